@@ -1,0 +1,18 @@
+cmake_minimum_required(VERSION 3.22)
+project(parasol VERSION 0.1.0 LANGUAGES C CXX)
+
+option(PARASOL_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
+
+list(APPEND CMAKE_MODULE_PATH "${PROJECT_SOURCE_DIR}/cmake")
+include(Toolchain)
+include(Dependencies)
+
+add_subdirectory(optimizers)
+add_subdirectory(data)
+add_subdirectory(actors)
+add_subdirectory(experiments)
+
+if(PARASOL_TESTS)
+  enable_testing()
+  add_subdirectory(test)
+endif()

@@ -1,0 +1,17 @@
+# Run at every build, so that run files name the commit that was built rather than configured.
+set(commit unknown)
+if(EXISTS "${SOURCE_DIR}/.git")
+  execute_process(COMMAND git describe --always --dirty --abbrev=40 --exclude=*
+    WORKING_DIRECTORY "${SOURCE_DIR}" RESULT_VARIABLE failed OUTPUT_VARIABLE described
+    OUTPUT_STRIP_TRAILING_WHITESPACE ERROR_QUIET)
+  if(NOT failed)
+    set(commit "${described}")
+  endif()
+endif()
+
+file(CONFIGURE OUTPUT "${OUTPUT}" CONTENT [[
+#pragma once
+#define PARASOL_VERSION "@VERSION@"
+#define PARASOL_GIT_COMMIT "@commit@"
+#define PARASOL_COMPILER "@COMPILER@"
+]] @ONLY)

@@ -1,0 +1,29 @@
+add_library(parasol_optimizers STATIC
+  kernels/flat_maths.cpp
+  local/adagrad.cpp
+  local/adam.cpp
+  local/local_optimizer.cpp
+  local/rmsprop.cpp
+  local/schedule.cpp
+  local/sgd.cpp
+  random.cpp
+  registry.cpp
+  rule.cpp
+  runtime/block_cache.cpp
+  runtime/exceptions.cpp
+  runtime/maths_thread.cpp
+  settings/setting.cpp
+  settings/spelling.cpp)
+target_include_directories(parasol_optimizers PUBLIC "${PROJECT_SOURCE_DIR}")
+# Some libtorch builds bring their own fmt headers, which would not match a compiled libfmt.
+target_link_libraries(parasol_optimizers
+  PUBLIC LibTorch::cpu fmt::fmt-header-only Threads::Threads
+  PRIVATE PkgConfig::xxhash)
+target_precompile_headers(parasol_optimizers PRIVATE
+  <ATen/core/Tensor.h> <fmt/ranges.h> <filesystem> <functional> <map> <span> <variant>)
+
+# Rules register themselves, so they are objects: a static archive would drop them.
+file(GLOB rule_sources CONFIGURE_DEPENDS rules/*.cpp)
+add_library(parasol_rules OBJECT ${rule_sources})
+target_link_libraries(parasol_rules PUBLIC parasol_optimizers)
+target_precompile_headers(parasol_rules REUSE_FROM parasol_optimizers)

@@ -1,0 +1,77 @@
+// torch.optim.Adam and AdamW, in one pass. They differ only in where weight decay enters.
+
+#include <cmath>
+
+#include "optimizers/kernels/loops.hpp"
+#include "optimizers/local/catalogue.hpp"
+
+namespace parasol {
+namespace {
+
+class Adam final : public LocalOptimizer {
+ public:
+  Adam(const Settings& settings, bool decoupled)
+      : beta1_(settings.real("beta1")),
+        beta2_(settings.real("beta2")),
+        eps_(settings.real("eps")),
+        gradient_decay_(decoupled ? 0 : settings.real("weight-decay")),
+        weight_decay_(decoupled ? settings.real("weight-decay") : 0) {}
+
+ protected:
+  void update(Tensor& weights, const Tensor& gradient, double lr,
+              OptimizerState& state) const override {
+    const auto steps = static_cast<double>(state.steps);
+    kernels::with_precision(weights, [&]<class T>() {
+      T* w = kernels::elements<T>(weights, weights);
+      const T* g = kernels::elements<T>(gradient, weights);
+      T* mean = kernels::elements<T>(state.moment("mean", weights), weights);
+      T* square = kernels::elements<T>(state.moment("square", weights), weights);
+      const auto mean_intake = static_cast<T>(1 - beta1_);
+      const auto square_kept = static_cast<T>(beta2_);
+      const auto square_intake = static_cast<T>(1 - beta2_);
+      const auto rate = static_cast<T>(lr / (1 - std::pow(beta1_, steps)));
+      const auto unbias = static_cast<T>(1 / std::sqrt(1 - std::pow(beta2_, steps)));
+      const auto eps = static_cast<T>(eps_);
+      const auto decay = static_cast<T>(gradient_decay_);
+      const auto shrink = static_cast<T>(1 - lr * weight_decay_);
+      kernels::for_each_index(weights.numel(), [=](std::int64_t i) {
+        const T slope = g[i] + decay * w[i];
+        const T m = mean[i] += mean_intake * (slope - mean[i]);
+        const T v = square[i] = square_kept * square[i] + square_intake * slope * slope;
+        w[i] = shrink * w[i] - rate * m / (std::sqrt(v) * unbias + eps);
+      });
+    });
+  }
+
+ private:
+  double beta1_;
+  double beta2_;
+  double eps_;
+  double gradient_decay_;
+  double weight_decay_;
+};
+
+OptimizerInfo info(std::string name, bool decoupled) {
+  const auto beta = [](std::string setting, std::string help, double fallback) {
+    return Setting::real(std::move(setting), std::move(help))
+        .by_default(fallback)
+        .at_least(0)
+        .below(1);
+  };
+  return {.name = std::move(name),
+          .default_lr = 1e-3,
+          .settings = {beta("beta1", "decay of the gradient's running mean", 0.9),
+                       beta("beta2", "decay of the gradient's running mean square", 0.999),
+                       eps_setting(1e-8), weight_decay_setting(decoupled ? 1e-2 : 0)},
+          .make = [decoupled](const Settings& settings) {
+            return std::make_unique<Adam>(settings, decoupled);
+          }};
+}
+
+}  // namespace
+
+OptimizerInfo adam_info() { return info("adam", false); }
+
+OptimizerInfo adamw_info() { return info("adamw", true); }
+
+}  // namespace parasol

@@ -1,0 +1,65 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <memory>
+#include <string>
+#include <type_traits>
+#include <vector>
+
+#include "optimizers/objective.hpp"
+#include "optimizers/rule.hpp"
+#include "optimizers/settings/setting.hpp"
+
+namespace parasol {
+
+/// The order of a worker's two requests after a window.
+enum class Exchange : std::uint8_t { commit_then_pull, pull_then_commit };
+
+/// All that the hosts, `parasol rules` and the tests know about a rule.
+struct RuleInfo {
+  std::string name;
+  std::string summary;
+  /// The two halves as equations.
+  std::string worker;
+  std::string server;
+  std::string source;
+  /// Other names, and departures from the source.
+  std::string note{};
+  std::vector<Setting> settings{};
+  /// Extra columns of commits/.
+  std::vector<Metric> metrics{};
+  Exchange exchange = Exchange::commit_then_pull;
+  /// False if the rule commits after every step, and so has no use for `window`.
+  bool takes_window = true;
+  /// The simulator times a step before it runs, so it must know this in advance.
+  int gradients_per_step = 1;
+  std::function<std::unique_ptr<Rule>(const Settings&)> make{};
+};
+
+/// By name.
+const std::map<std::string, RuleInfo>& registered_rules();
+
+std::vector<std::string> rule_names();
+
+/// Throws std::logic_error if the name is taken.
+void add_rule(RuleInfo info);
+
+/// At namespace scope, registers `R` as the program starts. A rule that has settings takes them in
+/// its constructor.
+template <class R>
+struct RegisterRule {
+  explicit RegisterRule(RuleInfo info) {
+    info.make = []([[maybe_unused]] const Settings& settings) {
+      if constexpr (std::is_constructible_v<R, const Settings&>) {
+        return std::make_unique<R>(settings);
+      } else {
+        return std::make_unique<R>();
+      }
+    };
+    add_rule(std::move(info));
+  }
+};
+
+}  // namespace parasol

@@ -1,0 +1,49 @@
+#include "optimizers/rule.hpp"
+
+#include "optimizers/kernels/flat_maths.hpp"
+
+namespace parasol {
+
+std::int64_t Payload::bytes() const {
+  std::size_t total = tensor.nbytes() + scalars.size() * sizeof(double);
+  for (const auto& [name, more] : more_tensors) total += more.nbytes();
+  return static_cast<std::int64_t>(total);
+}
+
+void ServerHost::add(const Tensor& delta, double scale) {
+  set_centre(kernels::scaled_sum(centre(), delta, scale));
+}
+
+void Rule::on_pull(WorkerHost& worker) const { kernels::copy(worker.replica(), worker.pulled()); }
+
+void Rule::step(WorkerHost& worker) const {
+  worker.optimizer_step(worker.gradient(worker.replica()));
+}
+
+Payload Rule::commit(WorkerHost& worker) const {
+  return {.tensor = kernels::scaled_difference(worker.replica(), worker.pulled(), 1)};
+}
+
+Verdict Rule::on_commit(ServerHost& server, const Commit& commit) const {
+  server.add(commit.tensor);
+  return Verdict::applied;
+}
+
+Verdict BarrierRule::on_commit(ServerHost& /*server*/, const Commit& /*commit*/) const {
+  return Verdict::held;
+}
+
+void BarrierRule::on_change(ServerHost& server) const {
+  if (server.holds_commit_of_every_live_worker()) on_finish(server);
+}
+
+void BarrierRule::on_finish(ServerHost& server) const {
+  const auto round = server.take_held();
+  if (!round.empty()) on_round(server, round);
+}
+
+bool BarrierRule::may_read(const ServerHost& server, int worker) const {
+  return !server.holds_commit_of(worker);
+}
+
+}  // namespace parasol

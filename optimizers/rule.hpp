@@ -1,0 +1,131 @@
+#pragma once
+
+// The interface of an update rule: a worker half and a server half, in plain tensor maths.
+//
+// A rule object holds settings only and is shared by all threads. Whatever changes goes into a
+// host's store(), which is how checkpoints and replay work without the rule's help. A tensor that
+// a rule receives is shared: never change it in place.
+
+#include <cstdint>
+#include <map>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "optimizers/tensor.hpp"
+
+namespace parasol {
+
+/// What a worker's half sends.
+struct Payload {
+  enum class Kind : std::uint8_t { delta, gradient, weights };
+
+  Kind kind = Kind::delta;
+  Tensor tensor;
+  TensorStore more_tensors{};
+  std::map<std::string, double> scalars{};
+
+  std::int64_t bytes() const;
+};
+
+/// A payload as the server's half sees it.
+struct Commit : Payload {
+  int worker = 0;
+  std::int64_t steps = 0;
+  std::int64_t samples = 0;
+  /// Updates by others since the last pull before these steps.
+  std::int64_t staleness = 0;
+};
+
+/// What the worker's half may use.
+class WorkerHost {
+ public:
+  virtual ~WorkerHost() = default;
+
+  virtual int worker() const = 0;
+  /// The worker's own weights, flat. Change them in place.
+  virtual Tensor& replica() = 0;
+  /// The centre that was pulled last.
+  virtual const Tensor& pulled() const = 0;
+  virtual TensorStore& store() = 0;
+  /// Steps completed in this window.
+  virtual std::int64_t steps() const = 0;
+  /// The scheduled learning rate of the current step; after a window, of its last.
+  virtual double lr() const = 0;
+
+  /// The gradient on this step's batch, as a new tensor. The step's first call gives its loss.
+  virtual Tensor gradient(const Tensor& weights) = 0;
+  /// One step of the local optimizer on the replica.
+  virtual void optimizer_step(const Tensor& gradient) = 0;
+};
+
+/// What the server's half may use.
+class ServerHost {
+ public:
+  virtual ~ServerHost() = default;
+
+  virtual const Tensor& centre() const = 0;
+  /// Updates made so far.
+  virtual std::int64_t version() const = 0;
+  /// The centre that this worker was sent last.
+  virtual const Tensor& served(int worker) const = 0;
+  virtual int live_workers() const = 0;
+  /// Seconds on the run's clock.
+  virtual double time() const = 0;
+  /// The scheduled learning rate, not counting the samples that are held or being committed.
+  virtual double lr() const = 0;
+  virtual TensorStore& store() = 0;
+
+  /// Makes `weights` the next version. They must not be changed afterwards.
+  virtual void set_centre(Tensor weights) = 0;
+  /// One update: centre + scale * delta.
+  void add(const Tensor& delta, double scale = 1);
+  /// One update by the run's optimizer, with the server's own moments.
+  virtual void optimizer_step(const Tensor& gradient) = 0;
+
+  virtual bool holds_commit_of(int worker) const = 0;
+  virtual bool holds_commit_of_every_live_worker() const = 0;
+  /// Hands over the held commits in the order of their workers, so that timing cannot change a sum.
+  virtual std::vector<Commit> take_held() = 0;
+
+  /// Sets one of the rule's declared metrics for the commit being handled.
+  virtual void record(std::string_view metric, double value) = 0;
+};
+
+/// What the server's half did with a commit. The host keeps a held one until take_held().
+enum class Verdict : std::uint8_t { applied, held, dropped };
+
+/// The defaults are DOWNPOUR.
+class Rule {
+ public:
+  virtual ~Rule() = default;
+
+  /// Takes in the centre that was pulled before a window. The very first is always copied.
+  virtual void on_pull(WorkerHost& worker) const;
+  virtual void step(WorkerHost& worker) const;
+  /// What to send after a window. The tensors must not be changed afterwards.
+  virtual Payload commit(WorkerHost& worker) const;
+
+  virtual Verdict on_commit(ServerHost& server, const Commit& commit) const;
+  /// Follows every commit, and every worker joining, finishing or being lost.
+  virtual void on_change(ServerHost& /*server*/) const {}
+  /// The budget is spent: flush what is held.
+  virtual void on_finish(ServerHost& /*server*/) const {}
+  /// A refused worker is asked about again after each change, other than a commit being held.
+  virtual bool may_read(const ServerHost& /*server*/, int /*worker*/) const { return true; }
+};
+
+/// A synchronous rule: holds commits, and their workers' pulls, until every live worker has sent.
+class BarrierRule : public Rule {
+ public:
+  Verdict on_commit(ServerHost& server, const Commit& commit) const final;
+  void on_change(ServerHost& server) const final;
+  void on_finish(ServerHost& server) const final;
+  bool may_read(const ServerHost& server, int worker) const final;
+
+ protected:
+  /// `round` is never empty. It is short of some workers when the budget ends inside a round.
+  virtual void on_round(ServerHost& server, const std::vector<Commit>& round) const = 0;
+};
+
+}  // namespace parasol

@@ -1,0 +1,40 @@
+// Asynchronous distributed adaptive gradients: Hermans (2017), section 4.2, equation 4.7. The
+// equation shows a norm; like the thesis' prose and code, we scale each weight by its own drift.
+
+#include "optimizers/registry.hpp"
+#include "optimizers/rules/agn.hpp"
+
+namespace parasol {
+namespace {
+
+class Adag final : public Agn {
+ public:
+  explicit Adag(const Settings& settings) : gamma_(settings.real("gamma")) {}
+
+  Verdict on_commit(ServerHost& server, const Commit& commit) const override {
+    const Tensor drift = server.centre().sub(server.served(commit.worker));
+    const Tensor scale = drift.square_().div_(gamma_).add_(1).reciprocal_();
+    server.record("scale", scale.mean().item<double>());
+    server.add(scale.mul_(commit.tensor));
+    return Verdict::applied;
+  }
+
+ private:
+  double gamma_;
+};
+
+const RegisterRule<Adag> registered({
+    .name = "adag",
+    .summary = "AGN, with each weight damped by how far the centre moved since the pull",
+    .worker = "commit d = (x - b) / steps; x = pull",
+    .server = "c += d / ((c - b)^2 / gamma + 1)",
+    .source = "Hermans (2017), section 4.2, equation 4.7",
+    .note = "dist-keras calls this rule Experimental; its ADAG is agn here.",
+    .settings = {Setting::real("gamma", "squared drift at which a weight's update is halved")
+                     .by_default(1e-4)
+                     .above(0)},
+    .metrics = {{.name = "scale", .description = "Mean factor on the commit's weights"}},
+});
+
+}  // namespace
+}  // namespace parasol

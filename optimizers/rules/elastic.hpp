@@ -1,0 +1,42 @@
+#pragma once
+
+#include <vector>
+
+#include "optimizers/kernels/flat_maths.hpp"
+#include "optimizers/rule.hpp"
+#include "optimizers/settings/setting.hpp"
+
+namespace parasol {
+
+/// The worker's half of EASGD and AEASGD: the replica is drawn towards the centre, never replaced.
+template <class ServerHalf>
+class Elastic : public ServerHalf {
+ public:
+  explicit Elastic(const Settings& settings)
+      : by_rate_(settings.has("rho")), strength_(settings.real(by_rate_ ? "rho" : "alpha")) {}
+
+  void on_pull(WorkerHost& /*worker*/) const override {}
+
+  Payload commit(WorkerHost& worker) const override {
+    const double alpha = by_rate_ ? strength_ * worker.lr() : strength_;
+    const Tensor elastic = kernels::scaled_difference(worker.replica(), worker.pulled(), alpha);
+    kernels::add_scaled(worker.replica(), elastic, -1);
+    return {.tensor = elastic};
+  }
+
+ private:
+  bool by_rate_;
+  double strength_;
+};
+
+inline std::vector<Setting> elastic_settings() {
+  return {Setting::real("alpha", "share of the gap to the centre that a commit closes")
+              .by_default(0.05)
+              .above(0)
+              .at_most(1),
+          Setting::real("rho", "sets alpha to rho times the scheduled learning rate")
+              .above(0)
+              .instead_of("alpha")};
+}
+
+}  // namespace parasol

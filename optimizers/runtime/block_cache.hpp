@@ -1,0 +1,17 @@
+#pragma once
+
+#include <cstdint>
+
+namespace parasol {
+
+/// Makes libtorch reuse large freed blocks. Gradients, centre versions, commits and the
+/// temporaries of a rule's plain tensor maths then cost no page faults in the steady state.
+void install_block_cache();
+
+/// Returns the cached blocks to the system.
+void release_cached_blocks();
+
+/// How many large blocks have been taken from the system so far.
+std::int64_t fresh_block_count();
+
+}  // namespace parasol

@@ -1,0 +1,240 @@
+#include "optimizers/settings/setting.hpp"
+
+#include <algorithm>
+#include <charconv>
+#include <cmath>
+
+#include <fmt/ranges.h>
+
+#include "optimizers/input_error.hpp"
+#include "optimizers/settings/spelling.hpp"
+
+namespace parasol {
+namespace {
+
+template <class Number>
+std::optional<Number> parse_exactly(std::string_view text) {
+  text = trimmed(text);
+  if (text.starts_with('+')) text.remove_prefix(1);
+  Number number{};
+  const char* const end = text.data() + text.size();
+  const auto result = std::from_chars(text.data(), end, number);
+  if (result.ec != std::errc() || result.ptr != end) return std::nullopt;
+  return number;
+}
+
+Setting declare(std::string name, Setting::Kind kind, std::string help) {
+  Setting setting;
+  setting.name = std::move(name);
+  setting.kind = kind;
+  setting.help = std::move(help);
+  return setting;
+}
+
+bool in_range(const Setting& setting, double number) {
+  return (setting.low_excluded ? number > setting.low : number >= setting.low) &&
+         (setting.high_excluded ? number < setting.high : number <= setting.high);
+}
+
+std::optional<Value> parse_list(const Setting& setting, std::string_view given) {
+  std::vector<double> numbers;
+  for (const auto& part : split(given, ',')) {
+    const auto number = parse_real(part);
+    if (!number || !in_range(setting, *number)) return std::nullopt;
+    numbers.push_back(*number);
+  }
+  if (numbers.empty()) return std::nullopt;
+  return numbers;
+}
+
+std::optional<Value> parse_text(const Setting& setting, std::string_view given) {
+  if (trimmed(given).empty()) return std::nullopt;
+  if (setting.choices.empty()) return std::string(given);
+  std::string choice = lowercase(trimmed(given));
+  if (std::ranges::count(setting.choices, choice) > 0) return choice;
+  throw InputError("unknown {} '{}': did you mean '{}'? Choose from {}", setting.name, given,
+                   nearest_spelling(given, setting.choices), fmt::join(setting.choices, ", "));
+}
+
+std::optional<Value> try_parse(const Setting& setting, std::string_view given) {
+  switch (setting.kind) {
+    case Setting::Kind::flag: {
+      const auto word = lowercase(trimmed(given));
+      if (word == "true" || word == "1") return true;
+      if (word == "false" || word == "0") return false;
+      return std::nullopt;
+    }
+    case Setting::Kind::integer: {
+      const auto number = parse_integer(given);
+      if (number && in_range(setting, static_cast<double>(*number))) return *number;
+      return std::nullopt;
+    }
+    case Setting::Kind::real: {
+      const auto number = parse_real(given);
+      if (number && in_range(setting, *number)) return *number;
+      return std::nullopt;
+    }
+    case Setting::Kind::reals:
+      return parse_list(setting, given);
+    case Setting::Kind::text:
+      return parse_text(setting, given);
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
+std::string to_text(const Value& value) {
+  if (const auto* list = std::get_if<std::vector<double>>(&value)) {
+    return fmt::format("{}", fmt::join(*list, ","));
+  }
+  if (const auto* flag = std::get_if<bool>(&value)) return fmt::format("{}", *flag);
+  if (const auto* whole = std::get_if<std::int64_t>(&value)) return fmt::format("{}", *whole);
+  if (const auto* number = std::get_if<double>(&value)) return fmt::format("{}", *number);
+  return std::get<std::string>(value);
+}
+
+std::optional<double> parse_real(std::string_view text) {
+  const auto number = parse_exactly<double>(text);
+  return number && std::isfinite(*number) ? number : std::nullopt;
+}
+
+std::optional<std::int64_t> parse_integer(std::string_view text) {
+  if (const auto whole = parse_exactly<std::int64_t>(text)) return whole;
+  const auto number = parse_real(text);
+  if (!number || *number != std::floor(*number) || std::abs(*number) > 0x1p53) return std::nullopt;
+  return static_cast<std::int64_t>(*number);
+}
+
+Setting Setting::flag(std::string name, std::string help) {
+  return declare(std::move(name), Kind::flag, std::move(help)).by_default(false);
+}
+
+Setting Setting::integer(std::string name, std::string help) {
+  return declare(std::move(name), Kind::integer, std::move(help));
+}
+
+Setting Setting::real(std::string name, std::string help) {
+  return declare(std::move(name), Kind::real, std::move(help));
+}
+
+Setting Setting::reals(std::string name, std::string help) {
+  return declare(std::move(name), Kind::reals, std::move(help));
+}
+
+Setting Setting::text(std::string name, std::string help) {
+  return declare(std::move(name), Kind::text, std::move(help));
+}
+
+Setting Setting::by_default(Value value) const {
+  Setting changed = *this;
+  // Lets a real setting say by_default(0).
+  const auto* whole = std::get_if<std::int64_t>(&value);
+  if (kind == Kind::real && whole != nullptr) value = static_cast<double>(*whole);
+  changed.fallback = std::move(value);
+  return changed;
+}
+
+Setting Setting::at_least(double bound) const {
+  Setting changed = *this;
+  changed.low = bound;
+  return changed;
+}
+
+Setting Setting::above(double bound) const {
+  Setting changed = at_least(bound);
+  changed.low_excluded = true;
+  return changed;
+}
+
+Setting Setting::at_most(double bound) const {
+  Setting changed = *this;
+  changed.high = bound;
+  return changed;
+}
+
+Setting Setting::below(double bound) const {
+  Setting changed = at_most(bound);
+  changed.high_excluded = true;
+  return changed;
+}
+
+Setting Setting::one_of(std::vector<std::string> names) const {
+  Setting changed = *this;
+  changed.choices = std::move(names);
+  return changed;
+}
+
+Setting Setting::instead_of(std::string other) const {
+  Setting changed = *this;
+  changed.replaced = std::move(other);
+  return changed;
+}
+
+std::string Setting::expectation() const {
+  if (kind == Kind::flag) return "true or false";
+  if (kind == Kind::text) {
+    return choices.empty() ? "some text" : fmt::format("one of {}", fmt::join(choices, ", "));
+  }
+  std::string words = "a number";
+  if (kind == Kind::integer) words = "a whole number";
+  if (kind == Kind::reals) words = "a comma-separated list of numbers";
+  if (std::isfinite(low)) words += fmt::format(" {} {}", low_excluded ? ">" : ">=", low);
+  if (std::isfinite(low) && std::isfinite(high)) words += " and";
+  if (std::isfinite(high)) words += fmt::format(" {} {}", high_excluded ? "<" : "<=", high);
+  return words;
+}
+
+Value Setting::parse(std::string_view given) const {
+  if (auto value = try_parse(*this, given)) return std::move(*value);
+  throw InputError("{} cannot be '{}': give {}", name, given, expectation());
+}
+
+Settings Settings::defaults(const std::vector<Setting>& declared, Map changes) {
+  for (const auto& setting : declared) {
+    if (setting.fallback) changes.try_emplace(setting.name, *setting.fallback);
+  }
+  return Settings(std::move(changes));
+}
+
+const Value& Settings::at(std::string_view name) const {
+  const auto found = values_.find(name);
+  if (found == values_.end()) {
+    throw std::logic_error(fmt::format("the setting '{}' is undeclared or has no value", name));
+  }
+  return found->second;
+}
+
+bool Settings::flag(std::string_view name) const { return std::get<bool>(at(name)); }
+
+std::int64_t Settings::integer(std::string_view name) const {
+  return std::get<std::int64_t>(at(name));
+}
+
+double Settings::real(std::string_view name) const {
+  const auto* whole = std::get_if<std::int64_t>(&at(name));
+  return whole != nullptr ? static_cast<double>(*whole) : std::get<double>(at(name));
+}
+
+double Settings::real_or(std::string_view name, double absent) const {
+  return has(name) ? real(name) : absent;
+}
+
+const std::vector<double>& Settings::reals(std::string_view name) const {
+  return std::get<std::vector<double>>(at(name));
+}
+
+const std::string& Settings::text(std::string_view name) const {
+  return std::get<std::string>(at(name));
+}
+
+Settings Settings::table(std::string_view name) const {
+  const std::string prefix = std::string(name) + '.';
+  Settings inner;
+  for (const auto& [key, value] : values_) {
+    if (key.starts_with(prefix)) inner.set(key.substr(prefix.size()), value);
+  }
+  return inner;
+}
+
+}  // namespace parasol
