@@ -1,0 +1,47 @@
+#pragma once
+
+#include <cstdint>
+#include <limits>
+#include <vector>
+
+namespace parasol {
+
+enum class Partition : std::uint8_t {
+  /// Equal parts of one shuffle of the training set.
+  iid,
+  /// Equal parts in file order.
+  contiguous,
+  /// Every worker draws from its own shuffles of the whole set.
+  none,
+};
+
+/// How far a worker has come through its stream of samples, and where that stream ends.
+struct Cursor {
+  std::int64_t position = 0;
+  std::int64_t quota = 0;
+
+  bool exhausted() const { return position >= quota; }
+};
+
+/// Which examples each worker trains on, as a pure function of its position. An epoch is a keyed
+/// permutation, never a copy. An analytic problem has no examples, and counts a step as one sample.
+struct BatchPlan {
+  static constexpr std::int64_t unlimited = std::numeric_limits<std::int64_t>::max();
+
+  std::int64_t examples = 0;
+  int workers = 1;
+  std::int64_t batch_size = 1;
+  Partition partition = Partition::iid;
+  std::int64_t seed = 0;
+
+  /// The samples that a worker takes in a run of `length` epochs, or steps of an analytic problem.
+  /// `length` may be infinite.
+  std::int64_t quota(int worker, double length) const;
+
+  /// The size of the next batch: smaller at the end of a part's epoch or of the quota.
+  std::int64_t next_size(int worker, Cursor cursor) const;
+
+  std::vector<std::int64_t> next_examples(int worker, Cursor cursor) const;
+};
+
+}  // namespace parasol

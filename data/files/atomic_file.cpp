@@ -1,0 +1,82 @@
+#include "data/files/atomic_file.hpp"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <cstring>
+#include <utility>
+#include <vector>
+
+#include <fmt/format.h>
+
+namespace parasol {
+namespace {
+
+namespace fs = std::filesystem;
+
+fs::path partial(const fs::path& path) { return beside(path, ".partial"); }
+
+}  // namespace
+
+fs::path beside(const fs::path& path, std::string_view suffix) { return fs::path(path) += suffix; }
+
+std::runtime_error write_error(const fs::path& path, std::string_view cause) {
+  return std::runtime_error(fmt::format("cannot write {}: {}", path.string(), cause));
+}
+
+Descriptor::Descriptor(Descriptor&& other) noexcept : number_(std::exchange(other.number_, -1)) {}
+
+Descriptor& Descriptor::operator=(Descriptor&& other) noexcept {
+  std::swap(number_, other.number_);
+  return *this;
+}
+
+Descriptor::~Descriptor() {
+  if (number_ >= 0) close(number_);
+}
+
+AtomicFile::AtomicFile(fs::path path)
+    : path_(std::move(path)),
+      file_(open(partial(path_).c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666)) {
+  check(file_.get() >= 0);
+}
+
+AtomicFile::~AtomicFile() { remove_leftover(path_); }
+
+void AtomicFile::remove_leftover(const fs::path& path) { unlink(partial(path).c_str()); }
+
+void AtomicFile::check(bool succeeded) const {
+  if (!succeeded) throw write_error(path_, std::strerror(errno));
+}
+
+void AtomicFile::write(const void* bytes, std::size_t count) {
+  const auto* next = static_cast<const char*>(bytes);
+  while (count > 0) {
+    const ssize_t written = ::write(file_.get(), next, count);
+    if (written < 0 && errno == EINTR) continue;
+    check(written > 0);
+    next += written;
+    count -= static_cast<std::size_t>(written);
+  }
+}
+
+void AtomicFile::copy_from(const Descriptor& source) {
+  std::vector<char> buffer(std::size_t{1} << 20U);
+  for (off_t offset = 0;;) {
+    const ssize_t got = pread(source.get(), buffer.data(), buffer.size(), offset);
+    if (got < 0 && errno == EINTR) continue;
+    check(got >= 0);
+    if (got == 0) return;
+    write(buffer.data(), static_cast<std::size_t>(got));
+    offset += got;
+  }
+}
+
+void AtomicFile::commit() {
+  // Without the sync, a power cut could leave the new name on an empty file.
+  check(fsync(file_.get()) == 0 || errno == EINVAL);
+  check(rename(partial(path_).c_str(), path_.c_str()) == 0);
+}
+
+}  // namespace parasol

@@ -1,0 +1,53 @@
+#pragma once
+
+#include <cstddef>
+#include <filesystem>
+#include <stdexcept>
+#include <string_view>
+
+namespace parasol {
+
+/// `path` with more appended to its name: run.h5 and ".lock" give run.h5.lock.
+std::filesystem::path beside(const std::filesystem::path& path, std::string_view suffix);
+
+std::runtime_error write_error(const std::filesystem::path& path, std::string_view cause);
+
+/// Owns a file descriptor.
+class Descriptor {
+ public:
+  explicit Descriptor(int number = -1) : number_(number) {}
+  Descriptor(Descriptor&& other) noexcept;
+  Descriptor& operator=(Descriptor&& other) noexcept;
+  ~Descriptor();
+
+  int get() const { return number_; }
+
+ private:
+  int number_;
+};
+
+/// Replaces a file in one step: a reader, or a kill, finds either the old contents or all the new.
+/// Without commit() the old file stays. Failures throw std::runtime_error naming the path.
+class AtomicFile {
+ public:
+  explicit AtomicFile(std::filesystem::path path);
+  AtomicFile(const AtomicFile&) = delete;
+  AtomicFile& operator=(const AtomicFile&) = delete;
+  ~AtomicFile();
+
+  void write(const void* bytes, std::size_t count);
+  /// Appends the whole of another open file.
+  void copy_from(const Descriptor& source);
+  void commit();
+
+  /// Removes what a killed writer of `path` left behind.
+  static void remove_leftover(const std::filesystem::path& path);
+
+ private:
+  void check(bool succeeded) const;
+
+  std::filesystem::path path_;
+  Descriptor file_;
+};
+
+}  // namespace parasol

@@ -1,0 +1,26 @@
+#pragma once
+
+#include <filesystem>
+
+#include "data/files/atomic_file.hpp"
+
+namespace parasol {
+
+/// Marks a run as alive through RUN.h5.lock, so that no second process writes the same files.
+/// A killed run's mark counts for nothing. The run file itself is never locked.
+class RunLock {
+ public:
+  /// Throws InputError if the run is alive, or its folder cannot be written.
+  explicit RunLock(const std::filesystem::path& run);
+  RunLock(const RunLock&) = delete;
+  RunLock& operator=(const RunLock&) = delete;
+  ~RunLock();
+
+ private:
+  bool try_to_take();
+
+  std::filesystem::path path_;
+  Descriptor file_;
+};
+
+}  // namespace parasol

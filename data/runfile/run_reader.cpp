@@ -1,0 +1,130 @@
+#include "data/runfile/run_reader.hpp"
+
+#include <array>
+
+#include "data/runfile/hdf5_support.hpp"
+#include "optimizers/input_error.hpp"
+
+namespace parasol {
+namespace {
+
+using hdf5::check;
+using hdf5::Handle;
+
+Handle open_scalar(hid_t file, const std::string& name) {
+  Handle attribute(H5Aopen(file, name.c_str(), H5P_DEFAULT));
+  if (H5Sget_simple_extent_npoints(*Handle(H5Aget_space(*attribute))) != 1) {
+    throw hdf5::Error("not a single value");
+  }
+  return attribute;
+}
+
+}  // namespace
+
+template <class Work>
+auto RunReader::guarded(const std::string& item, Work work) const {
+  const auto lock = hdf5::enter();
+  try {
+    return work();
+  } catch (const hdf5::Error& error) {
+    throw InputError("{} is not a whole Parasol run file (reading {}: {}): check the path",
+                     path_.string(), item, error.what());
+  }
+}
+
+RunReader::RunReader(std::filesystem::path path) : path_(std::move(path)) {
+  std::error_code ignored;
+  if (!std::filesystem::is_regular_file(path_, ignored)) {
+    throw InputError("there is no run file {}: check the path", path_.string());
+  }
+  guarded("its header", [&] {
+    file_ =
+        std::make_unique<Handle>(H5Fopen(path_.c_str(), H5F_ACC_RDONLY, *hdf5::unlocked_access()));
+  });
+  if (const double format = number("format_version"); format > run_file_format) {
+    throw InputError("{} has format {}, and this Parasol reads up to {}: use a newer one",
+                     path_.string(), format, run_file_format);
+  }
+}
+
+RunReader::~RunReader() = default;
+
+bool RunReader::has_attribute(const std::string& name) const {
+  return guarded(name, [&] { return check(H5Aexists(**file_, name.c_str())) > 0; });
+}
+
+std::string RunReader::text(const std::string& attribute) const {
+  return guarded(attribute, [&] {
+    char* letters = nullptr;
+    check(H5Aread(*open_scalar(**file_, attribute), *hdf5::text_type(),
+                  static_cast<void*>(&letters)));
+    std::string value = letters != nullptr ? letters : "";
+    H5free_memory(letters);
+    return value;
+  });
+}
+
+double RunReader::number(const std::string& attribute) const {
+  return guarded(attribute, [&] {
+    double value = 0;
+    check(H5Aread(*open_scalar(**file_, attribute), H5T_NATIVE_DOUBLE, &value));
+    return value;
+  });
+}
+
+bool RunReader::has(const std::string& dataset) const {
+  return guarded(dataset, [&] { return H5Lexists(**file_, dataset.c_str(), H5P_DEFAULT) > 0; });
+}
+
+std::vector<std::string> RunReader::datasets(const std::string& group) const {
+  return guarded(group, [&] {
+    const Handle parent(H5Gopen2(**file_, group.c_str(), H5P_DEFAULT));
+    H5G_info_t info{};
+    check(H5Gget_info(*parent, &info));
+    std::vector<std::string> names;
+    for (hsize_t index = 0; index < info.nlinks; ++index) {
+      const Handle child(
+          H5Oopen_by_idx(*parent, ".", H5_INDEX_NAME, H5_ITER_INC, index, H5P_DEFAULT));
+      if (H5Iget_type(*child) != H5I_DATASET) continue;
+      std::string name(static_cast<std::size_t>(check(H5Iget_name(*child, nullptr, 0))), '\0');
+      check(H5Iget_name(*child, name.data(), name.size() + 1));
+      names.push_back(name.substr(1));
+    }
+    return names;
+  });
+}
+
+std::int64_t RunReader::rows(const std::string& dataset) const {
+  return guarded(dataset, [&] {
+    const Handle data(H5Dopen2(**file_, dataset.c_str(), H5P_DEFAULT));
+    std::array<hsize_t, H5S_MAX_RANK> extent{};
+    check(H5Sget_simple_extent_dims(*Handle(H5Dget_space(*data)), extent.data(), nullptr));
+    return static_cast<std::int64_t>(extent[0]);
+  });
+}
+
+std::vector<double> RunReader::column(const std::string& dataset) const {
+  return guarded(dataset, [&] {
+    const Handle data(H5Dopen2(**file_, dataset.c_str(), H5P_DEFAULT));
+    const hssize_t count = check(H5Sget_simple_extent_npoints(*Handle(H5Dget_space(*data))));
+    std::vector<double> values(static_cast<std::size_t>(count));
+    if (count > 0) {
+      check(H5Dread(*data, H5T_NATIVE_DOUBLE, H5S_ALL, H5S_ALL, H5P_DEFAULT, values.data()));
+    }
+    return values;
+  });
+}
+
+std::vector<std::vector<double>> RunReader::columns(const std::string& group,
+                                                    const std::vector<std::string>& names) const {
+  return guarded(group, [&] {
+    std::vector<std::vector<double>> all;
+    for (const auto& name : names) {
+      all.push_back(column(fmt::format("{}/{}", group, name)));
+      if (all.back().size() != all.front().size()) throw hdf5::Error("columns of unequal length");
+    }
+    return all;
+  });
+}
+
+}  // namespace parasol
