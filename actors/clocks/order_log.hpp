@@ -1,0 +1,31 @@
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "actors/ending.hpp"
+#include "actors/logging/rows.hpp"
+#include "data/runfile/run_reader.hpp"
+
+namespace parasol {
+
+/// All that the server was told in a run, in order.
+struct OrderLog {
+  struct Entry {
+    Input kind = Input::start;
+    int worker = -1;
+    double time = 0;
+    /// Of the centre afterwards.
+    std::uint32_t hash = 0;
+  };
+
+  std::vector<Entry> entries;
+  /// The epochs or steps at the start, and after each Input::extend.
+  std::vector<double> lengths;
+};
+
+/// `length` is the run's epochs or steps as its settings now give them. Throws InputError if the
+/// log makes no sense, or disagrees with commits/.
+OrderLog read_order_log(const RunReader& run, int workers, double length, std::int64_t log_every);
+
+}  // namespace parasol

@@ -1,0 +1,168 @@
+#include "actors/clocks/real_clock.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include "actors/cluster/durations.hpp"
+
+namespace parasol {
+
+RealClock::RealClock(const Stage& stage, const Cluster& cluster, ActorSystem& system)
+    : Clock(stage), cluster_(cluster), actors_(system, MachineActors::Threading::parallel, *this) {
+  stage.pool.pause();
+}
+
+double RealClock::now() const {
+  const double time = at_rest_ ? time_at_rest_ : in_motion_.seconds();
+  return std::min(time, stage().training.budget.seconds);
+}
+
+void RealClock::restore(ClockState state) {
+  time_at_rest_ = to_seconds(state.now);
+  std::vector<bool> window_over(stage().workers.size());
+  for (Event& event : state.events) {
+    if (const auto* trained = std::get_if<Trained>(&event.message)) {
+      window_over[static_cast<std::size_t>(trained->worker)] = true;
+    }
+    if (event.due > state.now) {
+      delayed_.emplace(to_seconds(event.due), std::move(event.message));
+    } else {
+      kept_.push_back(std::move(event.message));
+    }
+  }
+  // Whoever has waited longest goes first, as before the checkpoint.
+  std::multimap<double, const Worker*> training;
+  for (const Worker& worker : stage().workers) {
+    if (worker.state().phase == WorkerState::Phase::training &&
+        !window_over[static_cast<std::size_t>(worker.job()->worker())]) {
+      training.emplace(worker.state().idle_since, &worker);
+    }
+  }
+  for (const auto& [since, worker] : training) train(worker->job());
+}
+
+ClockState RealClock::save() const {
+  // Rounded up, so that logged times never run backwards across a resume.
+  ClockState state{.now = to_nanoseconds(now()) + 1, .wall_time = wall_time()};
+  for (const Message& message : kept_) state.events.push_back({.due = 0, .message = message});
+  for (const auto& [due, message] : delayed_) {
+    state.events.push_back({.due = to_nanoseconds(due), .message = message});
+  }
+  return state;
+}
+
+Attributes RealClock::measurements() const {
+  if (server_commits_ == 0) return {};
+  return {{"server_seconds_per_commit", server_seconds_ / static_cast<double>(server_commits_)}};
+}
+
+void RealClock::run_until_halted() {
+  set_in_motion();
+  while (!stage().control.halting()) {
+    const double until_deadline = stage().training.budget.seconds - now();
+    stage().control.wait(std::min({release_delayed(), until_deadline, 1.0}));
+    check_deadline();
+  }
+  come_to_rest();
+}
+
+void RealClock::set_in_motion() {
+  in_motion_ = Stopwatch(time_at_rest_);
+  at_rest_ = false;
+  // The server's first, or a woken worker's next message could overtake its kept one.
+  auto kept = std::exchange(kept_, {});
+  std::ranges::stable_partition(kept, std::not_fn(goes_to_worker));
+  for (Message& message : kept) send(std::move(message));
+  stage().pool.resume();
+}
+
+void RealClock::come_to_rest() {
+  stage().pool.pause();
+  std::unique_lock lock(mutex_);
+  all_handled_.wait(lock, [&] { return in_mailboxes_ == 0; });
+  time_at_rest_ = now();
+  at_rest_ = true;
+}
+
+void RealClock::check_deadline() {
+  if (now() >= stage().training.budget.seconds) {
+    end({.status = Status::finished, .reason = "reached max-time"});
+  }
+}
+
+double RealClock::release_delayed() {
+  while (true) {
+    std::unique_lock lock(mutex_);
+    if (delayed_.empty()) return never;
+    if (const double left = delayed_.begin()->first - now(); left > 0) return left;
+    auto due = delayed_.extract(delayed_.begin());
+    lock.unlock();
+    send(std::move(due.mapped()));
+  }
+}
+
+void RealClock::send(Message message) {
+  {
+    const std::scoped_lock lock(mutex_);
+    if (at_rest_) {
+      kept_.push_back(std::move(message));
+      return;
+    }
+    ++in_mailboxes_;
+  }
+  actors_.post(std::move(message));
+}
+
+bool RealClock::admit(Message& message) {
+  check_deadline();
+  if (stage().control.halting()) {
+    const std::scoped_lock lock(mutex_);
+    kept_.push_back(std::move(message));
+    if (--in_mailboxes_ == 0) all_handled_.notify_all();
+    return false;
+  }
+  if (!goes_to_worker(message)) serving_ = Stopwatch();
+  if (std::holds_alternative<Push>(message)) ++server_commits_;
+  return true;
+}
+
+void RealClock::handled(bool by_worker) {
+  if (!by_worker) server_seconds_ += serving_.seconds();
+  const std::scoped_lock lock(mutex_);
+  if (--in_mailboxes_ == 0) all_handled_.notify_all();
+}
+
+void RealClock::train(const std::shared_ptr<WindowJob>& job) {
+  stage().pool.submit(0, [this, job] { return run_job(*job); });
+}
+
+bool RealClock::run_job(WindowJob& job) {
+  Replica& replica = job.state();
+  WindowTiming& measured = replica.window_timing;
+  if (replica.window_steps.empty()) measured.start = now();
+  while (!job.done()) {
+    if (stage().pool.pausing()) return false;
+    const Stopwatch step;
+    job.take_step();
+    measured.computing += step.seconds();
+    if (replica.error.empty()) replica.window_steps.back().time = now();
+  }
+  Trained trained{.worker = job.worker(), .timing = measured};
+  WindowTiming& timing = trained.timing;
+  timing.computing = stretched(cluster_, job.worker(), measured.start, measured.computing);
+  timing.slowed = timing.computing - measured.computing;
+  if (timing.slowed <= 0) {
+    send(std::move(trained));
+    return true;
+  }
+  // A slow worker waits without holding a core.
+  const double due = timing.start + timing.computing;
+  {
+    const std::scoped_lock lock(mutex_);
+    delayed_.emplace(due, std::move(trained));
+  }
+  stage().control.nudge();
+  return true;
+}
+
+}  // namespace parasol

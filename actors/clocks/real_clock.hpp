@@ -1,0 +1,61 @@
+#pragma once
+
+#include <condition_variable>
+#include <map>
+#include <mutex>
+#include <vector>
+
+#include "actors/clocks/machine_actors.hpp"
+#include "actors/cluster/cluster.hpp"
+
+namespace parasol {
+
+/// The real clock: messages take effect as they arrive. To come to rest it closes a gate in front
+/// of every actor and keeps what arrives there, so it never waits for a window or an exchange.
+/// The clock stands still while at rest, so checkpoints do not use up max-time.
+class RealClock final : public Clock {
+ public:
+  RealClock(const Stage& stage, const Cluster& cluster, ActorSystem& system);
+
+  void restore(ClockState state) override;
+  void run_until_halted() override;
+  ClockState save() const override;
+  Attributes measurements() const override;
+
+  bool admit(Message& message) override;
+  void handled(bool by_worker) override;
+
+  double now() const override;
+  void send(Message message) override;
+  void train(const std::shared_ptr<WindowJob>& job) override;
+
+ private:
+  bool run_job(WindowJob& job);
+  void set_in_motion();
+  void come_to_rest();
+  /// Sends the delayed messages that are due, and returns the seconds until the next.
+  double release_delayed();
+  void check_deadline();
+
+  const Cluster& cluster_;
+  // These three change only while no other thread is at work.
+  bool at_rest_ = true;
+  double time_at_rest_ = 0;
+  Stopwatch in_motion_;
+
+  std::mutex mutex_;
+  std::condition_variable all_handled_;
+  int in_mailboxes_ = 0;
+  std::vector<Message> kept_;
+  /// Ends of windows that the cluster's settings slow down.
+  std::multimap<double, Message> delayed_;
+
+  // The server's thread alone writes these.
+  Stopwatch serving_;
+  double server_seconds_ = 0;
+  std::int64_t server_commits_ = 0;
+
+  MachineActors actors_;
+};
+
+}  // namespace parasol

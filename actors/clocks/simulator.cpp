@@ -1,0 +1,124 @@
+#include "actors/clocks/simulator.hpp"
+
+#include <algorithm>
+#include <limits>
+
+#include "actors/cluster/durations.hpp"
+
+namespace parasol {
+
+Simulator::Simulator(const Stage& stage, const Cluster& cluster)
+    : SerialClock(stage),
+      cluster_(cluster),
+      network_(cluster),
+      deadline_(std::isinf(stage.training.budget.seconds)
+                    ? std::numeric_limits<Nanoseconds>::max()
+                    : to_nanoseconds(stage.training.budget.seconds)) {}
+
+void Simulator::start() {
+  for (const Spell& absence : cluster_.absences) {
+    const bool returns = std::isfinite(absence.until);
+    if (absence.from > 0) {
+      schedule(to_nanoseconds(absence.from), Lost{.worker = absence.worker, .returns = returns});
+    }
+    if (returns) schedule(to_nanoseconds(absence.until), Join{.worker = absence.worker});
+  }
+  SerialClock::start();
+}
+
+void Simulator::restore(ClockState state) {
+  now_ = state.now;
+  network_.occupancy() = std::move(state.occupancy);
+  for (Event& event : state.events) {
+    if (const auto* trained = std::get_if<Trained>(&event.message)) {
+      begin_job(stage().job_of(trained->worker), event.due);
+    }
+    schedule(event.due, std::move(event.message));
+  }
+}
+
+ClockState Simulator::save() const {
+  ClockState state{.now = now_, .wall_time = wall_time(), .occupancy = network_.occupancy()};
+  for (const auto& [key, message] : events_) {
+    state.events.push_back({.due = std::get<0>(key), .message = message});
+  }
+  return state;
+}
+
+void Simulator::send(Message message) {
+  Passage passage;
+  if (auto* centre = std::get_if<Centre>(&message)) {
+    passage = network_.download(now_, static_cast<std::int64_t>(centre->weights.nbytes()));
+    centre->transfer += passage.transfer_seconds;
+  } else if (auto* push = std::get_if<Push>(&message)) {
+    passage = network_.upload(now_, push->diverged() ? 0 : push->commit.bytes(), true);
+    push->transfer = passage.transfer_seconds;
+  } else {
+    passage = network_.upload(now_, 0, false);
+    std::get<Pull>(message).transfer = passage.transfer_seconds;
+  }
+  schedule(passage.due, std::move(message));
+}
+
+void Simulator::train(const std::shared_ptr<WindowJob>& job) {
+  const Training& training = stage().training;
+  const int worker = job->worker();
+  const Nanoseconds start = network_.next_free_core(now_);
+  Trained trained{.worker = worker};
+  WindowTiming& timing = trained.timing;
+  timing.start = to_seconds(start);
+
+  std::int64_t step = job->state().step;
+  const double jitter = draw_jitter(cluster_, worker, step);
+  double busy = 0;
+  for (const std::int64_t samples : job->planned_batches()) {
+    const double load = jitter * static_cast<double>(samples) *
+                        training.rule_info.gradients_per_step /
+                        static_cast<double>(training.batches.batch_size);
+    const StepTime drawn = draw_step_time(cluster_, worker, step++);
+    busy += load * drawn.busy;
+    timing.computing += stretched(cluster_, worker, timing.start + timing.computing,
+                                  load * (drawn.busy + drawn.slowed));
+    trained.step_times.push_back(to_seconds(later(start, timing.computing)));
+  }
+  // A window that took no time would let its worker run for ever at one instant.
+  const Nanoseconds due = std::max(later(start, timing.computing), start + 1);
+  busy = std::min(busy, timing.computing);
+  timing.slowed = timing.computing - busy;
+  timing.computing = to_seconds(due - start);
+  network_.occupy_core(later(start, busy));
+
+  begin_job(job, due);
+  schedule(due, std::move(trained));
+}
+
+void Simulator::schedule(Nanoseconds due, Message message) {
+  const Key key(due, worker_of(message), scheduled_++);
+  events_.emplace(key, std::move(message));
+}
+
+void Simulator::advance() {
+  if (events_.empty()) throw std::logic_error("deadlock: nothing is left to happen");
+  const auto [due, worker, sequence] = events_.begin()->first;
+  if (due > deadline_) {
+    now_ = deadline_;
+    end({.status = Status::finished, .reason = "reached max-time"});
+    return;
+  }
+  if (std::holds_alternative<Trained>(events_.begin()->second) && !await_job(worker)) return;
+  now_ = due;
+  Message message = std::move(events_.extract(events_.begin()).mapped());
+  if (std::holds_alternative<Lost>(message)) crash(worker);
+  deliver(std::move(message));
+}
+
+void Simulator::crash(int worker) {
+  std::erase_if(events_, [&](const auto& event) {
+    const Message& message = event.second;
+    return worker_of(message) == worker && !std::holds_alternative<Join>(message) &&
+           !std::holds_alternative<Lost>(message);
+  });
+  deliver(Crash{.worker = worker});
+}
+
+}  // namespace parasol

@@ -1,0 +1,69 @@
+#pragma once
+
+#include <cstdint>
+#include <limits>
+#include <vector>
+
+namespace parasol {
+
+/// A stretch of one worker's time, in seconds. `until` may be infinite.
+struct Spell {
+  int worker = 0;
+  double from = 0;
+  double until = 0;
+};
+
+/// Seconds for one gradient on a full batch.
+struct StepTime {
+  /// On a core.
+  double busy = 0;
+  /// Spent waiting on top of that.
+  double slowed = 0;
+};
+
+/// The machines that a run takes place on. The real clock imposes speeds, stragglers and pauses;
+/// the rest is for the simulator alone.
+struct Cluster {
+  enum class Distribution : std::uint8_t { constant, lognormal, exponential, half_normal, pareto };
+
+  std::int64_t seed = 0;
+
+  /// The mean of every distribution.
+  double step_seconds = 0.01;
+  Distribution distribution = Distribution::constant;
+  /// The log-normal's sigma, or Pareto's index.
+  double shape = 0;
+  /// If not empty, replaces the distribution: each worker's measured steps, played in a loop.
+  /// With more workers than traces, the traces are dealt out again.
+  std::vector<std::vector<StepTime>> traces;
+  /// Sigma of a log-normal factor on each window.
+  double jitter = 0;
+
+  /// By worker; empty if all are 1.
+  std::vector<double> speeds;
+  /// In each period of `straggler_seconds`, each worker is slowed down with this chance.
+  double straggler_chance = 0;
+  double straggler_slowdown = 1;
+  double straggler_seconds = 1;
+  /// Both are sorted by worker, then time, and a worker's spells do not overlap.
+  std::vector<Spell> pauses;
+  /// One from time 0 is a late join; any other begins with a crash.
+  std::vector<Spell> absences;
+
+  /// Cores that all workers share; 0 gives each its own.
+  int cores = 0;
+  double latency_seconds = 0;
+  /// Of the server's link, in each direction.
+  double bytes_per_second = std::numeric_limits<double>::infinity();
+  double server_seconds = 0;
+
+  std::vector<int> absent_at_start() const {
+    std::vector<int> workers;
+    for (const Spell& absence : absences) {
+      if (absence.from == 0) workers.push_back(absence.worker);
+    }
+    return workers;
+  }
+};
+
+}  // namespace parasol

@@ -1,0 +1,21 @@
+#pragma once
+
+// How long work takes. Draws are keyed by worker and step, or by worker and time, so that every
+// rule meets the same slow steps and the same stragglers.
+
+#include <cstdint>
+
+#include "actors/cluster/cluster.hpp"
+
+namespace parasol {
+
+StepTime draw_step_time(const Cluster& cluster, int worker, std::int64_t step);
+
+/// The factor on the window that begins with `first_step`.
+double draw_jitter(const Cluster& cluster, int worker, std::int64_t first_step);
+
+/// The seconds that this worker needs, from `start`, for what takes `work` seconds at speed 1:
+/// its own speed, the spells in which it straggles, and its pauses.
+double stretched(const Cluster& cluster, int worker, double start, double work);
+
+}  // namespace parasol

@@ -1,0 +1,58 @@
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "actors/cluster/cluster.hpp"
+
+namespace parasol {
+
+/// Simulated time is an integer, so that equal durations tie exactly.
+using Nanoseconds = std::int64_t;
+
+/// `seconds` after `time`. Throws std::overflow_error beyond about 280 years.
+Nanoseconds later(Nanoseconds time, double seconds);
+
+inline Nanoseconds to_nanoseconds(double seconds) { return later(0, seconds); }
+inline double to_seconds(Nanoseconds time) { return static_cast<double>(time) / 1e9; }
+
+/// Until when each thing that workers share is taken.
+struct Occupancy {
+  Nanoseconds uplink = 0;
+  Nanoseconds downlink = 0;
+  Nanoseconds server = 0;
+  /// A heap with the earliest first.
+  std::vector<Nanoseconds> cores{};
+};
+
+struct Passage {
+  /// When the receiver acts on the message.
+  Nanoseconds due = 0;
+  /// Queueing for the link, sending and latency; not the wait for the server.
+  double transfer_seconds = 0;
+};
+
+/// The simulated resources that workers queue for, first come first served. Calls must come in the
+/// order of their times.
+class Network {
+ public:
+  explicit Network(const Cluster& cluster);
+
+  Passage upload(Nanoseconds now, std::int64_t bytes, bool is_commit);
+  Passage download(Nanoseconds now, std::int64_t bytes);
+
+  Nanoseconds next_free_core(Nanoseconds now) const;
+  /// Takes that core.
+  void occupy_core(Nanoseconds until);
+
+  Occupancy& occupancy() { return occupancy_; }
+  const Occupancy& occupancy() const { return occupancy_; }
+
+ private:
+  Passage cross(Nanoseconds& link, Nanoseconds now, std::int64_t bytes) const;
+
+  const Cluster& cluster_;
+  Occupancy occupancy_;
+};
+
+}  // namespace parasol

@@ -1,0 +1,75 @@
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "actors/machines/messages.hpp"
+
+namespace parasol {
+
+/// What decides whether a worker is counted on.
+struct Standing {
+  bool present = true;
+  /// Absent, but due to join or return.
+  bool expected = false;
+  bool retired = false;
+  bool has_held_commit = false;
+
+  bool live() const { return present && !retired; }
+};
+
+/// What the server knows of one worker.
+struct Seat {
+  Standing standing;
+  /// The position after its last commit, and the quota that it was last told.
+  Cursor cursor;
+  std::int64_t steps = 0;
+  std::int64_t commits = 0;
+  Tensor served;
+  std::int64_t served_version = 0;
+  /// The version that its next commit's staleness is counted from.
+  std::int64_t fresh_at = 0;
+  /// Sums over its committed windows.
+  WindowTiming seconds;
+};
+
+/// The server's seats, with counts that cost nothing to ask for, however many workers there are.
+class Roster {
+ public:
+  explicit Roster(std::vector<Seat> seats = {}) : seats_(std::move(seats)) {
+    for (const Seat& seat : seats_) count(seat.standing, 1);
+  }
+
+  const std::vector<Seat>& seats() const { return seats_; }
+  const Seat& operator[](int worker) const { return seats_.at(static_cast<std::size_t>(worker)); }
+  /// Change a standing through set() only.
+  Seat& operator[](int worker) { return seats_.at(static_cast<std::size_t>(worker)); }
+
+  void set(int worker, bool Standing::* field, bool value) {
+    Standing& standing = (*this)[worker].standing;
+    count(standing, -1);
+    standing.*field = value;
+    count(standing, 1);
+  }
+
+  int live() const { return live_; }
+  int live_without_held_commit() const { return awaited_; }
+  int expected() const { return expected_; }
+  int retired() const { return retired_; }
+
+ private:
+  void count(const Standing& standing, int sign) {
+    if (standing.live()) live_ += sign;
+    if (standing.live() && !standing.has_held_commit) awaited_ += sign;
+    if (standing.expected && !standing.retired) expected_ += sign;
+    if (standing.retired) retired_ += sign;
+  }
+
+  std::vector<Seat> seats_;
+  int live_ = 0;
+  int awaited_ = 0;
+  int expected_ = 0;
+  int retired_ = 0;
+};
+
+}  // namespace parasol

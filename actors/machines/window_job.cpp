@@ -1,0 +1,106 @@
+#include "actors/machines/window_job.hpp"
+
+#include <cmath>
+#include <stdexcept>
+
+#include <fmt/format.h>
+
+#include "optimizers/kernels/flat_maths.hpp"
+#include "optimizers/runtime/exceptions.hpp"
+
+namespace parasol {
+
+bool Replica::diverged() const {
+  return !window_steps.empty() && !std::isfinite(window_steps.back().loss);
+}
+
+WindowJob::WindowJob(const Training& training, int worker, Replica state)
+    : training_(training), worker_(worker), state_(std::move(state)) {}
+
+std::vector<std::int64_t> WindowJob::planned_batches() const {
+  std::vector<std::int64_t> sizes;
+  for (Cursor cursor = state_.cursor; !cursor.exhausted() && std::ssize(sizes) < training_.window;
+       cursor.position += sizes.back()) {
+    sizes.push_back(training_.batches.next_size(worker_, cursor));
+  }
+  return sizes;
+}
+
+void WindowJob::take_step() {
+  try {
+    step_or_throw();
+  } catch (...) {
+    state_.error = describe_current_exception();
+    state_.window_done = true;
+  }
+}
+
+void WindowJob::step_or_throw() {
+  if (!state_.weights.defined()) {
+    state_.weights = state_.pulled.clone();
+  } else if (state_.fresh_pull) {
+    training_.rule->on_pull(*this);
+  }
+  state_.fresh_pull = false;
+
+  const auto& step = step_.emplace(StepInProgress{
+      .batch = {.worker = worker_,
+                .step = state_.step,
+                .examples = training_.batches.next_examples(worker_, state_.cursor)}});
+  training_.rule->step(*this);
+  if (step.gradients != training_.rule_info.gradients_per_step) {
+    throw std::logic_error(
+        fmt::format("the rule took {} gradients in a step: set its "
+                    "gradients_per_step, which is {}",
+                    step.gradients, training_.rule_info.gradients_per_step));
+  }
+  StepRecord record{.loss = step.score.loss, .accuracy = step.score.accuracy, .lr = lr()};
+  if (training_.planar()) {
+    const Tensor point = state_.weights.to(at::kDouble);
+    record.position = {point.const_data_ptr<double>()[0], point.const_data_ptr<double>()[1]};
+  }
+  step_.reset();
+
+  const std::int64_t samples = training_.batches.next_size(worker_, state_.cursor);
+  state_.window_steps.push_back(record);
+  state_.window_samples += samples;
+  state_.cursor.position += samples;
+  state_.schedule_position += samples * state_.live_workers;
+  ++state_.step;
+
+  state_.window_done =
+      state_.diverged() || state_.cursor.exhausted() || steps() == training_.window;
+  if (state_.window_done && !state_.diverged() &&
+      training_.rule_info.exchange == Exchange::commit_then_pull) {
+    state_.payload = make_payload();
+  }
+}
+
+Payload WindowJob::make_payload() {
+  Payload payload = training_.rule->commit(*this);
+  if (!payload.tensor.defined()) throw std::logic_error("the rule's commit has no tensor");
+  if (payload.tensor.is_alias_of(state_.weights)) {
+    throw std::logic_error("the rule committed the replica itself: commit a clone()");
+  }
+  return payload;
+}
+
+double WindowJob::lr() const {
+  const bool after_window = !step_ && !state_.window_steps.empty();
+  return after_window ? state_.window_steps.back().lr
+                      : training_.schedule.at(state_.schedule_position);
+}
+
+Tensor WindowJob::gradient(const Tensor& weights) {
+  if (!step_) throw std::logic_error("the rule asked for a gradient outside step()");
+  Tensor result = kernels::blank_like(state_.weights);
+  const Score score = training_.objective->gradient(weights, step_->batch, result);
+  if (step_->gradients++ == 0) step_->score = score;
+  return result;
+}
+
+void WindowJob::optimizer_step(const Tensor& gradient) {
+  training_.optimizer->step(state_.weights, gradient, lr(), state_.optimizer);
+}
+
+}  // namespace parasol

@@ -1,0 +1,86 @@
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "actors/machines/messages.hpp"
+#include "actors/training.hpp"
+
+namespace parasol {
+
+/// The part of a worker's state that a job owns while it trains.
+struct Replica {
+  Tensor weights;
+  Tensor pulled;
+  OptimizerState optimizer;
+  TensorStore store;
+  Cursor cursor;
+  std::int64_t step = 0;
+  /// The worker's estimate of the samples processed by all: its place in the schedule.
+  std::int64_t schedule_position = 0;
+  int live_workers = 1;
+
+  /// The rule has yet to see `pulled`.
+  bool fresh_pull = false;
+  std::int64_t window_samples = 0;
+  std::vector<StepRecord> window_steps;
+  /// Measured under the real clock.
+  WindowTiming window_timing;
+  bool window_done = false;
+  /// Made by the job under commit-then-pull. Without a tensor until then.
+  Payload payload;
+  /// What the rule or the model threw.
+  std::string error;
+
+  bool diverged() const;
+};
+
+/// Runs a worker's windows one step at a time, so that they can be paused at any step boundary.
+class WindowJob final : private WorkerHost {
+ public:
+  WindowJob(const Training& training, int worker, Replica state = {});
+
+  int worker() const override { return worker_; }
+  Replica& state() { return state_; }
+  const Replica& state() const { return state_; }
+
+  /// The batch size of each step that the coming window will take.
+  std::vector<std::int64_t> planned_batches() const;
+
+  bool done() const { return state_.window_done || cancelled_; }
+  /// Never throws: an error is kept in the state, to surface when the window's time has come.
+  void take_step();
+  /// The only call that is safe while another thread runs the job.
+  void cancel() { cancelled_ = true; }
+
+  /// Asks the rule what to commit.
+  Payload make_payload();
+
+ private:
+  void step_or_throw();
+
+  Tensor& replica() override { return state_.weights; }
+  const Tensor& pulled() const override { return state_.pulled; }
+  TensorStore& store() override { return state_.store; }
+  std::int64_t steps() const override { return std::ssize(state_.window_steps); }
+  double lr() const override;
+  Tensor gradient(const Tensor& weights) override;
+  void optimizer_step(const Tensor& gradient) override;
+
+  struct StepInProgress {
+    Batch batch;
+    Score score{};
+    int gradients = 0;
+  };
+
+  const Training& training_;
+  int worker_;
+  Replica state_;
+  std::optional<StepInProgress> step_;
+  std::atomic<bool> cancelled_ = false;
+};
+
+}  // namespace parasol

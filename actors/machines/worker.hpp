@@ -1,0 +1,46 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+
+#include "actors/machines/context.hpp"
+#include "actors/machines/window_job.hpp"
+
+namespace parasol {
+
+struct WorkerState {
+  enum class Phase : std::uint8_t { awaiting_start, training, awaiting_pull };
+
+  /// `awaiting_start` also covers a worker that is retired, crashed or yet to join.
+  Phase phase = Phase::awaiting_start;
+  /// When the previous window ended, or the worker first heard from the server.
+  double idle_since = 0;
+  /// Seconds on the network since then.
+  double transfer = 0;
+  /// Of the window that is yet to be committed.
+  WindowTiming timing;
+};
+
+/// Trains a window, exchanges with the server, and repeats. Holds no maths of its own.
+class Worker {
+ public:
+  Worker(const Training& training, int id, WorkerState state = {}, Replica replica = {});
+
+  void handle(const Centre& centre, Context& context);
+  void handle(const Trained& trained, Context& context);
+  void handle(const Crash& crash, Context& context);
+
+  const WorkerState& state() const { return state_; }
+  const std::shared_ptr<WindowJob>& job() const { return job_; }
+
+ private:
+  void begin_window(Context& context);
+  void push(Payload payload, Context& context);
+
+  const Training* training_;
+  int id_;
+  WorkerState state_;
+  std::shared_ptr<WindowJob> job_;
+};
+
+}  // namespace parasol

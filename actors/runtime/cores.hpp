@@ -1,0 +1,15 @@
+#pragma once
+
+#include <filesystem>
+#include <optional>
+
+namespace parasol {
+
+/// The cores that this process may keep busy: its affinity mask, cut to its cgroup's quota.
+int available_cores();
+
+/// The tightest CPU quota of this process's cgroups (v1 or v2) and their parents, rounded up.
+/// `root` is where /proc and /sys are found.
+std::optional<int> cgroup_core_limit(const std::filesystem::path& root = "/");
+
+}  // namespace parasol

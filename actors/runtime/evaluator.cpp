@@ -1,0 +1,79 @@
+#include "actors/runtime/evaluator.hpp"
+
+#include <fmt/format.h>
+
+namespace parasol {
+namespace {
+
+/// Each waiting snapshot pins a version of the centre in memory.
+constexpr std::int64_t most_waiting = 4;
+
+}  // namespace
+
+bool meets_target(const Training& training, const std::vector<double>& metrics) {
+  if (!training.budget.target || metrics.empty()) return false;
+  const ObjectiveInfo& info = training.objective->info();
+  const double value = metrics.at(info.target_metric);
+  return info.higher_is_better ? value >= *training.budget.target
+                               : value <= *training.budget.target;
+}
+
+Evaluator::Evaluator(const Training& training, ComputePool& pool, Journal& journal,
+                     Control& control, std::vector<double> latest)
+    : training_(training),
+      pool_(pool),
+      journal_(journal),
+      control_(control),
+      latest_(std::move(latest)) {}
+
+void Evaluator::submit(Snapshot snapshot) {
+  std::unique_lock lock(mutex_);
+  logged_one_.wait(lock, [&] { return submitted_ - logged_ < most_waiting; });
+  const std::int64_t ticket = submitted_++;
+  lock.unlock();
+  if (training_.trivial(1)) {
+    evaluate(ticket, std::move(snapshot));
+  } else {
+    pool_.submit_urgent(
+        [this, ticket, snapshot = std::move(snapshot)] { evaluate(ticket, snapshot); });
+  }
+}
+
+void Evaluator::evaluate(std::int64_t ticket, Snapshot snapshot) {
+  Result result{.snapshot = std::move(snapshot)};
+  try {
+    result.metrics = training_.objective->evaluate(result.snapshot.weights);
+  } catch (...) {
+    control_.fail_with_current_exception("evaluation");
+  }
+  const std::scoped_lock lock(mutex_);
+  early_.emplace(ticket, std::move(result));
+  for (; early_.contains(logged_); ++logged_) log(early_.extract(logged_).mapped());
+  logged_one_.notify_all();
+}
+
+void Evaluator::log(const Result& result) {
+  if (result.metrics.empty()) return;
+  const Snapshot& snapshot = result.snapshot;
+  Rows rows;
+  rows.add(TableId::evals, snapshot.version, snapshot.samples, snapshot.time, snapshot.wall_time);
+  for (const double metric : result.metrics) rows.add(TableId::evals, metric);
+  journal_.add(rows);
+  latest_ = result.metrics;
+  if (meets_target(training_, latest_)) {
+    control_.end({.status = Status::finished,
+                  .reason = fmt::format("{} at version {}", target_reached, snapshot.version)});
+  }
+}
+
+void Evaluator::drain() {
+  std::unique_lock lock(mutex_);
+  logged_one_.wait(lock, [&] { return logged_ == submitted_; });
+}
+
+std::vector<double> Evaluator::latest() const {
+  const std::scoped_lock lock(mutex_);
+  return latest_;
+}
+
+}  // namespace parasol

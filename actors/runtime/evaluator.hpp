@@ -1,0 +1,60 @@
+#pragma once
+
+#include <condition_variable>
+#include <cstdint>
+#include <map>
+#include <mutex>
+#include <string_view>
+#include <vector>
+
+#include "actors/logging/journal.hpp"
+#include "actors/machines/context.hpp"
+#include "actors/runtime/compute_pool.hpp"
+#include "actors/training.hpp"
+
+namespace parasol {
+
+/// Evaluates snapshots on the compute pool, outside the run's clock, logs them in order, and ends
+/// the run at its target. When it falls behind, submit() waits.
+class Evaluator {
+ public:
+  Evaluator(const Training& training, ComputePool& pool, Journal& journal, Control& control,
+            std::vector<double> latest);
+  ~Evaluator() { drain(); }
+
+  void submit(Snapshot snapshot);
+  /// Returns once every submitted snapshot is logged.
+  void drain();
+
+  /// The metrics of the last logged evaluation; empty before the first.
+  std::vector<double> latest() const;
+
+ private:
+  struct Result {
+    Snapshot snapshot;
+    /// Empty if the evaluation threw.
+    std::vector<double> metrics{};
+  };
+
+  void evaluate(std::int64_t ticket, Snapshot snapshot);
+  void log(const Result& result);
+
+  const Training& training_;
+  ComputePool& pool_;
+  Journal& journal_;
+  Control& control_;
+  mutable std::mutex mutex_;
+  std::condition_variable logged_one_;
+  std::int64_t submitted_ = 0;
+  std::int64_t logged_ = 0;
+  std::map<std::int64_t, Result> early_;
+  std::vector<double> latest_;
+};
+
+/// How the reason begins when a run ends at its target.
+inline constexpr std::string_view target_reached = "reached the target";
+
+/// Whether these metrics meet the training's target, if it has one.
+bool meets_target(const Training& training, const std::vector<double>& metrics);
+
+}  // namespace parasol

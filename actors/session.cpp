@@ -1,0 +1,230 @@
+#include "actors/session.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include <fmt/ranges.h>
+
+#include "actors/clocks/real_clock.hpp"
+#include "actors/clocks/replayer.hpp"
+#include "actors/clocks/simulator.hpp"
+#include "actors/logging/collector.hpp"
+#include "actors/runtime/coordinator.hpp"
+#include "actors/runtime/cores.hpp"
+#include "data/files/checkpoint_file.hpp"
+#include "optimizers/runtime/block_cache.hpp"
+#include "optimizers/runtime/maths_thread.hpp"
+
+namespace parasol {
+namespace {
+
+std::vector<Worker> make_workers(const Training& training, std::optional<Checkpoint>& checkpoint) {
+  std::vector<Worker> workers;
+  for (int id = 0; id < training.workers(); ++id) {
+    const auto index = static_cast<std::size_t>(id);
+    if (checkpoint) {
+      workers.emplace_back(training, id, checkpoint->workers.at(index),
+                           std::move(checkpoint->replicas.at(index)));
+    } else {
+      workers.emplace_back(training, id);
+    }
+  }
+  return workers;
+}
+
+class Session {
+ public:
+  Session(const Training& training, Launch launch)
+      : training_(training),
+        launch_(std::move(launch)),
+        recorder_(training, /*timed=*/!launch_.order),
+        server_(training, recorder_,
+                launch_.checkpoint
+                    ? std::move(launch_.checkpoint->server)
+                    : Server::initial_state(training, launch_.cluster.absent_at_start())),
+        workers_(make_workers(training, launch_.checkpoint)),
+        system_(ActorSystem::on_threads(std::min(launch_.threads, available_cores()))),
+        collector_(system_, control_, open_run_file()),
+        pool_(system_, control_, launch_.threads),
+        evaluator_(
+            training, pool_, collector_.journal(), control_,
+            launch_.checkpoint ? launch_.checkpoint->latest_evaluation : std::vector<double>()),
+        clock_(make_clock()) {}
+
+  Outcome run(const Observer& observer) {
+    attempt([&] { train(observer); });
+    attempt([&] { conclude(); });
+    Outcome outcome;
+    static_cast<Report&>(outcome) = report();
+    outcome.warnings = warnings();
+    if (file_open_) attempt([&] { close_run_file(outcome.warnings); });
+    outcome.ending = control_.ending();
+    outcome.resumable = std::filesystem::exists(checkpoint_path(launch_.out));
+    return outcome;
+  }
+
+ private:
+  template <class Work>
+  void attempt(Work work) {
+    try {
+      work();
+    } catch (...) {
+      control_.fail_with_current_exception();
+    }
+  }
+
+  Status status() const { return control_.ending().status; }
+
+  Report report() {
+    return {.progress = collector_.journal().progress(), .evaluation = evaluator_.latest()};
+  }
+
+  std::unique_ptr<RunWriter> open_run_file() const {
+    const auto& checkpoint = launch_.checkpoint;
+    auto writer =
+        std::make_unique<RunWriter>(launch_.out, recorder_.tables(),
+                                    checkpoint ? std::optional(checkpoint->rows) : std::nullopt);
+    if (!checkpoint) {
+      writer->write_weights("initial", server_.state().centre,
+                            "Version 0 of the centre, flat, in the order of the parameters");
+    }
+    writer->set_attributes(launch_.attributes);
+    writer->set_attributes({{"run_id", launch_.run_id},
+                            {"status", name_of(Status::running)},
+                            {"reason", std::string()},
+                            {"warnings", std::string()}});
+    return writer;
+  }
+
+  std::unique_ptr<Clock> make_clock() {
+    const Stage stage{.training = training_,
+                      .server = server_,
+                      .workers = workers_,
+                      .control = control_,
+                      .pool = pool_,
+                      .evaluator = evaluator_,
+                      .journal = collector_.journal()};
+    if (launch_.order) return std::make_unique<Replayer>(stage, *launch_.order);
+    if (launch_.real_clock) return std::make_unique<RealClock>(stage, launch_.cluster, system_);
+    return std::make_unique<Simulator>(stage, launch_.cluster);
+  }
+
+  void train(const Observer& observer) {
+    Rows none;
+    collector_.journal().add(none, server_.state().progress);
+    collector_.publish({});
+    file_open_ = true;
+    if (launch_.checkpoint) {
+      resume(*std::exchange(launch_.checkpoint, std::nullopt));
+    } else {
+      // It belonged to the run file that has just been replaced.
+      remove_checkpoint(launch_.out);
+      clock_->reset_wall_time(0);
+      clock_->start();
+    }
+    Coordinator coordinator(system_, control_,
+                            {.pending_signal = observer.pending_signal,
+                             .report = [&] { observer.on_progress(report()); },
+                             .checkpoint_seconds = launch_.checkpoint_seconds});
+    while (true) {
+      clock_->run_until_halted();
+      evaluator_.drain();
+      if (status() != Status::running) return;
+      write_checkpoint();
+      control_.carry_on();
+      coordinator.checkpoint_written();
+    }
+  }
+
+  void resume(Checkpoint checkpoint) {
+    clock_->reset_wall_time(checkpoint.clock.wall_time);
+    clock_->restore(std::move(checkpoint.clock));
+    if (checkpoint.ending.status == Status::finished && checkpoint.budget == training_.budget) {
+      control_.end(checkpoint.ending);
+    } else if (server_.state().length != training_.budget.length) {
+      server_.extend(training_.budget.length, *clock_);
+    } else {
+      server_.check_for_end(*clock_);
+    }
+  }
+
+  /// The run file comes first: it must never hold fewer rows than the checkpoint counts on.
+  void write_checkpoint() {
+    Checkpoint checkpoint{.run_id = launch_.run_id,
+                          .rows = collector_.publish({}),
+                          .budget = training_.budget,
+                          .ending = control_.ending(),
+                          .latest_evaluation = evaluator_.latest(),
+                          .clock = clock_->save(),
+                          .server = server_.state()};
+    for (const Worker& worker : workers_) {
+      checkpoint.workers.push_back(worker.state());
+      checkpoint.replicas.push_back(worker.job()->state());
+    }
+    save_checkpoint(checkpoint_path(launch_.out), checkpoint);
+  }
+
+  void conclude() {
+    const bool keep = status() == Status::finished && launch_.keep_checkpoint;
+    // Saved before the rule flushes, so that a larger budget carries on as if nothing had stopped.
+    if ((keep || status() == Status::interrupted) && !launch_.order) write_checkpoint();
+    if (status() == Status::finished) clock_->finish();
+    evaluator_.drain();
+    // Only the final evaluation decides this, or how often one evaluates would change a result.
+    const auto finite = [](double metric) { return std::isfinite(metric); };
+    if (status() == Status::finished && !std::ranges::all_of(evaluator_.latest(), finite)) {
+      control_.end({.status = Status::diverged,
+                    .reason = fmt::format("the loss of the final centre, version {}, is not finite",
+                                          server_.state().progress.version)});
+    }
+  }
+
+  std::vector<std::string> warnings() const {
+    if (status() != Status::finished) return {};
+    auto found = distortions(training_, server_.state());
+    if (training_.budget.target && !control_.ending().reason.starts_with(target_reached) &&
+        !meets_target(training_, evaluator_.latest())) {
+      found.emplace_back("the budget ran out before the target was reached");
+    }
+    return found;
+  }
+
+  void close_run_file(const std::vector<std::string>& warnings) {
+    server_.record_workers(*clock_);
+    const Ending ending = control_.ending();
+    Attributes attributes = clock_->measurements();
+    attributes["status"] = name_of(ending.status);
+    attributes["reason"] = ending.reason;
+    attributes["warnings"] = fmt::format("{}", fmt::join(warnings, "\n"));
+    collector_.publish(std::move(attributes), server_.state().centre);
+    if (ending.status == Status::diverged ||
+        (ending.status == Status::finished && !launch_.keep_checkpoint)) {
+      remove_checkpoint(launch_.out);
+    }
+  }
+
+  // Each member may use those above it, until it is destroyed.
+  const Training& training_;
+  Launch launch_;
+  Recorder recorder_;
+  Server server_;
+  std::vector<Worker> workers_;
+  Control control_;
+  ActorSystem system_;
+  Collector collector_;
+  ComputePool pool_;
+  Evaluator evaluator_;
+  std::unique_ptr<Clock> clock_;
+  bool file_open_ = false;
+};
+
+}  // namespace
+
+Outcome run_session(const Training& training, Launch launch, const Observer& observer) {
+  prepare_maths_thread();
+  Outcome outcome = Session(training, std::move(launch)).run(observer);
+  release_cached_blocks();
+  return outcome;
+}
+
+}  // namespace parasol

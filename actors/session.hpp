@@ -1,0 +1,60 @@
+#pragma once
+
+#include <filesystem>
+#include <functional>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "actors/checkpoint.hpp"
+#include "actors/clocks/order_log.hpp"
+#include "actors/cluster/cluster.hpp"
+#include "actors/training.hpp"
+
+namespace parasol {
+
+/// How a run stands.
+struct Report {
+  Progress progress;
+  /// The objective's metrics at the last evaluation; empty before the first.
+  std::vector<double> evaluation;
+};
+
+struct Outcome : Report {
+  Ending ending;
+  std::vector<std::string> warnings;
+  /// Whether a checkpoint lies beside the run file.
+  bool resumable = false;
+};
+
+/// The caller's hooks. A thread other than the caller's calls them, about fifty times a second.
+struct Observer {
+  /// The number of a signal that asks the run to stop, or 0.
+  std::function<int()> pending_signal = [] { return 0; };
+  std::function<void(const Report&)> on_progress = [](const Report&) {};
+};
+
+/// Where and how a training takes place. Only the clock and the cluster affect its result.
+struct Launch {
+  /// The caller holds its RunLock.
+  std::filesystem::path out;
+  /// Ties a checkpoint to its run file.
+  std::string run_id;
+  Attributes attributes;
+  bool real_clock = false;
+  Cluster cluster;
+  int threads = 1;
+  /// 0 saves only when the run is interrupted.
+  double checkpoint_seconds = 0;
+  bool keep_checkpoint = false;
+  /// Continue `out` from here.
+  std::optional<Checkpoint> checkpoint;
+  /// Follow this order instead of a clock.
+  std::optional<OrderLog> order;
+};
+
+/// Runs the actors until the training ends, and leaves its run file. Whatever goes wrong once that
+/// file is open comes back as a failed outcome.
+Outcome run_session(const Training& training, Launch launch, const Observer& observer);
+
+}  // namespace parasol

@@ -1,0 +1,57 @@
+#pragma once
+
+#include <cstdint>
+#include <limits>
+#include <memory>
+#include <optional>
+
+#include "data/datasets/batch_plan.hpp"
+#include "optimizers/local/local_optimizer.hpp"
+#include "optimizers/local/schedule.hpp"
+#include "optimizers/objective.hpp"
+#include "optimizers/registry.hpp"
+
+namespace parasol {
+
+inline constexpr double never = std::numeric_limits<double>::infinity();
+
+/// The run ends with whichever comes first.
+struct Budget {
+  /// Epochs, or steps of an analytic problem, after which a worker retires.
+  double length = never;
+  double seconds = never;
+  double samples = never;
+  double commits = never;
+  std::optional<double> target;
+
+  bool operator==(const Budget&) const = default;
+};
+
+/// What is trained, and how. It never changes during a run, and every thread reads it.
+struct Training {
+  std::shared_ptr<const Objective> objective;
+  RuleInfo rule_info;
+  std::shared_ptr<const Rule> rule;
+  std::shared_ptr<const LocalOptimizer> optimizer;
+  Schedule schedule;
+  BatchPlan batches;
+  std::int64_t window = 1;
+  Budget budget;
+  /// Between evaluations; 0 turns that kind off.
+  std::int64_t eval_samples = 0;
+  double eval_seconds = 0;
+  std::int64_t log_every = 1;
+
+  int workers() const { return batches.workers; }
+  bool analytic() const { return objective->info().examples == 0; }
+  bool planar() const { return analytic() && objective->info().parameters == 2; }
+
+  /// Whether that many steps cost less than handing them to another thread would.
+  bool trivial(std::int64_t steps) const {
+    constexpr std::int64_t step_overhead = 500;
+    constexpr std::int64_t hand_over = 50'000;
+    return analytic() && steps * (objective->info().parameters + step_overhead) < hand_over;
+  }
+};
+
+}  // namespace parasol
