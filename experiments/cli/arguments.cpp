@@ -1,0 +1,138 @@
+#include "experiments/cli/arguments.hpp"
+
+#include <algorithm>
+#include <set>
+#include <sstream>
+
+#include <boost/program_options.hpp>
+#include <fmt/ranges.h>
+
+#include "optimizers/input_error.hpp"
+#include "optimizers/settings/spelling.hpp"
+
+namespace parasol {
+namespace {
+
+namespace po = boost::program_options;
+
+constexpr unsigned help_width = 100;
+
+std::set<std::string> switch_names() {
+  std::set<std::string> names{"force", "help"};
+  for (const auto& groups : {setting_groups(), component_groups()}) {
+    for (const SettingGroup& group : groups) {
+      for (const Setting& setting : group.settings) {
+        if (setting.kind == Setting::Kind::flag) names.insert(setting.name);
+      }
+    }
+  }
+  return names;
+}
+
+/// Gives each bare switch its value. Left to Boost, --quiet would swallow the config file after it.
+std::vector<std::string> with_explicit_switches(const std::vector<std::string>& words) {
+  const auto switches = switch_names();
+  std::vector<std::string> result;
+  for (std::size_t i = 0; i < words.size(); ++i) {
+    result.push_back(words[i] == "-h" ? "--help" : words[i]);
+    if (!result.back().starts_with("--") || !switches.contains(result.back().substr(2))) continue;
+    const std::string next = i + 1 < words.size() ? lowercase(words[i + 1]) : "";
+    result.back() += next == "true" || next == "false" ? '=' + words[++i] : "=true";
+  }
+  return result;
+}
+
+std::vector<po::option> parse_options(const std::vector<std::string>& words) {
+  auto names = known_names();
+  names.insert(names.end(), {"out", "force", "help"});
+  po::options_description flags;
+  for (const auto& name : names) flags.add_options()(name.c_str(), po::value<std::string>());
+  const auto unknown = [&](const std::string& flag) {
+    const std::string name = flag.substr(0, flag.find('='));
+    const auto first_letter = std::min(name.find_first_not_of('-'), name.size());
+    return InputError("unknown flag '{}': did you mean '--{}'?", name,
+                      nearest_spelling(name.substr(first_letter), names));
+  };
+  try {
+    // No abbreviations, which a later flag could make ambiguous. No short flags, so that a value
+    // may begin with a minus.
+    namespace style = po::command_line_style;
+    auto options =
+        po::command_line_parser(with_explicit_switches(words))
+            .options(flags)
+            .style(style::allow_long | style::long_allow_adjacent | style::long_allow_next)
+            .run()
+            .options;
+    for (const po::option& option : options) {
+      const std::string& value = option.value.at(0);
+      if (option.string_key.empty() && value.starts_with('-')) throw unknown(value);
+      if (value.starts_with("--")) {
+        throw InputError("--{} needs a value: give one before {}", option.string_key, value);
+      }
+    }
+    return options;
+  } catch (const po::unknown_option& error) {
+    throw unknown(error.get_option_name());
+  } catch (const po::error& error) {
+    throw InputError("{}: write --NAME VALUE", error.what());
+  }
+}
+
+std::string placeholder(const Setting& setting) {
+  switch (setting.kind) {
+    case Setting::Kind::integer:
+      return "N";
+    case Setting::Kind::real:
+      return "X";
+    case Setting::Kind::reals:
+      return "X,Y,...";
+    default:
+      return setting.choices.empty() ? "TEXT" : "NAME";
+  }
+}
+
+}  // namespace
+
+Arguments parse_arguments(const std::vector<std::string>& words) {
+  Arguments arguments;
+  for (const po::option& option : parse_options(words)) {
+    const std::string& name = option.string_key;
+    const std::string& value = option.value.at(0);
+    if (name.empty()) {
+      arguments.positional.push_back(value);
+    } else if (name == "out") {
+      arguments.out = value;
+    } else if (name == "force" || name == "help") {
+      (name == "force" ? arguments.force : arguments.help) =
+          std::get<bool>(Setting::flag(name, "").parse(value));
+    } else {
+      arguments.given[full_name(name)] = value;
+    }
+  }
+  return arguments;
+}
+
+std::string describe_settings(const std::vector<SettingGroup>& groups) {
+  po::options_description all(help_width);
+  for (const SettingGroup& group : groups) {
+    po::options_description section(group.title, help_width);
+    for (const Setting& setting : group.settings) {
+      const std::string name = setting.name.substr(0, setting.name.rfind(".name"));
+      if (setting.kind == Setting::Kind::flag) {
+        section.add_options()(name.c_str(), setting.help.c_str());
+        continue;
+      }
+      std::string help = setting.help;
+      if (!setting.choices.empty()) help += fmt::format(" [{}]", fmt::join(setting.choices, ", "));
+      if (setting.fallback) help += fmt::format(" (default {})", to_text(*setting.fallback));
+      section.add_options()(
+          name.c_str(), po::value<std::string>()->value_name(placeholder(setting)), help.c_str());
+    }
+    all.add(section);
+  }
+  std::ostringstream text;
+  text << all;
+  return text.str();
+}
+
+}  // namespace parasol

@@ -1,0 +1,139 @@
+// run, resume and replay.
+
+#include <cstdio>
+
+#include "experiments/cli/commands.hpp"
+#include "experiments/cli/display.hpp"
+#include "experiments/cli/signals.hpp"
+#include "experiments/config/resolve.hpp"
+#include "experiments/config/toml_settings.hpp"
+#include "experiments/runs/runs.hpp"
+#include "optimizers/input_error.hpp"
+
+namespace parasol {
+namespace {
+
+constexpr std::string_view output_help = R"(
+Run file:
+  --out FILE    the HDF5 file to write
+  --force       replace it if it exists
+)";
+
+int exit_code(const Ending& ending) {
+  switch (ending.status) {
+    case Status::diverged:
+      complain(fmt::format("diverged: {}; try a lower lr, or clip-norm", ending.reason));
+      return exit_diverged;
+    case Status::failed:
+      complain(ending.reason);
+      return exit_failed;
+    case Status::interrupted:
+      // Without a signal, this is the whole replay of a run that was cut short.
+      return pending_signal() == 0 ? exit_finished : 128 + pending_signal();
+    default:
+      return exit_finished;
+  }
+}
+
+int execute(PreparedRun run) {
+  catch_stop_signals();
+  const std::string path = run.launch.out.string();
+  const bool quiet = run.experiment.settings.flag("quiet");
+  for (const auto& warning : run.experiment.warnings) complain("warning: " + warning);
+
+  ProgressDisplay display(run);
+  Observer observer{.pending_signal = pending_signal};
+  if (!quiet) observer.on_progress = [&](const Report& report) { display.update(report); };
+  const Outcome outcome = run.execute(observer);
+  if (!quiet) display.finish(outcome);
+
+  for (const auto& warning : outcome.warnings) complain("warning: " + warning);
+  if (outcome.ending.status != Status::failed) {
+    std::fputs(summary(run.experiment, outcome, path).c_str(), stdout);
+    std::fflush(stdout);
+  }
+  return exit_code(outcome.ending);
+}
+
+Output output_of(const Arguments& arguments) {
+  if (!arguments.out) throw InputError("no run file is named: add --out RUN.h5");
+  return {.path = *arguments.out, .force = arguments.force};
+}
+
+const std::string& run_file_of(const Arguments& arguments, std::string_view command) {
+  if (arguments.positional.size() != 1) {
+    throw InputError("{0} takes one run file, not {1}: write parasol {0} RUN.h5", command,
+                     arguments.positional.size());
+  }
+  return arguments.positional.front();
+}
+
+std::string describe_changes(const std::vector<std::string>& names) {
+  SettingGroup group{.title = "Settings that may differ from the run's own", .settings = {}};
+  for (const auto& name : names) {
+    group.settings.push_back(declaration(name));
+    group.settings.back().fallback.reset();
+  }
+  return describe_settings({group});
+}
+
+}  // namespace
+
+int run_command(const Arguments& arguments) {
+  if (arguments.help) {
+    auto groups = setting_groups();
+    for (SettingGroup& group : component_groups()) {
+      groups.push_back({.title = "Settings of " + group.title, .settings = group.settings});
+    }
+    fmt::print(
+        "Usage: parasol run [CONFIG.toml] [settings] --out RUN.h5\n\n"
+        "Each setting is a flag and a TOML key of the same name; flags win.\n"
+        "--rule.gamma is gamma in the table [rule], and --rule is short for --rule.name.\n{}{}",
+        output_help, describe_settings(groups));
+    return exit_finished;
+  }
+  if (arguments.positional.size() > 1) {
+    throw InputError("unexpected '{}': give one config file, and settings as --NAME VALUE",
+                     arguments.positional[1]);
+  }
+  Given given = arguments.given;
+  if (!arguments.positional.empty()) given.merge(read_toml_file(arguments.positional.front()));
+  // A wrong setting is the more useful thing to hear of first.
+  if (!arguments.out) resolve(given);
+  return execute(prepare_run(std::move(given), output_of(arguments)));
+}
+
+int resume_command(const Arguments& arguments) {
+  if (arguments.help) {
+    fmt::print(
+        "Usage: parasol resume RUN.h5 [settings]\n\n"
+        "Continues a stopped run from its checkpoint, or starts it over if it has none.\n"
+        "A budget may be raised, also for a run that finished with --keep-checkpoint.\n{}",
+        describe_changes(resume_settings()));
+    return exit_finished;
+  }
+  if (arguments.out || arguments.force) {
+    throw InputError("resume continues the run's own file: remove --out and --force");
+  }
+  const std::string& path = run_file_of(arguments, "resume");
+  auto prepared = prepare_resume(path, arguments.given);
+  if (auto* run = std::get_if<PreparedRun>(&prepared)) return execute(std::move(*run));
+  const Ending& ending = std::get<AlreadyEnded>(prepared).ending;
+  fmt::print("{} has already {}: nothing to do\n", path, name_of(ending.status));
+  return exit_code(ending);
+}
+
+int replay_command(const Arguments& arguments) {
+  if (arguments.help) {
+    fmt::print(
+        "Usage: parasol replay RUN.h5 [settings] --out AGAIN.h5\n\n"
+        "Redoes a run of either clock in its logged order, and compares every version of the\n"
+        "centre with the logged hash. Exits 1 at the first that differs.\n{}{}",
+        output_help, describe_changes(replay_settings()));
+    return exit_finished;
+  }
+  const std::string& path = run_file_of(arguments, "replay");
+  return execute(prepare_replay(path, arguments.given, output_of(arguments)));
+}
+
+}  // namespace parasol

@@ -1,0 +1,232 @@
+#include "experiments/config/cluster_settings.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <map>
+
+#include "actors/training.hpp"
+#include "experiments/config/spells.hpp"
+#include "optimizers/input_error.hpp"
+
+namespace parasol {
+namespace {
+
+using Distribution = Cluster::Distribution;
+
+const std::map<std::string, Distribution>& distributions() {
+  static const std::map<std::string, Distribution> all{{"constant", Distribution::constant},
+                                                       {"log-normal", Distribution::lognormal},
+                                                       {"exponential", Distribution::exponential},
+                                                       {"half-normal", Distribution::half_normal},
+                                                       {"pareto", Distribution::pareto}};
+  return all;
+}
+
+/// Each changes only defaults.
+const std::map<std::string, Settings::Map>& presets() {
+  static const std::map<std::string, Settings::Map> all{
+      {"uniform", {}},
+      {"identical", {{"cluster.jitter", 0.0}}},
+      {"stragglers", {{"cluster.straggler-chance", 0.1}}},
+      {"heterogeneous", {{"cluster.speed-exponent", 0.5}}},
+      {"heavy-tailed", {{"cluster.distribution", "pareto"}}},
+      {"ethernet", {{"cluster.latency", 1e-4}, {"cluster.bandwidth", 125e6}}},
+      {"slow-link", {{"cluster.latency", 0.02}, {"cluster.bandwidth", 12.5e6}}}};
+  return all;
+}
+
+template <class Map>
+std::vector<std::string> keys(const Map& map) {
+  std::vector<std::string> names;
+  names.reserve(map.size());
+  for (const auto& entry : map) names.push_back(entry.first);
+  return names;
+}
+
+Setting seconds(std::string name, std::string help) {
+  return Setting::real(std::move(name), std::move(help)).at_least(0).at_most(1e6);
+}
+
+/// A resolver that falls back on the preset before the declared default.
+class PresetResolver {
+ public:
+  explicit PresetResolver(Resolver& resolver) : resolver_(resolver) {
+    resolver.take("cluster.name");
+    preset_ = presets().at(resolver.settings().text("cluster.name"));
+  }
+
+  void take(std::initializer_list<std::string_view> names) {
+    for (const auto name : names) {
+      const auto found = preset_.find(name);
+      if (found == preset_.end()) {
+        resolver_.take(name);
+      } else {
+        resolver_.take_or(name, found->second);
+        preset_.erase(found);
+      }
+    }
+  }
+
+  void refuse_rest(std::string_view when) {
+    preset_.erase("cluster.jitter");
+    if (preset_.empty()) return;
+    throw InputError("cluster {} sets {}, which has no effect {}: choose another preset",
+                     resolver_.settings().text("cluster.name"), preset_.begin()->first, when);
+  }
+
+ private:
+  Resolver& resolver_;
+  Settings::Map preset_;
+};
+
+void resolve_slowness(Resolver& resolver, PresetResolver& preset) {
+  const Settings& settings = resolver.settings();
+  preset.take({"cluster.speeds", "cluster.straggler-chance", "cluster.pause"});
+  if (!settings.has("cluster.speeds")) preset.take({"cluster.speed-exponent"});
+  resolver.refuse({"cluster.speed-exponent"}, "beside cluster.speeds");
+  if (settings.real("cluster.straggler-chance") > 0) {
+    preset.take({"cluster.straggler-slowdown", "cluster.straggler-seconds"});
+  }
+  resolver.refuse({"cluster.straggler-slowdown", "cluster.straggler-seconds"},
+                  "while cluster.straggler-chance is 0");
+}
+
+void resolve_step_times(Resolver& resolver, PresetResolver& preset) {
+  const Settings& settings = resolver.settings();
+  preset.take({"cluster.from"});
+  if (!settings.has("cluster.from")) preset.take({"cluster.step-time", "cluster.distribution"});
+  resolver.refuse({"cluster.step-time", "cluster.distribution"}, "beside cluster.from");
+  const std::string distribution =
+      settings.has("cluster.from") ? "measured" : settings.text("cluster.distribution");
+  if (distribution == "log-normal") preset.take({"cluster.sigma"});
+  if (distribution == "pareto") preset.take({"cluster.tail-index"});
+  resolver.refuse({"cluster.sigma", "cluster.tail-index"}, "on " + distribution + " step times");
+  // Jitter on top of a distribution would make it another distribution.
+  if (distribution == "constant") {
+    preset.take({"cluster.jitter"});
+  } else {
+    resolver.take_or("cluster.jitter", 0);
+  }
+}
+
+std::vector<double> make_speeds(const Settings& cluster, int workers, bool real_clock) {
+  std::vector<double> speeds;
+  if (cluster.has("speeds")) {
+    speeds = cluster.reals("speeds");
+    if (std::ssize(speeds) != workers) {
+      throw InputError("cluster.speeds has {} numbers for {} workers: give one for each",
+                       speeds.size(), workers);
+    }
+  } else if (const double exponent = cluster.real("speed-exponent"); exponent > 0) {
+    for (int rank = 1; rank <= workers; ++rank) speeds.push_back(std::pow(rank, -exponent));
+  }
+  // Waiting can only slow a real worker down.
+  if (real_clock && !speeds.empty()) {
+    const double fastest = std::ranges::max(speeds);
+    for (double& speed : speeds) speed /= fastest;
+  }
+  return speeds;
+}
+
+}  // namespace
+
+SettingGroup cluster_group() {
+  return {
+      .title = "Cluster (the real clock imposes only speeds, stragglers and pauses)",
+      .settings = {
+          Setting::text("cluster.name", "a preset of defaults for the settings below")
+              .one_of(keys(presets()))
+              .by_default("uniform"),
+          seconds("cluster.step-time", "mean seconds for a gradient on a full batch")
+              .at_least(1e-7)
+              .by_default(0.01),
+          Setting::text("cluster.distribution", "of each step's time")
+              .one_of(keys(distributions()))
+              .by_default("constant"),
+          Setting::real("cluster.sigma", "of log-normal step times")
+              .above(0)
+              .at_most(5)
+              .by_default(0.5),
+          Setting::real("cluster.tail-index", "of Pareto step times").above(1).by_default(2.5),
+          Setting::text("cluster.from", "take step times from a run file, or a CSV"),
+          Setting::real("cluster.jitter",
+                        "sigma of a log-normal factor on each window; 0 unless step times are "
+                        "constant")
+              .at_least(0)
+              .at_most(5)
+              .by_default(0.1),
+          Setting::reals("cluster.speeds", "each worker's relative speed")
+              .at_least(1e-6)
+              .at_most(1e6),
+          Setting::real("cluster.speed-exponent", "worker i, from 1, has speed i to minus this")
+              .at_least(0)
+              .at_most(4)
+              .by_default(0),
+          Setting::real("cluster.straggler-chance", "that a worker straggles in a given period")
+              .at_least(0)
+              .at_most(1)
+              .by_default(0),
+          Setting::real("cluster.straggler-slowdown", "how many times slower it then is")
+              .at_least(1)
+              .at_most(1e6)
+              .by_default(10),
+          seconds("cluster.straggler-seconds", "length of a period").at_least(1e-4).by_default(1),
+          Setting::text("cluster.pause", "WORKER@FROM..UNTIL in seconds, comma-separated"),
+          Setting::text("cluster.join", "WORKER@TIME: absent until then"),
+          Setting::text("cluster.crash", "WORKER@TIME, or WORKER@TIME..RETURN"),
+          seconds("cluster.latency", "seconds for each message, one way; by default 0"),
+          Setting::real("cluster.bandwidth",
+                        "bytes per second of the server's link, each way; by default unlimited")
+              .at_least(1e-3),
+          seconds("cluster.server-time", "seconds that the server takes per commit; by default 0"),
+          Setting::integer("cluster.cores", "cores that workers queue for; by default one each")
+              .at_least(1)
+              .at_most(1e5)}};
+}
+
+void resolve_cluster(Resolver& resolver) {
+  PresetResolver preset(resolver);
+  resolve_slowness(resolver, preset);
+  if (resolver.settings().text("clock") == "sim") {
+    resolve_step_times(resolver, preset);
+    preset.take({"cluster.join", "cluster.crash", "cluster.latency", "cluster.bandwidth",
+                 "cluster.server-time", "cluster.cores"});
+    preset.refuse_rest("beside the other cluster settings");
+    return;
+  }
+  constexpr std::string_view when = "under the real clock";
+  // No jitter is what the real clock imposes anyway.
+  resolver.take_or("cluster.jitter", 0);
+  if (resolver.settings().real("cluster.jitter") != 0) {
+    throw InputError("cluster.jitter has no effect {}: remove it", when);
+  }
+  resolver.settings().erase("cluster.jitter");
+  for (const Setting& setting : cluster_group().settings) resolver.refuse({setting.name}, when);
+  preset.refuse_rest(when);
+}
+
+Cluster make_cluster(const Settings& settings) {
+  const Settings given = settings.table("cluster");
+  const auto workers = static_cast<int>(settings.integer("workers"));
+  Cluster cluster;
+  cluster.seed = settings.integer("seed");
+  cluster.step_seconds = given.real_or("step-time", 0);
+  if (given.has("distribution")) {
+    cluster.distribution = distributions().at(given.text("distribution"));
+  }
+  cluster.shape = given.real_or("sigma", given.real_or("tail-index", 0));
+  cluster.jitter = given.real_or("jitter", 0);
+  cluster.speeds = make_speeds(given, workers, settings.text("clock") == "real");
+  cluster.straggler_chance = given.real("straggler-chance");
+  cluster.straggler_slowdown = given.real_or("straggler-slowdown", 1);
+  cluster.straggler_seconds = given.real_or("straggler-seconds", 1);
+  cluster.pauses = parse_pauses(given, workers);
+  cluster.absences = parse_absences(given, workers);
+  cluster.cores = static_cast<int>(given.real_or("cores", 0));
+  cluster.latency_seconds = given.real_or("latency", 0);
+  cluster.bytes_per_second = given.real_or("bandwidth", never);
+  cluster.server_seconds = given.real_or("server-time", 0);
+  return cluster;
+}
+
+}  // namespace parasol

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "optimizers/settings/setting.hpp"
+
+namespace parasol {
+
+/// Settings as the user wrote them, by full name, not yet checked.
+using Given = std::map<std::string, std::string, std::less<>>;
+
+struct SettingGroup {
+  std::string title;
+  std::vector<Setting> settings;
+};
+
+/// All settings except those that rules and optimizers declare themselves.
+const std::vector<SettingGroup>& setting_groups();
+
+/// One of those. Throws std::logic_error for an unknown name.
+const Setting& declaration(std::string_view name);
+
+/// The settings of every rule and optimizer, a group for each, by full name.
+std::vector<SettingGroup> component_groups();
+
+/// `settings`, named `table.name`.
+std::vector<Setting> within(std::string_view table, std::vector<Setting> settings);
+
+/// "rule" is short for "rule.name"; other names stay as they are.
+std::string full_name(const std::string& name);
+
+/// Every name that a flag or a key may have, short forms included.
+std::vector<std::string> known_names();
+
+}  // namespace parasol

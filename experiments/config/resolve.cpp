@@ -1,0 +1,119 @@
+#include "experiments/config/resolve.hpp"
+
+#include <algorithm>
+
+#include <fmt/ranges.h>
+
+#include "actors/runtime/cores.hpp"
+#include "experiments/config/cluster_settings.hpp"
+#include "experiments/config/resolver.hpp"
+#include "experiments/models/mlp.hpp"
+#include "experiments/models/problems.hpp"
+#include "optimizers/input_error.hpp"
+#include "optimizers/local/local_optimizer.hpp"
+#include "optimizers/registry.hpp"
+
+namespace parasol {
+namespace {
+
+void resolve_rule(Resolver& resolver) {
+  const Settings& settings = resolver.settings();
+  resolver.take_all({"rule.name", "window", "seed"});
+  // A measured cluster brings its own count.
+  if (resolver.is_given("workers") || !resolver.is_given("cluster.from")) resolver.take("workers");
+  const RuleInfo& rule = registered_rules().at(settings.text("rule.name"));
+  resolver.take_component("rule", rule.settings);
+  if (!rule.takes_window && settings.integer("window") != 1) {
+    throw InputError("rule {} commits after every step, so window {} has no effect: remove it",
+                     rule.name, settings.integer("window"));
+  }
+}
+
+void resolve_objective(Resolver& resolver) {
+  Settings& settings = resolver.settings();
+  if (!resolver.is_given("problem")) {
+    resolver.refuse({"start", "noise"}, "without a problem");
+    resolver.refuse({"steps"}, "on a model, whose budget is epochs or max-samples");
+    resolver.take_all({"model.name", "data.name", "data.partition", "batch-size", "eval-train"});
+    settings.set("model.name",
+                 fmt::format("mlp:{}", fmt::join(parse_mlp(settings.text("model.name")), ",")));
+    return;
+  }
+  resolver.refuse({"model.name", "data.name", "data.partition", "batch-size", "eval-train"},
+                  "on an analytic problem");
+  resolver.refuse({"epochs"}, "on an analytic problem, whose budget is steps");
+  resolver.take_all({"problem", "noise"});
+  const TestFunction function = find_test_function(settings.text("problem"));
+  settings.set("problem", function.name);
+  resolver.take_or("start", function.start);
+}
+
+void resolve_optimizer(Resolver& resolver) {
+  resolver.take_all({"optimizer.name", "clip-value", "clip-norm"});
+  const OptimizerInfo& optimizer = local_optimizer(resolver.settings().text("optimizer.name"));
+  resolver.take_component("optimizer", optimizer.settings);
+  resolver.take_or("lr", optimizer.default_lr);
+}
+
+void resolve_schedule(Resolver& resolver) {
+  resolver.take_all({"schedule.name", "schedule.warmup"});
+  const std::string shape = resolver.settings().text("schedule.name");
+  if (shape == "linear" || shape == "cosine") {
+    resolver.take_all({"schedule.samples", "schedule.final"});
+  } else if (shape != "constant") {
+    if (!resolver.is_given("schedule.every")) {
+      throw InputError("schedule {} needs its period: add --schedule.every SAMPLES", shape);
+    }
+    resolver.take_all({"schedule.every", "schedule.factor"});
+  }
+  resolver.refuse({"schedule.samples", "schedule.final", "schedule.every", "schedule.factor"},
+                  "under schedule " + shape);
+}
+
+void resolve_budget(Resolver& resolver) {
+  Settings& settings = resolver.settings();
+  const std::initializer_list<std::string_view> limits{"epochs",      "steps",       "max-time",
+                                                       "max-samples", "max-commits", "target"};
+  resolver.take_all(limits);
+  if (std::ranges::none_of(limits, [&](auto name) { return settings.has(name); })) {
+    if (settings.has("problem")) {
+      resolver.take_or("steps", 1000);
+    } else {
+      resolver.take_or("epochs", 1);
+    }
+  }
+  if (!settings.has("problem") && settings.real_or("target", 0) > 1) {
+    throw InputError("target cannot be {}: give a test accuracy from 0 to 1",
+                     settings.real("target"));
+  }
+}
+
+void resolve_output(Resolver& resolver) {
+  Settings& settings = resolver.settings();
+  resolver.take_all(
+      {"eval-every", "eval-seconds", "log-every", "checkpoint-every", "keep-checkpoint", "quiet"});
+  if (settings.has("eval-seconds") && !settings.has("eval-every"))
+    resolver.take_or("eval-every", 0);
+  if (settings.has("target") && settings.real_or("eval-every", 1) == 0 &&
+      !settings.has("eval-seconds")) {
+    throw InputError("target is only checked at evaluations: give eval-every a value above 0");
+  }
+}
+
+}  // namespace
+
+Settings resolve(Given given) {
+  Resolver resolver(std::move(given));
+  resolve_rule(resolver);
+  resolve_objective(resolver);
+  resolve_optimizer(resolver);
+  resolve_schedule(resolver);
+  resolve_budget(resolver);
+  resolver.take("clock");
+  resolver.take_or("threads", available_cores());
+  resolve_cluster(resolver);
+  resolve_output(resolver);
+  return resolver.finish();
+}
+
+}  // namespace parasol

@@ -1,0 +1,11 @@
+#pragma once
+
+#include "experiments/config/declarations.hpp"
+
+namespace parasol {
+
+/// Checks what was given and adds the defaults, except those that depend on a file. The result
+/// holds only settings that apply, and resolving it again changes nothing. Throws InputError.
+Settings resolve(Given given);
+
+}  // namespace parasol

@@ -1,0 +1,191 @@
+#include "experiments/runs/experiment.hpp"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <cmath>
+#include <map>
+
+#include <ATen/ops/tensor.h>
+
+#include "data/datasets/idx.hpp"
+#include "experiments/config/cluster_settings.hpp"
+#include "experiments/config/measured_cluster.hpp"
+#include "experiments/models/mlp.hpp"
+#include "experiments/models/problems.hpp"
+#include "experiments/runs/data_source.hpp"
+#include "optimizers/input_error.hpp"
+#include "optimizers/runtime/maths_thread.hpp"
+#include "optimizers/settings/spelling.hpp"
+
+namespace parasol {
+namespace {
+
+std::string hash_text(const std::string& text) {
+  return hash_tensors({at::tensor(std::vector<std::uint8_t>(text.begin(), text.end()))});
+}
+
+/// So that a resume finds it from any folder.
+std::string absolute_path(const std::filesystem::path& path) {
+  return std::filesystem::canonical(path).string();
+}
+
+std::vector<std::vector<StepTime>> load_traces(Experiment& experiment) {
+  Settings& settings = experiment.settings;
+  MeasuredCluster measured = read_measured_cluster(
+      settings.text("cluster.from"), static_cast<std::int64_t>(settings.real_or("batch-size", 1)));
+  settings.set("cluster.from", absolute_path(settings.text("cluster.from")));
+  measured.defaults.try_emplace("workers", declaration("workers").fallback.value_or(1));
+  for (const auto& [name, value] : measured.defaults) {
+    if (!settings.has(name)) settings.set(name, declaration(name).parse(to_text(value)));
+  }
+  experiment.hashes["cluster_hash"] = measured.hash();
+  return std::move(measured.traces);
+}
+
+std::shared_ptr<const Objective> load_objective(Experiment& experiment) {
+  Settings& settings = experiment.settings;
+  const std::int64_t seed = settings.integer("seed");
+  if (settings.has("problem")) {
+    experiment.hashes["data_hash"] = hash_tensors({});
+    experiment.hashes["model_hash"] = hash_text(settings.text("problem"));
+    return std::make_shared<AnalyticProblem>(find_test_function(settings.text("problem")),
+                                             settings.reals("start"), settings.real("noise"), seed);
+  }
+  const std::string name = settings.text("data.name");
+  const auto data = std::make_shared<Dataset>(read_idx_folder(locate_dataset(name)));
+  settings.set("data.name", is_named_dataset(name) ? lowercase(name) : absolute_path(name));
+  const std::string& model = settings.text("model.name");
+  experiment.hashes["data_hash"] = data->hash();
+  experiment.hashes["model_hash"] =
+      hash_text(fmt::format("{} from {} to {}", model, data->train.features(), data->classes));
+  return std::make_shared<Mlp>(parse_mlp(model), data, seed, settings.flag("eval-train"));
+}
+
+BatchPlan make_batch_plan(const Settings& settings, std::int64_t examples) {
+  BatchPlan plan{.examples = examples,
+                 .workers = static_cast<int>(settings.integer("workers")),
+                 .seed = settings.integer("seed")};
+  if (examples == 0) return plan;
+  static const std::map<std::string, Partition> partitions{
+      {"iid", Partition::iid}, {"contiguous", Partition::contiguous}, {"none", Partition::none}};
+  plan.batch_size = settings.integer("batch-size");
+  plan.partition = partitions.at(settings.text("data.partition"));
+  if (plan.workers > examples) {
+    throw InputError("{} workers cannot share {} training examples: use at most {} workers",
+                     plan.workers, examples, examples);
+  }
+  if (plan.quota(plan.workers - 1, settings.real_or("epochs", never)) == 0) {
+    throw InputError("with epochs {}, some of the {} workers get no sample: raise epochs",
+                     settings.real("epochs"), plan.workers);
+  }
+  return plan;
+}
+
+Budget make_budget(const Settings& settings) {
+  return {.length = settings.real_or("epochs", settings.real_or("steps", never)),
+          .seconds = settings.real_or("max-time", never),
+          .samples = settings.real_or("max-samples", never),
+          .commits = settings.real_or("max-commits", never),
+          .target = settings.has("target") ? std::optional(settings.real("target")) : std::nullopt};
+}
+
+Schedule make_schedule(Settings& settings, const Training& training) {
+  using Shape = Schedule::Shape;
+  static const std::map<std::string, Shape> shapes{{"constant", Shape::constant},
+                                                   {"linear", Shape::linear},
+                                                   {"cosine", Shape::cosine},
+                                                   {"step", Shape::step},
+                                                   {"exponential", Shape::exponential}};
+  Schedule schedule{.lr = settings.real("lr"),
+                    .shape = shapes.at(settings.text("schedule.name")),
+                    .warmup = settings.integer("schedule.warmup"),
+                    .final_factor = settings.real_or("schedule.final", 0),
+                    .every = static_cast<std::int64_t>(settings.real_or("schedule.every", 0)),
+                    .factor = settings.real_or("schedule.factor", 1)};
+  if (schedule.shape != Shape::linear && schedule.shape != Shape::cosine) return schedule;
+  const double horizon = settings.real_or("schedule.samples", planned_samples(training));
+  if (horizon > declaration("schedule.samples").high) {
+    throw InputError("this budget does not tell schedule {} where to end: add --schedule.samples",
+                     settings.text("schedule.name"));
+  }
+  schedule.horizon = static_cast<std::int64_t>(horizon);
+  if (schedule.horizon <= schedule.warmup) {
+    throw InputError("schedule.warmup is {} samples, but the decay ends at {}: shorten the warm-up",
+                     schedule.warmup, schedule.horizon);
+  }
+  settings.set("schedule.samples", schedule.horizon);
+  return schedule;
+}
+
+/// Refuses only what cannot fit under any rule: two copies of the model per worker.
+void check_memory(const Training& training) {
+  const double model_bytes =
+      static_cast<double>(training.objective->info().parameters) * (training.analytic() ? 8 : 4);
+  const double needed = 2 * model_bytes * (training.workers() + 1);
+  const double installed =
+      static_cast<double>(sysconf(_SC_PHYS_PAGES)) * static_cast<double>(sysconf(_SC_PAGESIZE));
+  if (needed > installed) {
+    throw InputError(
+        "{} workers with {} parameters need over {:.1f} GB, and this machine has {:.1f}: use "
+        "fewer workers or a smaller model",
+        training.workers(), training.objective->info().parameters, needed / 1e9, installed / 1e9);
+  }
+}
+
+Training make_training(Settings& settings, std::shared_ptr<const Objective> objective) {
+  Training training;
+  training.objective = std::move(objective);
+  training.rule_info = registered_rules().at(settings.text("rule.name"));
+  training.rule = training.rule_info.make(settings.table("rule"));
+  auto optimizer =
+      local_optimizer(settings.text("optimizer.name")).make(settings.table("optimizer"));
+  optimizer->set_clipping(
+      {.value = settings.real_or("clip-value", 0), .norm = settings.real_or("clip-norm", 0)});
+  training.optimizer = std::move(optimizer);
+  training.batches = make_batch_plan(settings, training.objective->info().examples);
+  training.window = settings.integer("window");
+  training.budget = make_budget(settings);
+  training.schedule = make_schedule(settings, training);
+  if (!settings.has("eval-every")) {
+    settings.set("eval-every", training.analytic() ? std::int64_t{10} * training.workers()
+                                                   : training.batches.examples);
+  }
+  training.eval_samples = settings.integer("eval-every");
+  training.eval_seconds = settings.real_or("eval-seconds", 0);
+  training.log_every = settings.integer("log-every");
+  check_memory(training);
+  return training;
+}
+
+}  // namespace
+
+double planned_samples(const Training& training) {
+  const Budget& budget = training.budget;
+  double quotas = std::isinf(budget.length) ? never : 0;
+  for (int worker = 0; worker < training.workers(); ++worker) {
+    quotas += static_cast<double>(training.batches.quota(worker, budget.length));
+  }
+  const auto per_commit = static_cast<double>(training.window * training.batches.batch_size);
+  return std::min({quotas, budget.samples, budget.commits * per_commit});
+}
+
+Experiment build_experiment(Settings settings, bool with_traces) {
+  prepare_maths_thread();
+  Experiment experiment;
+  experiment.settings = std::move(settings);
+  std::vector<std::vector<StepTime>> traces;
+  if (with_traces && experiment.settings.has("cluster.from")) traces = load_traces(experiment);
+  experiment.cluster = make_cluster(experiment.settings);
+  experiment.cluster.traces = std::move(traces);
+  experiment.training = make_training(experiment.settings, load_objective(experiment));
+
+  const Training& training = experiment.training;
+  if (std::isinf(planned_samples(training)) && std::isinf(training.budget.seconds)) {
+    experiment.warnings.emplace_back(
+        "target is the only budget: a run that never reaches it goes on until Ctrl-C");
+  }
+  return experiment;
+}
+
+}  // namespace parasol

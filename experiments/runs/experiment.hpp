@@ -1,0 +1,32 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "actors/cluster/cluster.hpp"
+#include "actors/training.hpp"
+#include "data/runfile/schema.hpp"
+#include "optimizers/settings/setting.hpp"
+
+namespace parasol {
+
+/// Settings turned into the objects that the actors need, with the data loaded.
+struct Experiment {
+  /// With every default filled in.
+  Settings settings;
+  Training training;
+  Cluster cluster;
+  /// Of the data, the model and measured step times: what a resume or replay must find unchanged.
+  Attributes hashes;
+  /// For the user, before training.
+  std::vector<std::string> warnings;
+};
+
+/// `settings` come from resolve(). Writes nothing, and throws InputError. A replay draws no
+/// durations, and so does without `with_traces`.
+Experiment build_experiment(Settings settings, bool with_traces = true);
+
+/// The samples that the training will commit; infinite if its budget does not say.
+double planned_samples(const Training& training);
+
+}  // namespace parasol

@@ -1,0 +1,241 @@
+#include "experiments/runs/runs.hpp"
+
+#include <algorithm>
+
+#include <fmt/ranges.h>
+
+#include "actors/runtime/cores.hpp"
+#include "data/files/checkpoint_file.hpp"
+#include "data/runfile/run_reader.hpp"
+#include "experiments/config/resolve.hpp"
+#include "experiments/config/toml_settings.hpp"
+#include "experiments/runs/provenance.hpp"
+#include "optimizers/input_error.hpp"
+
+namespace parasol {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr std::array budget_settings{"epochs",      "steps",       "max-time",
+                                     "max-samples", "max-commits", "target"};
+
+void check_output(const Output& output) {
+  const std::string name = output.path.string();
+  std::error_code ignored;
+  const auto found = fs::status(output.path, ignored);
+  if (!output.path.has_filename() || (fs::exists(found) && !fs::is_regular_file(found))) {
+    throw InputError("--out '{}' is not a file's name: give one such as run.h5", name);
+  }
+  if (fs::exists(found) && !output.force) {
+    const bool resumable = fs::exists(checkpoint_path(output.path), ignored);
+    throw InputError("{} exists: choose another name, or add --force to replace it{}", name,
+                     resumable ? " ('parasol resume' continues it)" : "");
+  }
+  const fs::path folder = output.path.parent_path();
+  if (!folder.empty() && !fs::is_directory(folder, ignored)) {
+    throw InputError("cannot write {}: create the folder {} first", name, folder.string());
+  }
+}
+
+/// Publishing renames onto the path, which would replace a link instead of what it points to.
+fs::path followed(const fs::path& path) {
+  std::error_code ignored;
+  return fs::is_symlink(path, ignored) && fs::exists(path, ignored) ? fs::canonical(path) : path;
+}
+
+PreparedRun prepare(Experiment experiment, const fs::path& out) {
+  Settings stored = experiment.settings;
+  stored.erase("quiet");
+  PreparedRun run;
+  Launch& launch = run.launch;
+  launch.out = followed(out);
+  launch.run_id = new_run_id();
+  launch.attributes = provenance();
+  launch.attributes.insert(experiment.hashes.begin(), experiment.hashes.end());
+  launch.attributes["config"] = to_toml(stored);
+  launch.real_clock = stored.text("clock") == "real";
+  launch.cluster = std::move(experiment.cluster);
+  launch.threads = static_cast<int>(stored.integer("threads"));
+  launch.checkpoint_seconds = stored.real("checkpoint-every");
+  launch.keep_checkpoint = stored.flag("keep-checkpoint");
+  run.experiment = std::move(experiment);
+  return run;
+}
+
+PreparedRun locked(PreparedRun run, const Output& output) {
+  run.lock = std::make_unique<RunLock>(run.launch.out);
+  // Another process may have made the file while we loaded the data.
+  check_output(output);
+  return run;
+}
+
+/// The run's own settings with `changes` on top.
+Settings changed_settings(const RunReader& run, const Given& changes,
+                          const std::vector<std::string>& allowed) {
+  Given given = parse_toml(run.text("config"), run.path().string());
+  // This may be a smaller machine.
+  if (parse_integer(given["threads"]) > available_cores()) given.erase("threads");
+  if (changes.contains("eval-every") || changes.contains("eval-seconds")) {
+    given.erase("eval-every");
+    given.erase("eval-seconds");
+  }
+  for (const auto& [name, text] : changes) {
+    if (std::ranges::count(allowed, name) == 0) {
+      throw InputError("{} is fixed by {}: remove it, or start a new run (you may set {})", name,
+                       run.path().string(), fmt::join(allowed, ", "));
+    }
+    given[name] = text;
+  }
+  return resolve(std::move(given));
+}
+
+void check_same_inputs(const RunReader& run, Experiment& experiment) {
+  static const std::map<std::string, std::string> fixes{
+      {"data_hash", "the data differ from those of {}: point --data at the original files"},
+      {"model_hash", "the model differs from that of {}: use the build that made it"},
+      {"cluster_hash", "the step times differ from those of {}: give --cluster.from the original"}};
+  for (const char* name : {"data_hash", "model_hash", "cluster_hash"}) {
+    const auto hash = experiment.hashes.find(name);
+    if (hash != experiment.hashes.end() &&
+        (!run.has_attribute(name) || Attribute(run.text(name)) != hash->second)) {
+      throw InputError(fmt::runtime(fixes.at(name)), run.path().string());
+    }
+  }
+  const Attributes here = provenance();
+  const auto differs = [&](const char* name) { return Attribute(run.text(name)) != here.at(name); };
+  if (differs("build_hash") || differs("libtorch_version") || differs("hardware")) {
+    experiment.warnings.push_back(
+        fmt::format("{} was made by another build or on another processor: bits may differ",
+                    run.path().string()));
+  }
+}
+
+/// Whether any budget is raised. Throws if one is lowered or new.
+bool raises_budget(const Settings& before, const Settings& after) {
+  bool raised = false;
+  for (const std::string name : budget_settings) {
+    if (!after.has(name)) continue;
+    if (!before.has(name)) {
+      throw InputError("the run had no {}, and a resume can only raise a budget: remove it", name);
+    }
+    const bool lower_is_more = name == "target" && after.has("problem");
+    const double gain = (after.real(name) - before.real(name)) * (lower_is_more ? -1 : 1);
+    if (gain < 0) {
+      throw InputError("{} was {}, and a resume can only raise a budget: ask for more", name,
+                       before.real(name));
+    }
+    raised = raised || gain > 0;
+  }
+  return raised;
+}
+
+Checkpoint load_matching_checkpoint(const RunReader& run, const fs::path& path) {
+  Checkpoint checkpoint = load_checkpoint(path);
+  if (checkpoint.run_id != run.text("run_id")) {
+    throw InputError("the checkpoint {} belongs to another run: delete it to start over",
+                     path.string());
+  }
+  for (const auto& [group, rows] : checkpoint.rows) {
+    for (const auto& column : run.datasets(group)) {
+      if (run.rows(column) < rows) {
+        throw InputError("{} is older than its checkpoint: restore the newer file, or delete {}",
+                         run.path().string(), path.string());
+      }
+    }
+  }
+  return checkpoint;
+}
+
+}  // namespace
+
+Outcome PreparedRun::execute(const Observer& observer) {
+  Outcome outcome = run_session(experiment.training, std::move(launch), observer);
+  lock.reset();
+  return outcome;
+}
+
+std::vector<std::string> resume_settings() {
+  std::vector<std::string> names(budget_settings.begin(), budget_settings.end());
+  names.insert(names.end(), {"data.name", "cluster.from", "threads", "checkpoint-every",
+                             "keep-checkpoint", "quiet"});
+  return names;
+}
+
+std::vector<std::string> replay_settings() {
+  return {"eval-every", "eval-seconds", "eval-train", "log-every", "data.name", "threads", "quiet"};
+}
+
+PreparedRun prepare_run(Given given, const Output& output) {
+  Settings settings = resolve(std::move(given));
+  check_output(output);
+  if (std::error_code ignored;
+      settings.has("cluster.from") &&
+      fs::equivalent(settings.text("cluster.from"), output.path, ignored)) {
+    throw InputError("--out would replace cluster.from's own file: choose another name");
+  }
+  return locked(prepare(build_experiment(std::move(settings)), output.path), output);
+}
+
+std::variant<PreparedRun, AlreadyEnded> prepare_resume(const fs::path& run, const Given& changes) {
+  const fs::path path = followed(RunReader(run).path());
+  auto lock = std::make_unique<RunLock>(path);
+  // Opened again, since the file may have been replaced while we waited for the lock.
+  const RunReader file(path);
+  if (file.has_attribute("replay_of")) {
+    throw InputError("{} is a replay: replay the original again instead", run.string());
+  }
+  Settings settings = changed_settings(file, changes, resume_settings());
+  const bool raised = raises_budget(changed_settings(file, {}, {}), settings);
+  const bool has_checkpoint = fs::exists(checkpoint_path(path));
+  const std::string status = file.text("status");
+  if (status == name_of(Status::diverged)) {
+    return AlreadyEnded{{.status = Status::diverged, .reason = file.text("reason")}};
+  }
+  if (status == name_of(Status::finished) && !raised) {
+    // A kill can fall between publishing the finished file and deleting its checkpoint.
+    if (!changed_settings(file, {}, {}).flag("keep-checkpoint")) remove_checkpoint(path);
+    return AlreadyEnded{{.status = Status::finished, .reason = file.text("reason")}};
+  }
+  if (status == name_of(Status::finished) && !has_checkpoint) {
+    throw InputError("{} finished and kept no checkpoint: run it again with --keep-checkpoint",
+                     run.string());
+  }
+
+  Experiment experiment = build_experiment(std::move(settings));
+  check_same_inputs(file, experiment);
+  PreparedRun prepared = prepare(std::move(experiment), path);
+  if (has_checkpoint) {
+    prepared.launch.checkpoint = load_matching_checkpoint(file, checkpoint_path(path));
+    prepared.launch.run_id = file.text("run_id");
+  } else {
+    prepared.experiment.warnings.push_back(run.string() + " has no checkpoint: starting over");
+  }
+  prepared.lock = std::move(lock);
+  return prepared;
+}
+
+PreparedRun prepare_replay(const fs::path& original, const Given& changes, const Output& output) {
+  const RunReader file(original);
+  if (std::error_code ignored; fs::equivalent(original, output.path, ignored)) {
+    throw InputError("--out would replace the run that is being replayed: choose another name");
+  }
+  Settings settings = changed_settings(file, changes, replay_settings());
+  check_output(output);
+  Experiment experiment = build_experiment(std::move(settings), /*with_traces=*/false);
+  experiment.warnings.clear();
+  check_same_inputs(file, experiment);
+  // The log says where the run ended, however often we evaluate now.
+  experiment.training.budget.target.reset();
+  OrderLog order =
+      read_order_log(file, experiment.training.workers(), experiment.training.budget.length,
+                     changed_settings(file, {}, {}).integer("log-every"));
+
+  PreparedRun prepared = prepare(std::move(experiment), output.path);
+  prepared.launch.order = std::move(order);
+  prepared.launch.checkpoint_seconds = 0;
+  prepared.launch.attributes["replay_of"] = file.text("run_id");
+  return locked(std::move(prepared), output);
+}
+
+}  // namespace parasol

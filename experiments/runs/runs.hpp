@@ -1,0 +1,53 @@
+#pragma once
+
+// The three ways to make a run file. Each checks everything, and throws InputError, before it
+// writes anything.
+
+#include <filesystem>
+#include <functional>
+#include <memory>
+#include <optional>
+
+#include "actors/session.hpp"
+#include "data/files/run_lock.hpp"
+#include "experiments/config/declarations.hpp"
+#include "experiments/runs/experiment.hpp"
+
+namespace parasol {
+
+struct Output {
+  std::filesystem::path path;
+  /// Replace a file that is already there.
+  bool force = false;
+};
+
+/// A run that has passed every check and holds its lock, but has written nothing yet.
+struct PreparedRun {
+  Experiment experiment;
+  Launch launch;
+  std::unique_ptr<RunLock> lock;
+
+  /// Once only.
+  Outcome execute(const Observer& observer = {});
+};
+
+PreparedRun prepare_run(Given given, const Output& output);
+
+/// Nothing is left to do for a run that has ended this way.
+struct AlreadyEnded {
+  Ending ending;
+};
+
+/// `changes` may raise a budget, name moved files, or set what cannot affect the result.
+std::variant<PreparedRun, AlreadyEnded> prepare_resume(const std::filesystem::path& run,
+                                                       const Given& changes);
+
+/// `changes` may alter evaluation and logging, name moved data, or set the threads.
+PreparedRun prepare_replay(const std::filesystem::path& original, const Given& changes,
+                           const Output& output);
+
+/// The settings that `changes` may hold.
+std::vector<std::string> resume_settings();
+std::vector<std::string> replay_settings();
+
+}  // namespace parasol
