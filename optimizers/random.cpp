@@ -18,8 +18,10 @@ std::uint64_t scramble(std::uint64_t word) {
 
 }  // namespace
 
+// The seed is scrambled twice. Once, like a counter, and swapping seed and node would change
+// nothing.
 RandomStream::RandomStream(std::int64_t seed, std::int64_t node, Purpose purpose)
-    : key_(RandomStream(scramble(static_cast<std::uint64_t>(seed)))
+    : key_(RandomStream(scramble(scramble(static_cast<std::uint64_t>(seed))))
                .branch(node)
                .bits(static_cast<std::int64_t>(purpose))) {}
 

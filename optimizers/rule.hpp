@@ -69,12 +69,18 @@ class ServerHost {
   virtual std::int64_t version() const = 0;
   /// The centre that this worker was sent last.
   virtual const Tensor& served(int worker) const = 0;
+  virtual int workers() const = 0;
+  /// Present, and not retired.
+  virtual bool is_live(int worker) const = 0;
   virtual int live_workers() const = 0;
+  /// Not counting the one being handled by on_commit().
+  virtual std::int64_t commits_of(int worker) const = 0;
   /// Seconds on the run's clock.
   virtual double time() const = 0;
   /// The scheduled learning rate, not counting the samples that are held or being committed.
   virtual double lr() const = 0;
   virtual TensorStore& store() = 0;
+  virtual const TensorStore& store() const = 0;
 
   /// Makes `weights` the next version. They must not be changed afterwards.
   virtual void set_centre(Tensor weights) = 0;

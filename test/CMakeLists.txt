@@ -1,0 +1,17 @@
+find_package(Catch2 REQUIRED)
+find_package(rapidcheck REQUIRED)
+include(Catch)
+
+# Catch2 2 compiles its whole runner into main.cpp, which is better off without libtorch.
+add_library(parasol_test_main OBJECT support/main.cpp)
+target_link_libraries(parasol_test_main PUBLIC Catch2::Catch2)
+target_include_directories(parasol_test_main PRIVATE "${PROJECT_SOURCE_DIR}")
+
+file(GLOB test_sources CONFIGURE_DEPENDS */*_test.cpp)
+add_executable(parasol_tests ${test_sources} support/runs.cpp)
+target_link_libraries(parasol_tests
+  PRIVATE parasol_experiments parasol_rules parasol_test_main rapidcheck ZLIB::ZLIB)
+target_precompile_headers(parasol_tests PRIVATE support/testing.hpp)
+catch_discover_tests(parasol_tests)
+
+add_library(parasol_no_locks MODULE support/no_locks.cpp)

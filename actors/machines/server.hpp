@@ -51,10 +51,14 @@ class Server final : private ServerHost {
   const Tensor& centre() const override { return state_.centre; }
   std::int64_t version() const override { return state_.progress.version; }
   const Tensor& served(int worker) const override { return state_.roster[worker].served; }
+  int workers() const override { return training_.workers(); }
+  bool is_live(int worker) const override { return state_.roster[worker].standing.live(); }
   int live_workers() const override { return state_.roster.live(); }
+  std::int64_t commits_of(int worker) const override { return state_.roster[worker].commits; }
   double time() const override { return state_.progress.time; }
   double lr() const override { return training_.schedule.at(state_.settled_samples); }
   TensorStore& store() override { return state_.store; }
+  const TensorStore& store() const override { return state_.store; }
   void set_centre(Tensor weights) override;
   void optimizer_step(const Tensor& gradient) override;
   bool holds_commit_of(int worker) const override;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 
 #include "optimizers/random.hpp"
 
@@ -21,7 +22,23 @@ Part share(std::int64_t total, int worker, int workers) {
           .size = each + (worker < spare ? 1 : 0)};
 }
 
+Part part_of(const BatchPlan& plan, int worker) {
+  if (plan.boundaries.empty()) return share(plan.examples, worker, plan.workers);
+  const auto first = plan.boundaries.begin() + worker;
+  return {.first = first[0], .size = first[1] - first[0]};
+}
+
 }  // namespace
+
+void BatchPlan::set_shares(const std::vector<double>& shares) {
+  const double total = std::accumulate(shares.begin(), shares.end(), 0.0);
+  boundaries = {0};
+  double so_far = 0;
+  for (const double next : shares) {
+    so_far += next;
+    boundaries.push_back(std::llround(so_far / total * static_cast<double>(examples)));
+  }
+}
 
 std::int64_t BatchPlan::quota(int worker, double length) const {
   if (std::isinf(length)) return unlimited;
@@ -29,20 +46,20 @@ std::int64_t BatchPlan::quota(int worker, double length) const {
   if (partition == Partition::none) {
     return share(std::llround(length * static_cast<double>(examples)), worker, workers).size;
   }
-  return std::llround(length * static_cast<double>(share(examples, worker, workers).size));
+  return std::llround(length * static_cast<double>(part_of(*this, worker).size));
 }
 
 std::int64_t BatchPlan::next_size(int worker, Cursor cursor) const {
   const std::int64_t size = std::min(batch_size, cursor.quota - cursor.position);
   if (examples == 0 || partition == Partition::none) return size;
-  const std::int64_t part = share(examples, worker, workers).size;
+  const std::int64_t part = part_of(*this, worker).size;
   return std::min(size, part - cursor.position % part);
 }
 
 std::vector<std::int64_t> BatchPlan::next_examples(int worker, Cursor cursor) const {
   if (examples == 0) return {};
-  const Part part = partition == Partition::none ? Part{.first = 0, .size = examples}
-                                                 : share(examples, worker, workers);
+  const Part part =
+      partition == Partition::none ? Part{.first = 0, .size = examples} : part_of(*this, worker);
   const RandomStream shuffles(seed, worker, Purpose::shuffle);
   const RandomStream deal(seed, 0, Purpose::partition);
   std::vector<std::int64_t> rows(static_cast<std::size_t>(next_size(worker, cursor)));

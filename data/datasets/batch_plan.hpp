@@ -7,9 +7,9 @@
 namespace parasol {
 
 enum class Partition : std::uint8_t {
-  /// Equal parts of one shuffle of the training set.
+  /// Parts of one shuffle of the training set.
   iid,
-  /// Equal parts in file order.
+  /// Parts in file order.
   contiguous,
   /// Every worker draws from its own shuffles of the whole set.
   none,
@@ -33,6 +33,11 @@ struct BatchPlan {
   std::int64_t batch_size = 1;
   Partition partition = Partition::iid;
   std::int64_t seed = 0;
+  /// For unequal parts: where each begins, and then `examples`. Empty for equal ones.
+  std::vector<std::int64_t> boundaries{};
+
+  /// Sizes the parts in proportion to `shares`, one for each worker.
+  void set_shares(const std::vector<double>& shares);
 
   /// The samples that a worker takes in a run of `length` epochs, or steps of an analytic problem.
   /// `length` may be infinite.

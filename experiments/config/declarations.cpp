@@ -42,6 +42,9 @@ SettingGroup model_group() {
                         "how workers share the training set; under none, each shuffles all of it")
               .one_of({"iid", "contiguous", "none"})
               .by_default("iid"),
+          Setting::reals("data.shares", "relative size of each worker's part; by default equal")
+              .above(0)
+              .at_most(1e9),
           count("batch-size", "samples per local step").at_most(1e7).by_default(128)}};
 }
 

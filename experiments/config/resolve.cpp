@@ -35,12 +35,15 @@ void resolve_objective(Resolver& resolver) {
     resolver.refuse({"start", "noise"}, "without a problem");
     resolver.refuse({"steps"}, "on a model, whose budget is epochs or max-samples");
     resolver.take_all({"model.name", "data.name", "data.partition", "batch-size", "eval-train"});
+    if (settings.text("data.partition") != "none") resolver.take("data.shares");
+    resolver.refuse({"data.shares"}, "under data.partition none");
     settings.set("model.name",
                  fmt::format("mlp:{}", fmt::join(parse_mlp(settings.text("model.name")), ",")));
     return;
   }
-  resolver.refuse({"model.name", "data.name", "data.partition", "batch-size", "eval-train"},
-                  "on an analytic problem");
+  resolver.refuse(
+      {"model.name", "data.name", "data.partition", "data.shares", "batch-size", "eval-train"},
+      "on an analytic problem");
   resolver.refuse({"epochs"}, "on an analytic problem, whose budget is steps");
   resolver.take_all({"problem", "noise"});
   const TestFunction function = find_test_function(settings.text("problem"));

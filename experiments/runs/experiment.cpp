@@ -75,9 +75,22 @@ BatchPlan make_batch_plan(const Settings& settings, std::int64_t examples) {
     throw InputError("{} workers cannot share {} training examples: use at most {} workers",
                      plan.workers, examples, examples);
   }
-  if (plan.quota(plan.workers - 1, settings.real_or("epochs", never)) == 0) {
-    throw InputError("with epochs {}, some of the {} workers get no sample: raise epochs",
-                     settings.real("epochs"), plan.workers);
+  if (settings.has("data.shares")) {
+    const auto& shares = settings.reals("data.shares");
+    if (std::ssize(shares) != plan.workers) {
+      throw InputError("data.shares has {} numbers for {} workers: give one for each",
+                       shares.size(), plan.workers);
+    }
+    plan.set_shares(shares);
+  }
+  for (int worker = 0; worker < plan.workers; ++worker) {
+    if (plan.quota(worker, 1) == 0) {
+      throw InputError("worker {} gets no example: raise its number in data.shares", worker);
+    }
+    if (plan.quota(worker, settings.real_or("epochs", never)) == 0) {
+      throw InputError("with epochs {}, worker {} gets no sample: raise epochs",
+                       settings.real("epochs"), worker);
+    }
   }
   return plan;
 }

@@ -1,0 +1,160 @@
+"""Benchmarks. Each compares things measured in turn on the same cores, and prints their ratio."""
+
+import argparse
+import os
+import statistics
+import subprocess
+import tempfile
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+import h5py
+
+import pytorch_loop
+from pytorch_loop import Work
+
+LARGE = (1000, 2000, 1000)
+
+
+@dataclass(frozen=True)
+class Result:
+    path: Path
+    samples: int
+    commits: int
+    wall_seconds: float
+    clock_seconds: float
+
+
+@dataclass(frozen=True)
+class Bench:
+    parasol: Path
+    data: Path
+    folder: Path
+    repeats: int
+
+    def run(self, flags: str, *more: str | Path, name: str = "run") -> Result:
+        path = self.folder / f"{name}.h5"
+        words = [self.parasol, "run", *flags.split(), *more, "--quiet", "--force", "--out", path]
+        done = subprocess.run(words, capture_output=True, text=True)
+        if done.returncode != 0:
+            raise SystemExit(done.stderr)
+        with h5py.File(path) as file:
+            times = file["commits/time"]
+            return Result(
+                path, file.attrs["samples"], len(times), file.attrs["train_seconds"], times[-1]
+            )
+
+    def train(self, flags: str, *more: str | Path, name: str = "run") -> Result:
+        return self.run(flags, "--data", self.data, "--eval-every", "0", *more, name=name)
+
+    def in_turn(self, *measures: Callable[[], float]) -> list[list[float]]:
+        """Each one's readings. Taking turns spreads a noisy spell over all of them."""
+        rounds = [[measure() for measure in measures] for _ in range(self.repeats)]
+        return [list(readings) for readings in zip(*rounds, strict=True)]
+
+
+def spread(readings: list[float], digits: int = 0) -> str:
+    middle = statistics.median(readings)
+    return f"{middle:.{digits}f} ±{(max(readings) - min(readings)) / 2 / middle:.0%}"
+
+
+def ratio(above: list[float], below: list[float]) -> str:
+    return f"{statistics.median(above) / statistics.median(below):.2f}"
+
+
+def print_row(label: str, *cells: str) -> None:
+    print(f"  {label:<34}" + "".join(f"{cell:>15}" for cell in cells), flush=True)
+
+
+def throughput(bench: Bench) -> None:
+    """Samples per second: AGN, 20 workers, Adam, batch 128, all logging on."""
+
+    def parasol(work: Work, clock: str) -> float:
+        # Whole epochs under `none` give every worker exactly the loop's steps, and waste none.
+        examples = len(pytorch_loop.read_training_set(bench.data)[1])
+        result = bench.train(
+            f"--rule agn --workers {work.workers} --window {work.window} --model {work.model} "
+            f"--data.partition none --epochs {work.samples / examples} --clock {clock}"
+        )
+        assert result.samples == work.samples
+        return result.samples / result.wall_seconds
+
+    cores = len(os.sched_getaffinity(0))
+    print_row("", "PyTorch loop", "real clock", "sim clock", "real / loop", "sim / real")
+    for work in (Work(LARGE, 20, rounds=2), Work(LARGE, 1, rounds=25), Work((128,), 1, rounds=250)):
+        loop, real, sim = bench.in_turn(
+            partial(pytorch_loop.samples_per_second, work, bench.data, cores),
+            partial(parasol, work, "real"),
+            partial(parasol, work, "sim"),
+        )
+        cells = (*map(spread, (loop, real, sim)), ratio(real, loop), ratio(sim, real))
+        print_row(f"{work.model}, window {work.window}", *cells)
+
+
+def scale(bench: Bench) -> None:
+    """Microseconds per simulated commit on Beale's function, window 1, all logging on."""
+
+    def cost(rule: str, workers: int) -> float:
+        problem = "--problem beale --lr 1e-7 --max-commits 300000"
+        result = bench.run(f"{problem} --rule {rule} --workers {workers}")
+        return 1e6 * result.wall_seconds / result.commits
+
+    print_row("", "10 workers", "10,000 workers", "ratio")
+    for rule in ("downpour", "sync"):
+        few, many = bench.in_turn(partial(cost, rule, 10), partial(cost, rule, 10_000))
+        print_row(rule, spread(few, 1), spread(many, 1), ratio(many, few))
+
+
+def prediction(bench: Bench) -> None:
+    """Run time in seconds, predicted from a real AGN run with one worker at a quarter speed."""
+    work = "--workers 4 --window 5 --model mlp:500,500 --epochs 2"
+    real = "--clock real --cluster.speeds 1,1,1,0.25"
+
+    def measured(rule: str) -> float:
+        return bench.train(f"{work} {real} --rule {rule}").clock_seconds
+
+    def predicted(rule: str) -> float:
+        source = bench.train(f"{work} {real} --rule agn", name="source").path
+        return bench.train(f"{work} --rule {rule}", "--cluster.from", source).clock_seconds
+
+    print_row("", "predicted", "measured", "ratio")
+    for rule in ("easgd", "averaging", "aeasgd"):
+        guess, truth = bench.in_turn(partial(predicted, rule), partial(measured, rule))
+        print_row(rule, spread(guess, 2), spread(truth, 2), ratio(guess, truth))
+
+
+BENCHMARKS: dict[str, Callable[[Bench], None]] = {
+    "throughput": throughput,
+    "scale": scale,
+    "prediction": prediction,
+}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="scripts/bench", description=__doc__)
+    parser.add_argument("--parasol", type=Path, required=True, help=argparse.SUPPRESS)
+    parser.add_argument("--only", choices=BENCHMARKS, action="append", help="default: all")
+    parser.add_argument("--repeats", type=int, default=3, help="readings of each (default 3)")
+    parser.add_argument(
+        "--data",
+        type=Path,
+        default=Path("/usr/share/datasets/fashion-mnist"),
+        help="a folder of IDX files (default: Debian's Fashion-MNIST)",
+    )
+    arguments = parser.parse_args()
+    if arguments.repeats < 1:
+        parser.error("--repeats must be at least 1")
+    if not arguments.data.is_dir():
+        parser.error(f"there is no folder {arguments.data}: give --data")
+    print(f"Medians of {arguments.repeats} readings, ± half their range.")
+    with tempfile.TemporaryDirectory() as folder:
+        bench = Bench(arguments.parasol, arguments.data, Path(folder), arguments.repeats)
+        for name in arguments.only or BENCHMARKS:
+            print(f"\n{name}: {BENCHMARKS[name].__doc__}")
+            BENCHMARKS[name](bench)
+
+
+if __name__ == "__main__":
+    main()
