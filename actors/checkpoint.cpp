@@ -64,7 +64,8 @@ PARASOL_STORED(WorkerState, phase, idle_since, transfer, timing)
 PARASOL_STORED(Progress, version, commits, steps, samples, staleness_sum, time, train_seconds, loss,
                accuracy)
 PARASOL_STORED(Standing, present, expected, retired, has_held_commit)
-PARASOL_STORED(Seat, standing, cursor, steps, commits, served, served_version, fresh_at, seconds)
+PARASOL_STORED(Seat, standing, cursor, steps, commits, served, served_version, fresh_at, seconds,
+               idle_since)
 PARASOL_STORED(ParkedPull, worker, starts_window, transfer)
 PARASOL_STORED(Occupancy, uplink, downlink, server, cores)
 PARASOL_STORED(Ending, status, reason)

@@ -139,13 +139,15 @@ class Session {
   void resume(Checkpoint checkpoint) {
     clock_->reset_wall_time(checkpoint.clock.wall_time);
     clock_->restore(std::move(checkpoint.clock));
-    if (checkpoint.ending.status == Status::finished && checkpoint.budget == training_.budget) {
+    const Budget& budget = training_.budget;
+    if (server_.state().length != budget.length) server_.extend(budget.length, *clock_);
+    const bool was_at_target = checkpoint.ending.reason.starts_with(target_reached);
+    if ((checkpoint.ending.status == Status::finished && checkpoint.budget == budget) ||
+        (was_at_target && (checkpoint.budget.target == budget.target ||
+                           meets_target(training_, evaluator_.latest())))) {
       control_.end(checkpoint.ending);
-    } else if (server_.state().length != training_.budget.length) {
-      server_.extend(training_.budget.length, *clock_);
-    } else {
-      server_.check_for_end(*clock_);
     }
+    server_.check_for_end(*clock_);
   }
 
   /// The run file comes first: it must never hold fewer rows than the checkpoint counts on.

@@ -1,6 +1,7 @@
 #include "actors/clocks/real_clock.hpp"
 
 #include <algorithm>
+#include <numeric>
 #include <utility>
 
 #include "actors/cluster/durations.hpp"
@@ -9,6 +10,10 @@ namespace parasol {
 
 RealClock::RealClock(const Stage& stage, const Cluster& cluster, ActorSystem& system)
     : Clock(stage), cluster_(cluster), actors_(system, MachineActors::Threading::parallel, *this) {
+  const double demand = cluster.speeds.empty()
+                            ? stage.training.workers()
+                            : std::accumulate(cluster.speeds.begin(), cluster.speeds.end(), 0.0);
+  load_ = std::max(1.0, demand / stage.pool.threads());
   stage.pool.pause();
 }
 
@@ -132,6 +137,13 @@ void RealClock::handled(bool by_worker) {
   if (--in_mailboxes_ == 0) all_handled_.notify_all();
 }
 
+void RealClock::evaluate(Snapshot snapshot) {
+  const Stopwatch held_up;
+  Clock::evaluate(std::move(snapshot));
+  // Evaluation is outside a simulated server's time, so it must be outside the measured one's.
+  if (!at_rest_) server_seconds_ -= held_up.seconds();
+}
+
 void RealClock::train(const std::shared_ptr<WindowJob>& job) {
   stage().pool.submit(0, [this, job] { return run_job(*job); });
 }
@@ -147,11 +159,9 @@ bool RealClock::run_job(WindowJob& job) {
     measured.computing += step.seconds();
     if (replica.error.empty()) replica.window_steps.back().time = now();
   }
-  Trained trained{.worker = job.worker(), .timing = measured};
-  WindowTiming& timing = trained.timing;
-  timing.computing = stretched(cluster_, job.worker(), measured.start, measured.computing);
-  timing.slowed = timing.computing - measured.computing;
-  if (timing.slowed <= 0) {
+  Trained trained = slow_down(job);
+  const WindowTiming& timing = trained.timing;
+  if (timing.slowed == 0) {
     send(std::move(trained));
     return true;
   }
@@ -163,6 +173,26 @@ bool RealClock::run_job(WindowJob& job) {
   }
   stage().control.nudge();
   return true;
+}
+
+Trained RealClock::slow_down(const WindowJob& job) const {
+  const WindowTiming& measured = job.state().window_timing;
+  Trained trained{.worker = job.worker(), .timing = measured};
+  // Where workers queue for threads, stretching only the computing would hardly slow one down. So
+  // we stretch a whole turn, sized by the load and not by the queue, which depends on the rule.
+  const double turn = measured.computing * load_;
+  const double turn_start = measured.start + measured.computing - turn;
+  const double slowed = stretched(cluster_, job.worker(), turn_start, turn) - turn;
+  if (slowed <= 0) return trained;
+  trained.timing.slowed = slowed;
+  trained.timing.computing += slowed;
+  const auto& steps = job.state().window_steps;
+  for (std::size_t done = 1; done <= steps.size(); ++done) {
+    const double work = turn * static_cast<double>(done) / static_cast<double>(steps.size());
+    trained.step_times.push_back(std::max(
+        steps[done - 1].time, turn_start + stretched(cluster_, job.worker(), turn_start, work)));
+  }
+  return trained;
 }
 
 }  // namespace parasol

@@ -27,10 +27,13 @@ class RealClock final : public Clock {
 
   double now() const override;
   void send(Message message) override;
+  void evaluate(Snapshot snapshot) override;
   void train(const std::shared_ptr<WindowJob>& job) override;
 
  private:
   bool run_job(WindowJob& job);
+  /// The end of a finished job's window, with the cluster's slowness added.
+  Trained slow_down(const WindowJob& job) const;
   void set_in_motion();
   void come_to_rest();
   /// Sends the delayed messages that are due, and returns the seconds until the next.
@@ -38,6 +41,8 @@ class RealClock final : public Clock {
   void check_deadline();
 
   const Cluster& cluster_;
+  /// Full-speed workers per compute thread, and at least 1.
+  double load_ = 1;
   // These three change only while no other thread is at work.
   bool at_rest_ = true;
   double time_at_rest_ = 0;

@@ -31,6 +31,8 @@ struct Seat {
   std::int64_t fresh_at = 0;
   /// Sums over its committed windows.
   WindowTiming seconds;
+  /// When the last of those ended.
+  double idle_since = 0;
 };
 
 /// The server's seats, with counts that cost nothing to ask for, however many workers there are.

@@ -125,6 +125,7 @@ Verdict Server::take_commit(const Push& push, std::int64_t staleness, Context& c
   seat.seconds.computing += push.timing.computing;
   seat.seconds.waiting += push.timing.waiting;
   seat.seconds.transfer += push.timing.transfer;
+  seat.idle_since = push.timing.start + push.timing.computing;
   ++state_.progress.commits;
   state_.progress.samples += commit.samples;
   state_.progress.staleness_sum += staleness;
@@ -168,7 +169,15 @@ void Server::handle(const Lost& lost, Context& context) {
 }
 
 void Server::record_workers(Context& context) {
-  recorder_.workers(state_.roster);
+  // A wait is logged with the window that follows it, and a parked worker has none to come.
+  Roster totals = state_.roster;
+  for (const ParkedPull& pull : state_.parked) {
+    Seat& seat = totals[pull.worker];
+    if (seat.commits == 0 || !pull.starts_window) continue;
+    seat.seconds.transfer += pull.transfer;
+    seat.seconds.waiting += std::max(0.0, context.now() - seat.idle_since - pull.transfer);
+  }
+  recorder_.workers(totals);
   context.record(recorder_.rows(), state_.progress);
 }
 

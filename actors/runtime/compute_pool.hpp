@@ -24,6 +24,8 @@ class ComputePool {
   ComputePool(ActorSystem& system, Control& control, int threads);
   ~ComputePool();
 
+  int threads() const { return static_cast<int>(threads_.size()); }
+
   /// The lowest rank runs first; equal ranks, in the order of submission.
   void submit(std::int64_t rank, Task task);
   /// Runs ahead of the others, and also during a pause.

@@ -61,7 +61,8 @@ def spread(readings: list[float], digits: int = 0) -> str:
 
 
 def ratio(above: list[float], below: list[float]) -> str:
-    return f"{statistics.median(above) / statistics.median(below):.2f}"
+    """Of readings taken side by side, so that a machine that drifts moves both."""
+    return f"{statistics.median(a / b for a, b in zip(above, below, strict=True)):.2f}"
 
 
 def print_row(label: str, *cells: str) -> None:
@@ -109,15 +110,18 @@ def scale(bench: Bench) -> None:
 
 def prediction(bench: Bench) -> None:
     """Run time in seconds, predicted from a real AGN run with one worker at a quarter speed."""
-    work = "--workers 4 --window 5 --model mlp:500,500 --epochs 2"
+    work = "--workers 4 --window 5 --model mlp:500,500"
     real = "--clock real --cluster.speeds 1,1,1,0.25"
 
     def measured(rule: str) -> float:
-        return bench.train(f"{work} {real} --rule {rule}").clock_seconds
+        return bench.train(f"{work} {real} --rule {rule} --epochs 1").clock_seconds
 
     def predicted(rule: str) -> float:
-        source = bench.train(f"{work} {real} --rule agn", name="source").path
-        return bench.train(f"{work} --rule {rule}", "--cluster.from", source).clock_seconds
+        # On a time budget nobody retires, so every worker is measured beside the others.
+        source = bench.train(f"{work} {real} --rule agn --max-time 5", name="source").path
+        return bench.train(
+            f"{work} --rule {rule} --epochs 1", "--cluster.from", source
+        ).clock_seconds
 
     print_row("", "predicted", "measured", "ratio")
     for rule in ("easgd", "averaging", "aeasgd"):
@@ -148,7 +152,7 @@ def main() -> None:
         parser.error("--repeats must be at least 1")
     if not arguments.data.is_dir():
         parser.error(f"there is no folder {arguments.data}: give --data")
-    print(f"Medians of {arguments.repeats} readings, ± half their range.")
+    print(f"Medians of {arguments.repeats} readings, ± half their range. Ratios are paired.")
     with tempfile.TemporaryDirectory() as folder:
         bench = Bench(arguments.parasol, arguments.data, Path(folder), arguments.repeats)
         for name in arguments.only or BENCHMARKS:

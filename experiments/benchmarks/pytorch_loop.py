@@ -74,7 +74,7 @@ def samples_per_second(work: Work, folder: Path, threads: int) -> float:
     centre = workers[0].weights.clone()
     for worker in workers:
         worker.pull(centre)
-    batches = iter(torch.randint(len(y), (work.samples,)).split(work.batch_size))
+    batches = iter(torch.split(torch.randint(len(y), (work.samples,)), work.batch_size))
     steps, commits = [], []
 
     started = time.perf_counter()

@@ -1,5 +1,6 @@
 #include "experiments/cli/display.hpp"
 
+#include <poll.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
 
@@ -17,6 +18,11 @@ constexpr double line_gap_seconds = 5;
 
 /// A reader that has gone away is no reason to stop training, so errors are ignored.
 void write_error_stream(const std::string& text) { std::fputs(text.c_str(), stderr); }
+
+bool error_stream_has_room() {
+  pollfd stream{.fd = STDERR_FILENO, .events = POLLOUT, .revents = 0};
+  return poll(&stream, 1, 0) == 1;
+}
 
 std::string duration(double seconds) {
   const auto whole = static_cast<std::int64_t>(std::min(seconds, 1e12) + 0.5);
@@ -79,7 +85,8 @@ std::string ProgressDisplay::figures(const Report& report) const {
 
 void ProgressDisplay::update(const Report& report) {
   const double elapsed = elapsed_.seconds();
-  if (elapsed < next_draw_) return;
+  // Our caller also watches for signals and checkpoints, so a stalled terminal must not block it.
+  if (elapsed < next_draw_ || !error_stream_has_room()) return;
   next_draw_ = elapsed + (terminal_ ? bar_gap_seconds : line_gap_seconds);
   const auto share = share_done(report.progress);
   const bool can_estimate = share && *share > share_at_start_;

@@ -67,8 +67,9 @@ class PresetResolver {
     }
   }
 
-  void refuse_rest(std::string_view when) {
-    preset_.erase("cluster.jitter");
+  void forget(const std::string& name) { preset_.erase(name); }
+
+  void refuse_rest(std::string_view when) const {
     if (preset_.empty()) return;
     throw InputError("cluster {} sets {}, which has no effect {}: choose another preset",
                      resolver_.settings().text("cluster.name"), preset_.begin()->first, when);
@@ -83,6 +84,7 @@ void resolve_slowness(Resolver& resolver, PresetResolver& preset) {
   const Settings& settings = resolver.settings();
   preset.take({"cluster.speeds", "cluster.straggler-chance", "cluster.pause"});
   if (!settings.has("cluster.speeds")) preset.take({"cluster.speed-exponent"});
+  preset.forget("cluster.speed-exponent");
   resolver.refuse({"cluster.speed-exponent"}, "beside cluster.speeds");
   if (settings.real("cluster.straggler-chance") > 0) {
     preset.take({"cluster.straggler-slowdown", "cluster.straggler-seconds"});
@@ -191,7 +193,7 @@ void resolve_cluster(Resolver& resolver) {
     resolve_step_times(resolver, preset);
     preset.take({"cluster.join", "cluster.crash", "cluster.latency", "cluster.bandwidth",
                  "cluster.server-time", "cluster.cores"});
-    preset.refuse_rest("beside the other cluster settings");
+
     return;
   }
   constexpr std::string_view when = "under the real clock";
@@ -201,6 +203,7 @@ void resolve_cluster(Resolver& resolver) {
     throw InputError("cluster.jitter has no effect {}: remove it", when);
   }
   resolver.settings().erase("cluster.jitter");
+  preset.forget("cluster.jitter");
   for (const Setting& setting : cluster_group().settings) resolver.refuse({setting.name}, when);
   preset.refuse_rest(when);
 }

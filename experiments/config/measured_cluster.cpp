@@ -86,6 +86,7 @@ MeasuredCluster from_run(const RunReader& run, std::int64_t batch_size) {
   const int gradients = registered_rules().at(original.text("rule.name")).gradients_per_step;
 
   MeasuredCluster measured;
+  measured.task = task_of(original);
   measured.traces.resize(static_cast<std::size_t>(original.integer("workers")));
   for (std::size_t row = 0; row < windows[0].size(); ++row) {
     const double scale = static_cast<double>(batch_size) / commits[1].at(row) / gradients;

@@ -14,6 +14,8 @@ struct MeasuredCluster {
   std::vector<std::vector<StepTime>> traces;
   /// Defaults for settings that the user left open, such as `workers`.
   Settings::Map defaults;
+  /// The model or problem that was timed; empty for a CSV.
+  std::string task;
 
   std::string hash() const;
 };

@@ -97,10 +97,6 @@ void resolve_output(Resolver& resolver) {
       {"eval-every", "eval-seconds", "log-every", "checkpoint-every", "keep-checkpoint", "quiet"});
   if (settings.has("eval-seconds") && !settings.has("eval-every"))
     resolver.take_or("eval-every", 0);
-  if (settings.has("target") && settings.real_or("eval-every", 1) == 0 &&
-      !settings.has("eval-seconds")) {
-    throw InputError("target is only checked at evaluations: give eval-every a value above 0");
-  }
 }
 
 }  // namespace
@@ -117,6 +113,10 @@ Settings resolve(Given given) {
   resolve_cluster(resolver);
   resolve_output(resolver);
   return resolver.finish();
+}
+
+std::string task_of(const Settings& settings) {
+  return settings.text(settings.has("problem") ? "problem" : "model.name");
 }
 
 }  // namespace parasol

@@ -8,4 +8,7 @@ namespace parasol {
 /// holds only settings that apply, and resolving it again changes nothing. Throws InputError.
 Settings resolve(Given given);
 
+/// The name of the model or problem in resolved settings.
+std::string task_of(const Settings& settings);
+
 }  // namespace parasol

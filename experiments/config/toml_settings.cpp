@@ -108,7 +108,10 @@ Given parse_toml(std::string_view text, const std::string& source) {
 }
 
 Given read_toml_file(const std::filesystem::path& path) {
-  return parse_toml(read_text_file(path, largest_config), path.string());
+  Given given = parse_toml(read_text_file(path, largest_config), path.string());
+  if (given.empty())
+    throw InputError("{} holds no settings: fill it in, or leave it out", path.string());
+  return given;
 }
 
 std::string to_toml(const Settings& settings) {

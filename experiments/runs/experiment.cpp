@@ -11,6 +11,7 @@
 #include "data/datasets/idx.hpp"
 #include "experiments/config/cluster_settings.hpp"
 #include "experiments/config/measured_cluster.hpp"
+#include "experiments/config/resolve.hpp"
 #include "experiments/models/mlp.hpp"
 #include "experiments/models/problems.hpp"
 #include "experiments/runs/data_source.hpp"
@@ -38,6 +39,11 @@ std::vector<std::vector<StepTime>> load_traces(Experiment& experiment) {
   measured.defaults.try_emplace("workers", declaration("workers").fallback.value_or(1));
   for (const auto& [name, value] : measured.defaults) {
     if (!settings.has(name)) settings.set(name, declaration(name).parse(to_text(value)));
+  }
+  if (!measured.task.empty() && measured.task != task_of(settings)) {
+    experiment.warnings.push_back(
+        fmt::format("cluster.from was measured on {}, so its times are not those of {}",
+                    measured.task, task_of(settings)));
   }
   experiment.hashes["cluster_hash"] = measured.hash();
   return std::move(measured.traces);
@@ -183,18 +189,24 @@ double planned_samples(const Training& training) {
   return std::min({quotas, budget.samples, budget.commits * per_commit});
 }
 
-Experiment build_experiment(Settings settings, bool with_traces) {
+Experiment build_experiment(Settings settings, Timing timing) {
   prepare_maths_thread();
   Experiment experiment;
   experiment.settings = std::move(settings);
   std::vector<std::vector<StepTime>> traces;
-  if (with_traces && experiment.settings.has("cluster.from")) traces = load_traces(experiment);
+  if (timing == Timing::own && experiment.settings.has("cluster.from"))
+    traces = load_traces(experiment);
   experiment.cluster = make_cluster(experiment.settings);
   experiment.cluster.traces = std::move(traces);
   experiment.training = make_training(experiment.settings, load_objective(experiment));
 
-  const Training& training = experiment.training;
-  if (std::isinf(planned_samples(training)) && std::isinf(training.budget.seconds)) {
+  Training& training = experiment.training;
+  if (timing == Timing::logged) training.budget.target.reset();
+  if (training.budget.target && training.eval_samples == 0 && training.eval_seconds == 0) {
+    throw InputError("target is only checked at evaluations: give eval-every a value above 0");
+  }
+  if (training.budget.target && std::isinf(planned_samples(training)) &&
+      std::isinf(training.budget.seconds)) {
     experiment.warnings.emplace_back(
         "target is the only budget: a run that never reaches it goes on until Ctrl-C");
   }

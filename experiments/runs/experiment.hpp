@@ -22,9 +22,12 @@ struct Experiment {
   std::vector<std::string> warnings;
 };
 
-/// `settings` come from resolve(). Writes nothing, and throws InputError. A replay draws no
-/// durations, and so does without `with_traces`.
-Experiment build_experiment(Settings settings, bool with_traces = true);
+/// In a replay the log decides what happens when, and where the run ends: it needs neither measured
+/// step times nor the target.
+enum class Timing : std::uint8_t { own, logged };
+
+/// `settings` come from resolve(). Writes nothing, and throws InputError.
+Experiment build_experiment(Settings settings, Timing timing = Timing::own);
 
 /// The samples that the training will commit; infinite if its budget does not say.
 double planned_samples(const Training& training);

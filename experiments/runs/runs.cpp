@@ -74,8 +74,10 @@ PreparedRun locked(PreparedRun run, const Output& output) {
 Settings changed_settings(const RunReader& run, const Given& changes,
                           const std::vector<std::string>& allowed) {
   Given given = parse_toml(run.text("config"), run.path().string());
-  // This may be a smaller machine.
-  if (parse_integer(given["threads"]) > available_cores()) given.erase("threads");
+  if (available_cores() < run.number("cores") &&
+      parse_integer(given["threads"]) > available_cores()) {
+    given.erase("threads");
+  }
   if (changes.contains("eval-every") || changes.contains("eval-seconds")) {
     given.erase("eval-every");
     given.erase("eval-seconds");
@@ -128,6 +130,17 @@ bool raises_budget(const Settings& before, const Settings& after) {
     raised = raised || gain > 0;
   }
   return raised;
+}
+
+void check_rate_lasts(const Training& training) {
+  const double samples = planned_samples(training);
+  if (training.schedule.ends_at_zero() && samples != never &&
+      samples > static_cast<double>(training.schedule.horizon)) {
+    throw InputError(
+        "the schedule reaches a rate of 0 at {} samples, so a larger budget would learn nothing: "
+        "start a new run",
+        training.schedule.horizon);
+  }
 }
 
 Checkpoint load_matching_checkpoint(const RunReader& run, const fs::path& path) {
@@ -204,6 +217,7 @@ std::variant<PreparedRun, AlreadyEnded> prepare_resume(const fs::path& run, cons
 
   Experiment experiment = build_experiment(std::move(settings));
   check_same_inputs(file, experiment);
+  if (raised) check_rate_lasts(experiment.training);
   PreparedRun prepared = prepare(std::move(experiment), path);
   if (has_checkpoint) {
     prepared.launch.checkpoint = load_matching_checkpoint(file, checkpoint_path(path));
@@ -222,11 +236,9 @@ PreparedRun prepare_replay(const fs::path& original, const Given& changes, const
   }
   Settings settings = changed_settings(file, changes, replay_settings());
   check_output(output);
-  Experiment experiment = build_experiment(std::move(settings), /*with_traces=*/false);
-  experiment.warnings.clear();
+  Experiment experiment = build_experiment(std::move(settings), Timing::logged);
   check_same_inputs(file, experiment);
-  // The log says where the run ended, however often we evaluate now.
-  experiment.training.budget.target.reset();
+
   OrderLog order =
       read_order_log(file, experiment.training.workers(), experiment.training.budget.length,
                      changed_settings(file, {}, {}).integer("log-every"));

@@ -20,6 +20,8 @@ struct Schedule {
   double factor = 1;
 
   double at(std::int64_t samples) const;
+  /// Whether the rate is 0 from `horizon` on.
+  bool ends_at_zero() const { return horizon > 0 && final_factor == 0; }
 };
 
 }  // namespace parasol

@@ -1,5 +1,6 @@
 // Model averaging: Hermans (2017), section 2.2.1. Every replica counts the same, however many
-// samples its window had.
+// samples its window had. If the budget ends inside a round, a worker that has not committed counts
+// as the centre, or a single replica could become the result.
 
 #include "optimizers/kernels/flat_maths.hpp"
 #include "optimizers/registry.hpp"
@@ -16,8 +17,13 @@ class Averaging final : public BarrierRule {
  protected:
   void on_round(ServerHost& server, const std::vector<Commit>& round) const override {
     Tensor sum = kernels::blank_like(server.centre()).zero_();
-    for (const Commit& commit : round) kernels::add_scaled(sum, commit.tensor, 1);
-    server.set_centre(sum.div_(static_cast<double>(round.size())));
+    int missing = server.live_workers();
+    for (const Commit& commit : round) {
+      kernels::add_scaled(sum, commit.tensor, 1);
+      if (server.is_live(commit.worker)) --missing;
+    }
+    if (missing > 0) kernels::add_scaled(sum, server.centre(), missing);
+    server.set_centre(sum.div_(static_cast<double>(round.size()) + missing));
   }
 };
 

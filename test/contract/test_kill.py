@@ -18,10 +18,14 @@ def kill_and_resume(start, path, flags, moments):
         except FileNotFoundError:
             return None
 
+    def await_checkpoint(process):
+        old = stamp()
+        wait_until(lambda: stamp() != old or process.poll() is not None)
+
     process = start("run", *flags, "--checkpoint-every 0.02 --quiet --out", path)
     kills = 0
     for _ in range(3):
-        wait_until(lambda p=process, old=stamp(): stamp() != old or p.poll() is not None)
+        await_checkpoint(process)
         time.sleep(moments.uniform(0, 0.08))
         process.kill()
         # No wait for the process to be gone: resuming must work at once.

@@ -65,6 +65,7 @@ def test_bad_flag_is_refused(tmp_path, flags, message):
         ("\nwindwo = 2", "line 2: unknown key 'windwo': did you mean 'window'"),
         ('[rule]\nname = "adag"\ngama = 2', "did you mean 'rule.gamma'"),
         ('[rule]\nname = "agn"\nworkers = 2', "above the first"),
+        ("", "holds no settings"),
         ("rule = agn", "straight quotes"),
         ('rule = "adag"\n[rule]\ngamma = 2', "name ="),
         ("workers = 2026-01-01", "plain value"),

@@ -114,13 +114,36 @@ def test_barrier_shrinks_at_a_crash_and_losing_everyone_fails(train):
 
 
 def test_real_clock_imposes_speeds_and_pauses_by_waiting(train):
-    flags = "--clock real --workers 3 --max-time 1 --cluster.speeds 2,2,0.5"
+    flags = "--clock real --workers 3 --threads 2 --max-time 1 --cluster.speeds 2,2,0.5"
     run = train(flags, "--cluster.pause 1@0..1000")
     fast, slow = windows_of(run, 0), windows_of(run, 2)
     assert not fast.slowed.any()
     assert run["workers/commits"][1] == 0
-    np.testing.assert_allclose(slow.slowed, 0.75 * slow.computing)
+    # Two threads serve 2.25 full-speed workers, so a turn lasts 1.125 times the computing.
+    np.testing.assert_allclose(slow.slowed, 3 * 1.125 * (slow.computing - slow.slowed))
     assert (run.table("commits").query("worker == 2").time >= slow.start + slow.computing).all()
+
+
+def test_real_worker_is_slow_also_when_most_of_its_time_is_queueing(train):
+    speeds = ",".join(["1"] * 19 + ["0.25"])
+    run = train("--clock real --workers 20 --threads 2 --max-commits 2000 --cluster.speeds", speeds)
+    assert run["workers/commits"][-1] < 0.5 * np.median(run["workers/commits"])
+
+
+def test_no_real_step_is_logged_inside_a_pause(train):
+    run = train("--problem beale --window 50 --steps 100 --clock real --cluster.pause 1@0..0.3")
+    assert run.table("steps").query("worker == 1").time.iloc[25:].min() >= 0.3
+
+
+def test_a_wait_that_lasts_to_the_end_is_counted(train):
+    run = train(EXACT, "--rule sync --cluster.pause 1@1..100 --max-time 10")
+    np.testing.assert_allclose(run["workers/waiting"], [8.99, 0, 8.99, 8.99], atol=1e-9)
+
+
+def test_work_that_never_happened_is_warned_of(train):
+    assert "took over their remaining steps" in train(EXACT, "--cluster.crash 1@0.05").stderr
+    assert "4 of 4 workers had made no commit" in train(EXACT, "--window 200 --max-time 1").stderr
+    assert train(EXACT, "--cluster.crash 1@0.05 --max-time 1").stderr == ""
 
 
 def test_cluster_from_a_real_run_takes_its_timings(train):
@@ -128,6 +151,8 @@ def test_cluster_from_a_real_run_takes_its_timings(train):
     run = train("--rule easgd --window 2 --batch-size 256 --cluster.from", measured.path)
     assert (run.config["workers"], run.config["cluster"]["cores"]) == (3, 2)
     assert run.config["cluster"]["server-time"] == measured.attrs["server_seconds_per_commit"]
+    assert "measured on mlp:128" in train("--problem beale --cluster.from", measured.path).stderr
+    assert "measured on" not in run.stderr
     # Two steps at twice the batch take as long as the first measured window of four.
     for worker in range(3):
         original, simulated = (windows_of(r, worker).computing.to_numpy() for r in (measured, run))

@@ -1,5 +1,6 @@
 """Signals, kills, full disks, readers and limited cores."""
 
+import fcntl
 import os
 import random
 import resource
@@ -37,6 +38,20 @@ def test_signal_leaves_a_whole_file_without_waiting_for_a_window(start, tmp_path
     assert run.status == "interrupted"
     assert len(run["weights/final"]) == 100000
     assert sorted(file.name for file in tmp_path.iterdir()) == ["run.h5", "run.h5.checkpoint"]
+
+
+def test_stalled_terminal_stops_neither_checkpoints_nor_signals(start, tmp_path):
+    reader, writer = os.pipe()
+    os.write(writer, bytes(fcntl.fcntl(writer, fcntl.F_SETPIPE_SZ, 4096)))
+    path = tmp_path / "run.h5"
+    flags = "run --problem tridiagonal:100000 --steps 1e9 --checkpoint-every 1.5 --out"
+    process = start(flags, path, stderr=writer)
+    wait_until((tmp_path / "run.h5.checkpoint").exists)
+    process.terminate()
+    wait_until(lambda: Run(path).status == "interrupted")
+    os.close(reader)
+    os.close(writer)
+    assert process.wait(PATIENCE) == 143
 
 
 def test_file_opens_after_a_kill_at_any_moment(start, tmp_path):

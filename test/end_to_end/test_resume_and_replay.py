@@ -29,6 +29,22 @@ def test_larger_budget_equals_the_longer_run(kept, train, tmp_path):
     assert (tmp_path / "run0.h5.checkpoint").exists()
 
 
+def test_a_met_target_stays_met_until_it_is_raised(train):
+    flags = "--problem quadratic --optimizer sgd --lr 0.01"
+    run = train(flags, "--target 0.01 --max-time 10 --keep-checkpoint")
+    parasol("resume", run.path, "--max-time 30")
+    run.assert_same_bits(Run(run.path))
+    parasol("resume", run.path, "--target 1e-4")
+    Run(run.path).assert_same_bits(train(flags, "--target 1e-4"))
+
+
+def test_training_at_a_rate_of_zero_is_refused_or_warned_of(train, tmp_path):
+    run = train("--problem beale --schedule cosine --steps 10 --keep-checkpoint")
+    assert "rate of 0 at 40 samples" in refusal(tmp_path, "resume", run.path, "--steps 20")
+    longer = train("--problem beale --schedule cosine --schedule.samples 40 --steps 20")
+    assert "rate was 0 after 40 of the 80" in longer.attrs["warnings"]
+
+
 def test_resume_refuses_changes_and_touches_nothing(kept, images, tmp_path):
     def refused(flags):
         return refusal(tmp_path, "resume", kept.path, flags)
@@ -107,6 +123,12 @@ def test_replay_may_evaluate_and_log_more_often(train, tmp_path):
     run.assert_same_bits(replay, ["weights", "order"])
     assert (replay["evals/loss"][::40] == run["evals/loss"]).all()
     assert (replay["commits/norm"][::9] == run["commits/norm"]).all()
+
+
+def test_replay_of_a_run_with_a_target_needs_no_evaluations(train, tmp_path):
+    run, again = train("--problem quadratic --lr 0.1 --target 0.1"), tmp_path / "again.h5"
+    parasol("replay", run.path, "--eval-every 0 --out", again)
+    run.assert_same_bits(Run(again), REPLAYED)
 
 
 def test_replay_names_the_first_version_that_differs(train, tmp_path):

@@ -29,6 +29,8 @@ TEST_CASE("A preset gives defaults, and a flag wins over it") {
   const Settings settings = resolve({{"cluster.name", "slow-link"}, {"cluster.latency", "1"}});
   CHECK(settings.real("cluster.latency") == 1);
   CHECK(settings.real("cluster.bandwidth") == 12.5e6);
+  CHECK(!resolve({{"cluster.name", "heterogeneous"}, {"cluster.speeds", "1,2,3,4"}})
+             .has("cluster.speed-exponent"));
 }
 
 TEST_CASE("Step times read the same however a spreadsheet saved them") {

@@ -63,6 +63,8 @@ TEST_CASE("Each rule follows its trace worked by hand") {
   // Replicas at the commits: (-2, -6), then (-3, -9) against the centre -4.
   check_trace({{"rule.name", "easgd"}, {"rule.rho", "0.5"}}, {-4, -6});
   check_trace({{"rule.name", "averaging"}}, {-4, -8});
+  // The budget ends with only worker 0's replica in, at -6: worker 1 counts as the centre.
+  check_trace({{"rule.name", "averaging"}, {"max-commits", "3"}}, {-4, -5});
   check_trace({{"rule.name", "sync"}, {"window", "1"}}, {-2, -4, -6, -8});
 }
 
