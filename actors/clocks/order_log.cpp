@@ -24,8 +24,9 @@ OrderLog read_order_log(const RunReader& run, int workers, double length, std::i
     const double worker = order[1][row];
     const bool names_worker =
         kind >= static_cast<int>(Input::pull) && kind <= static_cast<int>(Input::away);
-    if (!(kind >= 0 && kind <= static_cast<int>(Input::finish)) || (kind == 0) != (row == 0) ||
-        !(names_worker ? worker >= 0 && worker < workers : worker == -1)) {
+    const bool known_kind = kind >= 0 && kind <= static_cast<int>(Input::finish);
+    const bool known_worker = names_worker ? worker >= 0 && worker < workers : worker == -1;
+    if (!known_kind || !known_worker || (kind == 0) != (row == 0)) {
       throw damaged(fmt::format("row {} of order/ is impossible", row));
     }
     log.entries.push_back({.kind = static_cast<Input>(kind),

@@ -219,9 +219,8 @@ void Server::check_for_end(Context& context) const {
   } else if (roster.expected() > 0 || roster.live() > std::ssize(state_.parked)) {
     return;
   } else if (roster.live() > 0) {
-    std::vector<int> waiting;
-    for (const ParkedPull& pull : state_.parked) waiting.push_back(pull.worker);
-    waiting.resize(std::min<std::size_t>(waiting.size(), 10));
+    std::vector<int> waiting(std::min<std::size_t>(state_.parked.size(), 10));
+    for (std::size_t i = 0; i < waiting.size(); ++i) waiting[i] = state_.parked[i].worker;
     end(Status::failed,
         fmt::format("deadlock: all {} live workers ({}) wait for rule {} to let them read, and it "
                     "holds {} commits",

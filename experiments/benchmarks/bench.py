@@ -110,18 +110,15 @@ def scale(bench: Bench) -> None:
 
 def prediction(bench: Bench) -> None:
     """Run time in seconds, predicted from a real AGN run with one worker at a quarter speed."""
-    work = "--workers 4 --window 5 --model mlp:500,500"
+    work = "--workers 4 --window 5 --model mlp:500,500 --epochs 1"
     real = "--clock real --cluster.speeds 1,1,1,0.25"
 
     def measured(rule: str) -> float:
-        return bench.train(f"{work} {real} --rule {rule} --epochs 1").clock_seconds
+        return bench.train(f"{work} {real} --rule {rule}").clock_seconds
 
     def predicted(rule: str) -> float:
-        # On a time budget nobody retires, so every worker is measured beside the others.
-        source = bench.train(f"{work} {real} --rule agn --max-time 5", name="source").path
-        return bench.train(
-            f"{work} --rule {rule} --epochs 1", "--cluster.from", source
-        ).clock_seconds
+        source = bench.train(f"{work} {real} --rule agn ", name="source").path
+        return bench.train(f"{work} --rule {rule}", "--cluster.from", source).clock_seconds
 
     print_row("", "predicted", "measured", "ratio")
     for rule in ("easgd", "averaging", "aeasgd"):

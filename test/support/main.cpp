@@ -7,6 +7,7 @@
 
 #include "optimizers/runtime/maths_thread.hpp"
 
+// NOLINTNEXTLINE(bugprone-exception-escape): ending the process is the right answer here.
 int main(int argc, char** argv) {
   parasol::prepare_maths_thread();
   return Catch::Session().run(argc, argv);
