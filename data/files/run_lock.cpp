@@ -9,6 +9,7 @@
 #include <cerrno>
 #include <chrono>
 #include <cstring>
+#include <exception>
 #include <fstream>
 #include <thread>
 
@@ -53,6 +54,7 @@ RunLock::RunLock(const std::filesystem::path& run) : path_(beside(run, ".lock"))
                        std::strerror(errno));
     }
     if (try_to_take()) {
+      std::getline(std::ifstream(path_), stale_mark_);
       std::ofstream(path_) << getpid() << ' ' << this_host() << '\n';
       return;
     }
@@ -75,6 +77,13 @@ bool RunLock::try_to_take() {
          opened.st_ino == named.st_ino;
 }
 
-RunLock::~RunLock() { unlink(path_.c_str()); }
+RunLock::~RunLock() {
+  // A refused command leaves every file as it found it, a killed run's mark included.
+  if (std::uncaught_exceptions() > 0 && !stale_mark_.empty()) {
+    std::ofstream(path_) << stale_mark_ << '\n';
+  } else {
+    unlink(path_.c_str());
+  }
+}
 
 }  // namespace parasol

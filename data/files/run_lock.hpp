@@ -1,6 +1,7 @@
 #pragma once
 
 #include <filesystem>
+#include <string>
 
 #include "data/files/atomic_file.hpp"
 
@@ -21,6 +22,7 @@ class RunLock {
 
   std::filesystem::path path_;
   Descriptor file_;
+  std::string stale_mark_;
 };
 
 }  // namespace parasol

@@ -97,6 +97,8 @@ def test_resume_without_a_checkpoint_starts_over(start, train, tmp_path):
     process = start("run", flags, "--quiet --out", path)
     wait_until(path.exists)
     process.kill()
+    process.wait()
+    assert "lr is fixed" in refusal(tmp_path, "resume", path, "--lr 1")
     assert "starting over" in parasol("resume", path).stderr
     Run(path).assert_same_bits(train(flags))
 
