@@ -74,11 +74,8 @@ void Replayer::advance() {
   ++next_row_;
   const ServerState& server = stage().server.state();
   if (server.hash != entry.hash) {
-    stage().control.end(
-        {.status = Status::failed,
-         .reason = fmt::format("version {} of the centre is the first that differs from the "
-                               "original (hash {:08x}, logged {:08x})",
-                               server.progress.version, server.hash, entry.hash)});
+    fail_at(server.progress.version,
+            fmt::format(" (hash {:08x}, logged {:08x})", server.hash, entry.hash));
     return;
   }
   for (; !to_workers_.empty(); to_workers_.pop_front()) deliver(std::move(to_workers_.front()));
@@ -113,8 +110,8 @@ bool Replayer::replay_request(const OrderLog::Entry& entry, Lane& lane) {
     deliver(*std::exchange(lane.window, std::nullopt));
   }
   if (lane.sent.empty() || kind_of(lane.sent.front()) != entry.kind) {
-    fail_at_next_version(
-        fmt::format("worker {} does not send what row {} of order/ says", entry.worker, next_row_));
+    fail_at(stage().server.state().progress.version + 1,
+        fmt::format(": worker {} does not send what row {} of order/ says", entry.worker, next_row_));
     return false;
   }
   deliver(std::move(lane.sent.front()));
@@ -122,12 +119,11 @@ bool Replayer::replay_request(const OrderLog::Entry& entry, Lane& lane) {
   return true;
 }
 
-void Replayer::fail_at_next_version(const std::string& how) {
+void Replayer::fail_at(std::int64_t version, const std::string& how) {
   stage().control.end(
       {.status = Status::failed,
        .reason = fmt::format("version {} of the centre is the first that differs from the "
-                             "original: {}",
-                             stage().server.state().progress.version + 1, how)});
+                             "original{}", version, how)});
 }
 
 }  // namespace parasol

@@ -38,7 +38,7 @@ class Replayer final : public SerialClock {
   /// False if a halt came first.
   bool replay(const OrderLog::Entry& entry);
   bool replay_request(const OrderLog::Entry& entry, Lane& lane);
-  void fail_at_next_version(const std::string& how);
+  void fail_at(std::int64_t version, const std::string& how);
 
   const OrderLog& log_;
   std::vector<Lane> lanes_;

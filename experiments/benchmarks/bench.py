@@ -71,10 +71,10 @@ def print_row(label: str, *cells: str) -> None:
 
 def throughput(bench: Bench) -> None:
     """Samples per second: AGN, 20 workers, Adam, batch 128, all logging on."""
+    examples = len(pytorch_loop.read_training_set(bench.data)[1])
 
     def parasol(work: Work, clock: str) -> float:
         # Whole epochs under `none` give every worker exactly the loop's steps, and waste none.
-        examples = len(pytorch_loop.read_training_set(bench.data)[1])
         result = bench.train(
             f"--rule agn --workers {work.workers} --window {work.window} --model {work.model} "
             f"--data.partition none --epochs {work.samples / examples} --clock {clock}"

@@ -136,6 +136,21 @@ const Setting* find_declaration(std::string_view name) {
   return nullptr;
 }
 
+std::vector<std::string> collect_names() {
+  constexpr std::string_view suffix = ".name";
+  std::set<std::string> names;
+  for (const auto& groups : {setting_groups(), component_groups()}) {
+    for (const SettingGroup& group : groups) {
+      for (const Setting& setting : group.settings) {
+        const std::string& name = setting.name;
+        names.insert(name);
+        if (name.ends_with(suffix)) names.insert(name.substr(0, name.size() - suffix.size()));
+      }
+    }
+  }
+  return {names.begin(), names.end()};
+}
+
 }  // namespace
 
 const std::vector<SettingGroup>& setting_groups() {
@@ -177,19 +192,9 @@ std::string full_name(const std::string& name) {
   return find_declaration(name + ".name") != nullptr ? name + ".name" : name;
 }
 
-std::vector<std::string> known_names() {
-  constexpr std::string_view suffix = ".name";
-  std::set<std::string> names;
-  for (const auto& groups : {setting_groups(), component_groups()}) {
-    for (const SettingGroup& group : groups) {
-      for (const Setting& setting : group.settings) {
-        const std::string& name = setting.name;
-        names.insert(name);
-        if (name.ends_with(suffix)) names.insert(name.substr(0, name.size() - suffix.size()));
-      }
-    }
-  }
-  return {names.begin(), names.end()};
+const std::vector<std::string>& known_names() {
+  static const std::vector<std::string> names = collect_names();
+  return names;
 }
 
 }  // namespace parasol

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <functional>
 #include <map>
 #include <string>
@@ -18,6 +19,9 @@ struct SettingGroup {
   std::vector<Setting> settings;
 };
 
+inline constexpr std::array budget_settings{"epochs",      "steps",       "max-time",
+                                            "max-samples", "max-commits", "target"};
+
 /// All settings except those that rules and optimizers declare themselves.
 const std::vector<SettingGroup>& setting_groups();
 
@@ -34,6 +38,6 @@ std::vector<Setting> within(std::string_view table, std::vector<Setting> setting
 std::string full_name(const std::string& name);
 
 /// Every name that a flag or a key may have, short forms included.
-std::vector<std::string> known_names();
+const std::vector<std::string>& known_names();
 
 }  // namespace parasol

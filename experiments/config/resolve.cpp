@@ -75,10 +75,8 @@ void resolve_schedule(Resolver& resolver) {
 
 void resolve_budget(Resolver& resolver) {
   Settings& settings = resolver.settings();
-  const std::initializer_list<std::string_view> limits{"epochs",      "steps",       "max-time",
-                                                       "max-samples", "max-commits", "target"};
-  resolver.take_all(limits);
-  if (std::ranges::none_of(limits, [&](auto name) { return settings.has(name); })) {
+  for (const char* name : budget_settings) resolver.take(name);
+  if (std::ranges::none_of(budget_settings, [&](auto name) { return settings.has(name); })) {
     if (settings.has("problem")) {
       resolver.take_or("steps", 1000);
     } else {

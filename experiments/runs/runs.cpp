@@ -17,9 +17,6 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr std::array budget_settings{"epochs",      "steps",       "max-time",
-                                     "max-samples", "max-commits", "target"};
-
 void check_output(const Output& output) {
   const std::string name = output.path.string();
   std::error_code ignored;
@@ -199,7 +196,8 @@ std::variant<PreparedRun, AlreadyEnded> prepare_resume(const fs::path& run, cons
     throw InputError("{} is a replay: replay the original again instead", run.string());
   }
   Settings settings = changed_settings(file, changes, resume_settings());
-  const bool raised = raises_budget(changed_settings(file, {}, {}), settings);
+  const Settings original = changed_settings(file, {}, {});
+  const bool raised = raises_budget(original, settings);
   const bool has_checkpoint = fs::exists(checkpoint_path(path));
   const std::string status = file.text("status");
   if (status == name_of(Status::diverged)) {
@@ -207,7 +205,7 @@ std::variant<PreparedRun, AlreadyEnded> prepare_resume(const fs::path& run, cons
   }
   if (status == name_of(Status::finished) && !raised) {
     // A kill can fall between publishing the finished file and deleting its checkpoint.
-    if (!changed_settings(file, {}, {}).flag("keep-checkpoint")) remove_checkpoint(path);
+    if (!original.flag("keep-checkpoint")) remove_checkpoint(path);
     return AlreadyEnded{{.status = Status::finished, .reason = file.text("reason")}};
   }
   if (status == name_of(Status::finished) && !has_checkpoint) {
