@@ -18,6 +18,8 @@ add_library(parasol_experiments STATIC
   models/problems.cpp
   runs/data_source.cpp
   runs/experiment.cpp
+  runs/identity.cpp
+  runs/inputs.cpp
   runs/provenance.cpp
   runs/runs.cpp)
 add_dependencies(parasol_experiments parasol_build_info)

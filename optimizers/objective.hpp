@@ -48,6 +48,8 @@ class Objective {
   virtual const ObjectiveInfo& info() const = 0;
   /// Flat, in the order of the model's parameters.
   virtual Tensor initial_weights() const = 0;
+  /// Moves a worker's first copy of them, if each worker has a start of its own.
+  virtual void displace_start(Tensor& /*replica*/, int /*worker*/) const {}
   /// Overwrites `gradient` with that of the batch's mean loss.
   virtual Score gradient(const Tensor& weights, const Batch& batch, Tensor& gradient) const = 0;
   virtual std::vector<double> evaluate(const Tensor& weights) const = 0;

@@ -13,6 +13,9 @@ enum class Purpose : std::uint8_t {
   jitter = 5,
   step_time = 6,
   straggler = 7,
+  validation = 8,
+  search = 9,
+  start = 10,
 };
 
 /// Random numbers as a pure function of (seed, node, purpose, counter). With no state to advance,

@@ -4,6 +4,7 @@
 #include <functional>
 #include <map>
 #include <memory>
+#include <source_location>
 #include <string>
 #include <type_traits>
 #include <vector>
@@ -36,6 +37,8 @@ struct RuleInfo {
   /// The simulator times a step before it runs, so it must know this in advance.
   int gradients_per_step = 1;
   std::function<std::unique_ptr<Rule>(const Settings&)> make{};
+  /// Where the rule was registered, which ties results to its code.
+  std::string file{};
 };
 
 /// By name.
@@ -50,7 +53,9 @@ void add_rule(RuleInfo info);
 /// its constructor.
 template <class R>
 struct RegisterRule {
-  explicit RegisterRule(RuleInfo info) {
+  explicit RegisterRule(RuleInfo info,
+                        std::source_location where = std::source_location::current()) {
+    info.file = where.file_name();
     info.make = []([[maybe_unused]] const Settings& settings) {
       if constexpr (std::is_constructible_v<R, const Settings&>) {
         return std::make_unique<R>(settings);

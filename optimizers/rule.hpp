@@ -57,6 +57,8 @@ class WorkerHost {
   virtual Tensor gradient(const Tensor& weights) = 0;
   /// One step of the local optimizer on the replica.
   virtual void optimizer_step(const Tensor& gradient) = 0;
+  /// Makes this step the window's last. The rule must say so in may_end_windows().
+  virtual void end_window() = 0;
 };
 
 /// What the server's half may use.
@@ -109,6 +111,8 @@ class Rule {
   /// Takes in the centre that was pulled before a window. The very first is always copied.
   virtual void on_pull(WorkerHost& worker) const;
   virtual void step(WorkerHost& worker) const;
+  /// The simulator times a window before it runs, so it must know this in advance.
+  virtual bool may_end_windows() const { return false; }
   /// What to send after a window. The tensors must not be changed afterwards.
   virtual Payload commit(WorkerHost& worker) const;
 

@@ -111,7 +111,8 @@ bool Replayer::replay_request(const OrderLog::Entry& entry, Lane& lane) {
   }
   if (lane.sent.empty() || kind_of(lane.sent.front()) != entry.kind) {
     fail_at(stage().server.state().progress.version + 1,
-        fmt::format(": worker {} does not send what row {} of order/ says", entry.worker, next_row_));
+            fmt::format(": worker {} does not send what row {} of order/ says", entry.worker,
+                        next_row_));
     return false;
   }
   deliver(std::move(lane.sent.front()));
@@ -123,7 +124,8 @@ void Replayer::fail_at(std::int64_t version, const std::string& how) {
   stage().control.end(
       {.status = Status::failed,
        .reason = fmt::format("version {} of the centre is the first that differs from the "
-                             "original{}", version, how)});
+                             "original{}",
+                             version, how)});
 }
 
 }  // namespace parasol

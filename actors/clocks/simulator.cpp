@@ -60,18 +60,20 @@ void Simulator::send(Message message) {
   schedule(passage.due, std::move(message));
 }
 
-void Simulator::train(const std::shared_ptr<WindowJob>& job) {
+Simulator::Window Simulator::time_window(const WindowJob& job, Nanoseconds start,
+                                         std::size_t most_steps) const {
   const Training& training = stage().training;
-  const int worker = job->worker();
-  const Nanoseconds start = network_.next_free_core(now_);
+  const int worker = job.worker();
   Trained trained{.worker = worker};
   WindowTiming& timing = trained.timing;
   timing.start = to_seconds(start);
 
-  std::int64_t step = job->state().step;
+  auto batches = job.planned_batches();
+  batches.resize(std::min(batches.size(), most_steps));
+  std::int64_t step = job.state().step - std::ssize(job.state().window_steps);
   const double jitter = draw_jitter(cluster_, worker, step);
   double busy = 0;
-  for (const std::int64_t samples : job->planned_batches()) {
+  for (const std::int64_t samples : batches) {
     const double load = jitter * static_cast<double>(samples) *
                         training.rule_info.gradients_per_step /
                         static_cast<double>(training.batches.batch_size);
@@ -86,10 +88,26 @@ void Simulator::train(const std::shared_ptr<WindowJob>& job) {
   busy = std::min(busy, timing.computing);
   timing.slowed = timing.computing - busy;
   timing.computing = to_seconds(due - start);
-  network_.occupy_core(later(start, busy));
+  return {.trained = std::move(trained), .due = due, .core_free = later(start, busy)};
+}
 
-  begin_job(job, due);
-  schedule(due, std::move(trained));
+void Simulator::train(const std::shared_ptr<WindowJob>& job) {
+  const Training& training = stage().training;
+  // A window that may end early is due after one step, and then moves to its true end.
+  const std::int64_t steps = training.rule->may_end_windows() ? 1 : training.window;
+  Window window = time_window(*job, network_.next_free_core(now_), static_cast<std::size_t>(steps));
+  network_.occupy_core(window.core_free);
+  begin_job(job, window.due);
+  schedule(window.due, std::move(window.trained));
+}
+
+bool Simulator::move_to_true_end(const Trained& trained) {
+  const WindowJob& job = *stage().job_of(trained.worker);
+  const std::size_t steps = job.state().window_steps.size();
+  if (steps <= trained.step_times.size()) return false;
+  Window window = time_window(job, to_nanoseconds(trained.timing.start), steps);
+  schedule(std::max(window.due, now_), std::move(window.trained));
+  return true;
 }
 
 void Simulator::schedule(Nanoseconds due, Message message) {
@@ -108,6 +126,8 @@ void Simulator::advance() {
   if (std::holds_alternative<Trained>(events_.begin()->second) && !await_job(worker)) return;
   now_ = due;
   Message message = std::move(events_.extract(events_.begin()).mapped());
+  const auto* trained = std::get_if<Trained>(&message);
+  if (trained != nullptr && move_to_true_end(*trained)) return;
   if (std::holds_alternative<Lost>(message)) crash(worker);
   deliver(std::move(message));
 }

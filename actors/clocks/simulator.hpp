@@ -26,7 +26,17 @@ class Simulator final : public SerialClock {
   /// Time, worker, sequence. At equal times one worker's whole exchange precedes the next's.
   using Key = std::tuple<Nanoseconds, int, std::uint64_t>;
 
+  struct Window {
+    Trained trained;
+    Nanoseconds due = 0;
+    Nanoseconds core_free = 0;
+  };
+
   void advance() override;
+  /// The job's current window, cut to `most_steps`. The job must not be running.
+  Window time_window(const WindowJob& job, Nanoseconds start, std::size_t most_steps) const;
+  /// Schedules the window again if its finished job took more steps than were timed.
+  bool move_to_true_end(const Trained& trained);
   void schedule(Nanoseconds due, Message message);
   void crash(int worker);
 

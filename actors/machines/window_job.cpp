@@ -19,7 +19,9 @@ WindowJob::WindowJob(const Training& training, int worker, Replica state)
 
 std::vector<std::int64_t> WindowJob::planned_batches() const {
   std::vector<std::int64_t> sizes;
-  for (Cursor cursor = state_.cursor; !cursor.exhausted() && std::ssize(sizes) < training_.window;
+  Cursor cursor = state_.cursor;
+  for (cursor.position -= state_.window_samples;
+       !cursor.exhausted() && std::ssize(sizes) < training_.window;
        cursor.position += sizes.back()) {
     sizes.push_back(training_.batches.next_size(worker_, cursor));
   }
@@ -38,6 +40,7 @@ void WindowJob::take_step() {
 void WindowJob::step_or_throw() {
   if (!state_.weights.defined()) {
     state_.weights = state_.pulled.clone();
+    if (state_.step == 0) training_.objective->displace_start(state_.weights, worker_);
   } else if (state_.fresh_pull) {
     training_.rule->on_pull(*this);
   }
@@ -59,6 +62,7 @@ void WindowJob::step_or_throw() {
     const Tensor point = state_.weights.to(at::kDouble);
     record.position = {point.const_data_ptr<double>()[0], point.const_data_ptr<double>()[1]};
   }
+  const bool ended_early = step.ends_window;
   step_.reset();
 
   const std::int64_t samples = training_.batches.next_size(worker_, state_.cursor);
@@ -69,7 +73,7 @@ void WindowJob::step_or_throw() {
   ++state_.step;
 
   state_.window_done =
-      state_.diverged() || state_.cursor.exhausted() || steps() == training_.window;
+      ended_early || state_.diverged() || state_.cursor.exhausted() || steps() == training_.window;
   if (state_.window_done && !state_.diverged() &&
       training_.rule_info.exchange == Exchange::commit_then_pull) {
     state_.payload = make_payload();
@@ -101,6 +105,13 @@ Tensor WindowJob::gradient(const Tensor& weights) {
 
 void WindowJob::optimizer_step(const Tensor& gradient) {
   training_.optimizer->step(state_.weights, gradient, lr(), state_.optimizer);
+}
+
+void WindowJob::end_window() {
+  if (!step_ || !training_.rule->may_end_windows()) {
+    throw std::logic_error("end_window() belongs in step(), of a rule that may_end_windows()");
+  }
+  step_->ends_window = true;
 }
 
 }  // namespace parasol

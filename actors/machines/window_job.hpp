@@ -47,7 +47,7 @@ class WindowJob final : private WorkerHost {
   Replica& state() { return state_; }
   const Replica& state() const { return state_; }
 
-  /// The batch size of each step that the coming window will take.
+  /// The batch size of each step of the current window, unless the rule ends it early.
   std::vector<std::int64_t> planned_batches() const;
 
   bool done() const { return state_.window_done || cancelled_; }
@@ -69,11 +69,13 @@ class WindowJob final : private WorkerHost {
   double lr() const override;
   Tensor gradient(const Tensor& weights) override;
   void optimizer_step(const Tensor& gradient) override;
+  void end_window() override;
 
   struct StepInProgress {
     Batch batch;
     Score score{};
     int gradients = 0;
+    bool ends_window = false;
   };
 
   const Training& training_;

@@ -1,11 +1,15 @@
 #include "data/datasets/dataset.hpp"
 
+#include <cmath>
+
 #include <ATen/ops/empty.h>
 #include <ATen/ops/tensor.h>
 #include <fmt/ranges.h>
 #include <xxhash.h>
 
+#include "optimizers/input_error.hpp"
 #include "optimizers/kernels/loops.hpp"
+#include "optimizers/random.hpp"
 
 namespace parasol {
 
@@ -25,6 +29,28 @@ Tensor Split::gather_inputs(std::span<const std::int64_t> rows) const {
     out += width;
   }
   return gathered;
+}
+
+void Dataset::hold_out(double share) {
+  const std::int64_t size = train.size();
+  const std::int64_t held = std::llround(share * static_cast<double>(size));
+  if (held < 1 || held >= size) {
+    throw InputError("data.validation {} holds out {} of {} examples: leave some on each side",
+                     share, held, size);
+  }
+  const RandomStream random(0, 0, Purpose::validation);
+  std::vector<std::int64_t> held_rows;
+  std::vector<std::int64_t> kept_rows;
+  for (std::int64_t row = 0; row < size; ++row) {
+    (random.permuted(row, size) < held ? held_rows : kept_rows).push_back(row);
+  }
+  const auto select = [&](const std::vector<std::int64_t>& rows) {
+    const Tensor index = at::tensor(rows);
+    return Split{.inputs = train.inputs.index_select(0, index),
+                 .labels = train.labels.index_select(0, index)};
+  };
+  validation = select(held_rows);
+  train = select(kept_rows);
 }
 
 std::string Dataset::hash() const {

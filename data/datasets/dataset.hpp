@@ -25,6 +25,12 @@ struct Dataset {
   Split train;
   Split test;
   std::int64_t classes = 0;
+  /// Without tensors unless part of the training set is held out.
+  Split validation{};
+
+  /// Moves that share of the training set into `validation`. The choice is random, but the same for
+  /// every seed, and both keep the file's order. Throws InputError if either would be empty.
+  void hold_out(double share);
 
   /// Of the unpacked contents, so that gzip and file names do not matter.
   std::string hash() const;

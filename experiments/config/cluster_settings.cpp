@@ -31,7 +31,9 @@ const std::map<std::string, Settings::Map>& presets() {
       {"heterogeneous", {{"cluster.speed-exponent", 0.5}}},
       {"heavy-tailed", {{"cluster.distribution", "pareto"}}},
       {"ethernet", {{"cluster.latency", 1e-4}, {"cluster.bandwidth", 125e6}}},
-      {"slow-link", {{"cluster.latency", 0.02}, {"cluster.bandwidth", 12.5e6}}}};
+      {"slow-link", {{"cluster.latency", 0.02}, {"cluster.bandwidth", 12.5e6}}},
+      // Fitted to the run times of the thesis' Table 3.2.
+      {"hermans2017", {{"cluster.step-time", 0.435}, {"cluster.server-time", 0.435}}}};
   return all;
 }
 

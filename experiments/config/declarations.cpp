@@ -45,6 +45,9 @@ SettingGroup model_group() {
           Setting::reals("data.shares", "relative size of each worker's part; by default equal")
               .above(0)
               .at_most(1e9),
+          Setting::real("data.validation", "share of the training set to hold out, for val_*")
+              .at_least(0)
+              .below(1),
           count("batch-size", "samples per local step").at_most(1e7).by_default(128)}};
 }
 
@@ -53,6 +56,9 @@ SettingGroup problem_group() {
       .title = "Analytic problem, instead of model and data",
       .settings = {Setting::text("problem", "beale, quadratic, rosenbrock or tridiagonal:SIZE"),
                    Setting::reals("start", "the starting point, as in --start=-3,-2"),
+                   Setting::real("start-spread",
+                                 "each worker starts up to this far from start, in each coordinate")
+                       .at_least(0),
                    Setting::real("noise", "standard deviation added to each gradient coordinate")
                        .at_least(0)
                        .by_default(0)}};

@@ -32,20 +32,21 @@ void resolve_rule(Resolver& resolver) {
 void resolve_objective(Resolver& resolver) {
   Settings& settings = resolver.settings();
   if (!resolver.is_given("problem")) {
-    resolver.refuse({"start", "noise"}, "without a problem");
+    resolver.refuse({"start", "start-spread", "noise"}, "without a problem");
     resolver.refuse({"steps"}, "on a model, whose budget is epochs or max-samples");
-    resolver.take_all({"model.name", "data.name", "data.partition", "batch-size", "eval-train"});
+    resolver.take_all({"model.name", "data.name", "data.partition", "data.validation", "batch-size",
+                       "eval-train"});
     if (settings.text("data.partition") != "none") resolver.take("data.shares");
     resolver.refuse({"data.shares"}, "under data.partition none");
     settings.set("model.name",
                  fmt::format("mlp:{}", fmt::join(parse_mlp(settings.text("model.name")), ",")));
     return;
   }
-  resolver.refuse(
-      {"model.name", "data.name", "data.partition", "data.shares", "batch-size", "eval-train"},
-      "on an analytic problem");
+  resolver.refuse({"model.name", "data.name", "data.partition", "data.shares", "data.validation",
+                   "batch-size", "eval-train"},
+                  "on an analytic problem");
   resolver.refuse({"epochs"}, "on an analytic problem, whose budget is steps");
-  resolver.take_all({"problem", "noise"});
+  resolver.take_all({"problem", "start-spread", "noise"});
   const TestFunction function = find_test_function(settings.text("problem"));
   settings.set("problem", function.name);
   resolver.take_or("start", function.start);

@@ -105,6 +105,12 @@ Mlp::Mlp(const std::vector<std::int64_t>& hidden, std::shared_ptr<const Dataset>
                    {.name = "test_accuracy", .description = "Accuracy on the test set, 0 to 1"}};
   info_.target_metric = 1;
   info_.higher_is_better = true;
+  if (data_->validation.labels.defined()) {
+    info_.metrics.push_back(
+        {.name = "val_loss", .description = "Mean cross-entropy on the validation set"});
+    info_.metrics.push_back(
+        {.name = "val_accuracy", .description = "Accuracy on the validation set, 0 to 1"});
+  }
   if (evaluate_training_set) {
     info_.metrics.push_back(
         {.name = "train_loss", .description = "Mean cross-entropy on the training set"});
@@ -180,10 +186,17 @@ Score Mlp::pass_over_all(const Tensor& weights, const Split& split, Tensor* grad
 
 std::vector<double> Mlp::evaluate(const Tensor& weights) const {
   const Score test = pass_over_all(weights, data_->test, nullptr);
-  if (!evaluate_training_set_) return {test.loss, test.accuracy};
-  Tensor gradient = kernels::blank_like(weights).zero_();
-  const Score train = pass_over_all(weights, data_->train, &gradient);
-  return {test.loss, test.accuracy, train.loss, kernels::norm(gradient)};
+  std::vector<double> metrics{test.loss, test.accuracy};
+  if (data_->validation.labels.defined()) {
+    const Score validation = pass_over_all(weights, data_->validation, nullptr);
+    metrics.insert(metrics.end(), {validation.loss, validation.accuracy});
+  }
+  if (evaluate_training_set_) {
+    Tensor gradient = kernels::blank_like(weights).zero_();
+    const Score train = pass_over_all(weights, data_->train, &gradient);
+    metrics.insert(metrics.end(), {train.loss, kernels::norm(gradient)});
+  }
+  return metrics;
 }
 
 }  // namespace parasol

@@ -103,9 +103,13 @@ TestFunction find_test_function(std::string_view name) {
           .gap = tridiagonal_gap};
 }
 
-AnalyticProblem::AnalyticProblem(TestFunction function, std::vector<double> start, double noise,
-                                 std::int64_t seed)
-    : function_(std::move(function)), start_(std::move(start)), noise_(noise), seed_(seed) {
+AnalyticProblem::AnalyticProblem(TestFunction function, std::vector<double> start,
+                                 double start_spread, double noise, std::int64_t seed)
+    : function_(std::move(function)),
+      start_(std::move(start)),
+      start_spread_(start_spread),
+      noise_(noise),
+      seed_(seed) {
   // On a 2-D problem, one number is more likely a slip than a point on the diagonal.
   const bool one_for_all = start_.size() == 1 && function_.start.size() == 1;
   if (std::ssize(start_) != function_.dimension && !one_for_all) {
@@ -121,6 +125,15 @@ AnalyticProblem::AnalyticProblem(TestFunction function, std::vector<double> star
 
 Tensor AnalyticProblem::initial_weights() const {
   return at::tensor(start_, at::kDouble).expand({function_.dimension}).contiguous();
+}
+
+void AnalyticProblem::displace_start(Tensor& replica, int worker) const {
+  if (start_spread_ == 0) return;
+  const RandomStream random(seed_, worker, Purpose::start);
+  std::int64_t coordinate = 0;
+  for (double& value : view(replica, function_.dimension)) {
+    value += start_spread_ * (2 * random.uniform(coordinate++) - 1);
+  }
 }
 
 Score AnalyticProblem::gradient(const Tensor& weights, const Batch& batch, Tensor& gradient) const {

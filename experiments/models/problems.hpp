@@ -32,17 +32,19 @@ TestFunction find_test_function(std::string_view name);
 class AnalyticProblem final : public Objective {
  public:
   /// Throws InputError if `start` does not fit the function.
-  AnalyticProblem(TestFunction function, std::vector<double> start, double noise,
-                  std::int64_t seed);
+  AnalyticProblem(TestFunction function, std::vector<double> start, double start_spread,
+                  double noise, std::int64_t seed);
 
   const ObjectiveInfo& info() const override { return info_; }
   Tensor initial_weights() const override;
+  void displace_start(Tensor& replica, int worker) const override;
   Score gradient(const Tensor& weights, const Batch& batch, Tensor& gradient) const override;
   std::vector<double> evaluate(const Tensor& weights) const override;
 
  private:
   TestFunction function_;
   std::vector<double> start_;
+  double start_spread_;
   double noise_;
   std::int64_t seed_;
   ObjectiveInfo info_;

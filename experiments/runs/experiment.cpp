@@ -6,15 +6,12 @@
 #include <cmath>
 #include <map>
 
-#include <ATen/ops/tensor.h>
-
-#include "data/datasets/idx.hpp"
 #include "experiments/config/cluster_settings.hpp"
-#include "experiments/config/measured_cluster.hpp"
 #include "experiments/config/resolve.hpp"
 #include "experiments/models/mlp.hpp"
 #include "experiments/models/problems.hpp"
 #include "experiments/runs/data_source.hpp"
+#include "experiments/runs/provenance.hpp"
 #include "optimizers/input_error.hpp"
 #include "optimizers/runtime/maths_thread.hpp"
 #include "optimizers/settings/spelling.hpp"
@@ -22,18 +19,14 @@
 namespace parasol {
 namespace {
 
-std::string hash_text(const std::string& text) {
-  return hash_tensors({at::tensor(std::vector<std::uint8_t>(text.begin(), text.end()))});
-}
-
 /// So that a resume finds it from any folder.
 std::string absolute_path(const std::filesystem::path& path) {
   return std::filesystem::canonical(path).string();
 }
 
-std::vector<std::vector<StepTime>> load_traces(Experiment& experiment) {
+std::vector<std::vector<StepTime>> load_traces(Experiment& experiment, Inputs& inputs) {
   Settings& settings = experiment.settings;
-  MeasuredCluster measured = read_measured_cluster(
+  MeasuredCluster measured = inputs.cluster(
       settings.text("cluster.from"), static_cast<std::int64_t>(settings.real_or("batch-size", 1)));
   settings.set("cluster.from", absolute_path(settings.text("cluster.from")));
   measured.defaults.try_emplace("workers", declaration("workers").fallback.value_or(1));
@@ -49,20 +42,22 @@ std::vector<std::vector<StepTime>> load_traces(Experiment& experiment) {
   return std::move(measured.traces);
 }
 
-std::shared_ptr<const Objective> load_objective(Experiment& experiment) {
+std::shared_ptr<const Objective> load_objective(Experiment& experiment, Inputs& inputs) {
   Settings& settings = experiment.settings;
   const std::int64_t seed = settings.integer("seed");
   if (settings.has("problem")) {
     experiment.hashes["data_hash"] = hash_tensors({});
     experiment.hashes["model_hash"] = hash_text(settings.text("problem"));
-    return std::make_shared<AnalyticProblem>(find_test_function(settings.text("problem")),
-                                             settings.reals("start"), settings.real("noise"), seed);
+    return std::make_shared<AnalyticProblem>(
+        find_test_function(settings.text("problem")), settings.reals("start"),
+        settings.real_or("start-spread", 0), settings.real("noise"), seed);
   }
   const std::string name = settings.text("data.name");
-  const auto data = std::make_shared<Dataset>(read_idx_folder(locate_dataset(name)));
+  const auto& [data, hash] =
+      inputs.data(locate_dataset(name), settings.real_or("data.validation", 0));
   settings.set("data.name", is_named_dataset(name) ? lowercase(name) : absolute_path(name));
   const std::string& model = settings.text("model.name");
-  experiment.hashes["data_hash"] = data->hash();
+  experiment.hashes["data_hash"] = hash;
   experiment.hashes["model_hash"] =
       hash_text(fmt::format("{} from {} to {}", model, data->train.features(), data->classes));
   return std::make_shared<Mlp>(parse_mlp(model), data, seed, settings.flag("eval-train"));
@@ -189,18 +184,26 @@ double planned_samples(const Training& training) {
   return std::min({quotas, budget.samples, budget.commits * per_commit});
 }
 
-Experiment build_experiment(Settings settings, Timing timing) {
+Experiment build_experiment(Settings settings, Inputs& inputs, Timing timing) {
   prepare_maths_thread();
   Experiment experiment;
   experiment.settings = std::move(settings);
   std::vector<std::vector<StepTime>> traces;
-  if (timing == Timing::own && experiment.settings.has("cluster.from"))
-    traces = load_traces(experiment);
+  if (timing == Timing::own && experiment.settings.has("cluster.from")) {
+    traces = load_traces(experiment, inputs);
+  }
   experiment.cluster = make_cluster(experiment.settings);
   experiment.cluster.traces = std::move(traces);
-  experiment.training = make_training(experiment.settings, load_objective(experiment));
+  experiment.training = make_training(experiment.settings, load_objective(experiment, inputs));
 
   Training& training = experiment.training;
+  experiment.hashes["rule_hash"] = rule_hash(training.rule_info.file);
+  if (training.rule->may_end_windows() && experiment.cluster.cores > 0) {
+    throw InputError(
+        "rule {} may end a window early, so it cannot book one of cluster.cores: remove that, and "
+        "give cluster.from a CSV rather than a run",
+        training.rule_info.name);
+  }
   if (timing == Timing::logged) training.budget.target.reset();
   if (training.budget.target && training.eval_samples == 0 && training.eval_seconds == 0) {
     throw InputError("target is only checked at evaluations: give eval-every a value above 0");

@@ -6,6 +6,7 @@
 #include "actors/cluster/cluster.hpp"
 #include "actors/training.hpp"
 #include "data/runfile/schema.hpp"
+#include "experiments/runs/inputs.hpp"
 #include "optimizers/settings/setting.hpp"
 
 namespace parasol {
@@ -16,7 +17,8 @@ struct Experiment {
   Settings settings;
   Training training;
   Cluster cluster;
-  /// Of the data, the model and measured step times: what a resume or replay must find unchanged.
+  /// Of the data, the model, the rule's code and measured step times. With the settings, they
+  /// decide the result.
   Attributes hashes;
   /// For the user, before training.
   std::vector<std::string> warnings;
@@ -27,7 +29,7 @@ struct Experiment {
 enum class Timing : std::uint8_t { own, logged };
 
 /// `settings` come from resolve(). Writes nothing, and throws InputError.
-Experiment build_experiment(Settings settings, Timing timing = Timing::own);
+Experiment build_experiment(Settings settings, Inputs& inputs, Timing timing = Timing::own);
 
 /// The samples that the training will commit; infinite if its budget does not say.
 double planned_samples(const Training& training);

@@ -62,6 +62,17 @@ Attributes provenance() {
   return facts;
 }
 
+std::string hash_text(const std::string& text) {
+  return hash_tensors({at::tensor(std::vector<std::uint8_t>(text.begin(), text.end()))});
+}
+
+std::string rule_hash(const std::string& file) {
+  static const std::map<std::string, std::string> hashes{PARASOL_RULE_HASHES};
+  const auto found = hashes.find(file);
+  return found != hashes.end() ? found->second
+                               : std::get<std::string>(provenance().at("build_hash"));
+}
+
 std::string new_run_id() {
   std::random_device device;
   return fmt::format("{:08x}{:08x}", device(), device());

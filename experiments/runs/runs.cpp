@@ -9,6 +9,7 @@
 #include "data/runfile/run_reader.hpp"
 #include "experiments/config/resolve.hpp"
 #include "experiments/config/toml_settings.hpp"
+#include "experiments/runs/identity.hpp"
 #include "experiments/runs/provenance.hpp"
 #include "optimizers/input_error.hpp"
 
@@ -50,6 +51,7 @@ PreparedRun prepare(Experiment experiment, const fs::path& out) {
   launch.run_id = new_run_id();
   launch.attributes = provenance();
   launch.attributes.insert(experiment.hashes.begin(), experiment.hashes.end());
+  launch.attributes["identity"] = identity_of(experiment);
   launch.attributes["config"] = to_toml(stored);
   launch.real_clock = stored.text("clock") == "real";
   launch.cluster = std::move(experiment.cluster);
@@ -100,6 +102,11 @@ void check_same_inputs(const RunReader& run, Experiment& experiment) {
         (!run.has_attribute(name) || Attribute(run.text(name)) != hash->second)) {
       throw InputError(fmt::runtime(fixes.at(name)), run.path().string());
     }
+  }
+  if (run.has_attribute("rule_hash") &&
+      Attribute(run.text("rule_hash")) != experiment.hashes.at("rule_hash")) {
+    experiment.warnings.push_back(
+        fmt::format("the rule's code has changed since {} was made", run.path().string()));
   }
   const Attributes here = provenance();
   const auto differs = [&](const char* name) { return Attribute(run.text(name)) != here.at(name); };
@@ -176,7 +183,7 @@ std::vector<std::string> replay_settings() {
   return {"eval-every", "eval-seconds", "eval-train", "log-every", "data.name", "threads", "quiet"};
 }
 
-PreparedRun prepare_run(Given given, const Output& output) {
+PreparedRun prepare_run(Given given, const Output& output, Inputs inputs) {
   Settings settings = resolve(std::move(given));
   check_output(output);
   if (std::error_code ignored;
@@ -184,10 +191,11 @@ PreparedRun prepare_run(Given given, const Output& output) {
       fs::equivalent(settings.text("cluster.from"), output.path, ignored)) {
     throw InputError("--out would replace cluster.from's own file: choose another name");
   }
-  return locked(prepare(build_experiment(std::move(settings)), output.path), output);
+  return locked(prepare(build_experiment(std::move(settings), inputs), output.path), output);
 }
 
-std::variant<PreparedRun, AlreadyEnded> prepare_resume(const fs::path& run, const Given& changes) {
+std::variant<PreparedRun, AlreadyEnded> prepare_resume(const fs::path& run, const Given& changes,
+                                                       Inputs inputs) {
   const fs::path path = followed(RunReader(run).path());
   auto lock = std::make_unique<RunLock>(path);
   // Opened again, since the file may have been replaced while we waited for the lock.
@@ -213,7 +221,7 @@ std::variant<PreparedRun, AlreadyEnded> prepare_resume(const fs::path& run, cons
                      run.string());
   }
 
-  Experiment experiment = build_experiment(std::move(settings));
+  Experiment experiment = build_experiment(std::move(settings), inputs);
   check_same_inputs(file, experiment);
   if (raised) check_rate_lasts(experiment.training);
   PreparedRun prepared = prepare(std::move(experiment), path);
@@ -234,7 +242,8 @@ PreparedRun prepare_replay(const fs::path& original, const Given& changes, const
   }
   Settings settings = changed_settings(file, changes, replay_settings());
   check_output(output);
-  Experiment experiment = build_experiment(std::move(settings), Timing::logged);
+  Inputs inputs;
+  Experiment experiment = build_experiment(std::move(settings), inputs, Timing::logged);
   check_same_inputs(file, experiment);
 
   OrderLog order =

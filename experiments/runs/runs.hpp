@@ -31,7 +31,7 @@ struct PreparedRun {
   Outcome execute(const Observer& observer = {});
 };
 
-PreparedRun prepare_run(Given given, const Output& output);
+PreparedRun prepare_run(Given given, const Output& output, Inputs inputs = {});
 
 /// Nothing is left to do for a run that has ended this way.
 struct AlreadyEnded {
@@ -40,7 +40,7 @@ struct AlreadyEnded {
 
 /// `changes` may raise a budget, name moved files, or set what cannot affect the result.
 std::variant<PreparedRun, AlreadyEnded> prepare_resume(const std::filesystem::path& run,
-                                                       const Given& changes);
+                                                       const Given& changes, Inputs inputs = {});
 
 /// `changes` may alter evaluation and logging, name moved data, or set the threads.
 PreparedRun prepare_replay(const std::filesystem::path& original, const Given& changes,

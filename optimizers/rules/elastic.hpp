@@ -18,10 +18,15 @@ class Elastic : public ServerHalf {
   void on_pull(WorkerHost& /*worker*/) const override {}
 
   Payload commit(WorkerHost& worker) const override {
-    const double alpha = by_rate_ ? strength_ * worker.lr() : strength_;
-    const Tensor elastic = kernels::scaled_difference(worker.replica(), worker.pulled(), alpha);
+    const Tensor elastic = elastic_term(worker);
     kernels::add_scaled(worker.replica(), elastic, -1);
     return {.tensor = elastic};
+  }
+
+ protected:
+  Tensor elastic_term(WorkerHost& worker) const {
+    const double alpha = by_rate_ ? strength_ * worker.lr() : strength_;
+    return kernels::scaled_difference(worker.replica(), worker.pulled(), alpha);
   }
 
  private:
@@ -29,14 +34,16 @@ class Elastic : public ServerHalf {
   double strength_;
 };
 
-inline std::vector<Setting> elastic_settings() {
-  return {Setting::real("alpha", "share of the gap to the centre that a commit closes")
-              .by_default(0.05)
-              .above(0)
-              .at_most(1),
-          Setting::real("rho", "sets alpha to rho times the scheduled learning rate")
-              .above(0)
-              .instead_of("alpha")};
+inline std::vector<Setting> elastic_settings(std::vector<Setting> more = {}) {
+  more.insert(more.begin(),
+              {Setting::real("alpha", "share of the gap to the centre that a commit closes")
+                   .by_default(0.05)
+                   .above(0)
+                   .at_most(1),
+               Setting::real("rho", "sets alpha to rho times the scheduled learning rate")
+                   .above(0)
+                   .instead_of("alpha")});
+  return more;
 }
 
 }  // namespace parasol

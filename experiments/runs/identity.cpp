@@ -1,0 +1,43 @@
+#include "experiments/runs/identity.hpp"
+
+#include "experiments/config/declarations.hpp"
+#include "experiments/config/toml_settings.hpp"
+#include "experiments/runs/provenance.hpp"
+
+namespace parasol {
+namespace {
+
+void drop_defaults(Settings& settings, const std::vector<Setting>& declared) {
+  for (const Setting& setting : declared) {
+    const auto found = settings.values().find(setting.name);
+    if (found != settings.values().end() && found->second == setting.fallback) {
+      settings.erase(setting.name);
+    }
+  }
+}
+
+}  // namespace
+
+bool is_operational(std::string_view name) {
+  return name == "threads" || name == "quiet" || name == "checkpoint-every" ||
+         name == "keep-checkpoint";
+}
+
+std::string identity_of(const Experiment& experiment) {
+  Settings deciding;
+  for (const auto& [name, value] : experiment.settings.values()) {
+    // A file counts by its contents, wherever it lies.
+    const bool is_path = name == "data.name" || name == "cluster.from";
+    if (!is_path && !is_operational(name)) deciding.set(name, value);
+  }
+  // So that a later version's new setting leaves finished sweeps finished.
+  for (const SettingGroup& group : setting_groups()) drop_defaults(deciding, group.settings);
+  drop_defaults(deciding, within("rule", experiment.training.rule_info.settings));
+  const OptimizerInfo& optimizer = local_optimizer(experiment.settings.text("optimizer.name"));
+  drop_defaults(deciding, within("optimizer", optimizer.settings));
+
+  for (const auto& [name, hash] : experiment.hashes) deciding.set(name, std::get<std::string>(hash));
+  return hash_text(to_toml(deciding));
+}
+
+}  // namespace parasol
