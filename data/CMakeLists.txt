@@ -4,7 +4,9 @@ add_library(parasol_data STATIC
   datasets/idx.cpp
   files/atomic_file.cpp
   files/checkpoint_file.cpp
+  files/claim.cpp
   files/csv.cpp
+  files/process_mark.cpp
   files/run_lock.cpp
   files/text_file.cpp
   runfile/hdf5_support.cpp

@@ -13,6 +13,7 @@ add_library(parasol_experiments STATIC
   config/resolve.cpp
   config/resolver.cpp
   config/spells.cpp
+  config/toml_document.cpp
   config/toml_settings.cpp
   models/mlp.cpp
   models/problems.cpp
@@ -21,25 +22,59 @@ add_library(parasol_experiments STATIC
   runs/identity.cpp
   runs/inputs.cpp
   runs/provenance.cpp
-  runs/runs.cpp)
+  runs/runs.cpp
+  sweeps/cost.cpp
+  sweeps/folder.cpp
+  sweeps/manifest.cpp
+  sweeps/planner.cpp
+  sweeps/points.cpp
+  sweeps/run_process.cpp
+  sweeps/run_sweep.cpp
+  sweeps/scheduler.cpp
+  sweeps/selection.cpp
+  sweeps/slurm.cpp
+  sweeps/sweep.cpp
+  sweeps/sweep_file.cpp
+  sweeps/tuning.cpp)
 add_dependencies(parasol_experiments parasol_build_info)
 target_include_directories(parasol_experiments PRIVATE "${generated}")
 target_link_libraries(parasol_experiments
   PUBLIC parasol_actors
-  PRIVATE tomlplusplus::tomlplusplus Boost::headers)
+  PRIVATE tomlplusplus::tomlplusplus nlohmann_json::nlohmann_json Boost::headers)
 target_precompile_headers(parasol_experiments REUSE_FROM parasol_optimizers)
 
-add_library(parasol_cli OBJECT
+set(PARASOL_PYTHON python3 CACHE STRING "The Python that draws plots and tables")
+file(CONFIGURE OUTPUT "${generated}/build_paths.hpp" CONTENT [[
+#pragma once
+#define PARASOL_PYTHON "@PARASOL_PYTHON@"
+#define PARASOL_PYTHON_PACKAGE "@CMAKE_CURRENT_SOURCE_DIR@/python"
+]] @ONLY)
+
+add_library(parasol_cli STATIC
   cli/arguments.cpp
+  cli/commands.cpp
   cli/display.cpp
-  cli/main.cpp
+  cli/progress_line.cpp
+  cli/python_command.cpp
   cli/rules_command.cpp
   cli/signals.cpp
+  cli/surface_command.cpp
+  cli/sweep_commands.cpp
+  cli/sweep_display.cpp
   cli/training_commands.cpp)
-target_link_libraries(parasol_cli PUBLIC parasol_experiments Boost::program_options)
+target_include_directories(parasol_cli PRIVATE "${generated}")
+target_link_libraries(parasol_cli PUBLIC parasol_experiments PRIVATE Boost::program_options)
 target_precompile_headers(parasol_cli REUSE_FROM parasol_optimizers)
 
-# The sources are in a library because an executable is compiled with flags that would not fit the
-# precompiled header.
-add_executable(parasol)
+add_executable(parasol cli/main.cpp)
 target_link_libraries(parasol PRIVATE parasol_cli parasol_rules)
+
+# Each file in examples/ is an experiment binary.
+add_custom_target(programs DEPENDS parasol)
+file(GLOB examples CONFIGURE_DEPENDS examples/*.cpp)
+foreach(source IN LISTS examples)
+  cmake_path(GET source STEM name)
+  add_executable(${name} "${source}")
+  target_link_libraries(${name} PRIVATE parasol_cli parasol_rules)
+  add_dependencies(programs ${name})
+endforeach()

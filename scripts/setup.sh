@@ -95,8 +95,13 @@ build() {
   local libtorch
   libtorch=$(libtorch_folder)
   if [[ ! -f $root/build/build.ninja ]] ||
-    ! grep -qxF "PARASOL_LIBTORCH:PATH=$libtorch" "$root/build/CMakeCache.txt"; then
-    cmake -S "$root" -B "$root/build" -G Ninja --log-level=WARNING "-DPARASOL_LIBTORCH=$libtorch"
+    ! grep -qxF "PARASOL_LIBTORCH:PATH=$libtorch" "$root/build/CMakeCache.txt" ||
+    ! grep -qxF "PARASOL_PYTHON:STRING=$python" "$root/build/CMakeCache.txt"; then
+    cmake -S "$root" -B "$root/build" -G Ninja --log-level=WARNING "-DPARASOL_LIBTORCH=$libtorch" \
+      "-DPARASOL_PYTHON=$python"
   fi
+  # Lets the environment's Python import parasol from this checkout.
+  echo "$root/experiments/python" \
+    >"$("$python" -c 'import sysconfig; print(sysconfig.get_path("purelib"))')/parasol.pth" || true
   cmake --build "$root/build" --target "$1" --parallel "$(parallel_jobs)"
 }

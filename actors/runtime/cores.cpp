@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cmath>
 #include <fstream>
+#include <limits>
 #include <string>
 #include <thread>
 
@@ -27,25 +28,48 @@ std::optional<int> quota_of(const fs::path& group) {
   return static_cast<int>(std::ceil(quota / period));
 }
 
-}  // namespace
-
-std::optional<int> cgroup_core_limit(const fs::path& root) {
-  std::optional<int> limit;
+/// The folders of this process's cgroups for a controller, and of their parents.
+std::vector<fs::path> cgroup_folders(const fs::path& root, const std::string& controller) {
+  std::vector<fs::path> folders;
   std::ifstream memberships(root / "proc/self/cgroup");
   for (std::string line; std::getline(memberships, line);) {
     const auto fields = split(line, ':');
     if (fields.size() < 3) continue;
     const std::string& controllers = fields[1];
-    if (!controllers.empty() && std::ranges::count(split(controllers, ','), "cpu") == 0) continue;
+    if (!controllers.empty() && std::ranges::count(split(controllers, ','), controller) == 0)
+      continue;
     // In a container the group's own folder may be mounted as the top, so look at every level.
-    const fs::path top = root / "sys/fs/cgroup" / controllers;
     for (fs::path group = fs::path(fields[2]).relative_path();; group = group.parent_path()) {
-      if (const auto quota = quota_of(top / group))
-        limit = std::min(limit.value_or(*quota), *quota);
+      folders.push_back(root / "sys/fs/cgroup" / controllers / group);
       if (group.empty()) break;
     }
   }
+  return folders;
+}
+
+}  // namespace
+
+std::optional<int> cgroup_core_limit(const fs::path& root) {
+  std::optional<int> limit;
+  for (const fs::path& group : cgroup_folders(root, "cpu")) {
+    if (const auto quota = quota_of(group)) limit = std::min(limit.value_or(*quota), *quota);
+  }
   return limit;
+}
+
+double available_memory(const fs::path& root) {
+  double bytes = std::numeric_limits<double>::infinity();
+  std::ifstream facts(root / "proc/meminfo");
+  for (std::string word; facts >> word;) {
+    if (double kibibytes = 0; word == "MemAvailable:" && facts >> kibibytes)
+      bytes = 1024 * kibibytes;
+  }
+  for (const fs::path& group : cgroup_folders(root, "memory")) {
+    for (const char* name : {"memory.max", "memory.limit_in_bytes"}) {
+      if (double limit = 0; std::ifstream(group / name) >> limit) bytes = std::min(bytes, limit);
+    }
+  }
+  return bytes;
 }
 
 int available_cores() {

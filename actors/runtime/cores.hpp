@@ -12,4 +12,7 @@ int available_cores();
 /// `root` is where /proc and /sys are found.
 std::optional<int> cgroup_core_limit(const std::filesystem::path& root = "/");
 
+/// The bytes that are free, cut to the tightest memory limit of those cgroups.
+double available_memory(const std::filesystem::path& root = "/");
+
 }  // namespace parasol

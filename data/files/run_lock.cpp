@@ -5,7 +5,6 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include <array>
 #include <cerrno>
 #include <chrono>
 #include <cstring>
@@ -13,34 +12,15 @@
 #include <fstream>
 #include <thread>
 
-#include <fmt/format.h>
-
 #include "optimizers/input_error.hpp"
 
 namespace parasol {
 namespace {
 
-std::string this_host() {
-  std::array<char, 256> name{};
-  gethostname(name.data(), name.size() - 1);
-  return name.data();
+ProcessMark owner_of(const std::filesystem::path& lock) {
+  std::ifstream file(lock);
+  return ProcessMark::read(file);
 }
-
-struct Owner {
-  std::string host;
-  pid_t process = 0;
-
-  explicit Owner(const std::filesystem::path& lock) { std::ifstream(lock) >> process >> host; }
-
-  /// Without locks we can only look for the process, and only on this host.
-  bool may_be_alive() const {
-    if (process <= 0) return false;
-    if (host != this_host()) return true;
-    std::string status;
-    std::getline(std::ifstream(fmt::format("/proc/{}/stat", process)), status);
-    return !status.empty() && status.find(") Z ") == std::string::npos;
-  }
-};
 
 }  // namespace
 
@@ -55,20 +35,37 @@ RunLock::RunLock(const std::filesystem::path& run) : path_(beside(run, ".lock"))
     }
     if (try_to_take()) {
       std::getline(std::ifstream(path_), stale_mark_);
-      std::ofstream(path_) << getpid() << ' ' << this_host() << '\n';
+      std::ofstream(path_) << ProcessMark::own().text() << '\n';
       return;
     }
     std::this_thread::sleep_for(std::chrono::milliseconds(50));
   }
-  const Owner owner(path_);
+  const ProcessMark owner = owner_of(path_);
   throw InputError(
       "{} is still running, as process {} on {}: stop it first (if it is gone, delete {})",
       run.string(), owner.process, owner.host, path_.string());
 }
 
+std::optional<ProcessMark> RunLock::holder(const std::filesystem::path& run) {
+  const auto path = beside(run, ".lock");
+  const Descriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
+  if (file.get() < 0 || flock(file.get(), LOCK_SH | LOCK_NB) == 0) return std::nullopt;
+  const bool locked = errno == EWOULDBLOCK;
+  const ProcessMark owner = owner_of(path);
+  const bool lives_here = owner.host == ProcessMark::own().host && owner.may_be_alive();
+  return locked || lives_here ? std::optional(owner) : std::nullopt;
+}
+
+void RunLock::remove_foreign_mark(const std::filesystem::path& run) {
+  const auto path = beside(run, ".lock");
+  const ProcessMark owner = owner_of(path);
+  if (owner.process > 0 && owner.host != ProcessMark::own().host && !holder(run))
+    unlink(path.c_str());
+}
+
 bool RunLock::try_to_take() {
   if (flock(file_.get(), LOCK_EX | LOCK_NB) != 0) {
-    return errno != EWOULDBLOCK && !Owner(path_).may_be_alive();
+    return errno != EWOULDBLOCK && !owner_of(path_).may_be_alive();
   }
   // The last owner may have removed the file between our opening and locking it.
   struct stat opened{};

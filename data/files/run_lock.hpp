@@ -1,9 +1,11 @@
 #pragma once
 
 #include <filesystem>
+#include <optional>
 #include <string>
 
 #include "data/files/atomic_file.hpp"
+#include "data/files/process_mark.hpp"
 
 namespace parasol {
 
@@ -16,6 +18,12 @@ class RunLock {
   RunLock(const RunLock&) = delete;
   RunLock& operator=(const RunLock&) = delete;
   ~RunLock();
+
+  /// The process that is known to hold the run's lock.
+  static std::optional<ProcessMark> holder(const std::filesystem::path& run);
+  /// Without file locks, another host's mark stands for ever. This is for a caller who knows that
+  /// its owner is gone.
+  static void remove_foreign_mark(const std::filesystem::path& run);
 
  private:
   bool try_to_take();

@@ -17,9 +17,10 @@ namespace po = boost::program_options;
 
 constexpr unsigned help_width = 100;
 
-std::set<std::string> switch_names() {
+std::set<std::string> switch_names(const std::vector<Setting>& own) {
   std::set<std::string> names{"force", "help"};
-  for (const auto& groups : {setting_groups(), component_groups()}) {
+  const std::vector<SettingGroup> own_group{{.title = "", .settings = own}};
+  for (const auto& groups : {setting_groups(), component_groups(), own_group}) {
     for (const SettingGroup& group : groups) {
       for (const Setting& setting : group.settings) {
         if (setting.kind == Setting::Kind::flag) names.insert(setting.name);
@@ -30,8 +31,9 @@ std::set<std::string> switch_names() {
 }
 
 /// Gives each bare switch its value. Left to Boost, --quiet would swallow the config file after it.
-std::vector<std::string> with_explicit_switches(const std::vector<std::string>& words) {
-  const auto switches = switch_names();
+std::vector<std::string> with_explicit_switches(const std::vector<std::string>& words,
+                                                const std::vector<Setting>& own) {
+  const auto switches = switch_names(own);
   std::vector<std::string> result;
   for (std::size_t i = 0; i < words.size(); ++i) {
     result.push_back(words[i] == "-h" ? "--help" : words[i]);
@@ -42,9 +44,11 @@ std::vector<std::string> with_explicit_switches(const std::vector<std::string>& 
   return result;
 }
 
-std::vector<po::option> parse_options(const std::vector<std::string>& words) {
+std::vector<po::option> parse_options(const std::vector<std::string>& words,
+                                      const std::vector<Setting>& own) {
   auto names = known_names();
   names.insert(names.end(), {"out", "force", "help"});
+  for (const Setting& option : own) names.push_back(option.name);
   po::options_description flags;
   for (const auto& name : names) flags.add_options()(name.c_str(), po::value<std::string>());
   const auto unknown = [&](const std::string& flag) {
@@ -58,7 +62,7 @@ std::vector<po::option> parse_options(const std::vector<std::string>& words) {
     // may begin with a minus.
     namespace style = po::command_line_style;
     auto options =
-        po::command_line_parser(with_explicit_switches(words))
+        po::command_line_parser(with_explicit_switches(words, own))
             .options(flags)
             .style(style::allow_long | style::long_allow_adjacent | style::long_allow_next)
             .run()
@@ -93,13 +97,19 @@ std::string placeholder(const Setting& setting) {
 
 }  // namespace
 
-Arguments parse_arguments(const std::vector<std::string>& words) {
+Arguments parse_arguments(const std::vector<std::string>& words,
+                          const std::vector<Setting>& options) {
   Arguments arguments;
-  for (const po::option& option : parse_options(words)) {
+  arguments.options = Settings::defaults(options);
+  for (const po::option& option : parse_options(words, options)) {
     const std::string& name = option.string_key;
     const std::string& value = option.value.at(0);
+    const auto own = std::ranges::find(options, name, &Setting::name);
+    if (!name.empty()) arguments.in_order.emplace_back(full_name(name), value);
     if (name.empty()) {
       arguments.positional.push_back(value);
+    } else if (own != options.end()) {
+      arguments.options.set(name, own->parse(value));
     } else if (name == "out") {
       arguments.out = value;
     } else if (name == "force" || name == "help") {
@@ -110,6 +120,14 @@ Arguments parse_arguments(const std::vector<std::string>& words) {
     }
   }
   return arguments;
+}
+
+const std::string& sole_operand(const Arguments& arguments, std::string_view usage) {
+  if (arguments.positional.size() != 1 || !arguments.given.empty() || arguments.out ||
+      arguments.force) {
+    throw InputError("this command takes one name and no settings: write parasol {}", usage);
+  }
+  return arguments.positional.front();
 }
 
 std::string describe_settings(const std::vector<SettingGroup>& groups) {

@@ -12,6 +12,10 @@ namespace parasol {
 struct Arguments {
   /// Flags that are settings. Of a repeated flag, the last stands.
   Given given;
+  /// The command's own flags, with their defaults.
+  Settings options;
+  /// Every flag as it came, by full name.
+  std::vector<std::pair<std::string, std::string>> in_order;
   std::vector<std::string> positional;
   std::optional<std::string> out;
   bool force = false;
@@ -19,7 +23,11 @@ struct Arguments {
 };
 
 /// Throws InputError for an unknown flag, with the nearest spelling, or a missing value.
-Arguments parse_arguments(const std::vector<std::string>& words);
+Arguments parse_arguments(const std::vector<std::string>& words,
+                          const std::vector<Setting>& options = {});
+
+/// For a command that takes one operand and no setting. `usage` is such as "status DIR".
+const std::string& sole_operand(const Arguments& arguments, std::string_view usage);
 
 /// The groups as --help shows them, with each setting's choices and default.
 std::string describe_settings(const std::vector<SettingGroup>& groups);

@@ -1,19 +1,31 @@
 #pragma once
 
-// Each returns the process's exit code, or throws InputError.
+// Each takes the words after its name, and returns the process's exit code or throws InputError.
 
-#include "experiments/cli/arguments.hpp"
+#include <functional>
+#include <string>
+#include <vector>
 
 namespace parasol {
+
+using Words = std::vector<std::string>;
 
 inline constexpr int exit_finished = 0;
 inline constexpr int exit_failed = 1;
 inline constexpr int exit_bad_input = 2;
 inline constexpr int exit_diverged = 3;
 
-int run_command(const Arguments& arguments);
-int resume_command(const Arguments& arguments);
-int replay_command(const Arguments& arguments);
-int rules_command(const Arguments& arguments);
+int run_command(const Words& words);
+int resume_command(const Words& words);
+int replay_command(const Words& words);
+int rules_command(const Words& words);
+int sweep_command(const Words& words);
+int status_command(const Words& words);
+int surface_command(const Words& words);
+/// Hands the process over to a command of the Python package.
+int python_command(const std::string& name, const Words& words);
+
+/// Turns what a command throws into a line of text and an exit code.
+int guarded(const std::function<int()>& command);
 
 }  // namespace parasol

@@ -1,18 +1,13 @@
 #pragma once
 
-#include <optional>
 #include <string>
-#include <string_view>
 
-#include "actors/runtime/stopwatch.hpp"
+#include "experiments/cli/progress_line.hpp"
 #include "experiments/runs/runs.hpp"
 
 namespace parasol {
 
-/// Writes "parasol: TEXT" to standard error as one line, whatever characters TEXT holds.
-void complain(std::string_view text);
-
-/// Progress on standard error: a bar on a terminal, otherwise a plain line now and then.
+/// One run's progress line.
 class ProgressDisplay {
  public:
   explicit ProgressDisplay(const PreparedRun& run);
@@ -22,18 +17,10 @@ class ProgressDisplay {
   void finish(const Outcome& outcome);
 
  private:
-  /// From 0 to 1; empty if only a target ends the run.
-  std::optional<double> share_done(const Progress& progress) const;
-  std::string figures(const Report& report) const;
-  void draw(const Report& report, std::optional<double> share, const std::string& time_text);
+  std::string figures(const Progress& progress, bool with_samples) const;
 
   const Training& training_;
-  double planned_samples_;
-  bool terminal_;
-  Stopwatch elapsed_;
-  double next_draw_;
-  /// Above 0 for a resumed run.
-  double share_at_start_ = 0;
+  ProgressLine line_;
 };
 
 /// The closing lines, for standard output.

@@ -1,39 +1,41 @@
-#include <algorithm>
 #include <array>
 
 #include "experiments/cli/commands.hpp"
-#include "experiments/cli/display.hpp"
 #include "experiments/runs/provenance.hpp"
 #include "optimizers/input_error.hpp"
-#include "optimizers/runtime/exceptions.hpp"
-#include "optimizers/runtime/maths_thread.hpp"
 #include "optimizers/settings/spelling.hpp"
 
 namespace parasol {
 namespace {
 
 struct Command {
-  std::string_view name;
-  std::string_view summary;
-  int (*perform)(const Arguments&);
+  const char* name;
+  const char* summary;
+  /// Null for those of the Python package.
+  int (*perform)(const Words&) = nullptr;
 };
 
-constexpr std::array<Command, 4> commands{{
-    {.name = "run", .summary = "train, and write a run file", .perform = run_command},
-    {.name = "resume", .summary = "continue a stopped run", .perform = resume_command},
-    {.name = "replay", .summary = "redo a run in its logged order", .perform = replay_command},
-    {.name = "rules", .summary = "list the update rules, or show one", .perform = rules_command},
-}};
+constexpr std::array commands{
+    Command{"run", "train, and write a run file", run_command},
+    Command{"resume", "continue a stopped run", resume_command},
+    Command{"replay", "redo a run in its logged order", replay_command},
+    Command{"sweep", "do a grid or a search of runs, and tune", sweep_command},
+    Command{"status", "show how a sweep stands", status_command},
+    Command{"table", "compare runs in a table"},
+    Command{"plot", "draw runs"},
+    Command{"report", "write one HTML page with both"},
+    Command{"rules", "list the update rules, or show one", rules_command},
+    Command{"surface", "print a 2-D problem's values on a grid", surface_command},
+};
 
 void print_usage() {
   fmt::print("Parasol, a laboratory for distributed optimizers.\n\nUsage: parasol COMMAND\n\n");
-  for (const Command& command : commands) fmt::print("  {:<9}{}\n", command.name, command.summary);
+  for (const Command& command : commands) fmt::print("  {:<11}{}\n", command.name, command.summary);
   fmt::print(
       "\n'parasol COMMAND --help' lists a command's flags; 'parasol --version' the build.\n");
 }
 
-int dispatch(const std::vector<std::string>& words) {
-  prepare_maths_thread();
+int dispatch(const Words& words) {
   if (words.empty()) throw InputError("no command is given: see 'parasol --help'");
   const std::string& name = words.front();
   if (name == "--help" || name == "-h" || name == "help") {
@@ -47,10 +49,11 @@ int dispatch(const std::vector<std::string>& words) {
                fact("libtorch_version"));
     return exit_finished;
   }
+  const Words rest(words.begin() + 1, words.end());
   std::vector<std::string> names;
   for (const Command& command : commands) {
     if (command.name == name) {
-      return command.perform(parse_arguments({words.begin() + 1, words.end()}));
+      return command.perform != nullptr ? command.perform(rest) : python_command(name, rest);
     }
     names.emplace_back(command.name);
   }
@@ -61,13 +64,5 @@ int dispatch(const std::vector<std::string>& words) {
 }  // namespace parasol
 
 int main(int argc, char** argv) {
-  try {
-    return parasol::dispatch({argv + 1, argv + argc});
-  } catch (const parasol::InputError& error) {
-    parasol::complain(error.what());
-    return parasol::exit_bad_input;
-  } catch (...) {
-    parasol::complain(parasol::describe_current_exception());
-    return parasol::exit_failed;
-  }
+  return parasol::guarded([&] { return parasol::dispatch({argv + 1, argv + argc}); });
 }

@@ -1,3 +1,4 @@
+#include "experiments/cli/arguments.hpp"
 #include "experiments/cli/commands.hpp"
 #include "optimizers/input_error.hpp"
 #include "optimizers/registry.hpp"
@@ -38,7 +39,8 @@ void print_list() {
 
 }  // namespace
 
-int rules_command(const Arguments& arguments) {
+int rules_command(const Words& words) {
+  const Arguments arguments = parse_arguments(words);
   if (arguments.help) {
     fmt::print("Usage: parasol rules [NAME]\n\nLists the update rules, or describes one.\n");
   } else if (arguments.positional.size() > 1 || !arguments.given.empty() || arguments.out ||

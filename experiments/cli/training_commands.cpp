@@ -2,6 +2,7 @@
 
 #include <cstdio>
 
+#include "experiments/cli/arguments.hpp"
 #include "experiments/cli/commands.hpp"
 #include "experiments/cli/display.hpp"
 #include "experiments/cli/signals.hpp"
@@ -79,7 +80,8 @@ std::string describe_changes(const std::vector<std::string>& names) {
 
 }  // namespace
 
-int run_command(const Arguments& arguments) {
+int run_command(const Words& words) {
+  const Arguments arguments = parse_arguments(words);
   if (arguments.help) {
     auto groups = setting_groups();
     for (SettingGroup& group : component_groups()) {
@@ -103,7 +105,8 @@ int run_command(const Arguments& arguments) {
   return execute(prepare_run(std::move(given), output_of(arguments)));
 }
 
-int resume_command(const Arguments& arguments) {
+int resume_command(const Words& words) {
+  const Arguments arguments = parse_arguments(words);
   if (arguments.help) {
     fmt::print(
         "Usage: parasol resume RUN.h5 [settings]\n\n"
@@ -123,7 +126,8 @@ int resume_command(const Arguments& arguments) {
   return exit_code(ending);
 }
 
-int replay_command(const Arguments& arguments) {
+int replay_command(const Words& words) {
+  const Arguments arguments = parse_arguments(words);
   if (arguments.help) {
     fmt::print(
         "Usage: parasol replay RUN.h5 [settings] --out AGAIN.h5\n\n"

@@ -134,8 +134,9 @@ SettingGroup output_group() {
           Setting::flag("quiet", "no progress output")}};
 }
 
-const Setting* find_declaration(std::string_view name) {
-  for (const SettingGroup& group : setting_groups()) {
+const Setting* find_declaration(std::string_view name,
+                                const std::vector<SettingGroup>& groups = setting_groups()) {
+  for (const SettingGroup& group : groups) {
     const auto found = std::ranges::find(group.settings, name, &Setting::name);
     if (found != group.settings.end()) return &*found;
   }
@@ -183,6 +184,12 @@ std::vector<SettingGroup> component_groups() {
   }
   std::erase_if(groups, [](const SettingGroup& group) { return group.settings.empty(); });
   return groups;
+}
+
+const Setting& any_declaration(std::string_view name) {
+  static const std::vector<SettingGroup> components = component_groups();
+  const Setting* found = find_declaration(name, components);
+  return found != nullptr ? *found : declaration(name);
 }
 
 std::vector<Setting> within(std::string_view table, std::vector<Setting> settings) {

@@ -31,6 +31,9 @@ const Setting& declaration(std::string_view name);
 /// The settings of every rule and optimizer, a group for each, by full name.
 std::vector<SettingGroup> component_groups();
 
+/// As declaration(), or else that of the first rule or optimizer that has this setting.
+const Setting& any_declaration(std::string_view name);
+
 /// `settings`, named `table.name`.
 std::vector<Setting> within(std::string_view table, std::vector<Setting> settings);
 

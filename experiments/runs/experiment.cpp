@@ -184,6 +184,15 @@ double planned_samples(const Training& training) {
   return std::min({quotas, budget.samples, budget.commits * per_commit});
 }
 
+std::optional<double> share_done(const Training& training, const Progress& progress) {
+  const Budget& budget = training.budget;
+  const double samples = planned_samples(training);
+  if (std::isinf(samples) && std::isinf(budget.seconds)) return std::nullopt;
+  return std::min(1.0, std::max({static_cast<double>(progress.samples) / samples,
+                                 static_cast<double>(progress.commits) / budget.commits,
+                                 progress.time / budget.seconds}));
+}
+
 Experiment build_experiment(Settings settings, Inputs& inputs, Timing timing) {
   prepare_maths_thread();
   Experiment experiment;

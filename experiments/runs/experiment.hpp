@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "actors/cluster/cluster.hpp"
+#include "actors/logging/rows.hpp"
 #include "actors/training.hpp"
 #include "data/runfile/schema.hpp"
 #include "experiments/runs/inputs.hpp"
@@ -33,5 +34,8 @@ Experiment build_experiment(Settings settings, Inputs& inputs, Timing timing = T
 
 /// The samples that the training will commit; infinite if its budget does not say.
 double planned_samples(const Training& training);
+
+/// From 0 to 1; empty if only a target ends the run.
+std::optional<double> share_done(const Training& training, const Progress& progress);
 
 }  // namespace parasol

@@ -36,7 +36,8 @@ std::string identity_of(const Experiment& experiment) {
   const OptimizerInfo& optimizer = local_optimizer(experiment.settings.text("optimizer.name"));
   drop_defaults(deciding, within("optimizer", optimizer.settings));
 
-  for (const auto& [name, hash] : experiment.hashes) deciding.set(name, std::get<std::string>(hash));
+  for (const auto& [name, hash] : experiment.hashes)
+    deciding.set(name, std::get<std::string>(hash));
   return hash_text(to_toml(deciding));
 }
 

@@ -1,0 +1,78 @@
+#include "experiments/config/toml_document.hpp"
+
+#include <algorithm>
+
+#include <fmt/ranges.h>
+
+#include "data/files/text_file.hpp"
+#include "experiments/config/declarations.hpp"
+#include "optimizers/input_error.hpp"
+#include "optimizers/settings/spelling.hpp"
+
+namespace parasol {
+namespace {
+
+constexpr std::size_t largest_file = std::size_t{4} << 20U;
+
+class LocatedError : public InputError {
+  using InputError::InputError;
+};
+
+std::string plain_text_of(const toml::node& node, const std::string& name) {
+  if (const auto* text = node.as_string()) return text->get();
+  if (const auto* flag = node.as_boolean()) return to_text(flag->get());
+  if (const auto* whole = node.as_integer()) return to_text(whole->get());
+  if (const auto* number = node.as_floating_point()) return to_text(number->get());
+  throw InputError("{} cannot be a table, a date or a nested list: give a plain value", name);
+}
+
+}  // namespace
+
+TomlDocument::TomlDocument(std::string_view text, std::string source) : source_(std::move(source)) {
+  try {
+    root_ = toml::parse(text);
+  } catch (const toml::parse_error& error) {
+    const bool redefined = error.description().find("redefine") != std::string_view::npos;
+    throw InputError("{}, line {}: {}: {}", source_, error.source().begin.line, error.description(),
+                     redefined ? "give each key once; beside rule.gamma or a table [rule], rule is "
+                                 "written rule.name, and so on"
+                               : "write TOML, with text in straight quotes");
+  }
+}
+
+TomlDocument TomlDocument::read(const std::filesystem::path& path) {
+  TomlDocument document(read_text_file(path, largest_file), path.string());
+  if (document.root_.empty()) {
+    throw InputError("{} holds no settings: fill it in, or leave it out", path.string());
+  }
+  return document;
+}
+
+void TomlDocument::at(const toml::node& node, const std::function<void()>& work) const {
+  try {
+    work();
+  } catch (const LocatedError&) {
+    throw;
+  } catch (const InputError& error) {
+    throw LocatedError("{}, line {}: {}", source_, node.source().begin.line, error.what());
+  }
+}
+
+std::string text_of(const toml::node& node, const std::string& name) {
+  if (!node.is_array()) return plain_text_of(node, name);
+  std::vector<std::string> items;
+  for (const auto& item : *node.as_array()) items.push_back(plain_text_of(item, name));
+  return fmt::format("{}", fmt::join(items, ","));
+}
+
+void check_key(const std::string& name) {
+  const auto& names = known_names();
+  if (std::ranges::count(names, name) > 0) return;
+  // In TOML a key below a table's header belongs to that table, which is easy to forget.
+  const std::string last = name.substr(name.find('.') + 1);
+  throw InputError("unknown key '{}': did you mean '{}'?", name,
+                   std::ranges::count(names, last) > 0 ? last + "', above the first '[table]"
+                                                       : nearest_spelling(name, names));
+}
+
+}  // namespace parasol

@@ -1,0 +1,52 @@
+"""Start, load, compare and draw Parasol's runs and sweeps.
+
+    runs = parasol.sweep("compare.toml", out="compare")
+    parasol.summary(runs, target=0.85, baseline="sync")
+    parasol.plot(runs).savefig("accuracy.pdf")
+"""
+
+from parasol.collection import Runs
+from parasol.errors import InputError, RunError
+from parasol.intervals import Interval, difference, interval, ratio
+from parasol.launch import resume, run, sweep
+from parasol.loading import load
+from parasol.measures import (
+    area,
+    best,
+    final,
+    speed_up,
+    temporal_efficiency,
+    time_to_target,
+    training_curve,
+)
+from parasol.plotting import plot
+from parasol.reporting import report
+from parasol.runfile import Run
+from parasol.summaries import summary
+from parasol.tables import table
+
+__all__ = [
+    "InputError",
+    "Interval",
+    "Run",
+    "RunError",
+    "Runs",
+    "area",
+    "best",
+    "difference",
+    "final",
+    "interval",
+    "load",
+    "plot",
+    "ratio",
+    "report",
+    "resume",
+    "run",
+    "speed_up",
+    "summary",
+    "sweep",
+    "table",
+    "temporal_efficiency",
+    "time_to_target",
+    "training_curve",
+]

@@ -1,0 +1,157 @@
+"""Several runs, as data frames."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+import pandas as pd
+
+from parasol.errors import InputError, unknown
+from parasol.groups import Group, differing, group_runs
+from parasol.measures import final, usual_metric
+from parasol.runfile import Run
+from parasol.settings import flatten, same_value, to_text
+
+NO_METRICS = ("version", "samples", "time", "wall_time")
+
+
+@dataclass(frozen=True)
+class Tuning:
+    axes: tuple[str, ...]
+    criterion: str
+    metric: str
+    target: float | None
+
+
+def matches(run: Run, conditions: Mapping[str, object]) -> bool:
+    """A list or a tuple allows any of its values."""
+    return all(
+        same_value(run.settings.get(name), wanted)
+        or (isinstance(wanted, tuple) and any(same_value(run.settings.get(name), w) for w in wanted))
+        for name, wanted in conditions.items()
+    )
+
+
+@dataclass(frozen=True, repr=False)
+class Runs:
+    """What load() returns. Of a tuned sweep it holds the results; the rest is under `trials`."""
+
+    runs: Sequence[Run]
+    #: The settings that a sweep varied.
+    axes: Sequence[str] = ()
+    tuning: Tuning | None = None
+    trial_runs: Sequence[Run] = ()
+    #: What a reader of the results should know.
+    notes: Sequence[str] = field(default_factory=tuple)
+    are_trials: bool = False
+
+    def __len__(self) -> int:
+        return len(self.runs)
+
+    def __iter__(self) -> Iterator[Run]:
+        return iter(self.runs)
+
+    def __getitem__(self, index: int) -> Run:
+        return self.runs[index]
+
+    def __repr__(self) -> str:
+        return f"<{len(self)} runs in {len(self.groups)} groups>"
+
+    @property
+    def trials(self) -> "Runs":
+        if self.are_trials:
+            return self
+        if not self.trial_runs:
+            raise InputError("these runs have no tuning trials: give a sweep with [tune]")
+        return replace(self, runs=self.trial_runs, are_trials=True)
+
+    def where(self, conditions: Mapping[str, object] | None = None, **more: object) -> "Runs":
+        """The runs with these settings, as in where(rule=["agn", "adag"], workers=8)."""
+        wanted = flatten({**(conditions or {}), **more})
+        for name in wanted:
+            self.check_setting(name)
+        kept = [run for run in self.runs if matches(run, wanted)]
+        if not kept:
+            text = " and ".join(f"{name}={to_text(value)}" for name, value in wanted.items())
+            raise InputError(f"no run has {text}: check the values")
+        # Trials have seeds of their own.
+        wanted.pop("seed", None)
+        return replace(self, runs=kept, trial_runs=[r for r in self.trial_runs if matches(r, wanted)])
+
+    def one(self, **conditions: object) -> Run:
+        """The only run with these settings."""
+        found = self.where(conditions)
+        if len(found) > 1:
+            names = ", ".join(found.differing or ["seed"])
+            raise InputError(f"{len(found)} runs match, which differ in {names}: name that too")
+        return found[0]
+
+    def check_setting(self, name: str) -> None:
+        if not any(name in run.settings for run in self.runs):
+            raise unknown("setting", name, sorted({n for run in self.runs for n in run.settings}))
+
+    @cached_property
+    def groups(self) -> list[Group]:
+        return group_runs(self.runs)
+
+    @cached_property
+    def differing(self) -> list[str]:
+        return differing(self.groups, self.axes)
+
+    @property
+    def tuned(self) -> list[str]:
+        return list(self.tuning.axes) if self.tuning else []
+
+    @property
+    def metric(self) -> str:
+        """What tables and plots show unless they are told."""
+        return self.tuning.metric if self.tuning and self.are_trials else usual_metric(self[0])
+
+    def target_for(self, metric: str) -> float | None:
+        """The one that the runs were tuned for or stopped at, if it is a value of this metric."""
+        if self.tuning and self.tuning.target is not None:
+            if self.tuning.metric.removeprefix("val_") in (metric, metric.partition("_")[2]):
+                return self.tuning.target
+            return None
+        targets = {run.settings.get("target") for run in self.runs}
+        target = targets.pop()
+        fits = not targets and metric == usual_metric(self[0])
+        return target if fits and isinstance(target, float) else None
+
+    def _identifying(self, run: Run) -> dict[str, object]:
+        names = dict.fromkeys(["rule", *self.differing, *self.tuned, "seed"])
+        return {name: run.settings.get(name, run.attrs.get(name)) for name in names}
+
+    @property
+    def frame(self) -> pd.DataFrame:
+        """A row for each run: the settings that differ, its status and its final metrics."""
+        return pd.DataFrame(
+            self._identifying(run)
+            | {"status": run.status}
+            | {name: final(run, name) for name in run.columns("evals") if name not in NO_METRICS}
+            | {"path": run.path if run.started else None}
+            for run in self.runs
+        )
+
+    def table(self, group: str) -> pd.DataFrame:
+        """That group's rows from all runs, with `run`, a row of `frame`, and the settings."""
+        frames = []
+        for index, run in enumerate(self.runs):
+            frame = run.table(group)
+            for name, value in ({"run": index} | self._identifying(run)).items():
+                # steps/ has an lr of its own, for one.
+                frame[f"run.{name}" if name in frame else name] = pd.Series([value] * len(frame))
+            frames.append(frame)
+        return pd.concat([f for f in frames if len(f)] or frames, ignore_index=True)
+
+    @property
+    def evals(self) -> pd.DataFrame:
+        return self.table("evals")
+
+    @property
+    def commits(self) -> pd.DataFrame:
+        return self.table("commits")
+
+    @property
+    def steps(self) -> pd.DataFrame:
+        return self.table("steps")

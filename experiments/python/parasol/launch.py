@@ -1,0 +1,137 @@
+"""Starts the program. An interrupt stops it in good order, with checkpoints, and is then raised."""
+
+import json
+import os
+import shutil
+import signal
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from parasol.collection import Runs
+from parasol.errors import InputError, RunError
+from parasol.loading import load
+from parasol.runfile import PathLike, Run
+from parasol.settings import flatten, to_text
+
+EXIT_BAD_INPUT = 2
+EXIT_DIVERGED = 3
+# In a sweep, a flat list of these is one value rather than an axis.
+LIST_SETTINGS = ("start", "cluster.speeds", "data.shares")
+
+
+def program() -> str:
+    """$PARASOL_BINARY, this checkout's build, or the one on the PATH."""
+    built = Path(__file__).resolve().parent.joinpath("../../../build/bin/parasol")
+    found = shutil.which(os.environ.get("PARASOL_BINARY") or (built if built.is_file() else "parasol"))
+    if found is None:
+        raise RunError("cannot find the program parasol: run scripts/build, or set PARASOL_BINARY")
+    return str(found)
+
+
+def call(*words: PathLike) -> int:
+    """Returns 0, or 3 for divergence. Passes the output on, since a notebook would not show it."""
+    complaints = []
+    process = subprocess.Popen(
+        [program(), *words],
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+        errors="replace",
+    )
+    assert process.stdout is not None
+    try:
+        for line in process.stdout:
+            if line.startswith("parasol: "):
+                complaints.append(line.removeprefix("parasol: ").strip())
+            print(line, end="", file=sys.stderr, flush=True)
+        code = process.wait()
+    except BaseException:
+        process.send_signal(signal.SIGINT)
+        try:
+            print(process.communicate()[0], end="", file=sys.stderr)
+        finally:
+            # After a second interrupt. A kill damages nothing.
+            process.kill()
+            process.wait()
+        raise
+    finally:
+        process.stdout.close()
+    if code in (0, EXIT_DIVERGED):
+        return code
+    cause = complaints[-1] if complaints and code <= EXIT_BAD_INPUT else f"stopped with code {code}"
+    raise InputError(cause) if code == EXIT_BAD_INPUT else RunError(cause)
+
+
+def _plain(value: Any) -> Any:  # noqa: ANN401
+    """NumPy's values, ranges and paths as Python's own."""
+    if isinstance(value, np.generic):
+        return value.item()
+    if isinstance(value, os.PathLike):
+        return os.fspath(value)
+    if isinstance(value, Mapping):
+        return {name: _plain(inner) for name, inner in value.items()}
+    if isinstance(value, Iterable) and not isinstance(value, str):
+        return [_plain(item) for item in value]
+    return value
+
+
+def _flags(settings: Mapping[str, object], *, axes: bool = False) -> list[str]:
+    flags = []
+    for name, value in flatten(_plain(settings)).items():
+        is_axis = axes and isinstance(value, tuple)
+        if is_axis and not value:
+            raise InputError(f"{name} has no values: list some")
+        if is_axis and name in LIST_SETTINGS:
+            is_axis = isinstance(value[0], list)
+        for item in value if is_axis else [value]:
+            if isinstance(item, dict):
+                raise InputError(f"a list of tables belongs in the plan: move {name} to its grid")
+            flags += [] if item is None else [f"--{name}={to_text(item)}"]
+    return flags
+
+
+def _toml(value: object) -> str:
+    if isinstance(value, dict):
+        return "{" + ", ".join(f"{_toml(k)} = {_toml(v)}" for k, v in value.items()) + "}"
+    if isinstance(value, list):
+        return "[" + ", ".join(map(_toml, value)) + "]"
+    return json.dumps(value, ensure_ascii=False)
+
+
+def run(config: PathLike | None = None, *, out: PathLike, **settings: object) -> Run:
+    """`parasol run`, as in run(rule={"name": "adag", "gamma": 1e-3}, max_time=10, out="a.h5").
+
+    A diverged run is returned like any other. After an interrupt, resume() carries on.
+    """
+    call("run", *([Path(config).absolute()] if config else []), *_flags({**settings, "out": out}))
+    return Run(out)
+
+
+def resume(path: PathLike, **settings: object) -> Run:
+    """`parasol resume`."""
+    call("resume", Path(path).absolute(), *_flags(settings))
+    return Run(path)
+
+
+def sweep(
+    plan: PathLike | Mapping[str, object] | None = None, *, out: PathLike, **settings: object
+) -> Runs:
+    """`parasol sweep`. `plan` is a sweep file, or a dictionary laid out like one. A keyword with a
+    list is an axis, as in sweep(rule=["agn", "adag"], seed=range(3), out="pair").
+
+    After an interrupt, the same call carries on.
+    """
+    flags = _flags({**settings, "out": out}, axes=True)
+    with tempfile.TemporaryDirectory() as scratch:
+        if isinstance(plan, Mapping):
+            lines = [f"{_toml(name)} = {_toml(value)}\n" for name, value in _plain(plan).items()]
+            plan = Path(scratch, "plan.toml")
+            plan.write_text("".join(lines), "utf-8")
+        call("sweep", *([Path(plan).absolute()] if plan else []), *flags)
+    return load(out)

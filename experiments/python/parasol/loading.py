@@ -1,0 +1,120 @@
+"""From paths to runs."""
+
+import json
+from collections import Counter
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+from parasol.collection import Runs, Tuning
+from parasol.errors import InputError
+from parasol.runfile import PathLike, Run
+from parasol.settings import flatten, short_name
+
+SWEEP_FORMAT = 1
+MOST_RUN_WARNINGS = 5
+
+Source = PathLike | Run | Runs
+
+
+def _planned_run(folder: Path, entry: dict[str, Any]) -> Run:
+    # One that waits for tuning has no file yet.
+    run = Run(folder / entry.get("file", "runs"), planned=flatten(entry["settings"]))
+    if run.started and run.attrs.get("identity") != entry["identity"]:
+        raise InputError(f"{run.path} now holds another run: move it away, and repeat the sweep")
+    failure = Path(f"{run.path}.failed")
+    if run.status not in ("finished", "diverged") and failure.is_file():
+        run.status, run.reason = "failed", failure.read_text("utf-8", "replace")
+    return run
+
+
+def _load_sweep(folder: Path) -> Runs:
+    path = folder / "sweep.json"
+    try:
+        manifest = json.loads(path.read_bytes())
+        if (found := manifest["parasol_sweep_format"]) > SWEEP_FORMAT:
+            raise InputError(
+                f"{path} has format {found}, and this Parasol reads up to {SWEEP_FORMAT}: "
+                "use a newer one"
+            )
+        entries = manifest["runs"]
+        notes = list(manifest["warnings"])
+        named = {entry.get("file") for entry in entries}
+        if strays := sum(f"runs/{file.name}" not in named for file in folder.glob("runs/*.h5")):
+            notes.append(
+                f"{strays} run files of earlier settings, data or code are left out; "
+                "name the sweep's folder runs/ to see them all"
+            )
+        tuning = manifest.get("tuning")
+        return Runs(
+            [_planned_run(folder, entry) for entry in entries if not entry["trial"]],
+            axes=[short_name(name) for name in manifest["axes"] if name != "seed"],
+            tuning=tuning
+            and Tuning(
+                tuple(map(short_name, tuning["axes"])),
+                tuning["criterion"],
+                tuning["metric"],
+                tuning["target"],
+            ),
+            trial_runs=[_planned_run(folder, entry) for entry in entries if entry["trial"]],
+            notes=notes,
+        )
+    except InputError:
+        raise
+    except (OSError, ValueError, KeyError, TypeError) as error:
+        raise InputError(
+            f"{path} is damaged, or not Parasol's: move it away and repeat the sweep, which keeps "
+            "its runs"
+        ) from error
+
+
+def _load_one(source: Source) -> list[Runs]:
+    if isinstance(source, Runs):
+        return [source]
+    if isinstance(source, Run):
+        return [Runs([source])]
+    path = Path(source)
+    if not path.is_dir():
+        return [Runs([Run(path)])]
+    if (path / "sweep.json").exists():
+        return [_load_sweep(path)]
+    inside = sorted([*path.glob("*.h5"), *(file.parent for file in path.glob("*/sweep.json"))])
+    if not inside:
+        raise InputError(f"{path} holds no run files and no sweep: check the path")
+    return [part for item in inside for part in _load_one(item)]
+
+
+def _without_repeats(runs: Iterable[Run]) -> list[Run]:
+    """A copy or a replay is no further sample, and would make intervals too narrow."""
+    kept: dict[object, Run] = {}
+    for run in runs:
+        original = run.attrs.get("replay_of", run.attrs.get("run_id", id(run)))
+        simulated = run.settings["clock"] == "sim"
+        key = run.attrs.get("identity", original) if simulated else original
+        if key not in kept or (kept[key].status != "finished" and run.status == "finished"):
+            kept[key] = run
+    return list(kept.values())
+
+
+def load(*sources: Source) -> Runs:
+    """From run files, sweep folders, and folders that hold either. A live run or sweep works too."""
+    parts = [part for source in sources for part in _load_one(source)]
+    if not parts:
+        raise InputError("no runs are named: give run files, or a sweep's folder")
+    if len(sources) == 1 and isinstance(sources[0], Runs):
+        return sources[0]
+    named = [run for part in parts for run in part]
+    runs = _without_repeats(named)
+    notes = [note for part in parts for note in part.notes]
+    if len(runs) < len(named):
+        notes.append(f"{len(named) - len(runs)} copies or replays of other runs are left out")
+    warnings = Counter(warning for run in runs for warning in run.warnings)
+    notes += [f"in {n} of the runs, {text}" for text, n in warnings.most_common(MOST_RUN_WARNINGS)]
+    tunings = {part.tuning for part in parts if part.tuning}
+    return Runs(
+        runs,
+        axes=list(dict.fromkeys(name for part in parts for name in part.axes)),
+        tuning=tunings.pop() if len(tunings) == 1 else None,
+        trial_runs=_without_repeats(run for part in parts for run in part.trial_runs),
+        notes=list(dict.fromkeys(notes)),
+    )

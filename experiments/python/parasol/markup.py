@@ -1,0 +1,123 @@
+"""A grid of text as plain text, Markdown, LaTeX or HTML, and a data frame as CSV. Whatever a cell
+holds, it stays text."""
+
+import csv
+import html
+import io
+import math
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import pandas as pd
+
+from parasol.settings import to_text
+
+MINUS = "\N{MINUS SIGN}"
+DASH = "\N{EN DASH}"
+TIMES = "\N{MULTIPLICATION SIGN}"
+
+LATEX = {
+    "\\": r"\textbackslash{}",
+    "~": r"\textasciitilde{}",
+    "^": r"\textasciicircum{}",
+    "<": r"\textless{}",
+    ">": r"\textgreater{}",
+    "|": r"\textbar{}",
+    # After a line's end, these would be read as its options.
+    "[": "{[}",
+    "*": "{*}",
+    "±": r"$\pm$",
+    TIMES: r"$\times$",
+    MINUS: "$-$",
+    DASH: "--",
+} | {letter: "\\" + letter for letter in "&%$#_{}"}
+
+
+@dataclass(frozen=True)
+class Grid:
+    headers: Sequence[str]
+    rows: Sequence[Sequence[str]]
+    #: That many columns stand to the left, and the rest, the numbers, to the right.
+    text_columns: int
+    caption: str = ""
+
+
+def one_line(text: str) -> str:
+    return re.sub(r"[\x00-\x1f\x7f]", lambda found: f"\\x{ord(found[0]):02x}", text)
+
+
+def escape_latex(text: str) -> str:
+    escaped = "".join(LATEX.get(letter, letter) for letter in one_line(text).replace("--", "-\0-"))
+    return escaped.replace("\0", "{}")
+
+
+def escape_markdown(text: str) -> str:
+    return re.sub(r"([\\`*_\[\]|~$])", r"\\\1", html.escape(one_line(text), quote=False))
+
+
+def _aligned(grid: Grid, escape: Callable[[str], str]) -> list[list[str]]:
+    lines = [[escape(cell) for cell in line] for line in (grid.headers, *grid.rows)]
+    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    return [
+        [
+            cell.ljust(width) if index < grid.text_columns else cell.rjust(width)
+            for index, (cell, width) in enumerate(zip(line, widths, strict=True))
+        ]
+        for line in lines
+    ]
+
+
+def as_text(grid: Grid) -> str:
+    lines = _aligned(grid, lambda cell: one_line(cell).replace(MINUS, "-"))
+    caption = f"\n{one_line(grid.caption)}\n" if grid.caption else ""
+    return "".join("  ".join(line).rstrip() + "\n" for line in lines) + caption
+
+
+def as_markdown(grid: Grid) -> str:
+    header, *rows = _aligned(grid, escape_markdown)
+    rule = [
+        "-" * max(len(cell) - 1, 2) + ("-" if index < grid.text_columns else ":")
+        for index, cell in enumerate(header)
+    ]
+    caption = f"\n{escape_markdown(grid.caption)}\n" if grid.caption else ""
+    return "".join(f"| {' | '.join(line)} |\n" for line in (header, rule, *rows)) + caption
+
+
+def as_latex(grid: Grid) -> str:
+    header, *rows = (" & ".join(line) + r" \\" for line in _aligned(grid, escape_latex))
+    columns = "l" * grid.text_columns + "r" * (len(grid.headers) - grid.text_columns)
+    lines = [f"% {escape_latex(grid.caption)}"] if grid.caption else []
+    lines += [rf"\begin{{tabular}}{{{columns}}}", r"\hline", header, r"\hline", *rows, r"\hline"]
+    return "\n".join([*lines, r"\end{tabular}", ""])
+
+
+def as_html(grid: Grid) -> str:
+    def line(tag: str, cells: Sequence[str]) -> str:
+        starts = [f"<{tag}>"] * grid.text_columns + [f'<{tag} class="number">'] * len(cells)
+        pairs = zip(starts, cells, strict=False)
+        return "<tr>" + "".join(f"{s}{html.escape(cell)}</{tag}>" for s, cell in pairs) + "</tr>\n"
+
+    body = "".join(line("td", row) for row in grid.rows)
+    caption = f'<p class="caption">{html.escape(grid.caption)}</p>\n' if grid.caption else ""
+    return (
+        f'<div class="scroll"><table>\n<thead>{line("th", grid.headers)}</thead>\n'
+        f"<tbody>\n{body}</tbody></table></div>\n{caption}"
+    )
+
+
+def _csv_cell(value: object) -> str:
+    if isinstance(value, float) and math.isnan(value):
+        return ""
+    text = to_text(value)
+    # A spreadsheet would run it as a formula.
+    risky = isinstance(value, str | tuple) and text.lstrip().startswith(("=", "+", "-", "@"))
+    return "'" + text if risky else text
+
+
+def as_csv(frame: pd.DataFrame) -> str:
+    output = io.StringIO()
+    writer = csv.writer(output, lineterminator="\n")
+    writer.writerow(map(_csv_cell, frame.columns))
+    writer.writerows([one_line(_csv_cell(v)) for v in row] for row in frame.itertuples(index=False))
+    return output.getvalue()

@@ -1,0 +1,90 @@
+"""For figures with settings on their axes: one measured point for each group of seeds."""
+
+import math
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from parasol.collection import Runs
+from parasol.errors import InputError
+from parasol.groups import Group, needed
+from parasol.intervals import interval
+from parasol.measures import Measure, choose_measure
+from parasol.plots.options import Options
+from parasol.settings import is_number, short_name
+
+
+@dataclass(frozen=True)
+class Point:
+    group: Group
+    #: By seed, as they are drawn.
+    values: list[float]
+    #: Why there is no mean; otherwise empty.
+    problem: str
+
+    @property
+    def mean(self) -> float:
+        return math.nan if self.problem else interval(self.values).mean
+
+
+def measure_of(runs: Runs, options: Options) -> Measure:
+    """What was asked for, or else what the runs were tuned by."""
+    metric = options.metric or runs.metric
+    target = runs.target_for(metric) if options.target is None else options.target
+    if options.target is not None and options.measure not in (None, "time-to-target"):
+        raise InputError(f"--target has no effect on the measure {options.measure}: remove it")
+    usual = runs.tuning.criterion if runs.tuning and runs.are_trials else "final"
+    if target is not None and (options.target is not None or not options.metric):
+        usual = "time-to-target"
+    elif usual == "time-to-target":
+        usual = "final"
+    return choose_measure(options.measure or usual, metric, target)
+
+
+def point_of(group: Group, measure: Measure) -> Point:
+    values = [measure.of(run) * (100 if measure.percent else 1) for run in group.runs]
+    reached = sum(map(math.isfinite, values))
+    missed = f"reached {reached}/{len(values)}" if reached < len(values) else ""
+    return Point(group, values, group.shortfall or missed)
+
+
+def choose_settings(runs: Runs, given: Sequence[str | None]) -> tuple[Runs, list[str]]:
+    """Fills in the axes that were not named. A tuned setting is shown on the trials."""
+    names = [short_name(name) if name else None for name in given]
+    pool = runs.trials if runs.trial_runs and runs.tuning else runs
+    numeric = [n for n in pool.differing if any(is_number(g.settings.get(n)) for g in pool.groups)]
+    spare = [n for n in dict.fromkeys(pool.tuned + numeric + pool.differing) if n not in names]
+    spare = [name for name in spare if name != "rule"]
+    if names.count(None) > len(spare):
+        raise InputError(f"this figure needs runs that differ in {len(names)} of their settings")
+    chosen = [name or spare.pop(0) for name in names]
+    shown = pool if any(name in runs.tuned for name in chosen) else runs
+    for name in chosen:
+        shown.check_setting(name)
+    if "seed" in chosen or len(set(chosen)) < len(chosen):
+        raise InputError("the axes must be different settings, and not the seed")
+    return shown, chosen
+
+
+def split_series(runs: Runs, axes: Sequence[str]) -> list[tuple[str, list[Group]]]:
+    """Labelled lines or panels: the groups that agree on all that is neither an axis nor tuned."""
+    groups = [group for group in runs.groups if all(name in group.settings for name in axes)]
+    if not groups:
+        raise InputError(f"no run has both {' and '.join(axes)}: choose other settings")
+    others = [name for name in runs.differing if name not in (*axes, *runs.tuned)]
+    rule = ["rule"] if "rule" in others else []
+    names = rule + needed(groups, [*rule, *axes], others)
+    series = defaultdict(list)
+    for group in groups:
+        series[group.key(names)].append(group)
+    return [(members[0].label(names), members) for members in series.values()]
+
+
+def best_of(points: Sequence[Point], measure: Measure) -> Point:
+    """Among candidates that share a place, and differ in another tuned setting."""
+    sign = -1 if measure.higher_is_better else 1
+    return min(points, key=lambda point: math.inf if point.problem else sign * point.mean)
+
+
+def spans_decades(values: Sequence[float]) -> bool:
+    return bool(values) and min(values) > 0 and max(values) >= 16 * min(values)

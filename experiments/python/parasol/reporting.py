@@ -1,0 +1,122 @@
+"""The report: the table, every figure that fits the runs, and what it takes to trust them."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from parasol.collection import Runs
+from parasol.errors import InputError
+from parasol.loading import Source, load
+from parasol.markup import Grid, as_html
+from parasol.measures import choose_measure
+from parasol.page import element, folded, page, picture
+from parasol.plotting import plot, render
+from parasol.settings import is_number, to_text
+from parasol.summaries import Summary, summarise
+from parasol.tables import grid_of
+
+SCREEN_DPI = 100
+SHARPNESS = 1.5
+BUILD_FACTS = ("parasol_version", "git_commit", "libtorch_version", "hardware")
+
+
+def _figure(runs: Runs, description: str, **options: Any) -> str:  # noqa: ANN401
+    try:
+        figure = plot(runs, **options)
+    except InputError as error:
+        return element("p", f"{description}: left out, since {error}.", "caption")
+    png = render(figure, "png", dpi=round(SCREEN_DPI * SHARPNESS))
+    return picture(png, description, round(SCREEN_DPI * figure.get_figwidth()))
+
+
+def _results(runs: Runs, summary: Summary) -> Iterator[str]:
+    yield element("h2", "Results")
+    yield as_html(grid_of(summary))
+    yield _figure(runs, f"{summary.metric} over time", y=summary.metric, target=summary.target)
+    if not runs[0].analytic and summary.metric != "test_loss":
+        yield _figure(runs, "test_loss over time", y="test_loss")
+    if any(run.columns("trajectory") for run in runs.runs[:1]):
+        yield _figure(runs, "Paths of the centre", kind="paths")
+
+
+def _settings_swept(runs: Runs, summary: Summary) -> Iterator[str]:
+    swept = [
+        name
+        for name in runs.differing
+        if name not in runs.tuned
+        and all(is_number(group.settings.get(name, 0)) for group in runs.groups)
+        # A value for each rule is no axis.
+        and len({g.key(["rule", name]) for g in runs.groups}) > len({g.rule for g in runs.groups})
+    ]
+    if swept:
+        yield element("h2", "Settings swept")
+    measured = {"metric": summary.metric, "target": summary.target}
+    if len(swept) == 2:
+        yield _figure(runs, "Heat map", kind="heatmap", x=swept[0], y=swept[1], **measured)
+    elif len(swept) == 1:
+        yield _figure(runs, "Sensitivity", kind="sensitivity", x=swept[0], **measured)
+    if "workers" in swept:
+        yield _figure(runs, "Scaling", kind="scaling", **(measured if summary.target else {}))
+
+
+def _tuning(runs: Runs) -> Iterator[str]:
+    if not runs.tuning or not runs.trial_runs or runs.are_trials:
+        return
+    tuning, trials = runs.tuning, runs.trials
+    criterion = choose_measure(tuning.criterion, tuning.metric, tuning.target).label
+    seeds = ", ".join(str(seed) for seed in sorted({run.seed for run in trials}))
+    yield element("h2", "Tuning")
+    yield element(
+        "p",
+        f"{' and '.join(tuning.axes)}: chosen by {criterion} from {len(trials)} trials, the same "
+        f"number for each row, on seeds that the results do not use ({seeds}).",
+    )
+    for name in tuning.axes:
+        yield _figure(runs, f"Sensitivity to {name}", kind="sensitivity", x=name)
+    if len(tuning.axes) == 2:
+        yield _figure(runs, "Heat map of the trials", kind="heatmap")
+    yield folded("All trials", as_html(grid_of(summarise(trials))))
+
+
+def _record(runs: Runs) -> Iterator[str]:
+    every = list(dict.fromkeys([*runs, *runs.trial_runs]))
+    troubled = [run for run in every if run.status in ("diverged", "failed")]
+    yield element("h2", "Record")
+    if troubled:
+        rows = [[run.path.name, run.status, run.reason] for run in troubled]
+        grid = Grid(["run", "status", "cause"], rows, text_columns=3)
+        yield folded(f"{len(troubled)} runs diverged or failed", as_html(grid))
+    shared = [
+        [name, to_text(value)]
+        for name, value in sorted(runs[0].settings.items())
+        if all(run.settings.get(name, value) == value for run in runs)
+    ]
+    yield folded("Settings in common", as_html(Grid(["setting", "value"], shared, text_columns=2)))
+    builds = Counter(tuple(run.attrs[f] for f in BUILD_FACTS) for run in every if run.started)
+    rows = [[*facts, str(count)] for facts, count in builds.items()]
+    yield folded("Builds", as_html(Grid([*BUILD_FACTS, "runs"], rows, len(BUILD_FACTS))))
+
+
+def report(
+    *sources: Source,
+    title: str = "Parasol report",
+    metric: str | None = None,
+    target: float | None = None,
+    baseline: str | Mapping[str, object] | None = None,
+) -> str:
+    """One self-contained HTML page."""
+    runs = load(*sources)
+    summary = summarise(runs, metric, target, baseline)
+    counts = ", ".join(f"{n} {status}" for status, n in Counter(r.status for r in runs).items())
+    parts = [
+        element("p", f"{len(runs)} runs: {counts}."),
+        *(element("p", note, "note") for note in runs.notes),
+        *_results(runs, summary),
+        *_tuning(runs),
+        *_settings_swept(runs, summary),
+        element("h2", "Staleness and time"),
+        _figure(runs, "Staleness", kind="staleness"),
+        _figure(runs, "Timeline", kind="timeline"),
+        *_record(runs),
+    ]
+    return page(title, "".join(parts))

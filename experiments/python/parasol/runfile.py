@@ -1,0 +1,137 @@
+"""One run, read from its file."""
+
+import os
+import tomllib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import h5py
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from parasol.errors import InputError, unknown
+from parasol.settings import OPERATIONAL, Settings, flatten
+
+FORMAT = 1
+TABLES = ("evals", "commits", "steps", "windows", "workers", "trajectory", "trajectory/workers")
+
+Array = NDArray[Any]
+Columns = dict[str, Array]
+PathLike = str | os.PathLike[str]
+
+
+def _read_group(file: h5py.File, group: str) -> Columns:
+    items = file[group].items() if group in file else ()
+    return {name: item[:] for name, item in items if isinstance(item, h5py.Dataset)}
+
+
+class Run:
+    """A run as it stood when this object was made. `Run(path)` reads the file.
+
+    `status` is that of the file, or `pending` for a sweep's run that has none yet.
+    """
+
+    def __init__(self, path: PathLike, *, planned: Settings | None = None) -> None:
+        self.path = Path(path)
+        self.attrs: dict[str, Any] = {}
+        self.settings: Settings = planned or {}
+        self.status = "pending"
+        self.reason = ""
+        self._groups: dict[str, Columns] = {}
+        if planned is not None and not self.path.is_file():
+            return
+        with self._open() as file:
+            self.attrs = dict(file.attrs)
+            if self.attrs["format_version"] > FORMAT:
+                raise InputError(
+                    f"{path} has format {self.attrs['format_version']}, and this Parasol reads up "
+                    f"to {FORMAT}: use a newer one"
+                )
+            self.status, self.reason = self.attrs["status"], self.attrs["reason"]
+            if planned is None:
+                stored = flatten(tomllib.loads(self.attrs["config"]))
+                self.settings = {k: v for k, v in stored.items() if k not in OPERATIONAL}
+            # A live file is replaced every few seconds, and its tables must agree with each other.
+            for group in ("evals",) if self.status in ("finished", "diverged") else TABLES:
+                self._groups[group] = _read_group(file, group)
+
+    def __repr__(self) -> str:
+        return f"<Run {self.path}: {self.status}>"
+
+    @contextmanager
+    def _open(self) -> Iterator[h5py.File]:
+        if not self.path.is_file():
+            raise InputError(f"there is no run file or folder {self.path}: check the path")
+        try:
+            with h5py.File(self.path, locking=False) as file:
+                if self.attrs and any(
+                    file.attrs[name] != self.attrs[name] for name in ("run_id", "samples")
+                ):
+                    raise InputError(f"{self.path} has changed since it was loaded: load it again")
+                yield file
+        except (OSError, KeyError, tomllib.TOMLDecodeError) as error:
+            raise InputError(
+                f"{self.path} is not a whole Parasol run file: check the path"
+            ) from error
+
+    @property
+    def started(self) -> bool:
+        return bool(self.attrs)
+
+    @property
+    def analytic(self) -> bool:
+        return "problem" in self.settings
+
+    @property
+    def seed(self) -> int:
+        return int(str(self.settings["seed"]))
+
+    @property
+    def warnings(self) -> list[str]:
+        return str(self.attrs.get("warnings", "")).splitlines()
+
+    def columns(self, group: str) -> Columns:
+        """Empty if the run has no such group."""
+        if group not in self._groups and self.started:
+            with self._open() as file:
+                self._groups[group] = _read_group(file, group)
+        return self._groups.get(group, {})
+
+    def column(self, name: str) -> Array:
+        """Such as "commits/staleness". Without a group, a column of evals/."""
+        group, _, column = name.rpartition("/")
+        group = group or "evals"
+        if group not in self._groups and self.started:
+            with self._open() as file:
+                if isinstance(item := file.get(f"{group}/{column}"), h5py.Dataset):
+                    return np.asarray(item[:])
+        if column not in self.columns(group):
+            names = [
+                name if table == "evals" else f"{table}/{name}"
+                for table in TABLES[:4]
+                for name in self.columns(table)
+            ]
+            raise unknown(f"column in {self.path.name} called", name, names)
+        return self.columns(group)[column]
+
+    def table(self, group: str) -> pd.DataFrame:
+        """A group as a data frame. The centre of a 2-D problem becomes the columns x and y."""
+        columns = dict(self.columns(group))
+        if "center" in columns:
+            columns["x"], columns["y"] = columns.pop("center").T
+        return pd.DataFrame(columns)
+
+    @property
+    def evals(self) -> pd.DataFrame:
+        return self.table("evals")
+
+    @property
+    def commits(self) -> pd.DataFrame:
+        return self.table("commits")
+
+    @property
+    def steps(self) -> pd.DataFrame:
+        return self.table("steps")

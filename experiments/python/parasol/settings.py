@@ -1,0 +1,52 @@
+"""Settings as one flat dictionary, under the names of their flags: rule, rule.gamma, batch-size."""
+
+from collections.abc import Mapping
+from typing import Any
+
+Value = bool | int | float | str | tuple[float, ...]
+Settings = dict[str, Value]
+
+OPERATIONAL = ("threads", "quiet", "checkpoint-every", "keep-checkpoint")
+
+
+def short_name(name: str) -> str:
+    """Also takes Python's spellings: batch_size, and rule__gamma for rule.gamma."""
+    return name.replace("__", ".").replace("_", "-").removesuffix(".name")
+
+
+def flatten(nested: Mapping[str, Any]) -> dict[str, Any]:
+    flat = {}
+    for name, value in nested.items():
+        if isinstance(value, Mapping):
+            flat |= flatten({f"{name}.{inner}": part for inner, part in value.items()})
+        else:
+            flat[short_name(name)] = tuple(value) if isinstance(value, list) else value
+    return flat
+
+
+def to_text(value: object) -> str:
+    """As it would follow a flag."""
+    if value is None:
+        return ""
+    if isinstance(value, bool):
+        return str(value).lower()
+    if isinstance(value, float):
+        return str(float(value)).removesuffix(".0")
+    if isinstance(value, tuple | list):
+        return ",".join(map(to_text, value))
+    return str(value)
+
+
+def is_number(value: object) -> bool:
+    return isinstance(value, int | float) and not isinstance(value, bool)
+
+
+def same_value(stored: Value | None, wanted: object) -> bool:
+    """However the user spelt it: 1e-3 is 0.001, and AGN is agn."""
+    text = to_text(wanted)
+    if isinstance(stored, int | float) and is_number(stored):
+        try:
+            return float(text) == stored
+        except ValueError:
+            return False
+    return to_text(stored).lower() == text.lower()

@@ -1,0 +1,72 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <filesystem>
+#include <map>
+#include <memory>
+#include <string>
+
+#include "data/files/claim.hpp"
+
+namespace parasol {
+
+/// `cut` was started and stopped, and will be resumed.
+enum class RunState : std::uint8_t { finished, diverged, failed, running, cut, pending };
+
+inline constexpr std::array run_state_names{"finished", "diverged", "failed",
+                                            "running",  "cut",      "pending"};
+
+struct RunStanding {
+  RunState state = RunState::pending;
+  /// Why it diverged or failed, or who runs it.
+  std::string cause{};
+
+  bool ended() const { return state <= RunState::failed; }
+};
+
+/// A run's place in a sweep folder.
+struct RunSlot {
+  std::string identity;
+  /// From the folder.
+  std::filesystem::path file;
+};
+
+/// The runs in a sweep's folder, and who is working on which. The files alone hold the state, so
+/// any number of processes can share it, and none can leave it wrong by dying.
+class SweepFolder {
+ public:
+  /// Writes nothing; the folder need not exist.
+  explicit SweepFolder(std::filesystem::path root);
+
+  const std::filesystem::path& root() const { return root_; }
+  /// Throws InputError if it cannot.
+  void create(bool with_trials) const;
+
+  /// The file that already has this identity, or else a new name made from the label.
+  RunSlot slot_of(const std::string& identity, const std::string& label, bool trial) const;
+  std::filesystem::path path_of(const RunSlot& slot) const { return root_ / slot.file; }
+  /// By identity, the run files that were there when this object was made.
+  const std::map<std::string, std::filesystem::path>& stored() const { return stored_; }
+
+  RunStanding inspect(const RunSlot& slot) const;
+  /// As inspect(), for the holder of the run's claim.
+  RunStanding inspect_files(const RunSlot& slot) const;
+  /// Null if another process holds it, or still writes the run.
+  std::unique_ptr<Claim> claim(const RunSlot& slot, double lease_seconds) const;
+  std::unique_ptr<Claim> claim_manifest() const;
+
+  /// So that no process tries the run again unasked.
+  void record_failure(const RunSlot& slot, const std::string& cause) const;
+  void forget_failure(const RunSlot& slot) const;
+
+ private:
+  std::filesystem::path claim_stem(const std::string& name) const {
+    return root_ / "claims" / name;
+  }
+
+  std::filesystem::path root_;
+  std::map<std::string, std::filesystem::path> stored_;
+};
+
+}  // namespace parasol

@@ -1,0 +1,110 @@
+#include "experiments/sweeps/manifest.hpp"
+
+#include <chrono>
+#include <fstream>
+#include <thread>
+
+#include <nlohmann/json.hpp>
+
+#include "actors/training.hpp"
+#include "data/files/atomic_file.hpp"
+#include "experiments/runs/identity.hpp"
+#include "optimizers/input_error.hpp"
+
+namespace parasol {
+namespace {
+
+using nlohmann::json;
+
+constexpr int format = 1;
+
+std::filesystem::path path_in(const SweepFolder& folder) { return folder.root() / "sweep.json"; }
+
+json describe(const Manifest::Run& run) {
+  json entry{{"trial", run.trial}, {"settings", json::object()}};
+  if (!run.slot.identity.empty()) {
+    entry["file"] = run.slot.file.string();
+    entry["identity"] = run.slot.identity;
+  }
+  for (const auto& [name, value] : run.settings.values()) {
+    json& settings = entry["settings"];
+    if (!is_operational(name))
+      settings[name] = std::visit([](auto& held) { return json(held); }, value);
+  }
+  return entry;
+}
+
+std::string describe(const Manifest& manifest) {
+  json all{{"parasol_sweep_format", format},
+           {"axes", manifest.axes},
+           {"warnings", manifest.warnings},
+           {"runs", json::array()},
+           {"choices", json::array()}};
+  for (const Manifest::Run& run : manifest.runs) all["runs"].push_back(describe(run));
+  for (const Manifest::Choice& choice : manifest.choices) {
+    all["choices"].push_back(
+        {{"label", choice.label}, {"values", choice.values}, {"score", choice.score}});
+  }
+  if (const auto& tuning = manifest.tuning) {
+    all["tuning"] = {{"axes", tuning->axes},
+                     {"criterion", criterion_names()[static_cast<std::size_t>(tuning->criterion)]},
+                     {"metric", tuning->metric},
+                     {"target", tuning->target ? json(*tuning->target) : json()},
+                     {"seeds", tuning->seeds}};
+  }
+  return all.dump(1, '\t', false, json::error_handler_t::replace) + '\n';
+}
+
+Manifest interpret(const json& all) {
+  Manifest manifest;
+  all.at("axes").get_to(manifest.axes);
+  all.at("warnings").get_to(manifest.warnings);
+  for (const json& run : all.at("runs")) {
+    manifest.runs.push_back(
+        {.slot = {.identity = run.value("identity", ""), .file = run.value("file", "")},
+         .trial = run.at("trial")});
+  }
+  for (const json& choice : all.at("choices")) {
+    const json& score = choice.at("score");
+    manifest.choices.push_back({.label = choice.at("label"),
+                                .values = choice.at("values"),
+                                .score = score.is_null() ? never : score.get<double>()});
+  }
+  return manifest;
+}
+
+}  // namespace
+
+std::optional<Manifest> read_manifest(const SweepFolder& folder) {
+  const auto path = path_in(folder);
+  if (std::error_code ignored; !std::filesystem::is_regular_file(path, ignored))
+    return std::nullopt;
+  try {
+    const json all = json::parse(std::ifstream(path));
+    if (const int found = all.at("parasol_sweep_format"); found > format) {
+      throw InputError("{} has format {}, and this Parasol reads up to {}: use a newer one",
+                       path.string(), found, format);
+    }
+    return interpret(all);
+  } catch (const json::exception&) {
+    throw InputError(
+        "{} is damaged, or not Parasol's: move it away and repeat the sweep, which keeps its runs",
+        path.string());
+  }
+}
+
+void write_manifest(const SweepFolder& folder, const Manifest& manifest) {
+  const std::string text = describe(manifest);
+  std::string stored;
+  std::getline(std::ifstream(path_in(folder)), stored, '\0');
+  if (stored == text) return;
+  auto claim = folder.claim_manifest();
+  for (; !claim; claim = folder.claim_manifest()) {
+    std::this_thread::sleep_for(std::chrono::milliseconds(20));
+  }
+  AtomicFile file(path_in(folder));
+  file.write(text.data(), text.size());
+  file.commit();
+}
+
+}  // namespace parasol

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <set>
+#include <string>
+#include <vector>
+
+#include "experiments/sweeps/cost.hpp"
+#include "experiments/sweeps/points.hpp"
+
+namespace parasol {
+
+/// A run that has passed every check.
+struct PlannedRun {
+  Given given;
+  /// Resolved.
+  Settings settings;
+  std::string identity;
+  std::string label;
+  /// It serves to choose tuned values, and is no result.
+  bool trial = false;
+  Cost cost;
+};
+
+/// Checks runs as `parasol run` would, loading each input once.
+class Planner {
+ public:
+  explicit Planner(const Points& points) : points_(points) {}
+
+  /// Throws InputError, naming the run.
+  PlannedRun plan(Given given, bool trial = false);
+  Experiment build(const Given& given);
+
+  const Inputs& inputs() const { return inputs_; }
+  const std::set<std::string>& warnings() const { return warnings_; }
+
+ private:
+  const Points& points_;
+  Inputs inputs_;
+  std::set<std::string> warnings_;
+};
+
+}  // namespace parasol

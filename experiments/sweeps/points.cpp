@@ -1,0 +1,219 @@
+#include "experiments/sweeps/points.hpp"
+
+#include <algorithm>
+#include <set>
+
+#include <fmt/ranges.h>
+
+#include "optimizers/input_error.hpp"
+#include "optimizers/local/local_optimizer.hpp"
+#include "optimizers/random.hpp"
+#include "optimizers/registry.hpp"
+
+namespace parasol {
+namespace {
+
+void check_size(std::size_t runs) {
+  if (std::cmp_greater(runs, most_runs)) {
+    throw InputError("the sweep has over {} runs: split it, or search at random", most_runs);
+  }
+}
+
+/// Keyed by the setting's name, so that all rules try the same values, and another axis or more
+/// draws leave them as they were.
+Given drawn(const Axis& axis, std::int64_t search_seed, std::int64_t draw) {
+  const std::string& name = axis.names.front();
+  RandomStream random(search_seed, 0, Purpose::search);
+  for (const char letter : name) random = random.branch(letter);
+  if (axis.range) return {{name, axis.range->at(random.uniform(draw), name)}};
+  return axis.choices[random.bits(draw) % axis.choices.size()];
+}
+
+void overlay(Given& point, const Given& settings) {
+  for (const auto& [name, text] : settings) point[name] = text;
+}
+
+bool takes(const Given& point, const std::string& name) {
+  const RuleInfo& rule = registered_rules().at(value_in(point, "rule.name"));
+  if (name == "window") return rule.takes_window || point.at(name) == "1";
+  const std::size_t dot = name.find('.');
+  const auto declares = [&](const std::vector<Setting>& settings) {
+    return name.ends_with(".name") ||
+           std::ranges::count(settings, name.substr(dot + 1), &Setting::name) > 0;
+  };
+  if (name.starts_with("rule.")) return declares(rule.settings);
+  return !name.starts_with("optimizer.") ||
+         declares(local_optimizer(value_in(point, "optimizer.name")).settings);
+}
+
+/// A run's settings as they are gathered.
+struct Draft {
+  Given settings;
+  /// Those that were given for its rule or optimizer in particular. They win, and are never
+  /// dropped.
+  Given own{};
+};
+
+class Expansion {
+ public:
+  explicit Expansion(const Sweep& sweep)
+      : sweep_(sweep), exclusion_used_(sweep.exclusions.size()) {}
+
+  Points run() {
+    const bool searches =
+        is_random(sweep_) ||
+        std::ranges::any_of(sweep_.per_rule, [](auto& entry) { return is_random(entry.second); });
+    if (searches && sweep_.draws < 1) throw InputError("[random] needs its number: add draws = 20");
+    if (!searches && sweep_.draws > 0) {
+      throw InputError("draws has no effect without a setting under [random]: remove it");
+    }
+    check_size(static_cast<std::size_t>(sweep_.draws));
+    for (const Draft& shared : multiply({.settings = sweep_.fixed}, sweep_, /*own=*/false)) {
+      for (std::int64_t draw = 0; draw < std::max<std::int64_t>(sweep_.draws, 1); ++draw) {
+        add_with_own_settings(shared, draw);
+      }
+    }
+    check_everything_is_used();
+    list_varied();
+    return std::move(points_);
+  }
+
+ private:
+  static bool is_random(const Space& space) {
+    return std::ranges::any_of(space.axes, &Axis::random);
+  }
+
+  static void choose(Draft& draft, const Axis& axis, const Given& choice, bool own) {
+    for (const auto& [name, text] : choice) {
+      const bool brought_along = std::ranges::count(axis.names, name) == 0;
+      (own || brought_along ? draft.own : draft.settings)[name] = text;
+    }
+  }
+
+  static std::vector<Draft> multiply(const Draft& start, const Space& space, bool own) {
+    std::vector<Draft> drafts{start};
+    for (const Axis& axis : space.axes) {
+      if (axis.random) continue;
+      check_size(drafts.size() * axis.choices.size());
+      std::vector<Draft> longer;
+      for (const Draft& draft : drafts) {
+        for (const Given& choice : axis.choices)
+          choose(longer.emplace_back(draft), axis, choice, own);
+      }
+      drafts = std::move(longer);
+    }
+    return drafts;
+  }
+
+  void draw_into(Draft& draft, const Space& space, std::int64_t draw, bool own) const {
+    for (const Axis& axis : space.axes) {
+      if (axis.random) choose(draft, axis, drawn(axis, sweep_.search_seed, draw), own);
+    }
+  }
+
+  void add_with_own_settings(Draft draft, std::int64_t draw) {
+    draw_into(draft, sweep_, draw, /*own=*/false);
+    const std::string rule = value_in(draft.settings, "rule.name");
+    rules_.insert(rule);
+    const auto found = sweep_.per_rule.find(rule);
+    if (found == sweep_.per_rule.end()) {
+      add(draft);
+      return;
+    }
+    overlay(draft.own, found->second.fixed);
+    draw_into(draft, found->second, draw, /*own=*/true);
+    for (const Draft& own : multiply(draft, found->second, /*own=*/true)) add(own);
+  }
+
+  void add(const Draft& draft) {
+    // Repeats and exclusions must not let an absurd product run for ever.
+    check_size(++considered_ / 10);
+    Given point = draft.settings;
+    overlay(point, draft.own);
+    if (is_excluded(point)) return;
+    for (const auto& [name, text] : draft.settings) {
+      const bool taken = draft.own.contains(name) || takes(point, name);
+      taken_[name] = taken_[name] || taken;
+      if (!taken) point.erase(name);
+    }
+    if (is_excluded(point) || !seen_.insert(point).second) return;
+    points_.all.push_back(std::move(point));
+    check_size(points_.all.size());
+  }
+
+  bool is_excluded(const Given& point) {
+    bool excluded = false;
+    for (std::size_t i = 0; i < sweep_.exclusions.size(); ++i) {
+      const auto matches = [&](const auto& entry) {
+        return std::ranges::count(entry.second, value_in(point, entry.first)) > 0;
+      };
+      if (std::ranges::all_of(sweep_.exclusions[i], matches)) exclusion_used_[i] = excluded = true;
+    }
+    return excluded;
+  }
+
+  void check_everything_is_used() {
+    if (points_.all.empty()) throw InputError("every run is excluded: remove an [[exclude]]");
+    for (const auto& [name, taken] : taken_) {
+      if (!taken) throw InputError("{} has no effect on any run of the sweep: remove it", name);
+    }
+    for (const auto& [rule, space] : sweep_.per_rule) {
+      if (rules_.contains(rule)) continue;
+      points_.warnings.push_back(fmt::format("[for.{0}] is unused: no run has rule {0}", rule));
+    }
+    for (std::size_t i = 0; i < exclusion_used_.size(); ++i) {
+      if (exclusion_used_[i]) continue;
+      points_.warnings.push_back(fmt::format("[[exclude]] number {} matches no run", i + 1));
+    }
+  }
+
+  void list_varied() {
+    std::vector<std::string> names{"rule.name"};
+    const auto note = [&](const std::string& name) {
+      if (name != "seed" && std::ranges::count(names, name) == 0) names.push_back(name);
+    };
+    for (const Axis& axis : sweep_.axes) std::ranges::for_each(axis.names, note);
+    for (const Given& point : points_.all) {
+      for (const auto& [name, text] : point) note(name);
+    }
+    names.emplace_back("seed");
+    std::ranges::copy_if(names, std::back_inserter(points_.varied), [&](const std::string& name) {
+      const std::string first = value_in(points_.all.front(), name);
+      return std::ranges::any_of(
+          points_.all, [&](const Given& point) { return value_in(point, name) != first; });
+    });
+  }
+
+  const Sweep& sweep_;
+  Points points_;
+  std::size_t considered_ = 0;
+  std::set<Given> seen_;
+  std::set<std::string> rules_;
+  std::map<std::string, bool> taken_;
+  std::vector<bool> exclusion_used_;
+};
+
+}  // namespace
+
+std::string value_in(const Given& point, const std::string& name) {
+  if (const auto found = point.find(name); found != point.end()) return found->second;
+  const bool of_component =
+      (name.starts_with("rule.") || name.starts_with("optimizer.")) && !name.ends_with(".name");
+  if (of_component) return "";
+  const auto& fallback = declaration(name).fallback;
+  return fallback ? to_text(*fallback) : "";
+}
+
+std::string Points::label(const Given& point) const {
+  std::string text = value_in(point, "rule.name");
+  for (const std::string& name : varied) {
+    const auto found = point.find(name);
+    if (name == "rule.name" || found == point.end()) continue;
+    text += fmt::format(", {}={}", name.substr(0, name.rfind(".name")), found->second);
+  }
+  return text;
+}
+
+Points expand(const Sweep& sweep) { return Expansion(sweep).run(); }
+
+}  // namespace parasol

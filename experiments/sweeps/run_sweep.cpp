@@ -1,0 +1,258 @@
+#include "experiments/sweeps/run_sweep.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <set>
+
+#include "actors/runtime/cores.hpp"
+#include "experiments/runs/provenance.hpp"
+#include "experiments/sweeps/scheduler.hpp"
+#include "experiments/sweeps/selection.hpp"
+#include "optimizers/input_error.hpp"
+
+namespace parasol {
+namespace {
+
+/// Of the free memory, what a sweep takes unless it is told.
+constexpr double usual_memory_share = 0.8;
+
+std::size_t count_strays(const SweepFolder& folder, const Manifest& manifest) {
+  auto strays = folder.stored();
+  for (const Manifest::Run& run : manifest.runs) strays.erase(run.slot.identity);
+  return strays.size();
+}
+
+/// A sweep's runs in its folder: first the trials, if it tunes, and then the results.
+class Campaign {
+ public:
+  Campaign(const Sweep& sweep, SweepOptions options)
+      : options_(std::move(options)),
+        folder_(options_.folder),
+        points_(expand(sweep)),
+        planner_(points_) {
+    if (std::error_code ignored; std::filesystem::is_regular_file(folder_.root(), ignored)) {
+      throw InputError("--out {} is a file: give a folder", folder_.root().string());
+    }
+    read_manifest(folder_);
+    if (sweep.tuning) {
+      tuning_ = plan_tuning(*sweep.tuning, points_, planner_);
+      for (const Contest& contest : tuning_->contests) {
+        for (const Candidate& candidate : contest.candidates) {
+          for (const PlannedRun& trial : candidate.trials) add(trials_, trial);
+        }
+      }
+      select();
+    } else {
+      for (const Given& point : points_.all) add(results_, planner_.plan(point));
+    }
+    fill_in_resources();
+  }
+
+  SweepState run(const SweepObserver& observer) {
+    for (const auto& warning : plan_warnings()) observer.on_warning(warning);
+    write();
+    // Once here, rather than in every fork.
+    provenance();
+    Scheduler scheduler(folder_, planner_.inputs(), options_, observer,
+                        [&] { observer.on_progress(progress(scheduler.work_in_progress())); });
+    observer.on_progress(progress(0));
+    if (!awaited_.empty()) {
+      run_stage(scheduler, trials_, observer, /*wait=*/true);
+      select();
+      write();
+    }
+    run_stage(scheduler, results_, observer, options_.wait);
+    observer.on_progress(progress(0));
+    return state(scheduler.started());
+  }
+
+  void write() const {
+    folder_.create(tuning_.has_value());
+    write_manifest(folder_, manifest());
+  }
+
+  SweepEstimate estimate() {
+    SweepEstimate estimate{.runs = {}, .warnings = plan_warnings(), .threads = options_.threads};
+    Timer timer;
+    for_each_job([&](const Job& job) {
+      SweepEstimate::Run run{
+          .label = job.run.label, .trial = job.run.trial, .state = job.standing.state};
+      if (run.state == RunState::failed && options_.retry_failed) run.state = RunState::pending;
+      if (run.state > RunState::failed) {
+        run.core_seconds = timer.core_seconds(planner_.build(job.run.given), options_.threads);
+        run.disk_bytes = job.run.cost.disk_bytes;
+        run.memory_bytes = job.run.cost.memory_bytes;
+      }
+      estimate.runs.push_back(std::move(run));
+    });
+    return estimate;
+  }
+
+ private:
+  template <class Visit>
+  void for_each_job(Visit visit) const {
+    for (const auto* jobs : {&trials_, &results_, &awaited_}) std::ranges::for_each(*jobs, visit);
+  }
+
+  /// Two spellings of the same run are one run.
+  void add(std::vector<Job>& jobs, PlannedRun run) {
+    if (!identities_.insert(run.identity).second) return;
+    RunSlot slot = folder_.slot_of(run.identity, run.label, run.trial);
+    RunStanding standing = folder_.inspect(slot);
+    jobs.push_back(
+        {.run = std::move(run), .slot = std::move(slot), .standing = std::move(standing)});
+  }
+
+  void select() {
+    for (const Job& job : std::exchange(results_, {})) identities_.erase(job.run.identity);
+    awaited_.clear();
+    choices_.clear();
+    tuning_warnings_.clear();
+    for (const Contest& contest : tuning_->contests) {
+      const Selection selection = select_winner(tuning_->tuning, contest, folder_);
+      std::ranges::copy(selection.warnings, std::back_inserter(tuning_warnings_));
+      if (selection.winner == nullptr) {
+        await(contest.candidates.front());
+        continue;
+      }
+      choices_.push_back(
+          {.label = contest.label, .values = selection.winner->values, .score = selection.score});
+      for (const Given& rerun : selection.winner->reruns) add(results_, planner_.plan(rerun));
+    }
+  }
+
+  /// Any candidate's reruns stand in for those of the winner that is yet to be found.
+  void await(const Candidate& candidate) {
+    for (Given rerun : candidate.reruns) {
+      PlannedRun run = planner_.plan(rerun);
+      for (const auto& [name, text] : candidate.values) {
+        run.settings.erase(name);
+        rerun[name] = "best";
+      }
+      run.label = points_.label(rerun);
+      awaited_.push_back({.run = std::move(run), .slot = {}, .standing = {}});
+    }
+  }
+
+  void fill_in_resources() {
+    if (options_.threads == 0) options_.threads = available_cores();
+    if (options_.memory_bytes == 0) {
+      options_.memory_bytes = usual_memory_share * available_memory();
+      return;
+    }
+    for_each_job([&](const Job& job) {
+      if (job.standing.ended() || job.run.cost.memory_bytes <= options_.memory_bytes) return;
+      throw InputError("the run '{}' needs about {:.2g} GB: raise --memory", job.run.label,
+                       job.run.cost.memory_bytes / 1e9);
+    });
+  }
+
+  void run_stage(Scheduler& scheduler, std::vector<Job>& jobs, const SweepObserver& observer,
+                 bool wait) const {
+    for (Job& job : jobs) {
+      if (job.standing.state == RunState::failed && options_.retry_failed) {
+        folder_.forget_failure(job.slot);
+        job.standing = folder_.inspect(job.slot);
+      }
+      if (job.standing.state == RunState::failed) observer.on_failure(job.slot, job.standing.cause);
+    }
+    scheduler.run(jobs, wait);
+  }
+
+  std::vector<std::string> plan_warnings() const {
+    auto warnings = points_.warnings;
+    std::ranges::copy(planner_.warnings(), std::back_inserter(warnings));
+    return warnings;
+  }
+
+  SweepProgress progress(double work_in_progress) const {
+    SweepProgress progress;
+    double all = 0;
+    double done = work_in_progress;
+    for_each_job([&](const Job& job) {
+      ++progress.counts.at(static_cast<std::size_t>(job.standing.state));
+      const double work = std::isfinite(job.run.cost.work) ? job.run.cost.work : 1e10;
+      all += work;
+      if (job.standing.ended()) done += work;
+    });
+    progress.share_done = done / all;
+    return progress;
+  }
+
+  Manifest manifest() const {
+    Manifest manifest{.axes = points_.varied,
+                      .runs = {},
+                      .tuning = tuning_ ? std::optional(tuning_->tuning) : std::nullopt,
+                      .choices = choices_,
+                      .warnings = tuning_warnings_};
+    for_each_job([&](const Job& job) {
+      manifest.runs.push_back(
+          {.slot = job.slot, .trial = job.run.trial, .settings = job.run.settings});
+    });
+    return manifest;
+  }
+
+  SweepState state(int started) const {
+    SweepState state{.runs = {},
+                     .choices = choices_,
+                     .warnings = tuning_warnings_,
+                     .strays = count_strays(folder_, manifest()),
+                     .started = started};
+    for_each_job([&](const Job& job) {
+      state.runs.push_back({.file = job.slot.file.empty() ? "" : folder_.path_of(job.slot),
+                            .trial = job.run.trial,
+                            .standing = job.standing,
+                            .settings = job.run.settings});
+    });
+    return state;
+  }
+
+  SweepOptions options_;
+  SweepFolder folder_;
+  Points points_;
+  Planner planner_;
+  std::optional<TuningPlan> tuning_;
+  std::set<std::string> identities_;
+  std::vector<Job> trials_;
+  std::vector<Job> results_;
+  std::vector<Job> awaited_;
+  std::vector<Manifest::Choice> choices_;
+  std::vector<std::string> tuning_warnings_;
+};
+
+}  // namespace
+
+SweepState run_sweep(const Sweep& sweep, SweepOptions options, const SweepObserver& observer) {
+  return Campaign(sweep, std::move(options)).run(observer);
+}
+
+SweepEstimate estimate_sweep(const Sweep& sweep, SweepOptions options) {
+  return Campaign(sweep, std::move(options)).estimate();
+}
+
+void prepare_sweep(const Sweep& sweep, SweepOptions options) {
+  Campaign(sweep, std::move(options)).write();
+}
+
+SweepState read_sweep(const std::filesystem::path& folder) {
+  const SweepFolder files(folder);
+  const auto manifest = read_manifest(files);
+  if (!manifest) {
+    throw InputError("{} holds no sweep: give the folder that was the sweep's --out",
+                     folder.string());
+  }
+  SweepState state{.runs = {},
+                   .choices = manifest->choices,
+                   .warnings = manifest->warnings,
+                   .strays = count_strays(files, *manifest)};
+  for (const Manifest::Run& run : manifest->runs) {
+    SweepRun& entry =
+        state.runs.emplace_back(SweepRun{.file = {}, .trial = run.trial, .standing = {}});
+    if (run.slot.identity.empty()) continue;
+    entry.file = files.path_of(run.slot);
+    entry.standing = files.inspect(run.slot);
+  }
+  return state;
+}
+
+}  // namespace parasol

@@ -1,0 +1,65 @@
+#pragma once
+
+#include <deque>
+#include <list>
+#include <vector>
+
+#include "actors/runtime/stopwatch.hpp"
+#include "experiments/sweeps/run_process.hpp"
+#include "experiments/sweeps/run_sweep.hpp"
+
+namespace parasol {
+
+struct Job {
+  PlannedRun run;
+  RunSlot slot;
+  RunStanding standing;
+};
+
+/// Keeps this process's cores busy with the jobs that no other process has claimed.
+class Scheduler {
+ public:
+  /// `options` has its threads and memory filled in. `on_tick` is called ten times a second.
+  Scheduler(const SweepFolder& folder, const Inputs& inputs, const SweepOptions& options,
+            const SweepObserver& observer, std::function<void()> on_tick)
+      : folder_(folder),
+        inputs_(inputs),
+        options_(options),
+        observer_(observer),
+        on_tick_(std::move(on_tick)) {}
+
+  /// Returns when every job has ended, or a signal has stopped ours. Without `wait_for_others`,
+  /// also when the rest are in other hands.
+  void run(std::vector<Job>& jobs, bool wait_for_others);
+
+  /// The work that is done of the runs in progress here.
+  double work_in_progress() const;
+  int started() const { return started_; }
+
+ private:
+  struct Active {
+    Job* job = nullptr;
+    // In this order, so that the process has ended before its claim does.
+    std::unique_ptr<Claim> claim;
+    std::unique_ptr<RunProcess> process;
+  };
+
+  void start_what_fits();
+  bool fits(const Job& job) const;
+  int threads_for(const Job& job) const;
+  void start(Job& job);
+  void collect_ended();
+  void settle(Job& job, RunStanding standing) const;
+
+  const SweepFolder& folder_;
+  const Inputs& inputs_;
+  const SweepOptions& options_;
+  const SweepObserver& observer_;
+  std::function<void()> on_tick_;
+  std::deque<Job*> queue_;
+  std::vector<Job*> elsewhere_;
+  std::list<Active> active_;
+  int started_ = 0;
+};
+
+}  // namespace parasol

@@ -1,0 +1,123 @@
+#include "experiments/sweeps/selection.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+
+#include <fmt/format.h>
+
+#include "data/runfile/run_reader.hpp"
+
+namespace parasol {
+namespace {
+
+/// Means over a candidate's trials, turned so that less is better, and compared in this order.
+struct Rank {
+  double misses = 0;
+  double criterion = 0;
+  double final_value = 0;
+
+  auto operator<=>(const Rank&) const = default;
+};
+
+bool is_accuracy(const Tuning& tuning) { return tuning.metric.ends_with("accuracy"); }
+
+/// The mean over time of log10 of the metric, or of the error rate, by trapezoids.
+double log_area(const std::vector<double>& times, const std::vector<double>& values,
+                bool accuracy) {
+  const auto height = [&](std::size_t row) {
+    const double value = accuracy ? 1 - values[row] : values[row];
+    return std::log10(std::max(value, std::numeric_limits<double>::min()));
+  };
+  if (times.back() == times.front()) return height(times.size() - 1);
+  double area = 0;
+  for (std::size_t row = 1; row < times.size(); ++row) {
+    area += (times[row] - times[row - 1]) * (height(row) + height(row - 1)) / 2;
+  }
+  return area / (times.back() - times.front());
+}
+
+Rank rank_trial(const Tuning& tuning, const std::filesystem::path& file) {
+  const auto evals = RunReader(file).columns("evals", {"time", tuning.metric});
+  const auto& times = evals[0];
+  const auto& values = evals[1];
+  const double sign = is_accuracy(tuning) ? -1 : 1;
+  Rank rank{.criterion = sign * values.back(), .final_value = sign * values.back()};
+  if (tuning.criterion == Criterion::area) {
+    rank.criterion = log_area(times, values, is_accuracy(tuning));
+  } else if (tuning.criterion == Criterion::time_to_target) {
+    const auto met = std::ranges::find_if(
+        values, [&](double value) { return sign * value <= sign * *tuning.target; });
+    rank.misses = met == values.end() ? 1 : 0;
+    rank.criterion =
+        met == values.end() ? 0 : times[static_cast<std::size_t>(met - values.begin())];
+  }
+  if (std::isnan(rank.criterion)) rank.criterion = never;
+  return rank;
+}
+
+void warn_of_edges(const Contest& contest, Selection& selection) {
+  for (const auto& [name, text] : selection.winner->values) {
+    const auto best = parse_real(text);
+    if (!best) continue;
+    double least = *best;
+    double most = *best;
+    for (const Candidate& candidate : contest.candidates) {
+      const auto other = parse_real(value_in(candidate.values, name)).value_or(*best);
+      least = std::min(least, other);
+      most = std::max(most, other);
+    }
+    // Beyond the setting's own limit there is nothing to try.
+    const Setting& setting = any_declaration(name);
+    const bool at_bottom = *best == least && least > setting.low;
+    const bool at_top = *best == most && most < setting.high;
+    if (least == most || (!at_bottom && !at_top)) continue;
+    selection.warnings.push_back(
+        fmt::format("{}: the best {}, {}, is at the edge of its range: try {} values",
+                    contest.label, name, text, at_bottom ? "lower" : "higher"));
+  }
+}
+
+}  // namespace
+
+Selection select_winner(const Tuning& tuning, const Contest& contest, const SweepFolder& folder) {
+  Selection selection;
+  Rank best;
+  for (const Candidate& candidate : contest.candidates) {
+    const auto trials = static_cast<double>(candidate.trials.size());
+    Rank mean;
+    bool diverged = false;
+    for (const PlannedRun& trial : candidate.trials) {
+      const RunSlot slot = folder.slot_of(trial.identity, trial.label, trial.trial);
+      const RunState state = folder.inspect(slot).state;
+      if (state != RunState::finished && state != RunState::diverged) return {};
+      diverged = diverged || state == RunState::diverged;
+      if (diverged) continue;
+      const Rank rank = rank_trial(tuning, folder.path_of(slot));
+      mean.misses += rank.misses;
+      mean.criterion += rank.criterion / trials;
+      mean.final_value += rank.final_value / trials;
+    }
+    if (diverged || (selection.winner != nullptr && mean >= best)) continue;
+    selection.winner = &candidate;
+    best = mean;
+  }
+
+  if (selection.winner == nullptr) {
+    selection.warnings.push_back(fmt::format(
+        "{}: every candidate diverged, so none is run: widen the range", contest.label));
+    return selection;
+  }
+  const bool turned = tuning.criterion == Criterion::final_value && is_accuracy(tuning);
+  selection.score = turned ? -best.criterion : best.criterion;
+  if (best.misses > 0) {
+    selection.score = never;
+    selection.warnings.push_back(
+        fmt::format("{}: no candidate reached the target in every trial, so the nearest was chosen",
+                    contest.label));
+  }
+  warn_of_edges(contest, selection);
+  return selection;
+}
+
+}  // namespace parasol

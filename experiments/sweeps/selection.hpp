@@ -1,0 +1,24 @@
+#pragma once
+
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "experiments/sweeps/folder.hpp"
+#include "experiments/sweeps/tuning.hpp"
+
+namespace parasol {
+
+struct Selection {
+  /// Null while a trial is missing or has failed, and if every candidate diverged.
+  const Candidate* winner = nullptr;
+  /// The criterion's mean over the winner's trials; infinite if one missed the target.
+  double score = 0;
+  std::vector<std::string> warnings{};
+};
+
+/// Reads the trials' run files. A candidate with a diverged trial never wins.
+Selection select_winner(const Tuning& tuning, const Contest& contest, const SweepFolder& folder);
+
+}  // namespace parasol

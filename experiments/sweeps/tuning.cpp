@@ -1,0 +1,166 @@
+#include "experiments/sweeps/tuning.hpp"
+
+#include <algorithm>
+#include <set>
+
+#include <fmt/ranges.h>
+
+#include "optimizers/input_error.hpp"
+
+namespace parasol {
+namespace {
+
+constexpr const char* usual_validation = "0.1";
+
+bool is_budget(const std::string& name) { return std::ranges::count(budget_settings, name) > 0; }
+
+void check_axes(const Tuning& tuning, const Points& points) {
+  if (tuning.axes.empty()) throw InputError("[tune] names no axis: add axes = [\"lr\"]");
+  if (tuning.seeds.empty()) throw InputError("[tune] has no seeds: list some, or remove the key");
+  for (const std::string& name : tuning.axes) {
+    if (is_budget(name) || name == "seed" || name == "rule.name" || name == "problem" ||
+        name == "data.name" || name == "data.validation") {
+      throw InputError("{} cannot be tuned, since candidates must be compared on equal terms",
+                       name);
+    }
+    if (std::ranges::count(points.varied, name) == 0) {
+      throw InputError("{} is to be tuned, but has one value: list more under [grid]", name);
+    }
+  }
+  for (const Given& point : points.all) {
+    const std::string seed = value_in(point, "seed");
+    if (std::ranges::count(tuning.seeds, parse_integer(seed)) > 0) {
+      throw InputError("seed {} would both choose and measure: give [tune] other seeds", seed);
+    }
+  }
+}
+
+void fill_in_metric(Tuning& tuning, const Experiment& sample) {
+  const bool analytic = sample.training.analytic();
+  if (tuning.metric.empty()) {
+    const char* of_model = tuning.criterion == Criterion::area ? "val_loss" : "val_accuracy";
+    tuning.metric = analytic ? "gap" : of_model;
+  }
+  std::vector<std::string> allowed;
+  for (const Metric& metric : sample.training.objective->info().metrics) {
+    if (analytic || metric.name.starts_with("val_")) allowed.push_back(metric.name);
+  }
+  if (std::ranges::count(allowed, tuning.metric) == 0) {
+    throw InputError("tuning cannot go by {}, and never looks at the test set: choose from {}",
+                     tuning.metric, fmt::join(allowed, ", "));
+  }
+  if (tuning.criterion != Criterion::final_value && sample.training.eval_samples == 0 &&
+      sample.training.eval_seconds == 0) {
+    throw InputError("this criterion needs a curve: give eval-every a value above 0");
+  }
+}
+
+void fill_in_target(Tuning& tuning, const Points& points) {
+  if (tuning.criterion != Criterion::time_to_target) {
+    if (tuning.target)
+      throw InputError("[tune] target needs criterion = \"time-to-target\": add it");
+    return;
+  }
+  const bool fits_metric = tuning.metric == "gap" || tuning.metric == "val_accuracy";
+  if (!tuning.target && fits_metric && std::ranges::count(points.varied, "target") == 0) {
+    tuning.target = parse_real(value_in(points.all.front(), "target"));
+  }
+  if (!tuning.target) throw InputError("time-to-target needs its target: add it to [tune]");
+  if (tuning.metric.ends_with("accuracy") && *tuning.target > 1) {
+    throw InputError("[tune] target cannot be {}: give an accuracy from 0 to 1", *tuning.target);
+  }
+}
+
+/// A trial must not stop at `target`, which is the test set's verdict.
+Given trial_of(Given point, std::int64_t seed) {
+  point["seed"] = to_text(seed);
+  const auto has = [&](const char* name) { return point.contains(name); };
+  if (point.erase("target") > 0 && std::ranges::none_of(budget_settings, has)) {
+    throw InputError("trials do not stop at target: add a budget such as max-time");
+  }
+  return point;
+}
+
+void check_equal_terms(const std::vector<Contest>& contests) {
+  std::map<std::string, std::set<Given>> budgets_by_rule;
+  for (const Contest& contest : contests) {
+    if (contest.candidates.size() != contests.front().candidates.size()) {
+      throw InputError(
+          "'{}' has {} candidates and '{}' has {}: give each as many, with [for.RULE.grid] or "
+          "[random]",
+          contests.front().label, contests.front().candidates.size(), contest.label,
+          contest.candidates.size());
+    }
+    Given budget = contest.candidates.front().reruns.front();
+    const std::string rule = value_in(budget, "rule.name");
+    std::erase_if(budget, [](const auto& entry) { return !is_budget(entry.first); });
+    budgets_by_rule[rule].insert(budget);
+  }
+  const auto& [first, budgets] = *budgets_by_rule.begin();
+  for (const auto& [rule, own] : budgets_by_rule) {
+    if (own == budgets) continue;
+    throw InputError("{} and {} have different budgets: give all rules the same", first, rule);
+  }
+}
+
+std::vector<Contest> group_points(const Tuning& tuning, const Points& points) {
+  std::vector<Contest> contests;
+  std::map<Given, std::size_t> contest_places;
+  std::map<Given, std::size_t> candidate_places;
+  for (Given point : points.all) {
+    if (!point.contains("problem")) point.try_emplace("data.validation", usual_validation);
+    Given unseeded = point;
+    unseeded.erase("seed");
+    Given terms = unseeded;
+    Given values;
+    for (const std::string& name : tuning.axes) values.insert(terms.extract(name));
+    // What a tuned optimizer brings along is part of the candidate.
+    for (const std::string& name : tuning.axes) {
+      if (!name.ends_with(".name")) continue;
+      const std::string table = name.substr(0, name.find('.') + 1);
+      for (const auto& [other, text] : unseeded) {
+        if (other.starts_with(table)) values.insert(terms.extract(other));
+      }
+    }
+
+    const auto contest = contest_places.try_emplace(terms, contests.size());
+    if (contest.second) contests.push_back({.label = points.label(terms)});
+    auto& candidates = contests[contest.first->second].candidates;
+    const auto candidate = candidate_places.try_emplace(unseeded, candidates.size());
+    if (candidate.second) candidates.push_back({.values = std::move(values)});
+    candidates[candidate.first->second].reruns.push_back(std::move(point));
+  }
+  return contests;
+}
+
+}  // namespace
+
+TuningPlan plan_tuning(Tuning tuning, const Points& points, Planner& planner) {
+  for (std::string& name : tuning.axes) name = checked_name(name);
+  std::ranges::sort(tuning.seeds);
+  tuning.seeds.erase(std::ranges::unique(tuning.seeds).begin(), tuning.seeds.end());
+  check_axes(tuning, points);
+  std::vector<Contest> contests = group_points(tuning, points);
+  check_equal_terms(contests);
+  if (std::cmp_greater(contests.size() * contests.front().candidates.size() * tuning.seeds.size(),
+                       most_runs)) {
+    throw InputError("the sweep has over {} trials: give [tune] fewer seeds", most_runs);
+  }
+  for (Contest& contest : contests) {
+    const Experiment sample = planner.build(contest.candidates.front().reruns.front());
+    if (!sample.training.analytic() && sample.settings.real("data.validation") == 0) {
+      throw InputError("tuning needs a validation set: give data.validation a share above 0");
+    }
+    fill_in_metric(tuning, sample);
+    for (Candidate& candidate : contest.candidates) {
+      for (const std::int64_t seed : tuning.seeds) {
+        candidate.trials.push_back(
+            planner.plan(trial_of(candidate.reruns.front(), seed), /*trial=*/true));
+      }
+    }
+  }
+  fill_in_target(tuning, points);
+  return {.tuning = std::move(tuning), .contests = std::move(contests)};
+}
+
+}  // namespace parasol

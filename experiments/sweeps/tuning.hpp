@@ -1,0 +1,36 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "experiments/sweeps/planner.hpp"
+
+namespace parasol {
+
+/// One set of values for the tuned axes.
+struct Candidate {
+  Given values;
+  std::vector<PlannedRun> trials{};
+  /// What is run, on the sweep's own seeds, if this candidate wins.
+  std::vector<Given> reruns{};
+};
+
+/// Candidates that differ only in the tuned axes: usually one rule's.
+struct Contest {
+  std::string label;
+  std::vector<Candidate> candidates{};
+};
+
+struct TuningPlan {
+  /// With the metric and the target filled in.
+  Tuning tuning;
+  std::vector<Contest> contests;
+};
+
+/// Throws InputError unless the comparison is fair: as many candidates and the same budget for each
+/// rule, no test set, and fresh seeds for the result.
+TuningPlan plan_tuning(Tuning tuning, const Points& points, Planner& planner);
+
+}  // namespace parasol
