@@ -190,8 +190,11 @@ int carry_out(Sweep sweep, const Arguments& arguments, const Words& program,
   const auto any = [&](auto test) { return std::ranges::any_of(state.runs, test); };
   const bool open = any([](const SweepRun& run) { return !run.standing.ended(); });
   if (pending_signal() != 0) return 128 + pending_signal();
-  if (any([](const SweepRun& run) { return run.standing.state == RunState::failed; })) {
-    complain("some runs failed: mend the cause, and repeat with --retry-failed");
+  const auto failed = std::ranges::find(state.runs, RunState::failed,
+                                        [](const SweepRun& run) { return run.standing.state; });
+  if (failed != state.runs.end()) {
+    complain(fmt::format("some runs failed ({}): mend the cause, and repeat with --retry-failed",
+                         failed->standing.cause));
     return exit_failed;
   }
   // Tuning found nothing to run, since every candidate diverged.

@@ -17,6 +17,14 @@ std::string size_text(double bytes) {
                      : fmt::format("{:.1f} GB", bytes / 1e9);
 }
 
+SweepProgress count_runs(const SweepState& state) {
+  SweepProgress progress;
+  for (const SweepRun& run : state.runs) {
+    ++progress.counts.at(static_cast<std::size_t>(run.standing.state));
+  }
+  return progress;
+}
+
 std::string list_runs(const SweepState& state, RunState wanted, std::size_t most_listed) {
   std::string text;
   std::size_t found = 0;
@@ -42,21 +50,14 @@ std::string describe_counts(const SweepProgress& progress) {
   return fmt::format("{}", fmt::join(parts, ", "));
 }
 
-SweepProgress count_runs(const SweepState& state) {
-  SweepProgress progress;
-  for (const SweepRun& run : state.runs) {
-    ++progress.counts.at(static_cast<std::size_t>(run.standing.state));
-  }
-  return progress;
-}
-
 std::string describe_sweep(const SweepState& state, const std::string& folder,
                            std::size_t most_listed) {
   const auto trials = std::ranges::count_if(state.runs, &SweepRun::trial);
   std::string text =
-      fmt::format("{}: {} runs{}: {}\n", one_line(folder), state.runs.size(),
+      fmt::format("{}: {} runs{}: {}{}\n", one_line(folder), state.runs.size(),
                   trials > 0 ? fmt::format(", {} of them tuning trials", trials) : "",
-                  describe_counts(count_runs(state)));
+                  describe_counts(count_runs(state)),
+                  state.started ? fmt::format("; {} started here", *state.started) : "");
   for (const RunState listed :
        {RunState::failed, RunState::diverged, RunState::running, RunState::cut}) {
     text += list_runs(state, listed, most_listed);

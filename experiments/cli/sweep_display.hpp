@@ -9,8 +9,6 @@ namespace parasol {
 /// Such as "12 finished, 1 diverged, 2 running, 9 pending".
 std::string describe_counts(const SweepProgress& progress);
 
-SweepProgress count_runs(const SweepState& state);
-
 /// The counts, what tuning chose, and up to `most_listed` runs of each state that has a cause.
 std::string describe_sweep(const SweepState& state, const std::string& folder,
                            std::size_t most_listed);

@@ -39,8 +39,8 @@ struct SweepState {
   std::vector<std::string> warnings;
   /// Run files in the folder that the sweep no longer asks for.
   std::size_t strays = 0;
-  /// Runs that this process started or resumed.
-  int started = 0;
+  /// Runs that this process started or resumed. Empty if it only read the folder.
+  std::optional<int> started{};
 };
 
 struct SweepProgress {

@@ -32,6 +32,16 @@ TEST_CASE("The core count follows the tightest cgroup quota") {
   }
 }
 
+TEST_CASE("Free memory is cut to the tightest cgroup limit") {
+  const Scratch root;
+  write_file(root / "proc/meminfo", "MemTotal: 9000 kB\nMemAvailable:    4000 kB\n");
+  write_file(root / "proc/self/cgroup", "0::/jobs/one\n");
+  write_file(root / "sys/fs/cgroup/jobs/one/memory.max", "max\n");
+  CHECK(available_memory(root / "") == 4'096'000);
+  write_file(root / "sys/fs/cgroup/jobs/memory.max", "1000000\n");
+  CHECK(available_memory(root / "") == 1'000'000);
+}
+
 TEST_CASE("The pool runs by rank, then first come first served, and urgent work while paused") {
   Control control;
   ActorSystem system = ActorSystem::on_threads(1);

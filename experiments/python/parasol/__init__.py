@@ -1,8 +1,8 @@
 """Start, load, compare and draw Parasol's runs and sweeps.
 
-    runs = parasol.sweep("compare.toml", out="compare")
-    parasol.summary(runs, target=0.85, baseline="sync")
-    parasol.plot(runs).savefig("accuracy.pdf")
+runs = parasol.sweep("compare.toml", out="compare")
+parasol.summary(runs, target=0.85, baseline="sync")
+parasol.plot(runs).savefig("accuracy.pdf")
 """
 
 from parasol.collection import Runs

@@ -1,7 +1,7 @@
 """Several runs, as data frames."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import pandas as pd
@@ -27,7 +27,9 @@ def matches(run: Run, conditions: Mapping[str, object]) -> bool:
     """A list or a tuple allows any of its values."""
     return all(
         same_value(run.settings.get(name), wanted)
-        or (isinstance(wanted, tuple) and any(same_value(run.settings.get(name), w) for w in wanted))
+        or (
+            isinstance(wanted, tuple) and any(same_value(run.settings.get(name), w) for w in wanted)
+        )
         for name, wanted in conditions.items()
     )
 
@@ -42,7 +44,7 @@ class Runs:
     tuning: Tuning | None = None
     trial_runs: Sequence[Run] = ()
     #: What a reader of the results should know.
-    notes: Sequence[str] = field(default_factory=tuple)
+    notes: Sequence[str] = ()
     are_trials: bool = False
 
     def __len__(self) -> int:
@@ -76,7 +78,9 @@ class Runs:
             raise InputError(f"no run has {text}: check the values")
         # Trials have seeds of their own.
         wanted.pop("seed", None)
-        return replace(self, runs=kept, trial_runs=[r for r in self.trial_runs if matches(r, wanted)])
+        return replace(
+            self, runs=kept, trial_runs=[r for r in self.trial_runs if matches(r, wanted)]
+        )
 
     def one(self, **conditions: object) -> Run:
         """The only run with these settings."""

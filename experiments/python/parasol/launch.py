@@ -28,7 +28,9 @@ LIST_SETTINGS = ("start", "cluster.speeds", "data.shares")
 def program() -> str:
     """$PARASOL_BINARY, this checkout's build, or the one on the PATH."""
     built = Path(__file__).resolve().parent.joinpath("../../../build/bin/parasol")
-    found = shutil.which(os.environ.get("PARASOL_BINARY") or (built if built.is_file() else "parasol"))
+    found = shutil.which(
+        os.environ.get("PARASOL_BINARY") or (built if built.is_file() else "parasol")
+    )
     if found is None:
         raise RunError("cannot find the program parasol: run scripts/build, or set PARASOL_BINARY")
     return str(found)

@@ -63,7 +63,9 @@ def area(run: Run, metric: str | None = None) -> float:
         return math.nan
     metric = metric or usual_metric(run)
     values = _values(run, metric)
-    heights = np.log10(np.maximum(1 - values if is_accuracy(metric) else values, np.finfo(float).tiny))
+    heights = np.log10(
+        np.maximum(1 - values if is_accuracy(metric) else values, np.finfo(float).tiny)
+    )
     time = run.column("time")
     if time[-1] == time[0]:
         return float(heights[-1])

@@ -63,7 +63,9 @@ def _baselines(runs: Runs, condition: Mapping[str, object]) -> list[Group | None
     names = needed(candidates, [], untuned + runs.tuned)
     by_key = {group.key(names): group for group in candidates}
     found = [by_key.get(group.key(names)) for group in runs.groups]
-    if len(candidates) < len(found) and sum(group is not None for group in found) == len(candidates):
+    if len(candidates) < len(found) and sum(group is not None for group in found) == len(
+        candidates
+    ):
         raise InputError(
             f"the baseline has several values of {', '.join(names)}, and no other row shares them: "
             "choose one with a further --baseline NAME=VALUE"

@@ -12,6 +12,7 @@ from parasol.groups import Group
 from parasol.intervals import t_quantile
 from parasol.measures import is_accuracy
 from parasol.plots.options import Options
+from parasol.plots.series import spans_decades
 from parasol.plots.style import Style, add_legend, finish, panels, styles_of
 from parasol.positions import LABELS, positions
 from parasol.runfile import Array, Run
@@ -103,10 +104,9 @@ def draw_curves(runs: Runs, options: Options) -> Figure:
     units = ["%"] * is_accuracy(column) + [f"means of {smooth} rows"] * (smooth > 1)
     words = column.replace("_", " ").replace("/", ": ")
     axes.set(xlabel=LABELS[x], ylabel=words + (f" ({', '.join(units)})" if units else ""))
-    falls = name.endswith(("loss", "gap", "norm")) and not any(
-        (y < 0).any() for _, y in drawn.values()
-    )
-    finish(axes, options, log_y=falls and any((y > 0).any() for _, y in drawn.values()))
+    heights = np.concatenate([y[np.isfinite(y) & (y != 0)] for _, y in drawn.values()])
+    falls = name.endswith(("loss", "gap", "norm"))
+    finish(axes, options, log_y=falls and spans_decades(heights.tolist()))
     if falls and axes.get_yscale() == "log" and not options.ylim:
         _keep_blow_ups_out(axes, list(drawn.values()))
     seeds = f"{averaged.copy().pop()} seeds" if len(averaged) == 1 else "seeds"

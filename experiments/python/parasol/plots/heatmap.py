@@ -69,7 +69,9 @@ def draw_heatmap(runs: Runs, options: Options) -> Figure:
     measure = measure_of(runs, options)
     maps = [(label, _cells(groups, x, y, measure)) for label, groups in split_series(runs, [x, y])]
     if len(maps) > MOST_PANELS:
-        raise InputError(f"there is room for {MOST_PANELS} maps, not {len(maps)}: choose with --where")
+        raise InputError(
+            f"there is room for {MOST_PANELS} maps, not {len(maps)}: choose with --where"
+        )
     means = [point.mean for _, cells in maps for point in cells.values() if not point.problem]
     scale = LogNorm if spans_decades(means) and not measure.percent else Normalize
     # Bright is better, whichever way the measure runs.

@@ -10,6 +10,7 @@ from matplotlib.figure import Figure
 
 from parasol.collection import Runs
 from parasol.errors import InputError
+from parasol.markup import TIMES
 from parasol.measures import Measure, throughput
 from parasol.plots.options import Options
 from parasol.plots.series import (
@@ -24,7 +25,7 @@ from parasol.plots.series import (
 from parasol.plots.style import MARKERS, Style, add_legend, finish, literal, panels, styles_of
 from parasol.settings import Value, is_number, to_text
 
-MOST_TICKS = 9
+MOST_TICK_LETTERS = 56
 
 Line = tuple[str, dict[Value, Point]]
 
@@ -67,16 +68,16 @@ def _draw_lines(lines: Sequence[Line], name: str, label: str, options: Options) 
     heights = [point.mean for point in every if not point.problem]
     log_x = numeric and spans_decades(list(places.values()))
     finish(axes, options, log_x=log_x, log_y=spans_decades(heights) and "%)" not in label)
-    if len(values) <= MOST_TICKS or not numeric:
+    widest = max(len(to_text(x)) + 1 for x in values)
+    if widest * len(values) <= MOST_TICK_LETTERS or not numeric:
         axes.set_xticks(list(places.values()), [literal(to_text(x)) for x in places])
         axes.set_xticks([], minor=True)
         axes.margins(x=0.05)
     axes.set(xlabel=name, ylabel=label)
+    remarks = ["mean and range over seeds"] * any(len(point.values) > 1 for point in every)
     if any(point.problem for point in every):
-        cross: Style = {"color": "0.3", "marker": "x", "linestyle": ""}
-        entries.append(("", "a run diverged, missed the target or is unfinished", cross))
-    several = any(len(point.values) > 1 for point in every)
-    add_legend(figure, entries, "mean and range over seeds" if several else None)
+        remarks.append(f"{TIMES} diverged, missed the target or unfinished")
+    add_legend(figure, entries, "; ".join(remarks) or None)
     return figure
 
 
@@ -113,7 +114,9 @@ def draw_scaling(runs: Runs, options: Options) -> Figure:
     most = max(int(str(run.settings["workers"])) for run in runs)
     axes = figure.axes[0]
     axes.plot([fewest, most], [1, most / fewest], color="0.6", linewidth=0.8, zorder=0)
-    axes.annotate("linear", (most, most / fewest), color="0.4", fontsize="small", ha="right", va="bottom")
+    axes.annotate(
+        "linear", (most, most / fewest), color="0.4", fontsize="small", ha="right", va="bottom"
+    )
     if axes.get_yscale() == "log":
         axes.set_yscale("log", base=2)
         axes.yaxis.set_major_formatter("{x:g}")

@@ -16,7 +16,9 @@ MOST_BINS = 200
 
 def draw_staleness(runs: Runs, options: Options) -> Figure:
     pooled = [
-        np.concatenate([[], *(run.column("commits/staleness") for run in group.runs if run.started)])
+        np.concatenate(
+            [[], *(run.column("commits/staleness") for run in group.runs if run.started)]
+        )
         for group in runs.groups
     ]
     if not any(map(len, pooled)):
@@ -30,16 +32,19 @@ def draw_staleness(runs: Runs, options: Options) -> Figure:
     figure, (histogram, cumulative) = panels(2)
     entries = []
     styles = styles_of([group.rule for group in runs.groups])
-    for group, values, style in zip(runs.groups, pooled, styles, strict=True):
+    # Rules on the same cluster often have the very same staleness, so later lines are thinner.
+    widths = np.linspace(min(0.3 + 0.8 * len(styles), 3.5), 1.1, len(styles))
+    for group, values, style, thickness in zip(runs.groups, pooled, styles, widths, strict=True):
         if len(values) == 0:
             continue
+        style["linewidth"] = thickness
         shares = np.histogram(values, edges)[0] / len(values)
-        histogram.stairs(shares, edges, linewidth=1.3, **style)
+        histogram.stairs(shares, edges, **style)
         histogram.stairs(shares, edges, fill=True, color=style["color"], alpha=0.12)
         levels, counts = np.unique(values, return_counts=True)
         reached = np.cumsum(counts) / len(values)
         steps = [-0.5, *levels, max(levels[-1], edges[-1])], [0, *reached, 1]
-        cumulative.step(*steps, where="post", linewidth=1.3, **style)
+        cumulative.step(*steps, where="post", **style)
         label = f"{group.label(runs.differing)} (mean {values.mean():.1f})"
         entries.append((group.rule, label.strip(), style))
 

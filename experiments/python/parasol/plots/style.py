@@ -75,7 +75,7 @@ def literal(text: str) -> str:
 def panels(count: int, most_across: int = 3, height: float = 1) -> tuple[Figure, list[Axes]]:
     across = min(count, most_across)
     down = math.ceil(count / across)
-    width = PANEL_INCHES[0] * across ** 0.75 if across > 1 else 1.25 * PANEL_INCHES[0]
+    width = PANEL_INCHES[0] * across**0.75 if across > 1 else 1.25 * PANEL_INCHES[0]
     figure = Figure(figsize=(width, 0.4 + PANEL_INCHES[1] * height * down), layout="constrained")
     return figure, [figure.add_subplot(down, across, index + 1) for index in range(count)]
 

@@ -47,7 +47,9 @@ def _draw_run(axes: Axes, run: Run) -> set[str]:
         "transfer": (sent, start),
     }
     _add_bars(axes, workers, start, spans["slowed"][0], colour_of(str(run.settings["rule"])))
-    drawn = {kind for kind, span in spans.items() if _add_bars(axes, workers, *span, IDLE_COLOURS[kind])}
+    drawn = {
+        kind for kind, span in spans.items() if _add_bars(axes, workers, *span, IDLE_COLOURS[kind])
+    }
     if len(workers) and np.bincount(workers).max() <= 100:
         axes.vlines(end, workers - 0.4, workers + 0.4, color="white", linewidth=0.5)
     axes.set(ylabel="worker", ylim=(int(str(run.settings["workers"])) - 0.4, -0.6))

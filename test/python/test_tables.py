@@ -1,0 +1,149 @@
+import csv
+import io
+import re
+import shutil
+from html.parser import HTMLParser
+
+import pytest
+
+import parasol
+from support import cli
+from support.sweeps import TINY, sweep
+
+
+def cells(text):
+    return [re.split(r"\s{2,}", line) for line in text.split("\n\n")[0].splitlines()]
+
+
+def test_means_intervals_and_a_baseline_by_hand(write_run):
+    curves = {
+        "sync": [[0, 0.1, 0.8], [0, 0.1, 0.82], [0, 0.1, 0.84]],
+        "agn": [[0, 0.8, 0.81], [0, 0.8, 0.84], [0, 0.9, 0.87]],
+        "adag": [[0, 0.9, 0.9], [0, 0.1, 0.9], [0, 0.1, 0.6]],
+    }
+    paths = [
+        write_run(curve, rule=rule, seed=seed)
+        for rule, own in curves.items()
+        for seed, curve in enumerate(own)
+    ]
+    _, sync, agn, adag = cells(parasol.table(*paths, target=0.8, baseline="sync"))
+    # With two degrees of freedom t is 4.303, so a standard deviation of 1 gives 2.484.
+    assert sync[:3] == ["sync", "3", "82.00 ± 4.97"]
+    assert agn[2] == "84.00 ± 7.45"
+    assert agn[4:] == ["1.00 ± 0.00", "1.50", "2.00\xd7 (2.00 to 2.00)", "+2.00 ± 2.48"]
+    assert adag[4] == "reached 2/3"
+    frame = parasol.summary(*paths, target=0.8).set_index("rule")
+    assert frame.reached.tolist() == [3, 3, 2]
+    assert frame.time_to_target.isna().tolist() == [False, False, True]
+
+
+def test_survivors_are_never_averaged(tmp_path):
+    """A rate at which Beale's function throws out some of the random starts."""
+    flags = "--problem beale --optimizer sgd --workers 1 --start-spread 3 --lr 0.01 --seed 1..5"
+    done = sweep(tmp_path, flags)
+    diverged = len(re.findall(r"diverged .* at its step \d+, with staleness \d+", done.stdout))
+    assert 0 < diverged < 5
+    for format in ("text", "csv", "markdown", "latex"):
+        table = cli.parasol("table", tmp_path / "out", "--format", format).stdout
+        assert f"{diverged}/5 diverged" in table
+        assert not re.search(r"\d\.\d", table)
+
+
+def test_each_row_meets_the_baseline_with_its_own_workers(grid):
+    runs = parasol.load(grid).where(lr=0.02)
+    frame = parasol.summary(runs, baseline="sync").set_index(["rule", "workers"])
+    for workers in (1, 2, 4):
+        expected = frame.final["agn", workers] - frame.final["sync", workers]
+        assert frame.difference["agn", workers] == pytest.approx(expected)
+
+
+def test_columns_name_what_differs_and_no_more(write_run):
+    def header(*paths):
+        names = list(parasol.summary(*paths))
+        return names[: names.index("runs")]
+
+    plain = write_run([0], attrs={"rule_hash": "a"})
+    adag = write_run([0], rule="adag", config='"rule.gamma" = 1', attrs={"rule_hash": "b"})
+    assert header(plain, adag) == ["rule"]
+    lagging = write_run([0], rule="adag", config="cluster.latency = 1")
+    assert header(plain, lagging) == ["rule", "cluster.latency"]
+    edited = write_run([0], seed=1, attrs={"rule_hash": "c"})
+    assert header(plain, edited) == ["rule", "rule_hash"]
+
+
+def test_copies_and_replays_are_no_further_seeds(tmp_path, train):
+    run = train(TINY, "--clock real").path
+    copy = shutil.copy(run, tmp_path / "copy.h5")
+    cli.parasol("replay", run, "--out", tmp_path / "again.h5")
+    assert len(parasol.load(run, copy, tmp_path / "again.h5")) == 1
+    assert len(parasol.load(run, train(TINY, "--clock real").path)) == 2
+    assert len(parasol.load(train(TINY).path, train(TINY, "--threads 1").path)) == 1
+
+
+NAMES = ["=1+a_b", "R&D <b>x</b>", "50% $x$ {y} #1|~^\\"]
+
+
+class Page(HTMLParser):
+    def __init__(self, text):
+        super().__init__()
+        self.tags, self.texts, self.links = set(), [], []
+        self.feed(text)
+
+    def handle_starttag(self, tag, attrs):
+        self.tags.add(tag)
+        self.links += [value for name, value in attrs if name in ("src", "href")]
+
+    def handle_data(self, data):
+        self.texts.append(data)
+
+
+def test_names_stay_text(write_run):
+    paths = [write_run([0.5], config=f"data = '{name}'") for name in NAMES]
+    rows = list(csv.DictReader(io.StringIO(parasol.table(*paths, format="csv"))))
+    assert [row["data"] for row in rows] == ["'=1+a_b", *NAMES[1:]]
+    latex = parasol.table(*paths, format="latex")
+    assert r"=1+a\_b" in latex
+    assert r"R\&D \textless{}b\textgreater{}x" in latex
+    assert r"50\% \$x\$ \{y\} \#1\textbar{}\textasciitilde{}\textasciicircum{}\textback" in latex
+    markdown = parasol.table(*paths, format="markdown")
+    assert "R&amp;D &lt;b&gt;" in markdown
+    assert r"\$x\$ {y} #1\|" in markdown
+    page = Page(parasol.table(*paths, format="html"))
+    assert set(NAMES) <= set(page.texts)
+    assert "b" not in page.tags
+
+
+def test_the_report_is_one_page_with_every_part(tmp_path):
+    folders = [
+        cli.Images(tmp_path / name.replace("/", ""), 40, seed).folder
+        for seed, name in enumerate(NAMES)
+    ]
+    flags = [word for folder in folders for word in ("--data", folder)]
+    sweep(tmp_path, *flags, text='[grid]\nlr = [0.01, 0.1]\nseed = [1, 2]\n[tune]\naxes = "lr"')
+    cli.parasol("report", tmp_path / "out", "--title <script>")
+    page = Page((tmp_path / "out/report.html").read_text())
+    assert not page.tags & {"script", "b", "link"}
+    assert {"<script>", "Results", "Tuning", *map(str, folders)} <= set(page.texts)
+    assert len(page.links) == 5
+    assert all(link.startswith("data:image/png") for link in page.links)
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        ("table nowhere", "there is no run file or folder nowhere"),
+        ("table notes.txt", "is not a whole Parasol run file"),
+        ("table GRID --metric gapp", "did you mean 'gap'"),
+        ("table GRID --where wrokers=2", "did you mean 'workers'"),
+        ("table GRID --baseline adag", "no run has rule=adag"),
+        ("table GRID --format pdf", "invalid choice"),
+        ("table GRID --out run.h5", "choose another"),
+        ("plot GRID --out figure.doc", "names no format"),
+        ("plot GRID --kind staleness --smooth 3 --out a.png", "--smooth has no effect"),
+        ("plot GRID --y commits/stalenes --out a.png", "did you mean 'commits/staleness'"),
+        ("plot GRID --kind timeline --out a.png", "choose with --where"),
+    ],
+)
+def test_bad_input(tmp_path, grid, words, message):
+    (tmp_path / "notes.txt").write_text("notes")
+    assert message in cli.refusal(tmp_path, *(grid if w == "GRID" else w for w in words.split()))

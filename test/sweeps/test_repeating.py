@@ -1,0 +1,217 @@
+"""Scenarios of lost work: stopping, repeating and sharing a sweep."""
+
+import os
+import re
+import shutil
+import signal
+import subprocess
+import time
+from pathlib import Path
+
+import h5py
+import pytest
+
+from support.cli import PATIENCE, ROOT, Images, Run, parasol, refusal, wait_until
+from support.sweeps import TINY, manifest, runs, stamps, sweep
+
+# Its last run lasts long enough to be stopped.
+SIX = """
+problem = "quadratic"
+noise = 1
+log-every = 1000
+eval-every = 0
+[[paired]]
+steps = [5, 6, 7, 8, 9, 60000]
+"""
+ENDLESS = "--problem quadratic --max-time 1e9 --log-every 1000000 --eval-every 0 --window 1000"
+
+
+def children(process):
+    return Path(f"/proc/{process.pid}/task/{process.pid}/children").read_text().split()
+
+
+def is_gone(pid):
+    try:
+        return ") Z " in Path(f"/proc/{pid}/stat").read_text()
+    except (FileNotFoundError, ProcessLookupError):
+        return True
+
+
+@pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGKILL])
+def test_a_sweep_stopped_in_its_sixth_run_finishes_only_that(tmp_path, start, train, how):
+    (tmp_path / "sweep.toml").write_text(SIX)
+    flags = "--threads 1 --checkpoint-every 0.05 --out"
+    process = start("sweep", tmp_path / "sweep.toml", flags, tmp_path / "out")
+    wait_until(lambda: list(tmp_path.glob("out/runs/*60000*.checkpoint")))
+    (child,) = children(process)
+    process.send_signal(how)
+    assert process.wait(PATIENCE) == (130 if how == signal.SIGINT else -how)
+    wait_until(lambda: is_gone(child))
+    assert "5 finished, 1 cut" in parasol("status", tmp_path / "out").stdout
+
+    (sixth,) = tmp_path.glob("out/runs/*60000*.h5")
+    run_id = Run(sixth).attrs["run_id"]
+    five = {path: stamp for path, stamp in stamps(tmp_path).items() if path != sixth}
+    sweep(tmp_path, text=SIX)
+    assert len(five) == 5
+    assert five.items() < stamps(tmp_path).items()
+    assert Run(sixth).attrs["run_id"] == run_id
+    whole = train("--problem quadratic --noise 1 --log-every 1000 --eval-every 0 --steps 60000")
+    Run(sixth).assert_same_bits(whole)
+    left = {path.suffix for path in (tmp_path / "out").rglob("*") if path.is_file()}
+    assert left == {".h5", ".json"}
+
+
+def test_only_what_decides_a_result_makes_a_new_run(tmp_path):
+    folder = Images(tmp_path / "images", 60).folder
+
+    def added(*words):
+        before = stamps(tmp_path)
+        sweep(tmp_path, "--rule agn,adag", *words)
+        assert before.items() <= stamps(tmp_path).items()
+        return len(stamps(tmp_path)) - len(before)
+
+    assert added("--data", folder) == 2
+    assert added("--data", folder, "--threads 1 --checkpoint-every 9 --lr 1e-3 --seed 0") == 0
+    assert added("--data", folder, "--seed 0,1") == 2
+    moved = folder.rename(tmp_path / "moved")
+    assert added("--data", moved, "--seed 0,1") == 0
+    assert added("--data", moved, "--model mlp:7") == 2
+    assert added("--data", moved, "--rule.gamma 1") == 1
+    Images(moved, 60, seed=1)
+    assert added("--data", moved) == 2
+    table = parasol("table", tmp_path / "out", "--format csv")
+    assert [line.split(",")[:2] for line in table.stdout.splitlines()[1:]] == [
+        ["agn", "1"],
+        ["adag", "1"],
+    ]
+    assert "7 run files of earlier settings" in table.stderr
+
+
+def test_a_rules_hash_follows_its_code(tmp_path, train):
+    """The build hashes each rule, and the run's identity includes that."""
+    rules = shutil.copytree(ROOT / "optimizers", tmp_path / "optimizers") / "rules"
+
+    def hashes():
+        script = ROOT / "cmake/WriteBuildInfo.cmake"
+        words = [f"-DSOURCE_DIR={tmp_path}", f"-DOUTPUT={tmp_path}/info", "-P", script]
+        subprocess.run(["cmake", *words], check=True)
+        return dict(re.findall(r'/(\w+)\.cpp", "(\w+)"', (tmp_path / "info").read_text()))
+
+    def changed_by(path, old, new):
+        before = hashes()
+        assert old in path.read_text()
+        path.write_text(path.read_text().replace(old, new))
+        return {name for name, value in hashes().items() if value != before[name]}
+
+    assert train(TINY, "--rule adag").attrs["rule_hash"] == hashes()["adag"]
+    assert changed_by(rules / "adag.cpp", "add_(1)", "add_(2)") == {"adag"}
+    assert changed_by(rules / "agn.hpp", "= 1 /", "= 2 /") == {"agn", "adag"}
+    assert changed_by(rules / "agn.hpp", "/// Commits", "/// Sends") == set()
+    assert "downpour" in changed_by(rules / "../rule.cpp", "pulled(), 1)", "pulled(), 2)")
+
+
+FAILING = """
+problem = "quadratic"
+workers = 1
+steps = 3000
+[grid]
+seed = [1, 2, 3, 4, 5, 6, 7, 8, 9, 10]
+cluster.crash = ["0@1000", "0@1"]
+[[exclude]]
+cluster.crash = "0@1"
+seed = [3, 4, 5, 6, 7, 8, 9, 10]
+"""
+
+
+def test_four_processes_share_a_sweep_with_two_failing_runs(tmp_path, start):
+    (tmp_path / "sweep.toml").write_text(FAILING)
+    words = ("sweep", tmp_path / "sweep.toml", "--threads 1 --out", tmp_path / "out")
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    processes = [start(*words, **pipes) for _ in range(4)]
+    outputs = [process.communicate(timeout=PATIENCE) for process in processes]
+    assert [process.returncode for process in processes] == [1] * 4
+    for _, errors in outputs:
+        assert errors.count("failed: every worker has crashed") == 2
+    assert sum(int(re.search(r"(\d+) started here", out)[1]) for out, _ in outputs) == 12
+    assert sorted(run.status for run in runs(tmp_path)) == ["failed"] * 2 + ["finished"] * 10
+    status = parasol("status", tmp_path / "out").stdout
+    assert "10 finished, 2 failed" in status
+    assert status.count("every worker has crashed") == 2
+    assert "2/2 failed" in parasol("table", tmp_path / "out").stdout
+
+    before = stamps(tmp_path)
+    parasol(*words, code=1)
+    assert stamps(tmp_path) == before
+    assert "2 started here" in parasol(*words, "--retry-failed", code=1).stdout
+
+
+def test_another_machines_claim_holds_until_it_expires(tmp_path):
+    sweep(tmp_path, TINY, "--seed 1,2 --slurm")
+    first = manifest(tmp_path)["runs"][0]
+    claim = tmp_path / f"out/claims/{first['identity']}.0"
+    claim.write_text("77 elsewhere 600\n")
+    assert "1 finished, 1 running" in sweep(tmp_path, TINY, "--seed 1,2 --no-wait").stdout
+    assert "process 77 on elsewhere" in parasol("status", tmp_path / "out").stdout
+
+    os.utime(claim, (time.time() - 598,) * 2)
+    (tmp_path / f"out/{first['file']}.lock").write_text("78 elsewhere\n")
+    no_locks = {**os.environ, "LD_PRELOAD": str(ROOT / "build/lib/libparasol_no_locks.so")}
+    done = parasol("sweep", TINY, "--seed 1,2 --out", tmp_path / "out", env=no_locks)
+    assert "2 finished" in done.stdout
+    assert not list(tmp_path.glob("out/claims/*"))
+
+
+def test_a_frozen_process_keeps_its_run(tmp_path, start):
+    words = ("sweep", ENDLESS, "--claim-seconds 2 --out", tmp_path / "out")
+    owner = start(*words)
+    wait_until(lambda: stamps(tmp_path))
+    owner.send_signal(signal.SIGSTOP)
+    os.utime(next(tmp_path.glob("out/claims/*")), (0, 0))
+    assert "1 running, 0 started" in parasol(*words, "--no-wait").stdout.replace(";", ",")
+
+
+@pytest.mark.parametrize(
+    ("how", "cause", "state"),
+    [(signal.SIGSEGV, "crashed: Segmentation", "1 failed"), (signal.SIGKILL, "killed", "1 cut")],
+)
+def test_a_run_that_dies_takes_no_other_with_it(tmp_path, start, how, cause, state):
+    flags = "--problem quadratic --window 1000 --log-every 1000000 --eval-every 0 --threads 1"
+    process = start(
+        "sweep", flags, "--steps 1e12,5 --out", tmp_path / "out", stderr=subprocess.PIPE, text=True
+    )
+    wait_until(lambda: stamps(tmp_path))
+    os.kill(int(children(process)[0]), how)
+    assert cause in process.communicate(timeout=PATIENCE)[1]
+    assert process.returncode == 1
+    assert f"1 finished, {state}" in parasol("status", tmp_path / "out").stdout
+
+
+@pytest.mark.parametrize(
+    ("flags", "at_once"), [("", 3), ("--memory 0.07", 2), ("--clock real", 1)], ids=str
+)
+def test_runs_fill_the_threads_within_the_memory(tmp_path, start, flags, at_once):
+    process = start("sweep", ENDLESS, "--seed 1..5 --threads 3", flags, "--out", tmp_path / "out")
+    wait_until(lambda: len(stamps(tmp_path)) >= at_once)
+    assert len(children(process)) == at_once
+
+
+def test_a_changed_run_file_is_never_served(tmp_path):
+    sweep(tmp_path, TINY, "--keep-checkpoint")
+    (path,) = stamps(tmp_path)
+    parasol("resume", path, "--steps 40")
+    assert "holds another run" in sweep(tmp_path, TINY, code=1).stderr
+    assert "holds another run" in refusal(tmp_path, "table out")
+    with h5py.File(path) as file:
+        assert file.attrs["samples"] == 4 * 40
+    path.write_bytes(path.read_bytes()[:2000])
+    assert "damaged" in parasol("status", tmp_path / "out").stdout
+
+
+@pytest.mark.parametrize(
+    ("content", "message"), [("{", "is damaged"), ('{"parasol_sweep_format": 2}', "a newer one")]
+)
+def test_a_strange_manifest_is_left_alone(tmp_path, content, message):
+    (tmp_path / "sweep.json").write_text(content)
+    for words in (f"sweep {TINY} --out .", "status .", "table ."):
+        assert message in refusal(tmp_path, words)

@@ -1,0 +1,136 @@
+"""Plain gradient descent on x² + xy + y² from (1, 1) multiplies the point by 1 - 3 lr at each step,
+so every criterion has a closed form."""
+
+import math
+
+import numpy as np
+import pytest
+
+from support.cli import Images, parasol, refusal, write_idx
+from support.sweeps import listed, manifest, runs, stamps, sweep
+
+DESCENT = """
+problem = "quadratic"
+start = [1, 1]
+optimizer = "sgd"
+workers = 1
+steps = 10
+eval-every = 1
+cluster = "identical"
+[grid]
+seed = [1, 2]
+lr = {rates}
+[tune]
+axes = ["lr"]
+"""
+
+
+def gap(lr, steps):
+    return 3 * (1 - 3 * lr) ** (2 * steps)
+
+
+@pytest.mark.parametrize(
+    ("criterion", "score"),
+    [
+        ("", gap(0.3, 10)),
+        ('criterion = "time-to-target"\ntarget = 1e-3', 0.02),
+        ('criterion = "area"', math.log10(gap(0.3, 5))),
+    ],
+)
+def test_each_criterion_picks_the_best_rate_and_reruns_it(tmp_path, criterion, score):
+    done = sweep(tmp_path, text=DESCENT.format(rates=[0.1, 0.3, 0.5, 1e200]) + criterion)
+    (choice,) = manifest(tmp_path)["choices"]
+    assert choice["values"] == {"lr": "0.3"}
+    assert choice["score"] == pytest.approx(score, rel=1e-9, abs=0)
+    assert listed(tmp_path, "lr", "seed") == [(0.3, 1), (0.3, 2)]
+    assert {seed for (seed,) in listed(tmp_path, "seed", trial=True)} == {1000}
+    assert "5 finished, 1 diverged" in done.stdout
+    assert "warning" not in done.stdout
+
+
+def test_a_new_seed_tunes_nothing_again(tmp_path):
+    sweep(tmp_path, text=DESCENT.format(rates=[0.1, 0.3]))
+    before = stamps(tmp_path)
+    sweep(tmp_path, "--seed 1..3", text=DESCENT.format(rates=[0.1, 0.3]))
+    assert before.items() < stamps(tmp_path).items()
+    assert len(stamps(tmp_path)) == len(before) + 1
+
+
+@pytest.mark.parametrize(("rates", "advice"), [([0.1, 0.2], "higher"), ([0.4, 0.5], "lower")])
+def test_a_best_value_at_the_edge_is_warned_of_everywhere(tmp_path, rates, advice):
+    warning = f"at the edge of its range: try {advice} values"
+    assert warning in sweep(tmp_path, text=DESCENT.format(rates=rates)).stdout
+    assert warning in parasol("status", tmp_path / "out").stdout
+    assert warning in parasol("table", tmp_path / "out").stderr
+
+
+def test_a_run_that_met_the_target_first_and_then_diverged_is_not_picked(tmp_path):
+    text = DESCENT.format(rates=[0.1, 0.3]).replace("steps = 10", "steps = 400")
+    # The rate keeps rising. The lower one ends in a blow-up as well, but a finite one.
+    flags = "--schedule step --schedule.every 40 --schedule.factor 1.5"
+    sweep(tmp_path, flags, text=text + 'criterion = "time-to-target"\ntarget = 1e-3')
+    slow, fast = runs(tmp_path, "trials")
+    assert (slow.status, fast.status) == ("finished", "diverged")
+    assert fast["evals/gap"][2] < 1e-3 < slow["evals/gap"][2]
+    assert listed(tmp_path, "lr") == [(0.1,), (0.1,)]
+
+
+def test_nothing_is_rerun_if_every_candidate_diverges(tmp_path):
+    done = sweep(tmp_path, text=DESCENT.format(rates=[1e200, 1e201]), code=3)
+    assert "every candidate diverged" in done.stdout
+    assert runs(tmp_path) == []
+
+
+def test_the_test_set_has_no_say(tmp_path):
+    """Its labels are wrong here, so the rate that learns nothing does best on it."""
+    images = Images(tmp_path / "images", 600)
+    write_idx(
+        images.folder / "t10k-labels-idx1-ubyte",
+        ((images.splits["t10k"][1] + 1) % 3).astype(np.uint8),
+    )
+    text = 'epochs = 5\nbatch-size = 16\ntarget = 0.01\n[grid]\nlr = [0, 0.01]\n[tune]\naxes = "lr"'
+    sweep(tmp_path, "--data", images.folder, text=text)
+    learnt, idle = sorted(runs(tmp_path, "trials"), key=lambda run: -run.config["lr"])
+    assert learnt["evals/test_accuracy"][-1] < idle["evals/test_accuracy"][-1]
+    assert listed(tmp_path, "lr") == [(0.01,)]
+    assert learnt.attrs["samples"] == idle.attrs["samples"] == 5 * 540
+
+
+def test_validation_examples_are_never_trained_on(tmp_path, train):
+    """With one input for each example, training touches only the weights of those that it sees."""
+    folder = tmp_path / "one-hot"
+    folder.mkdir()
+    labels = (np.arange(40) % 2).astype(np.uint8)
+    for split in ("train", "t10k"):
+        write_idx(folder / f"{split}-images-idx3-ubyte", 255 * np.eye(40, dtype=np.uint8))
+        write_idx(folder / f"{split}-labels-idx1-ubyte", labels)
+    held_out = []
+    for seed in (1, 2):
+        run = train("--model mlp: --data.validation 0.25 --lr 0.1 --seed", seed, "--data", folder)
+        weights = run["weights/final"][:80].reshape(2, 40)
+        unseen = (weights == run["weights/initial"][:80].reshape(2, 40)).all(axis=0)
+        assert unseen.sum() == 10
+        logits = (weights.T + run["weights/final"][80:])[unseen]
+        losses = np.logaddexp(*logits.T) - logits[np.arange(10), labels[unseen]]
+        assert run["evals/val_loss"][-1] == pytest.approx(losses.mean(), rel=1e-5)
+        assert run["evals/val_accuracy"][-1] == (logits.argmax(axis=1) == labels[unseen]).mean()
+        held_out.append(unseen.tolist())
+    assert held_out[0] == held_out[1]
+
+
+@pytest.mark.parametrize(
+    ("more", "message"),
+    [
+        ('metric = "test_accuracy"', "never looks at the test set"),
+        ("seeds = [0]", "seed 0 would both choose and measure"),
+        ('criterion = "time-to-target"', "needs its target"),
+        ('criterion = "time-to-target"\ntarget = 85', "an accuracy from 0 to 1"),
+        ("[for.adag.grid]\nlr = [1, 2, 3]", "'agn' has 2 candidates and 'adag' has 3"),
+        ("[for.adag]\nepochs = 2", "different budgets"),
+        ("[data]\nvalidation = 0", "needs a validation set"),
+    ],
+)
+def test_an_unfair_comparison_is_refused(tmp_path, images, more, message):
+    text = '[grid]\nrule = ["agn", "adag"]\nlr = [0.1, 0.2]\n[tune]\naxes = ["lr"]\n'
+    (tmp_path / "sweep.toml").write_text(text + more)
+    assert message in refusal(tmp_path, "sweep sweep.toml --out out --data", images(50).folder)
