@@ -24,6 +24,8 @@ constexpr std::array commands{
     Command{"table", "compare runs in a table"},
     Command{"plot", "draw runs"},
     Command{"report", "write one HTML page with both"},
+    Command{"reproduce", "redo a paper's figures, and check its claims"},
+    Command{"data", "download a public dataset"},
     Command{"rules", "list the update rules, or show one", rules_command},
     Command{"surface", "print a 2-D problem's values on a grid", surface_command},
 };

@@ -28,6 +28,7 @@ constexpr int usual_tasks = 16;
 std::vector<Setting> sweep_options() {
   return {
       Setting::flag("dry-run", "list the runs with their time and disk, and write nothing"),
+      Setting::flag("csv", "make that list CSV, with identities for labels"),
       Setting::real("memory", "GB for all runs at once; by default 80% of what is free").above(0),
       Setting::flag("retry-failed", "try failed runs again"),
       Setting::flag("no-wait", "end without waiting for the last runs of other processes"),
@@ -101,6 +102,7 @@ SweepOptions options_of(const Arguments& arguments, Sweep& sweep) {
   const Settings& own = arguments.options;
   if (arguments.force) throw InputError("a sweep never replaces a run: remove --force");
   if (own.has("tasks") && !own.flag("slurm")) throw InputError("--tasks needs --slurm: add it");
+  if (own.flag("csv") && !own.flag("dry-run")) throw InputError("--csv needs --dry-run: add it");
   if (own.flag("dry-run") && own.flag("slurm")) {
     throw InputError("--dry-run writes nothing, and --slurm a script: choose one");
   }
@@ -182,7 +184,8 @@ int carry_out(Sweep sweep, const Arguments& arguments, const Words& program,
   if (arguments.options.flag("dry-run")) {
     const SweepEstimate estimate = estimate_sweep(sweep, options);
     for (const auto& warning : estimate.warnings) complain("warning: " + warning);
-    fmt::print("{}", quiet ? describe_totals(estimate) : describe_estimate(estimate));
+    const auto in_words = quiet ? describe_totals : describe_estimate;
+    fmt::print("{}", (arguments.options.flag("csv") ? estimate_as_csv : in_words)(estimate));
     return exit_finished;
   }
 

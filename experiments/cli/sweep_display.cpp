@@ -29,7 +29,7 @@ std::string list_runs(const SweepState& state, RunState wanted, std::size_t most
   std::string text;
   std::size_t found = 0;
   for (const SweepRun& run : state.runs) {
-    if (run.standing.state != wanted || found++ >= most_listed) continue;
+    if (run.standing.state != wanted || run.file.empty() || found++ >= most_listed) continue;
     const std::string cause = wanted == RunState::cut ? "a repeat resumes it" : run.standing.cause;
     text += fmt::format("  {:<10}{}: {}\n", name_of(wanted), one_line(run.file.filename().string()),
                         one_line(cause));
@@ -105,6 +105,15 @@ std::string describe_totals(const SweepEstimate& estimate) {
   }
   if (unbounded > 0) text += fmt::format("; no estimate for {} that only a target ends", unbounded);
   return text + '\n';
+}
+
+std::string estimate_as_csv(const SweepEstimate& estimate) {
+  std::string text = "identity,state,core_seconds,disk_bytes,memory_bytes\n";
+  for (const SweepEstimate::Run& run : estimate.runs) {
+    text += fmt::format("{},{},{:.3f},{:.0f},{:.0f}\n", run.identity, name_of(run.state),
+                        run.core_seconds, run.disk_bytes, run.memory_bytes);
+  }
+  return text;
 }
 
 std::string describe_estimate(const SweepEstimate& estimate) {

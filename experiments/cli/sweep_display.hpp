@@ -15,6 +15,7 @@ std::string describe_sweep(const SweepState& state, const std::string& folder,
 
 /// A line for each run, and the totals.
 std::string describe_estimate(const SweepEstimate& estimate);
+std::string estimate_as_csv(const SweepEstimate& estimate);
 std::string describe_totals(const SweepEstimate& estimate);
 
 }  // namespace parasol

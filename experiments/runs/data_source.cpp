@@ -44,8 +44,10 @@ fs::path locate_dataset(const std::string& name) {
       if (is_folder(folder)) return folder;
     }
     throw InputError(
-        "{} is not installed: {}put its four IDX files in {}, or give their folder as --data ./DIR",
-        name, own.filename() == "mnist" ? "" : "run scripts/build, ", own.string());
+        "{0} is not installed: run 'parasol data fetch {0}', put its four IDX files in {1}, or "
+        "give "
+        "their folder as --data ./DIR",
+        lowercase(name), own.string());
   }
   if (is_folder(name)) return name;
   if (std::error_code ignored; fs::exists(name, ignored)) {

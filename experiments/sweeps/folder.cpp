@@ -71,13 +71,12 @@ void SweepFolder::create(bool with_trials) const {
   }
 }
 
-RunSlot SweepFolder::slot_of(const std::string& identity, const std::string& label,
-                             bool trial) const {
+RunSlot SweepFolder::slot_of(const std::string& identity, const std::string& label, bool trial) {
   const auto found = stored_.find(identity);
   if (found != stored_.end()) return {.identity = identity, .file = found->second};
-  return {.identity = identity,
-          .file = fs::path(trial ? "trials" : "runs") /
-                  fmt::format("{}_{}.h5", file_label(label), identity)};
+  const fs::path file =
+      fs::path(trial ? "trials" : "runs") / fmt::format("{}_{}.h5", file_label(label), identity);
+  return {.identity = identity, .file = named_.try_emplace(identity, file).first->second};
 }
 
 RunStanding SweepFolder::inspect_files(const RunSlot& slot) const {

@@ -43,8 +43,8 @@ class SweepFolder {
   /// Throws InputError if it cannot.
   void create(bool with_trials) const;
 
-  /// The file that already has this identity, or else a new name made from the label.
-  RunSlot slot_of(const std::string& identity, const std::string& label, bool trial) const;
+  /// The file that already has this identity, or was given it, or else one named by the label.
+  RunSlot slot_of(const std::string& identity, const std::string& label, bool trial);
   std::filesystem::path path_of(const RunSlot& slot) const { return root_ / slot.file; }
   /// By identity, the run files that were there when this object was made.
   const std::map<std::string, std::filesystem::path>& stored() const { return stored_; }
@@ -67,6 +67,7 @@ class SweepFolder {
 
   std::filesystem::path root_;
   std::map<std::string, std::filesystem::path> stored_;
+  std::map<std::string, std::filesystem::path> named_;
 };
 
 }  // namespace parasol

@@ -22,6 +22,7 @@ std::filesystem::path path_in(const SweepFolder& folder) { return folder.root() 
 
 json describe(const Manifest::Run& run) {
   json entry{{"trial", run.trial}, {"settings", json::object()}};
+  if (run.forfeit) entry["forfeit"] = true;
   if (!run.slot.identity.empty()) {
     entry["file"] = run.slot.file.string();
     entry["identity"] = run.slot.identity;
@@ -62,7 +63,8 @@ Manifest interpret(const json& all) {
   for (const json& run : all.at("runs")) {
     manifest.runs.push_back(
         {.slot = {.identity = run.value("identity", ""), .file = run.value("file", "")},
-         .trial = run.at("trial")});
+         .trial = run.at("trial"),
+         .forfeit = run.value("forfeit", false)});
   }
   for (const json& choice : all.at("choices")) {
     const json& score = choice.at("score");

@@ -17,6 +17,8 @@ struct Manifest {
     /// Empty for a run that waits for tuning to choose its values.
     RunSlot slot;
     bool trial = false;
+    /// It will never start, since every candidate diverged.
+    bool forfeit = false;
     /// Not read back.
     Settings settings{};
   };

@@ -35,7 +35,7 @@ void overlay(Given& point, const Given& settings) {
 
 bool takes(const Given& point, const std::string& name) {
   const RuleInfo& rule = registered_rules().at(value_in(point, "rule.name"));
-  if (name == "window") return rule.takes_window || point.at(name) == "1";
+  if (name == "window") return rule.takes_window;
   const std::size_t dot = name.find('.');
   const auto declares = [&](const std::vector<Setting>& settings) {
     return name.ends_with(".name") ||
@@ -133,7 +133,7 @@ class Expansion {
     if (is_excluded(point)) return;
     for (const auto& [name, text] : draft.settings) {
       const bool taken = draft.own.contains(name) || takes(point, name);
-      taken_[name] = taken_[name] || taken;
+      taken_[name] = taken_[name] || taken || text == value_in({}, name);
       if (!taken) point.erase(name);
     }
     if (is_excluded(point) || !seen_.insert(point).second) return;

@@ -75,8 +75,10 @@ class Campaign {
     SweepEstimate estimate{.runs = {}, .warnings = plan_warnings(), .threads = options_.threads};
     Timer timer;
     for_each_job([&](const Job& job) {
-      SweepEstimate::Run run{
-          .label = job.run.label, .trial = job.run.trial, .state = job.standing.state};
+      SweepEstimate::Run run{.label = job.run.label,
+                             .identity = job.slot.identity,
+                             .trial = job.run.trial,
+                             .state = job.standing.state};
       if (run.state == RunState::failed && options_.retry_failed) run.state = RunState::pending;
       if (run.state > RunState::failed) {
         run.core_seconds = timer.core_seconds(planner_.build(job.run.given), options_.threads);
@@ -112,7 +114,7 @@ class Campaign {
       const Selection selection = select_winner(tuning_->tuning, contest, folder_);
       std::ranges::copy(selection.warnings, std::back_inserter(tuning_warnings_));
       if (selection.winner == nullptr) {
-        await(contest.candidates.front());
+        await(contest.candidates.front(), selection.all_diverged);
         continue;
       }
       choices_.push_back(
@@ -122,7 +124,7 @@ class Campaign {
   }
 
   /// Any candidate's reruns stand in for those of the winner that is yet to be found.
-  void await(const Candidate& candidate) {
+  void await(const Candidate& candidate, bool forfeit) {
     for (Given rerun : candidate.reruns) {
       PlannedRun run = planner_.plan(rerun);
       for (const auto& [name, text] : candidate.values) {
@@ -130,7 +132,9 @@ class Campaign {
         rerun[name] = "best";
       }
       run.label = points_.label(rerun);
-      awaited_.push_back({.run = std::move(run), .slot = {}, .standing = {}});
+      awaited_.push_back({.run = std::move(run),
+                          .slot = {},
+                          .standing = {.state = forfeit ? RunState::diverged : RunState::pending}});
     }
   }
 
@@ -186,8 +190,10 @@ class Campaign {
                       .choices = choices_,
                       .warnings = tuning_warnings_};
     for_each_job([&](const Job& job) {
-      manifest.runs.push_back(
-          {.slot = job.slot, .trial = job.run.trial, .settings = job.run.settings});
+      manifest.runs.push_back({.slot = job.slot,
+                               .trial = job.run.trial,
+                               .forfeit = job.slot.file.empty() && job.standing.ended(),
+                               .settings = job.run.settings});
     });
     return manifest;
   }
@@ -248,6 +254,7 @@ SweepState read_sweep(const std::filesystem::path& folder) {
   for (const Manifest::Run& run : manifest->runs) {
     SweepRun& entry =
         state.runs.emplace_back(SweepRun{.file = {}, .trial = run.trial, .standing = {}});
+    if (run.forfeit) entry.standing.state = RunState::diverged;
     if (run.slot.identity.empty()) continue;
     entry.file = files.path_of(run.slot);
     entry.standing = files.inspect(run.slot);

@@ -64,6 +64,8 @@ SweepState run_sweep(const Sweep& sweep, SweepOptions options, const SweepObserv
 struct SweepEstimate {
   struct Run {
     std::string label;
+    /// Empty for a run that waits for tuning.
+    std::string identity;
     bool trial = false;
     RunState state = RunState::pending;
     /// Infinite where only a target ends the run.

@@ -73,14 +73,14 @@ void warn_of_edges(const Contest& contest, Selection& selection) {
     const bool at_top = *best == most && most < setting.high;
     if (least == most || (!at_bottom && !at_top)) continue;
     selection.warnings.push_back(
-        fmt::format("{}: the best {}, {}, is at the edge of its range: try {} values",
+        fmt::format("{}: the best {}, {}, is at the edge of those tried: try {} values",
                     contest.label, name, text, at_bottom ? "lower" : "higher"));
   }
 }
 
 }  // namespace
 
-Selection select_winner(const Tuning& tuning, const Contest& contest, const SweepFolder& folder) {
+Selection select_winner(const Tuning& tuning, const Contest& contest, SweepFolder& folder) {
   Selection selection;
   Rank best;
   for (const Candidate& candidate : contest.candidates) {
@@ -104,6 +104,7 @@ Selection select_winner(const Tuning& tuning, const Contest& contest, const Swee
   }
 
   if (selection.winner == nullptr) {
+    selection.all_diverged = true;
     selection.warnings.push_back(fmt::format(
         "{}: every candidate diverged, so none is run: widen the range", contest.label));
     return selection;

@@ -15,10 +15,11 @@ struct Selection {
   const Candidate* winner = nullptr;
   /// The criterion's mean over the winner's trials; infinite if one missed the target.
   double score = 0;
+  bool all_diverged = false;
   std::vector<std::string> warnings{};
 };
 
 /// Reads the trials' run files. A candidate with a diverged trial never wins.
-Selection select_winner(const Tuning& tuning, const Contest& contest, const SweepFolder& folder);
+Selection select_winner(const Tuning& tuning, const Contest& contest, SweepFolder& folder);
 
 }  // namespace parasol

@@ -81,25 +81,47 @@ Given trial_of(Given point, std::int64_t seed) {
   return point;
 }
 
+Given budget_of(const Candidate& candidate) {
+  const Given& point = candidate.reruns.front();
+  Given budget = point;
+  std::erase_if(budget, [](const auto& entry) { return !is_budget(entry.first); });
+  // Every worker gets that many steps, so more workers would be more work.
+  if (point.contains("steps") || (budget.empty() && point.contains("problem"))) {
+    budget["workers"] = value_in(point, "workers");
+  }
+  return budget;
+}
+
 void check_equal_terms(const std::vector<Contest>& contests) {
   std::map<std::string, std::set<Given>> budgets_by_rule;
   for (const Contest& contest : contests) {
     if (contest.candidates.size() != contests.front().candidates.size()) {
       throw InputError(
-          "'{}' has {} candidates and '{}' has {}: give each as many, with [for.RULE.grid] or "
-          "[random]",
+          "'{}' has {} candidates and '{}' has {}: give each as many, with [for.RULE.grid] or a "
+          "range under [random]",
           contests.front().label, contests.front().candidates.size(), contest.label,
           contest.candidates.size());
     }
-    Given budget = contest.candidates.front().reruns.front();
-    const std::string rule = value_in(budget, "rule.name");
-    std::erase_if(budget, [](const auto& entry) { return !is_budget(entry.first); });
-    budgets_by_rule[rule].insert(budget);
+    if (contest.candidates.size() == 1) {
+      throw InputError(
+          "'{}' has one candidate: also tune the settings that are paired or drawn with its axes",
+          contest.label);
+    }
+    const Candidate& first = contest.candidates.front();
+    for (const Candidate& candidate : contest.candidates) {
+      if (budget_of(candidate) == budget_of(first)) continue;
+      throw InputError(
+          "steps gives more workers more work: tune them under max-time or max-samples");
+    }
+    budgets_by_rule[value_in(first.reruns.front(), "rule.name")].insert(budget_of(first));
   }
   const auto& [first, budgets] = *budgets_by_rule.begin();
   for (const auto& [rule, own] : budgets_by_rule) {
     if (own == budgets) continue;
-    throw InputError("{} and {} have different budgets: give all rules the same", first, rule);
+    throw InputError(
+        "{} and {} have different budgets, or under steps different workers: give all rules the "
+        "same",
+        first, rule);
   }
 }
 

@@ -55,6 +55,15 @@ def test_a_heat_map_has_each_mean_in_its_place(grid):
     assert values.mask[:, 2].all()
 
 
+def test_untuned_results_beside_tuned_ones_are_not_cherry_picked(tmp_path, grid):
+    plan = {"grid": {"lr": [0.1, 0.2]}, "tune": {"axes": ["lr"]}}
+    tuned = parasol.sweep(plan, problem="quadratic", rule="dynsgd", steps=5, out=tmp_path)
+    runs = parasol.load(tuned, parasol.load(grid).where(rule="agn"))
+    labels = legend(parasol.plot(runs, kind="sensitivity", x="workers"))
+    assert labels[1:] == ["agn, lr=0.02", "agn, lr=0.05", "agn, lr=1e+200"]
+    assert any("not tuned alike" in note for note in runs.notes)
+
+
 def test_equal_asynchronous_workers_scale_linearly(tmp_path):
     runs = parasol.sweep(
         problem="quadratic", cluster="identical", max_time=1, workers=[1, 2, 8], out=tmp_path

@@ -57,6 +57,19 @@ def test_each_row_meets_the_baseline_with_its_own_workers(grid):
         assert frame.difference["agn", workers] == pytest.approx(expected)
 
 
+def test_a_baseline_is_never_on_another_task_and_other_differences_are_named(write_run):
+    base = write_run([0.5], rule="sync", model="mlp:1", workers=1)
+    alike, other = (write_run([0.7], model=model, workers=8) for model in ("mlp:1", "mlp:2"))
+    frame = parasol.summary(base, alike, other, baseline="sync")
+    assert frame.difference.tolist() == pytest.approx([0, 0.2, float("nan")], nan_ok=True)
+    assert "differ from their baseline in workers." in parasol.table(base, alike, baseline="sync")
+
+
+def test_an_unfinished_run_has_not_missed_the_target(write_run):
+    paths = write_run([0.9]), write_run([0.1], status="running", seed=1)
+    assert "reached" not in parasol.table(*paths, target=0.5)
+
+
 def test_columns_name_what_differs_and_no_more(write_run):
     def header(*paths):
         names = list(parasol.summary(*paths))

@@ -123,7 +123,8 @@ def test_other_ways_to_save_the_file_are_the_same_sweep(tmp_path, content):
         ('[[exclude]]\nrule = "downpour"', "every run is excluded"),
         ("[random]\nlr = [1, 2]", "add draws"),
         (
-            "[grid]\nlr = {from = 1, to = 2, count = 1000}\nseed = {from = 1, to = 999, count = 999}",
+            "[grid]\nlr = {from = 1, to = 2, count = 1000}\n"
+            "seed = {from = 1, to = 999, count = 999}",
             "over 100000 runs",
         ),
     ],

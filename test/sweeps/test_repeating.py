@@ -201,11 +201,12 @@ def test_a_changed_run_file_is_never_served(tmp_path):
     (path,) = stamps(tmp_path)
     parasol("resume", path, "--steps 40")
     assert "holds another run" in sweep(tmp_path, TINY, code=1).stderr
-    assert "holds another run" in refusal(tmp_path, "table out")
+    assert "1/1 failed" in parasol("table", tmp_path / "out").stdout
     with h5py.File(path) as file:
         assert file.attrs["samples"] == 4 * 40
     path.write_bytes(path.read_bytes()[:2000])
     assert "damaged" in parasol("status", tmp_path / "out").stdout
+    assert "1/1 failed" in parasol("table", tmp_path / "out").stdout
 
 
 @pytest.mark.parametrize(

@@ -58,10 +58,10 @@ def test_a_new_seed_tunes_nothing_again(tmp_path):
 
 @pytest.mark.parametrize(("rates", "advice"), [([0.1, 0.2], "higher"), ([0.4, 0.5], "lower")])
 def test_a_best_value_at_the_edge_is_warned_of_everywhere(tmp_path, rates, advice):
-    warning = f"at the edge of its range: try {advice} values"
+    warning = f"at the edge of those tried: try {advice} values"
     assert warning in sweep(tmp_path, text=DESCENT.format(rates=rates)).stdout
     assert warning in parasol("status", tmp_path / "out").stdout
-    assert warning in parasol("table", tmp_path / "out").stderr
+    assert warning in parasol("table", tmp_path / "out").stdout
 
 
 def test_a_run_that_met_the_target_first_and_then_diverged_is_not_picked(tmp_path):
@@ -79,6 +79,26 @@ def test_nothing_is_rerun_if_every_candidate_diverges(tmp_path):
     done = sweep(tmp_path, text=DESCENT.format(rates=[1e200, 1e201]), code=3)
     assert "every candidate diverged" in done.stdout
     assert runs(tmp_path) == []
+    assert "2/2 diverged" in parasol("table", tmp_path / "out").stdout
+    assert "pending" not in parasol("status", tmp_path / "out").stdout
+
+
+def test_a_rule_without_windows_is_tuned_once(tmp_path):
+    sweep(tmp_path, "--rule agn,sync --window 1,2 --seed 1", text=DESCENT.format(rates=[0.1, 0.3]))
+    assert listed(tmp_path, "rule.name", "window") == [("agn", 1), ("agn", 2), ("sync", 1)]
+    assert len(runs(tmp_path)) == 3
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ('[[paired]]\nlr = [1, 2]\nwindow = [1, 2]\n[tune]\naxes = "lr"', "has one candidate"),
+        ('[grid]\nworkers = [1, 2]\n[tune]\naxes = "workers"', "more workers more work"),
+    ],
+)
+def test_a_contest_in_name_only_is_refused(tmp_path, text, message):
+    (tmp_path / "sweep.toml").write_text('problem = "beale"\n' + text)
+    assert message in refusal(tmp_path, "sweep sweep.toml --out out")
 
 
 def test_the_test_set_has_no_say(tmp_path):

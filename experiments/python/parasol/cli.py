@@ -1,4 +1,4 @@
-"""parasol table, plot and report."""
+"""The commands that the program hands over to Python."""
 
 import argparse
 import math
@@ -8,13 +8,15 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import fields
 from pathlib import Path
-from typing import NoReturn
 
+from parasol import datasets
 from parasol.collection import Runs
+from parasol.console import Parser, complain, write_whole
 from parasol.errors import InputError, RunError
 from parasol.loading import load
 from parasol.markup import one_line
 from parasol.measures import MEASURES
+from parasol.papers.command import reproduce_command
 from parasol.plots.options import Options
 from parasol.plotting import KINDS, PICTURE_FORMATS, plot, render
 from parasol.reporting import report
@@ -22,18 +24,6 @@ from parasol.summaries import parse_condition
 from parasol.tables import FORMATS, table
 
 SUFFIXES = {".csv": "csv", ".md": "markdown", ".tex": "latex", ".html": "html"}
-
-
-class Parser(argparse.ArgumentParser):
-    def __init__(self, command: str, description: str) -> None:
-        super().__init__(f"parasol {command}", description=description, allow_abbrev=False)
-
-    def error(self, message: str) -> NoReturn:
-        raise InputError(f"{message}: see '{self.prog} --help'")
-
-
-def complain(text: str) -> None:
-    print(f"parasol: {one_line(text)}", file=sys.stderr)
 
 
 def _runs_parser(command: str, description: str) -> Parser:
@@ -83,29 +73,13 @@ def _check_output(path: Path) -> None:
         raise InputError(f"cannot write {path}: create the folder {path.parent} first")
 
 
-def write_whole(path: Path, content: bytes) -> None:
-    """A full disk or an interrupt leaves the old file."""
-    if path.exists() and not path.is_file():
-        path.write_bytes(content)
-        return
-    path = path.resolve()
-    partial = path.with_name(f".{path.name}.{os.getpid()}")
-    try:
-        partial.write_bytes(content)
-        partial.replace(path)
-    except OSError as error:
-        raise RunError(f"cannot write {path}: {error.strerror}") from error
-    finally:
-        partial.unlink(missing_ok=True)
-
-
-def _deliver(content: bytes, path: Path | None, runs: Runs) -> None:
+def _deliver(content: bytes, path: Path | None, notes: Sequence[str] = ()) -> None:
     if path:
         write_whole(path, content)
     else:
         sys.stdout.buffer.write(content)
         sys.stdout.flush()
-    for note in runs.notes:
+    for note in notes:
         complain(f"note: {note}")
 
 
@@ -118,14 +92,19 @@ def table_command(words: Sequence[str]) -> None:
     if arguments.out:
         _check_output(arguments.out)
     runs = _load(arguments)
+    format = arguments.format or SUFFIXES.get(Path(arguments.out or "").suffix.lower(), "text")
     text = table(
         runs,
-        format=arguments.format or SUFFIXES.get(Path(arguments.out or "").suffix.lower(), "text"),
+        format=format,
         metric=arguments.metric,
         target=arguments.target,
         baseline=_conditions(arguments.baseline),
     )
-    _deliver(text.encode(errors="replace"), arguments.out, runs)
+    _deliver(
+        text.encode(errors="replace"),
+        arguments.out,
+        runs.notes if format in ("csv", "latex") else (),
+    )
 
 
 def limits(text: str) -> tuple[float, float]:
@@ -159,7 +138,7 @@ def plot_command(words: Sequence[str]) -> None:
     runs = _load(arguments)
     options = {option.name: getattr(arguments, option.name) for option in fields(Options)}
     figure = plot(runs, kind=arguments.kind, title=arguments.title, **options)
-    _deliver(render(figure, format), arguments.out, runs)
+    _deliver(render(figure, format), arguments.out, runs.notes)
 
 
 def report_command(words: Sequence[str]) -> None:
@@ -181,14 +160,25 @@ def report_command(words: Sequence[str]) -> None:
         target=arguments.target,
         baseline=_conditions(arguments.baseline),
     )
-    _deliver(text.encode(errors="replace"), path, runs)
+    _deliver(text.encode(errors="replace"), path)
     print(one_line(str(path)))
+
+
+def data_command(words: Sequence[str]) -> None:
+    parser = Parser("data", "Downloads a dataset into the cache, and checks its published sums.")
+    parser.add_argument("action", choices=["fetch"])
+    parser.add_argument("name", help=", ".join(datasets.DATASETS))
+    parser.add_argument("--from", dest="source", metavar="URL", help="a mirror's folder")
+    arguments = parser.parse_args(words)
+    print(one_line(str(datasets.fetch(arguments.name, arguments.source))))
 
 
 COMMANDS: dict[str, Callable[[Sequence[str]], None]] = {
     "table": table_command,
     "plot": plot_command,
     "report": report_command,
+    "reproduce": reproduce_command,
+    "data": data_command,
 }
 
 

@@ -10,7 +10,7 @@ from parasol.errors import InputError, unknown
 from parasol.groups import Group, differing, group_runs
 from parasol.measures import final, usual_metric
 from parasol.runfile import Run
-from parasol.settings import flatten, same_value, to_text
+from parasol.settings import flatten, plain, same_value, to_text
 
 NO_METRICS = ("version", "samples", "time", "wall_time")
 
@@ -69,7 +69,7 @@ class Runs:
 
     def where(self, conditions: Mapping[str, object] | None = None, **more: object) -> "Runs":
         """The runs with these settings, as in where(rule=["agn", "adag"], workers=8)."""
-        wanted = flatten({**(conditions or {}), **more})
+        wanted = flatten(plain({**(conditions or {}), **more}))
         for name in wanted:
             self.check_setting(name)
         kept = [run for run in self.runs if matches(run, wanted)]

@@ -7,17 +7,14 @@ import signal
 import subprocess
 import sys
 import tempfile
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
-
-import numpy as np
 
 from parasol.collection import Runs
 from parasol.errors import InputError, RunError
 from parasol.loading import load
 from parasol.runfile import PathLike, Run
-from parasol.settings import flatten, to_text
+from parasol.settings import flatten, plain, to_text
 
 EXIT_BAD_INPUT = 2
 EXIT_DIVERGED = 3
@@ -36,19 +33,20 @@ def program() -> str:
     return str(found)
 
 
-def call(*words: PathLike) -> int:
+def call(*words: PathLike, summary: bool = True) -> int:
     """Returns 0, or 3 for divergence. Passes the output on, since a notebook would not show it."""
     complaints = []
     process = subprocess.Popen(
         [program(), *words],
-        stdout=subprocess.PIPE,
-        stderr=subprocess.STDOUT,
+        stdout=subprocess.PIPE if summary else subprocess.DEVNULL,
+        stderr=subprocess.STDOUT if summary else subprocess.PIPE,
         text=True,
         errors="replace",
     )
-    assert process.stdout is not None
+    output = process.stdout or process.stderr
+    assert output is not None
     try:
-        for line in process.stdout:
+        for line in output:
             if line.startswith("parasol: "):
                 complaints.append(line.removeprefix("parasol: ").strip())
             print(line, end="", file=sys.stderr, flush=True)
@@ -56,36 +54,24 @@ def call(*words: PathLike) -> int:
     except BaseException:
         process.send_signal(signal.SIGINT)
         try:
-            print(process.communicate()[0], end="", file=sys.stderr)
+            print(output.read(), end="", file=sys.stderr)
+            process.wait()
         finally:
             # After a second interrupt. A kill damages nothing.
             process.kill()
             process.wait()
         raise
     finally:
-        process.stdout.close()
+        output.close()
     if code in (0, EXIT_DIVERGED):
         return code
     cause = complaints[-1] if complaints and code <= EXIT_BAD_INPUT else f"stopped with code {code}"
     raise InputError(cause) if code == EXIT_BAD_INPUT else RunError(cause)
 
 
-def _plain(value: Any) -> Any:  # noqa: ANN401
-    """NumPy's values, ranges and paths as Python's own."""
-    if isinstance(value, np.generic):
-        return value.item()
-    if isinstance(value, os.PathLike):
-        return os.fspath(value)
-    if isinstance(value, Mapping):
-        return {name: _plain(inner) for name, inner in value.items()}
-    if isinstance(value, Iterable) and not isinstance(value, str):
-        return [_plain(item) for item in value]
-    return value
-
-
-def _flags(settings: Mapping[str, object], *, axes: bool = False) -> list[str]:
+def flags_of(settings: Mapping[str, object], *, axes: bool = False) -> list[str]:
     flags = []
-    for name, value in flatten(_plain(settings)).items():
+    for name, value in flatten(plain(settings)).items():
         is_axis = axes and isinstance(value, tuple)
         if is_axis and not value:
             raise InputError(f"{name} has no values: list some")
@@ -111,13 +97,13 @@ def run(config: PathLike | None = None, *, out: PathLike, **settings: object) ->
 
     A diverged run is returned like any other. After an interrupt, resume() carries on.
     """
-    call("run", *([Path(config).absolute()] if config else []), *_flags({**settings, "out": out}))
+    call("run", *([Path(config).absolute()] if config else []), *flags_of({**settings, "out": out}))
     return Run(out)
 
 
 def resume(path: PathLike, **settings: object) -> Run:
     """`parasol resume`."""
-    call("resume", Path(path).absolute(), *_flags(settings))
+    call("resume", Path(path).absolute(), *flags_of(settings))
     return Run(path)
 
 
@@ -129,10 +115,12 @@ def sweep(
 
     After an interrupt, the same call carries on.
     """
-    flags = _flags({**settings, "out": out}, axes=True)
+    for name in {"dry_run", "slurm"} & settings.keys():
+        raise InputError(f"{name} leaves no runs to return: use the command 'parasol sweep'")
+    flags = flags_of({**settings, "out": out}, axes=True)
     with tempfile.TemporaryDirectory() as scratch:
         if isinstance(plan, Mapping):
-            lines = [f"{_toml(name)} = {_toml(value)}\n" for name, value in _plain(plan).items()]
+            lines = [f"{_toml(name)} = {_toml(value)}\n" for name, value in plain(plan).items()]
             plan = Path(scratch, "plan.toml")
             plan.write_text("".join(lines), "utf-8")
         call("sweep", *([Path(plan).absolute()] if plan else []), *flags)

@@ -18,10 +18,23 @@ Source = PathLike | Run | Runs
 
 
 def _planned_run(folder: Path, entry: dict[str, Any]) -> Run:
-    # One that waits for tuning has no file yet.
-    run = Run(folder / entry.get("file", "runs"), planned=flatten(entry["settings"]))
+    settings = flatten(entry["settings"])
+
+    def without_file(status: str, reason: str) -> Run:
+        run = Run(folder, planned=settings)
+        run.status, run.reason = status, reason
+        return run
+
+    if entry.get("forfeit"):
+        return without_file("diverged", "every candidate diverged")
+    if "file" not in entry:
+        return without_file("pending", "")
+    try:
+        run = Run(folder / entry["file"], planned=settings)
+    except InputError as error:
+        return without_file("failed", str(error))
     if run.started and run.attrs.get("identity") != entry["identity"]:
-        raise InputError(f"{run.path} now holds another run: move it away, and repeat the sweep")
+        return without_file("failed", f"{run.path} now holds another run")
     failure = Path(f"{run.path}.failed")
     if run.status not in ("finished", "diverged") and failure.is_file():
         run.status, run.reason = "failed", failure.read_text("utf-8", "replace")
@@ -97,7 +110,7 @@ def _without_repeats(runs: Iterable[Run]) -> list[Run]:
 
 
 def load(*sources: Source) -> Runs:
-    """From run files, sweep folders, and folders that hold either. A live run or sweep works too."""
+    """From run files, sweep folders, and folders that hold either, also while they run."""
     parts = [part for source in sources for part in _load_one(source)]
     if not parts:
         raise InputError("no runs are named: give run files, or a sweep's folder")
@@ -110,6 +123,9 @@ def load(*sources: Source) -> Runs:
         notes.append(f"{len(named) - len(runs)} copies or replays of other runs are left out")
     warnings = Counter(warning for run in runs for warning in run.warnings)
     notes += [f"in {n} of the runs, {text}" for text, n in warnings.most_common(MOST_RUN_WARNINGS)]
+    efforts = {(part.tuning, len(part.trial_runs) / len(part.groups)) for part in parts}
+    if len(efforts) > 1:
+        notes.append("these runs come from sweeps that were not tuned alike, or not all tuned")
     tunings = {part.tuning for part in parts if part.tuning}
     return Runs(
         runs,

@@ -40,6 +40,7 @@ class Grid:
     rows: Sequence[Sequence[str]]
     #: That many columns stand to the left, and the rest, the numbers, to the right.
     text_columns: int
+    #: Each of its lines is a paragraph.
     caption: str = ""
 
 
@@ -70,7 +71,7 @@ def _aligned(grid: Grid, escape: Callable[[str], str]) -> list[list[str]]:
 
 def as_text(grid: Grid) -> str:
     lines = _aligned(grid, lambda cell: one_line(cell).replace(MINUS, "-"))
-    caption = f"\n{one_line(grid.caption)}\n" if grid.caption else ""
+    caption = f"\n{grid.caption}\n" if grid.caption else ""
     return "".join("  ".join(line).rstrip() + "\n" for line in lines) + caption
 
 
@@ -80,14 +81,14 @@ def as_markdown(grid: Grid) -> str:
         "-" * max(len(cell) - 1, 2) + ("-" if index < grid.text_columns else ":")
         for index, cell in enumerate(header)
     ]
-    caption = f"\n{escape_markdown(grid.caption)}\n" if grid.caption else ""
+    caption = "".join(f"\n{escape_markdown(line)}\n" for line in grid.caption.splitlines())
     return "".join(f"| {' | '.join(line)} |\n" for line in (header, rule, *rows)) + caption
 
 
 def as_latex(grid: Grid) -> str:
     header, *rows = (" & ".join(line) + r" \\" for line in _aligned(grid, escape_latex))
     columns = "l" * grid.text_columns + "r" * (len(grid.headers) - grid.text_columns)
-    lines = [f"% {escape_latex(grid.caption)}"] if grid.caption else []
+    lines = [f"% {escape_latex(line)}" for line in grid.caption.splitlines()]
     lines += [rf"\begin{{tabular}}{{{columns}}}", r"\hline", header, r"\hline", *rows, r"\hline"]
     return "\n".join([*lines, r"\end{tabular}", ""])
 
@@ -99,7 +100,9 @@ def as_html(grid: Grid) -> str:
         return "<tr>" + "".join(f"{s}{html.escape(cell)}</{tag}>" for s, cell in pairs) + "</tr>\n"
 
     body = "".join(line("td", row) for row in grid.rows)
-    caption = f'<p class="caption">{html.escape(grid.caption)}</p>\n' if grid.caption else ""
+    caption = "".join(
+        f'<p class="caption">{html.escape(text)}</p>\n' for text in grid.caption.splitlines()
+    )
     return (
         f'<div class="scroll"><table>\n<thead>{line("th", grid.headers)}</thead>\n'
         f"<tbody>\n{body}</tbody></table></div>\n{caption}"

@@ -8,7 +8,7 @@ body { font: 16px/1.5 system-ui, sans-serif; color: #1b1b1b; background: #fff;
        max-width: 68rem; margin: 2rem auto; padding: 0 1rem; overflow-wrap: anywhere }
 h2 { margin-top: 2.2rem; border-bottom: 1px solid #ddd }
 img { max-width: 100%; height: auto }
-.scroll { overflow-x: auto }
+.scroll, pre { overflow-x: auto }
 table { border-collapse: collapse; font-size: 0.9rem; font-variant-numeric: tabular-nums }
 th, td { padding: 0.25rem 0.7rem; text-align: left; border-bottom: 1px solid #e4e4e4;
          overflow-wrap: normal }

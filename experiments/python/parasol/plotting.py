@@ -54,6 +54,8 @@ def plot(
 
     if kind not in KINDS:
         raise unknown("kind of figure", kind, KINDS)
+    for name in options.keys() - asdict(Options()).keys():
+        raise unknown("option", name, KINDS[kind])
     chosen = Options(**options)
     for name, value in asdict(chosen).items():
         if value is not None and name not in KINDS[kind]:

@@ -68,8 +68,8 @@ def _tuning(runs: Runs) -> Iterator[str]:
     yield element("h2", "Tuning")
     yield element(
         "p",
-        f"{' and '.join(tuning.axes)}: chosen by {criterion} from {len(trials)} trials, the same "
-        f"number for each row, on seeds that the results do not use ({seeds}).",
+        f"{' and '.join(tuning.axes)}: chosen by {criterion} from {len(trials)} trials, on the "
+        f"tuning seeds {seeds}.",
     )
     for name in tuning.axes:
         yield _figure(runs, f"Sensitivity to {name}", kind="sensitivity", x=name)

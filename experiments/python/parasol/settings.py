@@ -1,7 +1,10 @@
 """Settings as one flat dictionary, under the names of their flags: rule, rule.gamma, batch-size."""
 
-from collections.abc import Mapping
+import os
+from collections.abc import Iterable, Mapping
 from typing import Any
+
+import numpy as np
 
 Value = bool | int | float | str | tuple[float, ...]
 Settings = dict[str, Value]
@@ -14,8 +17,21 @@ def short_name(name: str) -> str:
     return name.replace("__", ".").replace("_", "-").removesuffix(".name")
 
 
+def plain(value: Any) -> Any:  # noqa: ANN401
+    """NumPy's values, ranges and paths as Python's own."""
+    if isinstance(value, np.generic):
+        return value.item()
+    if isinstance(value, os.PathLike):
+        return os.fspath(value)
+    if isinstance(value, Mapping):
+        return {name: plain(inner) for name, inner in value.items()}
+    if isinstance(value, Iterable) and not isinstance(value, str):
+        return [plain(item) for item in value]
+    return value
+
+
 def flatten(nested: Mapping[str, Any]) -> dict[str, Any]:
-    flat = {}
+    flat: dict[str, Any] = {}
     for name, value in nested.items():
         if isinstance(value, Mapping):
             flat |= flatten({f"{name}.{inner}": part for inner, part in value.items()})

@@ -13,6 +13,9 @@ from parasol.groups import Group, needed
 from parasol.intervals import Interval, difference, interval, ratio
 from parasol.loading import Source, load
 from parasol.runfile import Run
+from parasol.settings import flatten
+
+TASK = ("problem", "model", "data")
 
 
 @dataclass(frozen=True)
@@ -32,6 +35,8 @@ class Summary:
     metric: str
     target: float | None
     rows: list[Row]
+    #: Where some row differs from its baseline, beyond what was named or tuned.
+    confounders: list[str]
 
     def frame(self) -> pd.DataFrame:
         records = []
@@ -61,14 +66,18 @@ def _baselines(runs: Runs, condition: Mapping[str, object]) -> list[Group | None
     candidates = [group for group in runs.groups if id(group.runs[0]) in chosen]
     untuned = [name for name in runs.differing if name not in runs.tuned]
     names = needed(candidates, [], untuned + runs.tuned)
+    # Results on different tasks cannot be compared, unless the task is what is being compared.
+    if not any(name in TASK for name in flatten(condition)):
+        names = [*dict.fromkeys([*names, *TASK])]
     by_key = {group.key(names): group for group in candidates}
     found = [by_key.get(group.key(names)) for group in runs.groups]
     if len(candidates) < len(found) and sum(group is not None for group in found) == len(
         candidates
     ):
+        shared = ", ".join(name for name in names if name in runs.differing)
         raise InputError(
-            f"the baseline has several values of {', '.join(names)}, and no other row shares them: "
-            "choose one with a further --baseline NAME=VALUE"
+            f"no other row shares the baseline's {shared}: "
+            "choose another, or name it fully with a further --baseline NAME=VALUE"
         )
     return found
 
@@ -117,7 +126,17 @@ def summarise(
             )
         reached = sum(math.isfinite(time(run)) for run in group.runs)
         rows.append(Row(group, values, reached, is_baseline=other is group))
-    return Summary(list(dict.fromkeys(["rule", *runs.differing, *runs.tuned])), metric, goal, rows)
+    names = list(dict.fromkeys(["rule", *runs.differing, *runs.tuned]))
+    confounders = [
+        name
+        for name in names
+        if name not in (*flatten(condition or {}), *runs.tuned)
+        and any(
+            other and name in other.settings and group.key([name]) != other.key([name])
+            for group, other in zip(runs.groups, others, strict=True)
+        )
+    ]
+    return Summary(names, metric, goal, rows, confounders)
 
 
 def summary(
@@ -129,6 +148,9 @@ def summary(
     """A row for each group of seeds, with means and the ends of their 95% intervals.
 
     With a baseline, such as "sync" or {"workers": 1}, also the speed-up to the target and the
-    difference of the final values.
+    difference of the final values. The runs' notes are in the frame's attrs["notes"].
     """
-    return summarise(load(*sources), metric, target, baseline).frame()
+    runs = load(*sources)
+    frame = summarise(runs, metric, target, baseline).frame()
+    frame.attrs["notes"] = list(runs.notes)
+    return frame

@@ -1,13 +1,13 @@
 """A summary in words and rounded numbers."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from parasol import markup
 from parasol.errors import unknown
 from parasol.intervals import Interval
 from parasol.loading import Source, load
-from parasol.markup import DASH, MINUS, TIMES, Grid
+from parasol.markup import DASH, MINUS, TIMES, Grid, one_line
 from parasol.measures import choose_measure, is_accuracy
 from parasol.settings import to_text
 from parasol.summaries import Row, Summary, summarise
@@ -44,7 +44,8 @@ def _cell(name: str, row: Row, percent: bool) -> str:
     if name == "final" and row.group.shortfall:
         return row.group.shortfall
     if name == "time_to_target" and math.isnan(value.mean):
-        return f"reached {row.reached}/{runs}"
+        ended = all(run.status in ("finished", "diverged") for run in row.group.runs)
+        return f"reached {row.reached}/{runs}" if ended else DASH
     if name in ("speed_up", "difference") and row.is_baseline:
         return "baseline"
     if name == "speed_up" and not math.isnan(value.mean):
@@ -72,7 +73,7 @@ def _caption(summary: Summary) -> str:
     return text
 
 
-def grid_of(summary: Summary) -> Grid:
+def grid_of(summary: Summary, notes: Sequence[str] = ()) -> Grid:
     percent = is_accuracy(summary.metric)
     headers = {
         "final": choose_measure("final", summary.metric, None).label,
@@ -94,7 +95,13 @@ def grid_of(summary: Summary) -> Grid:
         for row in summary.rows
     ]
     titles = [*summary.names, "runs", *(headers[name] for name in columns)]
-    return Grid(titles, rows, len(summary.names), _caption(summary))
+    if summary.confounders:
+        notes = [
+            f"rows also differ from their baseline in {', '.join(summary.confounders)}",
+            *notes,
+        ]
+    caption = "\n".join([_caption(summary), *(f"Note: {one_line(note)}." for note in notes)])
+    return Grid(titles, rows, len(summary.names), caption)
 
 
 def table(
@@ -107,5 +114,10 @@ def table(
     """summary() as text, markdown, latex or html, or with every digit as csv."""
     if format not in FORMATS:
         raise unknown("format", format, FORMATS)
-    found = summarise(load(*sources), metric, target, baseline)
-    return markup.as_csv(found.frame()) if format == "csv" else WRITERS[format](grid_of(found))
+    runs = load(*sources)
+    found = summarise(runs, metric, target, baseline)
+    return (
+        markup.as_csv(found.frame())
+        if format == "csv"
+        else WRITERS[format](grid_of(found, runs.notes))
+    )

@@ -13,7 +13,7 @@ from parasol.intervals import t_quantile
 from parasol.measures import is_accuracy
 from parasol.plots.options import Options
 from parasol.plots.series import spans_decades
-from parasol.plots.style import Style, add_legend, finish, panels, styles_of
+from parasol.plots.style import Style, add_legend, finish, mention_absent, panels, styles_of
 from parasol.positions import LABELS, positions
 from parasol.runfile import Array, Run
 
@@ -82,7 +82,8 @@ def draw_curves(runs: Runs, options: Options) -> Figure:
     # A rule's own metric is in that rule's runs only.
     table, _, name = column.rpartition("/")
     started = [run for run in runs if run.started]
-    having = [run for run in started if name in run.columns(table or "evals")] or started[:1]
+    having = [run for run in started if table != "commits" or name in run.columns(table)]
+    having = having or started
     rows = max(len(run.column(column)) for run in having)
     if rows == 0:
         raise InputError(f"no run has logged {column} yet: try again later")
@@ -111,4 +112,5 @@ def draw_curves(runs: Runs, options: Options) -> Figure:
         _keep_blow_ups_out(axes, list(drawn.values()))
     seeds = f"{averaged.copy().pop()} seeds" if len(averaged) == 1 else "seeds"
     add_legend(figure, entries, f"{BANDS[band]} of {seeds}" if averaged else None)
+    mention_absent(figure, (g.rule for g in runs.groups), (rule for rule, _, _ in entries))
     return figure

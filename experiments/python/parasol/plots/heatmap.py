@@ -21,10 +21,11 @@ from parasol.plots.series import (
     choose_settings,
     measure_of,
     point_of,
+    rules_with,
     spans_decades,
     split_series,
 )
-from parasol.plots.style import literal, panels
+from parasol.plots.style import literal, mention_absent, panels
 from parasol.settings import Value, is_number, to_text
 
 MOST_PANELS = 12
@@ -58,13 +59,15 @@ def _draw_panel(axes: Axes, cells: Cells, colours: ScalarMappable, percent: bool
         red, green, blue, _ = colours.to_rgba(means[row : row + 1, column])[0]
         ink = "black" if 0.3 * red + 0.6 * green + 0.1 * blue > 0.45 else "white"
         axes.text(column, row, text, ha="center", va="center", color=ink, fontsize=7)
-    axes.imshow(means, cmap=colours.cmap, norm=colours.norm, origin="lower", aspect="auto")
+    image = axes.imshow(means, cmap=colours.cmap, origin="lower", aspect="auto")
+    image.set_norm(colours.norm)
     for axis, values in ((axes.xaxis, across), (axes.yaxis, down)):
         ticks = range(0, len(values), 1 + len(values) // MOST_TICKS)
         axis.set_ticks(ticks, [literal(to_text(values[i])) for i in ticks], fontsize="small")
 
 
 def draw_heatmap(runs: Runs, options: Options) -> Figure:
+    every = rules_with(runs)
     runs, (x, y) = choose_settings(runs, [options.x, options.y])
     measure = measure_of(runs, options)
     maps = [(label, _cells(groups, x, y, measure)) for label, groups in split_series(runs, [x, y])]
@@ -85,4 +88,5 @@ def draw_heatmap(runs: Runs, options: Options) -> Figure:
         axes.set(xlabel=x, ylabel=y)
         axes.set_title(literal(label), fontsize="medium")
     figure.colorbar(colours, ax=all_axes, label=measure.label, aspect=30)
+    mention_absent(figure, every, rules_with(runs, x, y))
     return figure

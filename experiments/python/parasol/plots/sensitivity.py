@@ -1,6 +1,5 @@
 """A result against one setting, and the special case of scaling with the workers."""
 
-import math
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
@@ -19,10 +18,20 @@ from parasol.plots.series import (
     choose_settings,
     measure_of,
     point_of,
+    rules_with,
     spans_decades,
     split_series,
 )
-from parasol.plots.style import MARKERS, Style, add_legend, finish, literal, panels, styles_of
+from parasol.plots.style import (
+    MARKERS,
+    Style,
+    add_legend,
+    finish,
+    literal,
+    mention_absent,
+    panels,
+    styles_of,
+)
 from parasol.settings import Value, is_number, to_text
 
 MOST_TICK_LETTERS = 56
@@ -83,9 +92,11 @@ def _draw_lines(lines: Sequence[Line], name: str, label: str, options: Options) 
 
 def draw_sensitivity(runs: Runs, options: Options) -> Figure:
     """Of several tuned settings, each point has the others at their best."""
-    runs, (name,) = choose_settings(runs, [options.x])
-    measure = measure_of(runs, options)
-    return _draw_lines(_lines(runs, name, measure), name, measure.label, options)
+    shown, (name,) = choose_settings(runs, [options.x])
+    measure = measure_of(shown, options)
+    figure = _draw_lines(_lines(shown, name, measure), name, measure.label, options)
+    mention_absent(figure, rules_with(runs), rules_with(shown, name))
+    return figure
 
 
 def draw_scaling(runs: Runs, options: Options) -> Figure:
@@ -100,10 +111,11 @@ def draw_scaling(runs: Runs, options: Options) -> Figure:
         if timed
         else Measure(throughput, "samples per second", higher_is_better=True)
     )
-    lines, fewest = [], math.inf
+    counts = [int(str(run.settings["workers"])) for run in runs]
+    lines, fewest, most = [], min(counts), max(counts)
     for label, points in _lines(runs, "workers", measure):
-        workers = min(points, key=lambda x: int(str(x)))
-        fewest = min(fewest, int(str(workers)))
+        workers = min(int(str(x)) for x in points)
+        label += f" (over {workers} workers)" if workers != fewest else ""
         lines.append((label, {x: _relative(p, points[workers], timed) for x, p in points.items()}))
     figure = _draw_lines(
         lines,
@@ -111,7 +123,6 @@ def draw_scaling(runs: Runs, options: Options) -> Figure:
         f"speed-up in {measure.label.removesuffix(' (s)')}",
         replace(options, log_x=options.log_x is not False, log_y=options.log_y is not False),
     )
-    most = max(int(str(run.settings["workers"])) for run in runs)
     axes = figure.axes[0]
     axes.plot([fewest, most], [1, most / fewest], color="0.6", linewidth=0.8, zorder=0)
     axes.annotate(

@@ -72,12 +72,18 @@ def split_series(runs: Runs, axes: Sequence[str]) -> list[tuple[str, list[Group]
     if not groups:
         raise InputError(f"no run has both {' and '.join(axes)}: choose other settings")
     others = [name for name in runs.differing if name not in (*axes, *runs.tuned)]
+    # Only among trials may the best stand for the rest: on results, that would be cherry-picking.
+    others += [] if runs.are_trials else [name for name in runs.tuned if name not in axes]
     rule = ["rule"] if "rule" in others else []
     names = rule + needed(groups, [*rule, *axes], others)
     series = defaultdict(list)
     for group in groups:
         series[group.key(names)].append(group)
     return [(members[0].label(names), members) for members in series.values()]
+
+
+def rules_with(runs: Runs, *names: str) -> set[str]:
+    return {group.rule for group in runs.groups if all(name in group.settings for name in names)}
 
 
 def best_of(points: Sequence[Point], measure: Measure) -> Point:

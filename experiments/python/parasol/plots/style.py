@@ -3,7 +3,7 @@
 import math
 import zlib
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -72,6 +72,13 @@ def literal(text: str) -> str:
     return " " + escaped if escaped.startswith("_") else escaped
 
 
+def mention_absent(figure: Figure, every: Iterable[str], drawn: Iterable[str]) -> None:
+    """Names the rules that have nothing to show in this figure."""
+    if absent := sorted(set(every) - set(drawn)):
+        text = literal(f"not shown: {', '.join(absent)}")
+        figure.text(0.005, 0.005, text, fontsize="x-small", color="0.35", va="bottom")
+
+
 def panels(count: int, most_across: int = 3, height: float = 1) -> tuple[Figure, list[Axes]]:
     across = min(count, most_across)
     down = math.ceil(count / across)
@@ -85,7 +92,7 @@ def finish(axes: Axes, options: Options, *, log_x: bool = False, log_y: bool = F
     if log_x if options.log_x is None else options.log_x:
         axes.set_xscale("log", nonpositive="mask")
     if log_y if options.log_y is None else options.log_y:
-        axes.set_yscale("log", nonpositive="mask")
+        axes.set_yscale("log", nonpositive="clip")
     if options.xlim:
         axes.set_xlim(options.xlim)
     if options.ylim:

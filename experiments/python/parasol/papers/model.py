@@ -1,0 +1,125 @@
+import importlib.util
+import sys
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from parasol.errors import InputError, unknown
+from parasol.markup import Grid
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+PAPERS = Path(__file__).resolve().parent.joinpath("../../../../papers").resolve()
+
+
+@dataclass(frozen=True)
+class Sweep:
+    """A file in the paper's sweeps/, which holds the paper's own settings."""
+
+    name: str
+    #: The named dataset that it trains on, if any.
+    data: str | None = None
+    #: Flags that make the quick scale, and the same in words.
+    quick: Mapping[str, object] = field(default_factory=dict)
+    cut: str = ""
+    chosen: Mapping[str, object] = field(default_factory=dict)
+
+    def only(self, **settings: object) -> "Sweep":
+        """The part that a figure needs."""
+        return replace(self, chosen={**self.chosen, **settings})
+
+
+@dataclass(frozen=True)
+class Check:
+    what: str
+    theirs: str
+    ours: str
+    holds: bool
+
+
+@dataclass(frozen=True)
+class Finding:
+    checks: Sequence[Check]
+    figure: "Figure | None" = None
+    table: Grid | None = None
+    #: How we measured, or what the paper leaves open. It must hold whatever the runs give.
+    remark: str = ""
+
+    @property
+    def holds(self) -> bool:
+        return all(check.holds for check in self.checks)
+
+
+Script = Callable[..., Finding]
+
+
+@dataclass(frozen=True)
+class Item:
+    """`script` takes the Runs of each of `sweeps`."""
+
+    key: str
+    claim: str
+    sweeps: Sequence[Sweep]
+    script: Script
+
+    @property
+    def title(self) -> str:
+        if self.key[0].isdigit():
+            return f"Figure {self.key}"
+        return self.key.replace("table", "Table ").capitalize()
+
+    @property
+    def cuts(self) -> list[str]:
+        return list(dict.fromkeys(sweep.cut for sweep in self.sweeps if sweep.cut))
+
+
+@dataclass
+class Paper:
+    title: str
+    introduction: str
+    items: dict[str, Item] = field(default_factory=dict)
+
+    def item(self, key: str, claim: str, *sweeps: Sweep) -> Callable[[Script], Script]:
+        """A decorator. `key` is such as 2.7, table3.1, or a word for a check of our own."""
+
+        def register(script: Script) -> Script:
+            self.items[key] = Item(key, claim, sweeps, script)
+            return script
+
+        return register
+
+    def select(self, keys: Sequence[str]) -> list[Item]:
+        """Those items, or with no keys all: figures by number, then tables, then the rest."""
+
+        def place(item: Item) -> tuple[int, list[int]]:
+            number = item.key.removeprefix("table")
+            if not number[0].isdigit():
+                return 2, []
+            return int(number != item.key), [int(part) for part in number.split(".")]
+
+        wanted = [key.lower().replace(" ", "").removeprefix("figure") for key in keys]
+        ordered = sorted(self.items.values(), key=place)
+        for key in wanted:
+            if key not in self.items:
+                raise unknown("figure", key, (item.key for item in ordered))
+        return [item for item in ordered if not wanted or item.key in wanted]
+
+
+def find_paper(name: str) -> tuple[Paper, Path]:
+    """By its name in papers/, or by the path of such a folder."""
+    known = sorted(file.parent.name for file in PAPERS.glob("*/__init__.py"))
+    folder = PAPERS / name.lower() if name.lower() in known else Path(name).resolve()
+    source = folder / "__init__.py"
+    spec = importlib.util.spec_from_file_location("parasol_paper", source)
+    # A paper is code, so only an explicit path may lead out of papers/.
+    if not (name.lower() in known or "/" in name) or not source.is_file():
+        raise unknown("paper", name, known)
+    assert spec is not None
+    assert spec.loader is not None
+    module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    if not isinstance(paper := getattr(module, "PAPER", None), Paper):
+        raise InputError(f"{source} defines no PAPER: see papers/README.md")
+    return paper, folder

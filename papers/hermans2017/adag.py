@@ -1,0 +1,117 @@
+"""How ADAG damps commits on MNIST."""
+
+import numpy as np
+
+from parasol import Run, Runs
+from parasol.papers import Check, Finding
+from parasol.plots.style import panels
+
+from .common import listing, rule_colour, tidy
+from .paper import MNIST, PAPER
+
+ADAG = MNIST.only(rule="adag", window=15)
+SHOWN_WORKERS = 12
+
+
+def _thirds(run: Run, staleness: int | None = None) -> list[float]:
+    """The mean factor in each third of the run."""
+    commits = run.commits
+    commits["third"] = 3 * commits.index // len(commits)
+    chosen = commits if staleness is None else commits[commits.staleness == staleness]
+    return list(chosen.groupby("third").scale.mean().reindex(range(3)))
+
+
+@PAPER.item(
+    "4.3",
+    "ADAG damps most at the start and hardly at the end, and more so with a smaller γ.",
+    ADAG.only(rule__gamma=[1e-3, 1e-4, 1e-5]),
+)
+def factors(runs: Runs) -> Finding:
+    figure, all_axes = panels(3)
+    for axes, run in zip(all_axes, runs, strict=True):
+        for _, commits in run.commits.groupby("worker"):
+            axes.plot(commits.scale.to_numpy(), linewidth=0.6)
+        axes.set(xlabel="the worker's commit", ylabel="mean factor")
+        tidy(axes, f"γ = {run.settings['rule.gamma']:g}")
+    early, middle, late = np.transpose([_thirds(run) for run in runs]).tolist()
+    checks = [
+        Check(
+            "for each γ, the factor is lower in the first third than in the last",
+            "lowest at first",
+            f"{listing(early, '.4f')} against {listing(late, '.4f')}",
+            all(np.less(early, late)),
+        ),
+        Check(
+            "in the last third it is above 0.98",
+            "tends to 1",
+            listing(late, ".4f"),
+            min(late) > 0.98,
+        ),
+        Check(
+            "in the middle third it falls with γ",
+            "about 0.9999, 0.999, 0.99",
+            listing(middle, ".4f"),
+            middle[0] > middle[1] > middle[2],
+        ),
+    ]
+    remark = """The thesis calls this setting a learning rate, but in its code it is γ. It averages
+    the factor per tensor first, and we per weight."""
+    return Finding(checks, figure, remark=remark)
+
+
+@PAPER.item(
+    "4.4",
+    "With 30 workers AGN's loss rebounds early on, and ADAG prevents that.",
+    MNIST.only(rule=["agn", "adag"], workers=30, window=15),
+)
+def rebound(runs: Runs) -> Finding:
+    figure, all_axes = panels(2)
+    rises = []
+    for axes, run in zip(all_axes, runs, strict=True):
+        loss = run.steps.groupby("step").loss.mean()
+        axes.plot(loss.index, loss, color=rule_colour(run), linewidth=0.8)
+        axes.set(xlabel="step", ylabel="the workers' mean loss", ylim=(0, 2.5))
+        tidy(axes, str(run.settings["rule"]))
+        # By whole windows, since the loss jumps at every pull.
+        by_window = loss.groupby(loss.index // 15).mean()
+        rises.append(float((by_window - by_window.cummin()).max()))
+    checks = [
+        Check("AGN's loss rises by over 0.2", "to about 1.6", f"by {rises[0]:.2f}", rises[0] > 0.2),
+        Check("ADAG's does not", "no rebound", f"by {rises[1]:.2f}", rises[1] <= 0.2),
+    ]
+    remark = """The thesis gives neither λ, γ nor the batch size. We take λ = 15, as in the rest
+    of its chapter, and γ = 1e-4, as in its script."""
+    return Finding(checks, figure, remark=remark)
+
+
+@PAPER.item(
+    "4.5",
+    "Staleness stays near 19, yet the same staleness is damped less as training goes on.",
+    ADAG.only(rule__gamma=1e-3),
+)
+def staleness_and_factor(runs: Runs) -> Finding:
+    run = runs.one()
+    figure, (upper, lower) = panels(2)
+    for _, commits in run.commits.query(f"worker < {SHOWN_WORKERS}").groupby("worker"):
+        upper.plot(commits.staleness.to_numpy(), linewidth=0.6)
+        lower.plot(commits.scale.to_numpy(), linewidth=0.6)
+    for axes, name in ((upper, "staleness"), (lower, "mean factor")):
+        axes.set(xlabel="the worker's commit", ylabel=name)
+        tidy(axes, f"the first {SHOWN_WORKERS} workers")
+    mean = run.commits.staleness.mean()
+    early, _, late = _thirds(run, staleness=19)
+    checks = [
+        Check(
+            "mean staleness is within 5% of 19",
+            "about 19",
+            f"{mean:.1f}",
+            abs(mean / 19 - 1) <= 0.05,
+        ),
+        Check(
+            "at staleness 19, the factor is higher in the last third than in the first",
+            "higher",
+            f"{late:.5f} against {early:.5f}",
+            late > early,
+        ),
+    ]
+    return Finding(checks, figure)

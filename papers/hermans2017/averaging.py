@@ -1,0 +1,97 @@
+"""Model averaging on Beale's function."""
+
+import numpy as np
+
+from parasol import Runs
+from parasol.papers import Check, Finding, Sweep
+from parasol.plots.style import colour_of, panels
+
+from .common import centre, draw_beale, from_optimum, point, setting, tidy, versions_to_optimum
+from .paper import PAPER
+
+WINDOWS = Sweep("averaging-windows")
+CHANCES = Sweep(
+    "averaging-chances",
+    quick={"seed": range(1, 101), "workers": [1, 3, 6, 10]},
+    cut="100 trials instead of 1000, for 4 of the 10 worker counts",
+)
+STARTS = "The thesis gives no range for the random starts; within ±3.5 fits its Figure 2.4."
+
+
+@PAPER.item(
+    "2.2",
+    "Averaging ten workers is no faster than one, from a shared or from random starts.",
+    Sweep("averaging-starts"),
+)
+def starts(runs: Runs) -> Finding:
+    alone = runs.one(workers=1)
+    figure, all_axes = panels(2, height=1.1)
+    checks = []
+    for axes, (name, spread) in zip(all_axes, {"shared": 0, "random": 3.5}.items(), strict=True):
+        run = runs.one(workers=10, start_spread=spread)
+        draw_beale(axes, run, f"{name} start", workers=10)
+        steps, single = (setting(r, "window") * versions_to_optimum(r) for r in (run, alone))
+        checks.append(
+            Check(
+                f"{name} start: steps to within 0.1 of the optimum are within 10% of one worker's",
+                "roughly the same",
+                f"{steps:.0f} against {single:.0f}",
+                abs(steps / single - 1) <= 0.1,
+            )
+        )
+    return Finding(checks, figure, remark=f"The single worker has the shared start. {STARTS}")
+
+
+@PAPER.item("2.4", "More randomly started workers find the optimum more often.", CHANCES)
+def chances(runs: Runs) -> Finding:
+    figure, all_axes = panels(2)
+    checks = []
+    for axes, (window, theirs) in zip(
+        all_axes, {1: (0.61, 0.9), 100: (0.65, 0.93)}.items(), strict=True
+    ):
+        found = {}
+        for group in runs.where(window=window).groups:
+            ends = np.array([run.column("weights/final") for run in group.runs])
+            found[setting(group.runs[0], "workers")] = (ends[:, 0] > 1) & (ends[:, 1] < 1)
+        shares = {workers: hits.mean() for workers, hits in found.items()}
+        errors = [1.96 * hits.std() / len(hits) ** 0.5 for hits in found.values()]
+        axes.bar(list(shares), list(shares.values()), yerr=errors, color=colour_of("averaging"))
+        axes.set(
+            xlabel="n", ylabel="share that finds the optimum", ylim=(0, 1), xticks=range(1, 11)
+        )
+        tidy(axes, f"λ = {window}, with 95% intervals")
+        checks.append(
+            Check(
+                f"λ = {window}: over 0.5 with one worker, and over 0.15 more with ten",
+                f"about {theirs[0]:.2f}, {theirs[1]:.2f}",
+                f"{shares[1]:.2f}, {shares[10]:.2f}",
+                shares[1] > 0.5 and shares[10] - shares[1] > 0.15,
+            )
+        )
+    remark = f"A trial counts if its centre has x > 1 and y < 1 after 5000 steps. {STARTS}"
+    return Finding(checks, figure, remark=remark)
+
+
+@PAPER.item(
+    "2.5",
+    "The longer the first window, the nearer to the optimum the first average lies.",
+    WINDOWS,
+    WINDOWS.only(seed=range(1, 31), max_commits=10),
+)
+def windows(runs: Runs, first_rounds: Runs) -> Finding:
+    figure, all_axes = panels(4, most_across=2, height=1.05)
+    for axes, run in zip(all_axes, runs, strict=True):
+        axes.plot(*centre(run)[1], "s", color="#D55E00", label="first average", zorder=5)
+        draw_beale(axes, run, f"λ = {run.settings['window']}", workers=10)
+    short, long = (
+        np.mean([centre(run)[1] for run in first_rounds.where(window=window)], axis=0)
+        for window in (1, 1000)
+    )
+    check = Check(
+        "the first average is nearer at λ = 1000 than at λ = 1",
+        "about (-0.1, -0.6) to (0.4, -0.25)",
+        f"{point(short)} to {point(long)}",
+        from_optimum(long) < from_optimum(short),
+    )
+    remark = f"The pictures share one set of starts, and the check averages 30. {STARTS}"
+    return Finding([check], figure, remark=remark)

@@ -1,0 +1,191 @@
+"""Training curves of DOWNPOUR, DynSGD, AEASGD and AGN on MNIST."""
+
+from collections.abc import Mapping
+
+import numpy as np
+from matplotlib.figure import Figure
+
+import parasol
+from parasol import Run, Runs
+from parasol.papers import Check, Finding
+from parasol.plots.style import panels
+
+from .common import draw_curves, percent, rule_colour, tidy, training_accuracy
+from .paper import MNIST, PAPER
+
+SHORT = MNIST.only(epochs=5)
+AGN = MNIST.only(rule="agn", window=15)
+
+
+def _side_by_side(runs: Mapping[str, Run]) -> Figure:
+    figure, all_axes = panels(len(runs), most_across=2)
+    for axes, (title, run) in zip(all_axes, runs.items(), strict=True):
+        draw_curves(axes, {"": run}, f"{run.settings['rule']}, {title}")
+    return figure
+
+
+def _ends(name: str, run: Run, theirs: str, *, above: float = 0, below: float = np.inf) -> Check:
+    accuracy = training_accuracy(run)
+    bound = f"above {above:.0%}" if above else f"below {below:.0%}"
+    return Check(f"{name} ends {bound}", theirs, percent(accuracy), above < accuracy < below)
+
+
+@PAPER.item(
+    "2.13",
+    "DOWNPOUR converges with 10 workers, and fails with 20.",
+    SHORT.only(rule="downpour", workers=[10, 20]),
+)
+def downpour(runs: Runs) -> Finding:
+    few, many = runs.one(workers=10), runs.one(workers=20)
+    checks = [
+        _ends("n = 10", few, "about 98%", above=0.95),
+        _ends("n = 20", many, "about 10%", below=0.2),
+    ]
+    return Finding(checks, _side_by_side({"n = 10": few, "n = 20": many}))
+
+
+@PAPER.item("2.14", "DynSGD converges with those 20 workers.", SHORT.only(rule="dynsgd"))
+def dynsgd(runs: Runs) -> Finding:
+    check = _ends("training accuracy", runs.one(), "98.1%", above=0.97)
+    return Finding([check], _side_by_side({"n = 20, λ = 1": runs.one()}))
+
+
+@PAPER.item(
+    "2.15",
+    "With windows of 10 steps DynSGD does worse in 5 epochs, but recovers in 40.",
+    SHORT.only(rule="dynsgd"),
+    MNIST.only(rule="dynsgd", window=10, epochs=[5, 40]),
+)
+def dynsgd_windows(single_steps: Runs, runs: Runs) -> Finding:
+    short, long = runs.one(epochs=5), runs.one(epochs=40)
+    own, other = training_accuracy(short), training_accuracy(single_steps.one())
+    checks = [
+        Check(
+            "after 5 epochs it is below λ = 1",
+            "about 90% against 98.1%",
+            f"{percent(own)} against {percent(other)}",
+            own < other,
+        ),
+        _ends("the run of 40 epochs", long, "99.7%", above=0.99),
+    ]
+    return Finding(checks, _side_by_side({"λ = 10, 5 epochs": short, "λ = 10, 40 epochs": long}))
+
+
+@PAPER.item(
+    "2.16",
+    "AEASGD levels off short of 99%, and loses nothing with longer windows.",
+    MNIST.only(rule="aeasgd", window=[15, 30]),
+)
+def aeasgd(runs: Runs) -> Finding:
+    short, long = runs.one(window=15), runs.one(window=30)
+    curves = [parasol.training_curve(run) for run in (short, long)]
+    end = min(time[-1] for time, _ in curves)
+    levels = [accuracy[(time > 0.8 * end) & (time <= end)].mean() for time, accuracy in curves]
+    checks = [
+        _ends("λ = 15", short, "about 98%", below=0.99),
+        _ends("λ = 30", long, "about 98%", below=0.99),
+        Check(
+            "in the last fifth of their common time, λ = 30 is at most 0.2 points below λ = 15",
+            "no worse",
+            f"{percent(levels[1])} against {percent(levels[0])}",
+            levels[1] >= levels[0] - 0.002,
+        ),
+    ]
+    return Finding(checks, _side_by_side({"λ = 15": short, "λ = 30": long}))
+
+
+@PAPER.item(
+    "2.17",
+    "Under AEASGD, validation accuracy is higher than training accuracy.",
+    MNIST.only(rule="aeasgd", window=[1, 15, 30], epochs=3),
+)
+def aeasgd_validation(runs: Runs) -> Finding:
+    figure, all_axes = panels(3)
+    checks = []
+    published = ("95.89% against 94.78%", "94.33% against 93.09%", "94.32% against 93.22%")
+    for axes, run, theirs in zip(all_axes, runs, published, strict=True):
+        name = f"λ = {run.settings['window']}"
+        validation, training = parasol.final(run), training_accuracy(run)
+        by_step = 100 * run.steps.groupby("step").accuracy.mean()
+        axes.plot(by_step.index, by_step, color=rule_colour(run), label="training")
+        axes.axhline(100 * validation, color="black", linestyle=":", label="final validation")
+        axes.set(xlabel="step", ylabel="accuracy (%)", ylim=(0, 100))
+        tidy(axes, name)
+        ours = f"{percent(validation)} against {percent(training)}"
+        checks.append(Check(f"{name}: validation is higher", theirs, ours, validation > training))
+    remark = """The two belong to different models, the centre and the replicas. The thesis gives no
+    α for these runs, and we use the 0.05 of its grid."""
+    return Finding(checks, figure, remark=remark)
+
+
+@PAPER.item(
+    "3.2",
+    "DOWNPOUR with 10 workers fails once it sums five steps or more.",
+    SHORT.only(rule="downpour", workers=10, window=[1, 5, 10, 20]),
+)
+def downpour_windows(runs: Runs) -> Finding:
+    checks = [_ends("λ = 1", runs.one(window=1), "about 98%", above=0.95)]
+    checks += [
+        _ends(f"λ = {window}", runs.one(window=window), f"about {theirs}%", below=0.5)
+        for window, theirs in {5: 36, 10: 38, 20: 15}.items()
+    ]
+    return Finding(checks, _side_by_side({f"λ = {run.settings['window']}": run for run in runs}))
+
+
+def _name(run: Run) -> str:
+    return f"{run.settings['rule']}, λ = {run.settings['window']}"
+
+
+def _contest(panel_runs: list[list[Run]], training: str, validation: str) -> Finding:
+    """AGN comes first in each panel."""
+    figure, all_axes = panels(len(panel_runs))
+    for axes, runs in zip(all_axes, panel_runs, strict=True):
+        draw_curves(axes, {_name(run): run for run in runs}, floor=85)
+    agn, *others = dict.fromkeys(run for runs in panel_runs for run in runs)
+
+    def listed(values: Mapping[Run, float]) -> str:
+        return "; ".join(f"{_name(run)}: {percent(value)}" for run, value in values.items())
+
+    checks = []
+    for kind, theirs, values in (
+        ("training", training, {run: training_accuracy(run) for run in (agn, *others)}),
+        ("validation", validation, {run: parasol.final(run) for run in (agn, *others)}),
+    ):
+        best = all(values[agn] > values[run] for run in others)
+        checks.append(Check(f"AGN has the best {kind} accuracy", theirs, listed(values), best))
+    curves = {run: parasol.training_curve(run) for run in (agn, *others)}
+    lows = {run: float(accuracy[time > 100].min()) for run, (time, accuracy) in curves.items()}
+    dipping = {run.settings["rule"] for run, low in lows.items() if low < 0.9}
+    checks.append(
+        Check(
+            "after 100 s, DynSGD alone falls below 90%",
+            "it does",
+            listed(lows),
+            dipping == {"dynsgd"},
+        )
+    )
+    return Finding(checks, figure)
+
+
+@PAPER.item(
+    "3.5",
+    "With 20 workers AGN beats AEASGD and DynSGD, and DynSGD keeps collapsing.",
+    AGN,
+    MNIST.only(rule="aeasgd", window=30),
+    MNIST.only(rule="dynsgd", window=[10, 3]),
+)
+def three_rules(agn: Runs, aeasgd: Runs, dynsgd: Runs) -> Finding:
+    return _contest(
+        [[agn.one(), aeasgd.one(), run] for run in dynsgd],
+        "99.92%; 97.90%; 99.30%; 99.51%",
+        "98.49%; 98.36%; 97.57%; 98.12%",
+    )
+
+
+@PAPER.item(
+    "3.6",
+    "At the same window AGN beats DynSGD, which keeps collapsing.",
+    MNIST.only(rule=["agn", "dynsgd"], window=15),
+)
+def same_window(runs: Runs) -> Finding:
+    return _contest([list(runs)], "99.75%; 99.01%", "98.64%; 98.07%")

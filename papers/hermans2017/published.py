@@ -1,0 +1,37 @@
+"""The numbers of Tables 3.1 and 3.2 in Hermans (2017), and ours in the same shape."""
+
+from pathlib import Path
+
+import pandas as pd
+
+import parasol
+from parasol import Runs
+
+from .common import seconds, setting, training_accuracy
+
+INDEX = ["rule", "workers", "window"]
+
+
+def thesis_grid() -> pd.DataFrame:
+    """Accuracies are in percent. The temporal efficiency over AEASGD is on AGN's rows."""
+    return pd.read_csv(Path(__file__).with_name("published.csv"), comment="#", index_col=INDEX)
+
+
+def our_grid(runs: Runs) -> pd.DataFrame:
+    rows = [
+        {
+            "rule": run.settings["rule"],
+            "workers": setting(run, "workers"),
+            "window": setting(run, "window"),
+            "seconds": seconds(run),
+            "training": 100 * training_accuracy(run),
+            "validation": 100 * parasol.final(run),
+        }
+        for run in runs
+    ]
+    return pd.DataFrame(rows).set_index(INDEX)
+
+
+def by_cell(grid: pd.DataFrame, rule: str, column: str) -> pd.DataFrame:
+    """A row for each worker count, and a column for each window."""
+    return pd.DataFrame(grid[column].loc[rule].unstack())
