@@ -35,7 +35,7 @@ TomlDocument::TomlDocument(std::string_view text, std::string source) : source_(
     const bool redefined = error.description().find("redefine") != std::string_view::npos;
     throw InputError("{}, line {}: {}: {}", source_, error.source().begin.line, error.description(),
                      redefined ? "give each key once; beside rule.gamma or a table [rule], rule is "
-                                 "written rule.name, and so on"
+                                 "written rule.name = ..., and so on"
                                : "write TOML, with text in straight quotes");
   }
 }

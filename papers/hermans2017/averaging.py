@@ -2,6 +2,7 @@
 
 import numpy as np
 
+import parasol
 from parasol import Runs
 from parasol.papers import Check, Finding, Sweep
 from parasol.plots.style import colour_of, panels
@@ -15,6 +16,10 @@ CHANCES = Sweep(
     quick={"seed": range(1, 101), "workers": [1, 3, 6, 10]},
     cut="100 trials instead of 1000, for 4 of the 10 worker counts",
 )
+# One worker's share is the least certain, and its trials are the cheapest.
+ALONE = Sweep(
+    "averaging-chances", quick={"seed": range(1, 401)}, cut="400 trials with one worker"
+).only(workers=1)
 STARTS = "The thesis gives no range for the random starts; within ±3.5 fits its Figure 2.4."
 
 
@@ -42,8 +47,9 @@ def starts(runs: Runs) -> Finding:
     return Finding(checks, figure, remark=f"The single worker has the shared start. {STARTS}")
 
 
-@PAPER.item("2.4", "More randomly started workers find the optimum more often.", CHANCES)
-def chances(runs: Runs) -> Finding:
+@PAPER.item("2.4", "More randomly started workers find the optimum more often.", CHANCES, ALONE)
+def chances(*trials: Runs) -> Finding:
+    runs = parasol.load(*trials)
     figure, all_axes = panels(2)
     checks = []
     for axes, (window, theirs) in zip(

@@ -71,7 +71,9 @@ def tidy(axes: Axes, title: str = "") -> None:
 def draw_beale(axes: Axes, run: Run, title: str, region: Region = BEALE, workers: int = 0) -> None:
     """The centre's path, and those of that many workers."""
     for index, path in enumerate(worker_paths(run)[:workers] if workers else []):
-        axes.plot(*thinned(path).T, color="0.4", linewidth=0.7, label=None if index else "workers")
+        axes.plot(
+            *thinned(path).T, color="#332288", linewidth=0.7, label=None if index else "workers"
+        )
     axes.plot(*thinned(centre(run)).T, color=rule_colour(run), linewidth=2, label="centre")
     axes.plot(*centre(run)[-1], "o", color=rule_colour(run))
     axes.plot(*OPTIMUM, "k*", markersize=9, label="optimum")

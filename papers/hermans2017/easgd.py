@@ -167,7 +167,10 @@ def near_optimum(runs: Runs, descent: Runs) -> Finding:
             plain < 2 * stopping,
         ),
     ]
-    return Finding(checks, _draw(_pair(runs)[1], region=(1, 4, -1, 1.5)), remark=STOPPING)
+    remark = """Near the optimum equation 2.10 is met at almost every step, so stopping early lets
+    the centre follow at once. Without it the centre moves only once in 50 steps, and holds the
+    workers back."""
+    return Finding(checks, _draw(_pair(runs)[1], region=(1, 4, -1, 1.5)), remark=remark)
 
 
 @PAPER.item(

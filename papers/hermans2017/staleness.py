@@ -22,7 +22,7 @@ def _straggler(run: Run, checks: list[Check]) -> Finding:
     commit = run.commits.query("worker == 1").iloc[0]
     for version, marker, label in (
         (commit.pulled, "s", "the straggler pulls"),
-        (commit.version + 1, "X", "after its commit"),
+        (commit.version + 1, "^", "after its commit"),
     ):
         axes.plot(*centre(run)[int(version)], marker, color="black", label=label)
     draw_beale(

@@ -1,10 +1,12 @@
 """parasol reproduce."""
 
 import argparse
+import io
 import os
 import shlex
 from collections.abc import Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from parasol import datasets
 from parasol.console import Parser, write_whole
@@ -14,6 +16,9 @@ from parasol.papers.model import Item, Paper, find_paper
 from parasol.papers.workshop import Cost, Workshop
 from parasol.papers.writing import Result, documents, tally
 from parasol.plotting import render
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 PICTURE_DPI = 90
 
@@ -89,6 +94,18 @@ def _list(items: Sequence[Item], workshop: Workshop, threads: int) -> None:
         print(f"That is without {name}: run 'parasol data fetch {name}', or give --data.")
 
 
+def _small_png(figure: "Figure") -> bytes:
+    """With a palette, which takes a third of the space."""
+    from PIL import Image
+
+    picture = Image.open(io.BytesIO(render(figure, "png", PICTURE_DPI))).convert("RGB")
+    output = io.BytesIO()
+    picture.quantize(method=Image.Quantize.MAXCOVERAGE, dither=Image.Dither.NONE).save(
+        output, "png", optimize=True
+    )
+    return output.getvalue()
+
+
 def _reproduce(paper: Paper, items: Sequence[Item], workshop: Workshop, command: str) -> None:
     assert workshop.out is not None
     workshop.work_through(sweep for item in items for sweep in item.sweeps)
@@ -101,7 +118,7 @@ def _reproduce(paper: Paper, items: Sequence[Item], workshop: Workshop, command:
         }
         result = Result(item, item.script(*loaded), item.cuts if workshop.quick else [])
         if figure := result.finding.figure:
-            write_whole(workshop.out / result.picture, render(figure, "png", PICTURE_DPI))
+            write_whole(workshop.out / result.picture, _small_png(figure))
         results.append(result)
         print(f"{item.title:<13}{result.verdict}", flush=True)
     build = " and ".join(f"Parasol {version} on {hardware}" for version, hardware in sorted(builds))
