@@ -25,7 +25,7 @@ namespace fs = std::filesystem;
 constexpr double blank_lease_seconds = 5;
 
 fs::path file_of(const fs::path& stem, int generation) {
-  return beside(stem, fmt::format(".{}", generation));
+  return beside(stem, '.' + std::to_string(generation));
 }
 
 int count_generations(const fs::path& stem) {
@@ -37,7 +37,7 @@ int count_generations(const fs::path& stem) {
 std::optional<ProcessMark> live_owner(const fs::path& path) {
   // Opened first, since that makes a network file system refresh the file's time.
   std::ifstream file(path);
-  const ProcessMark owner = ProcessMark::read(file);
+  ProcessMark owner = ProcessMark::read(file);
   double lease = 0;
   const bool filled_in = static_cast<bool>(file >> lease);
   std::error_code gone;

@@ -24,6 +24,8 @@ namespace fs = std::filesystem;
 
 constexpr std::size_t most_listed_at_end = 10;
 constexpr int usual_tasks = 16;
+/// For a dry run without --out: a place where no run can lie.
+constexpr const char* no_folder = "/dev/null/sweep";
 
 std::vector<Setting> sweep_options() {
   return {
@@ -110,7 +112,7 @@ SweepOptions options_of(const Arguments& arguments, Sweep& sweep) {
     throw InputError("no folder is named: add --out DIR");
   }
   const auto threads = take_for_whole(sweep, "threads");
-  return {.folder = arguments.out.value_or("/nonexistent"),
+  return {.folder = arguments.out.value_or(no_folder),
           .threads = threads ? static_cast<int>(std::get<std::int64_t>(*threads)) : 0,
           .memory_bytes = 1e9 * own.real_or("memory", 0),
           .lease_seconds = own.real("claim-seconds"),

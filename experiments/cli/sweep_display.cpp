@@ -64,7 +64,9 @@ std::string describe_sweep(const SweepState& state, const std::string& folder,
   }
   for (const Manifest::Choice& choice : state.choices) {
     std::vector<std::string> values;
-    for (const auto& [name, value] : choice.values) values.push_back(name + '=' + value);
+    for (const auto& [name, value] : choice.values) {
+      values.push_back(fmt::format("{}={}", name, value));
+    }
     const std::string score =
         std::isinf(choice.score) ? "target missed" : fmt::format("score {:.4g}", choice.score);
     text += fmt::format(

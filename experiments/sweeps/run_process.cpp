@@ -103,7 +103,7 @@ RunProcess::RunProcess(const PlannedRun& run, const fs::path& file, const Inputs
 RunProcess::~RunProcess() {
   if (process_ > 0) {
     stop(SIGTERM);
-    finish();
+    wait_for_end();
   }
   munmap(board_, sizeof(Board));
 }
@@ -112,11 +112,16 @@ double RunProcess::share_done() const { return board_->share_done; }
 
 void RunProcess::stop(int signal) { board_->stop_signal = signal; }
 
-RunProcess::Result RunProcess::finish() {
+int RunProcess::wait_for_end() {
   int how = 0;
   while (waitpid(process_, &how, 0) < 0 && errno == EINTR) {
   }
   process_ = 0;
+  return how;
+}
+
+RunProcess::Result RunProcess::finish() {
+  const int how = wait_for_end();
   const std::string reason = board_->reason.data();
   switch (board_->status.load()) {
     case Status::finished:

@@ -39,6 +39,9 @@ class RunProcess {
   struct Board;
 
  private:
+  /// Returns the status that waitpid() gives.
+  int wait_for_end();
+
   Board* board_;
   Descriptor end_;
   pid_t process_ = 0;

@@ -154,6 +154,7 @@ Space& Space::vary(const std::string& name, const Range& range, std::int64_t cou
     throw InputError("the range of {} needs a count from 2 to {}", name, most_runs);
   }
   std::vector<Value> values;
+  values.reserve(static_cast<std::size_t>(count));
   for (std::int64_t i = 0; i < count; ++i) {
     values.emplace_back(range.at(static_cast<double>(i) / static_cast<double>(count - 1), full));
   }

@@ -5,7 +5,7 @@ import shutil
 import pandas as pd
 import pytest
 
-from support.cli import ROOT, Images, parasol, refusal
+from support.cli import PATIENCE, ROOT, Images, parasol, refusal, wait_until
 
 
 def numbers(text):
@@ -38,6 +38,15 @@ def test_a_verdict_on_mnist_names_its_scale_and_figures_share_runs(tmp_path):
     report = (out / "report.md").read_text()
     assert re.search(r"Figure 2\.13: \w+ at quick scale", report)
     assert "Cut for the quick scale: hidden layers of 100, 200 and 100" in report
+
+
+def test_a_stopped_reproduction_leaves_a_checkpoint_and_no_process(tmp_path, start):
+    process = start("reproduce hermans2017 --figure 3.4 --scale full --out", tmp_path)
+    wait_until(lambda: len(list(tmp_path.glob("runs/*.h5"))) == 3)
+    process.terminate()
+    assert process.wait(PATIENCE) == 143
+    assert len(list(tmp_path.glob("runs/*.checkpoint"))) == 1
+    assert not list(tmp_path.glob("claims/*"))
 
 
 def test_the_list_has_every_figure_and_needs_no_data(tmp_path):

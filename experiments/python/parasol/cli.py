@@ -3,6 +3,7 @@
 import argparse
 import math
 import os
+import signal
 import sys
 from collections import defaultdict
 from collections.abc import Callable, Sequence
@@ -183,6 +184,8 @@ COMMANDS: dict[str, Callable[[Sequence[str]], None]] = {
 
 
 def main(words: Sequence[str]) -> int:
+    # As an exception, so that a sweep that we started is stopped too.
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     try:
         if not words or words[0] not in COMMANDS:
             raise InputError(f"give one of the commands {', '.join(COMMANDS)}")
