@@ -17,8 +17,9 @@ PAPER = Paper(
     mean over each worker's last ten steps. Seconds are simulated, on the cluster preset
     hermans2017, which is fitted to the thesis' run times.
 
-    At quick scale the MNIST network has a fortieth of the weights. It is less accurate and more
-    stable than the thesis' network, so a verdict at that scale is about the small network alone.
+    At quick scale the MNIST network has a fortieth of the weights. It is less accurate than the
+    thesis' network, and unstable at other settings, so a verdict at that scale is about the small
+    network alone.
     """,
 )
 
