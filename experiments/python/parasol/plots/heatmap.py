@@ -1,6 +1,5 @@
 """A result over two settings, with a panel for each rule."""
 
-from collections import defaultdict
 from collections.abc import Sequence
 
 import matplotlib as mpl
@@ -12,15 +11,12 @@ from matplotlib.figure import Figure
 
 from parasol.collection import Runs
 from parasol.errors import InputError
-from parasol.groups import Group
-from parasol.measures import Measure
 from parasol.plots.options import Options
 from parasol.plots.series import (
     Point,
-    best_of,
     choose_settings,
     measure_of,
-    point_of,
+    points_by_place,
     rules_with,
     spans_decades,
     split_series,
@@ -32,14 +28,7 @@ MOST_PANELS = 12
 MOST_WRITTEN_ACROSS = 9
 MOST_TICKS = 12
 
-Cells = dict[tuple[Value, Value], Point]
-
-
-def _cells(groups: Sequence[Group], x: str, y: str, measure: Measure) -> Cells:
-    sharing = defaultdict(list)
-    for group in groups:
-        sharing[group.settings[x], group.settings[y]].append(point_of(group, measure))
-    return {place: best_of(points, measure) for place, points in sharing.items()}
+Cells = dict[tuple[Value, ...], Point]
 
 
 def _in_order(values: Sequence[Value]) -> list[Value]:
@@ -70,7 +59,10 @@ def draw_heatmap(runs: Runs, options: Options) -> Figure:
     every = rules_with(runs)
     runs, (x, y) = choose_settings(runs, [options.x, options.y])
     measure = measure_of(runs, options)
-    maps = [(label, _cells(groups, x, y, measure)) for label, groups in split_series(runs, [x, y])]
+    maps = [
+        (label, points_by_place(groups, [x, y], measure))
+        for label, groups in split_series(runs, [x, y])
+    ]
     if len(maps) > MOST_PANELS:
         raise InputError(
             f"there is room for {MOST_PANELS} maps, not {len(maps)}: choose with --where"

@@ -1,6 +1,5 @@
 """A result against one setting, and the special case of scaling with the workers."""
 
-from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -14,10 +13,9 @@ from parasol.measures import Measure, throughput
 from parasol.plots.options import Options
 from parasol.plots.series import (
     Point,
-    best_of,
     choose_settings,
     measure_of,
-    point_of,
+    points_by_place,
     rules_with,
     spans_decades,
     split_series,
@@ -40,13 +38,10 @@ Line = tuple[str, dict[Value, Point]]
 
 
 def _lines(runs: Runs, name: str, measure: Measure) -> list[Line]:
-    lines = []
-    for label, groups in split_series(runs, [name]):
-        sharing = defaultdict(list)
-        for group in groups:
-            sharing[group.settings[name]].append(point_of(group, measure))
-        lines.append((label, {x: best_of(points, measure) for x, points in sharing.items()}))
-    return lines
+    return [
+        (label, {x: point for (x,), point in points_by_place(groups, [name], measure).items()})
+        for label, groups in split_series(runs, [name])
+    ]
 
 
 def _draw_line(axes: Axes, points: list[tuple[float, Point]], style: Style, index: int) -> None:

@@ -11,7 +11,7 @@ from parasol.groups import Group, needed
 from parasol.intervals import interval
 from parasol.measures import Measure, choose_measure
 from parasol.plots.options import Options
-from parasol.settings import is_number, short_name
+from parasol.settings import Value, is_number, short_name
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,7 @@ def measure_of(runs: Runs, options: Options) -> Measure:
     return choose_measure(options.measure or usual, metric, target)
 
 
-def point_of(group: Group, measure: Measure) -> Point:
+def _point_of(group: Group, measure: Measure) -> Point:
     values = [measure.of(run) * (100 if measure.percent else 1) for run in group.runs]
     reached = sum(map(math.isfinite, values))
     missed = f"reached {reached}/{len(values)}" if reached < len(values) else ""
@@ -86,10 +86,18 @@ def rules_with(runs: Runs, *names: str) -> set[str]:
     return {group.rule for group in runs.groups if all(name in group.settings for name in names)}
 
 
-def best_of(points: Sequence[Point], measure: Measure) -> Point:
-    """Among candidates that share a place, and differ in another tuned setting."""
+def points_by_place(
+    groups: Sequence[Group], axes: Sequence[str], measure: Measure
+) -> dict[tuple[Value, ...], Point]:
+    """Of candidates that share a place, and differ in another tuned setting, the best."""
+    sharing = defaultdict(list)
+    for group in groups:
+        sharing[tuple(group.settings[name] for name in axes)].append(_point_of(group, measure))
     sign = -1 if measure.higher_is_better else 1
-    return min(points, key=lambda point: math.inf if point.problem else sign * point.mean)
+    return {
+        place: min(points, key=lambda point: math.inf if point.problem else sign * point.mean)
+        for place, points in sharing.items()
+    }
 
 
 def spans_decades(values: Sequence[float]) -> bool:
