@@ -6,6 +6,7 @@
 #include <optional>
 
 #include "data/datasets/batch_plan.hpp"
+#include "optimizers/compression/compressor.hpp"
 #include "optimizers/local/local_optimizer.hpp"
 #include "optimizers/local/schedule.hpp"
 #include "optimizers/objective.hpp"
@@ -32,10 +33,20 @@ struct Training {
   std::shared_ptr<const Objective> objective;
   RuleInfo rule_info;
   std::shared_ptr<const Rule> rule;
+  /// Null unless the workers are peers.
+  std::shared_ptr<const Peer> peer;
   std::shared_ptr<const LocalOptimizer> optimizer;
+  /// Null if commits travel as they are.
+  std::shared_ptr<const Compressor> compressor;
+  /// Whether what compression drops is added to the worker's next commit.
+  bool error_feedback = true;
   Schedule schedule;
   BatchPlan batches;
   std::int64_t window = 1;
+  /// The shards that the centre is cut into.
+  int servers = 1;
+  /// Whether live workers train on the data of absent ones.
+  bool takeover = false;
   Budget budget;
   /// Between evaluations; 0 turns that kind off.
   std::int64_t eval_samples = 0;
@@ -44,6 +55,9 @@ struct Training {
 
   int workers() const { return batches.workers; }
   bool analytic() const { return objective->info().examples == 0; }
+  double model_bytes() const {
+    return static_cast<double>(objective->info().parameters) * (analytic() ? 8 : 4);
+  }
   bool planar() const { return analytic() && objective->info().parameters == 2; }
 
   /// Whether that many steps cost less than handing them to another thread would.

@@ -6,36 +6,9 @@ add_custom_target(parasol_build_info
   BYPRODUCTS "${generated}/build_info.hpp"
   VERBATIM)
 
-add_library(parasol_experiments STATIC
-  config/cluster_settings.cpp
-  config/declarations.cpp
-  config/measured_cluster.cpp
-  config/resolve.cpp
-  config/resolver.cpp
-  config/spells.cpp
-  config/toml_document.cpp
-  config/toml_settings.cpp
-  models/mlp.cpp
-  models/problems.cpp
-  runs/data_source.cpp
-  runs/experiment.cpp
-  runs/identity.cpp
-  runs/inputs.cpp
-  runs/provenance.cpp
-  runs/runs.cpp
-  sweeps/cost.cpp
-  sweeps/folder.cpp
-  sweeps/manifest.cpp
-  sweeps/planner.cpp
-  sweeps/points.cpp
-  sweeps/run_process.cpp
-  sweeps/run_sweep.cpp
-  sweeps/scheduler.cpp
-  sweeps/selection.cpp
-  sweeps/slurm.cpp
-  sweeps/sweep.cpp
-  sweeps/sweep_file.cpp
-  sweeps/tuning.cpp)
+file(GLOB sources CONFIGURE_DEPENDS
+  config/*.cpp models/*.cpp nodes/*.cpp plugins/*.cpp runs/*.cpp sweeps/*.cpp)
+add_library(parasol_experiments STATIC ${sources})
 add_dependencies(parasol_experiments parasol_build_info)
 target_include_directories(parasol_experiments PRIVATE "${generated}")
 target_link_libraries(parasol_experiments
@@ -50,18 +23,9 @@ file(CONFIGURE OUTPUT "${generated}/build_paths.hpp" CONTENT [[
 #define PARASOL_PYTHON_PACKAGE "@CMAKE_CURRENT_SOURCE_DIR@/python"
 ]] @ONLY)
 
-add_library(parasol_cli STATIC
-  cli/arguments.cpp
-  cli/commands.cpp
-  cli/display.cpp
-  cli/progress_line.cpp
-  cli/python_command.cpp
-  cli/rules_command.cpp
-  cli/signals.cpp
-  cli/surface_command.cpp
-  cli/sweep_commands.cpp
-  cli/sweep_display.cpp
-  cli/training_commands.cpp)
+file(GLOB sources CONFIGURE_DEPENDS cli/*.cpp)
+list(FILTER sources EXCLUDE REGEX "/main\\.cpp$")
+add_library(parasol_cli STATIC ${sources})
 target_include_directories(parasol_cli PRIVATE "${generated}")
 target_link_libraries(parasol_cli PUBLIC parasol_experiments PRIVATE Boost::program_options)
 target_precompile_headers(parasol_cli REUSE_FROM parasol_optimizers)

@@ -1,19 +1,6 @@
-add_library(parasol_optimizers STATIC
-  kernels/flat_maths.cpp
-  local/adagrad.cpp
-  local/adam.cpp
-  local/local_optimizer.cpp
-  local/rmsprop.cpp
-  local/schedule.cpp
-  local/sgd.cpp
-  random.cpp
-  registry.cpp
-  rule.cpp
-  runtime/block_cache.cpp
-  runtime/exceptions.cpp
-  runtime/maths_thread.cpp
-  settings/setting.cpp
-  settings/spelling.cpp)
+file(GLOB sources CONFIGURE_DEPENDS *.cpp
+  compression/*.cpp kernels/*.cpp local/*.cpp runtime/*.cpp settings/*.cpp)
+add_library(parasol_optimizers STATIC ${sources})
 target_include_directories(parasol_optimizers PUBLIC "${PROJECT_SOURCE_DIR}")
 # Some libtorch builds bring their own fmt headers, which would not match a compiled libfmt.
 target_link_libraries(parasol_optimizers

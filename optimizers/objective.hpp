@@ -15,6 +15,8 @@ struct Batch {
   std::int64_t step = 0;
   /// Rows of the training set; empty for an analytic problem.
   std::vector<std::int64_t> examples;
+  /// The replica's buffers, if the model has any. The step changes them in place.
+  Tensor buffers{};
 };
 
 struct Score {
@@ -37,6 +39,16 @@ struct ObjectiveInfo {
   /// The metric that `target` is compared with.
   std::size_t target_metric = 0;
   bool higher_is_better = false;
+  /// Of the tensors that lie one after another in the flat weights. Empty for one vector.
+  std::vector<std::vector<std::int64_t>> shapes{};
+};
+
+/// All that is evaluated and exported.
+struct ModelState {
+  Tensor weights;
+  Tensor buffers{};
+  /// If not empty, the weights of an ensemble's members, whose predictions are averaged.
+  std::vector<Tensor> members{};
 };
 
 /// A model with its data, or an analytic problem. It holds no weights, and is called from many
@@ -48,11 +60,18 @@ class Objective {
   virtual const ObjectiveInfo& info() const = 0;
   /// Flat, in the order of the model's parameters.
   virtual Tensor initial_weights() const = 0;
-  /// Moves a worker's first copy of them, if each worker has a start of its own.
+  /// What a model keeps beside its weights, such as batch-norm statistics: flat, in float64. They
+  /// never pass through an update rule.
+  virtual Tensor initial_buffers() const { return {}; }
+  /// Moves a worker's first copy of the weights, if each worker has a start of its own.
   virtual void displace_start(Tensor& /*replica*/, int /*worker*/) const {}
   /// Overwrites `gradient` with that of the batch's mean loss.
   virtual Score gradient(const Tensor& weights, const Batch& batch, Tensor& gradient) const = 0;
   virtual std::vector<double> evaluate(const Tensor& weights) const = 0;
+  /// What the hosts call. An objective with buffers or predictions overrides it.
+  virtual std::vector<double> evaluate_model(const ModelState& model) const {
+    return evaluate(model.weights);
+  }
 };
 
 }  // namespace parasol

@@ -16,6 +16,12 @@ enum class Purpose : std::uint8_t {
   validation = 8,
   search = 9,
   start = 10,
+  rule = 11,
+  compression = 12,
+  problem = 13,
+  dropout = 14,
+  augmentation = 15,
+  evaluation_subset = 16,
 };
 
 /// Random numbers as a pure function of (seed, node, purpose, counter). With no state to advance,

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "optimizers/objective.hpp"
+#include "optimizers/peer.hpp"
 #include "optimizers/rule.hpp"
 #include "optimizers/settings/setting.hpp"
 
@@ -17,6 +18,9 @@ namespace parasol {
 
 /// The order of a worker's two requests after a window.
 enum class Exchange : std::uint8_t { commit_then_pull, pull_then_commit };
+
+/// Where a rule steps with the run's optimizer. Under `none` it has formulas of its own.
+enum class OptimizerUse : std::uint8_t { on_worker, on_server, none };
 
 /// All that the hosts, `parasol rules` and the tests know about a rule.
 struct RuleInfo {
@@ -36,7 +40,12 @@ struct RuleInfo {
   bool takes_window = true;
   /// The simulator times a step before it runs, so it must know this in advance.
   int gradients_per_step = 1;
+  OptimizerUse optimizer_use = OptimizerUse::on_worker;
+  /// If the server's half cannot work on a slice of the weights, the reason.
+  std::string needs_whole_vector{};
   std::function<std::unique_ptr<Rule>(const Settings&)> make{};
+  /// Set for a peer alone. Its `make` gives the rule that computes its gradients.
+  std::function<std::unique_ptr<Peer>(const Settings&)> make_peer{};
   /// Where the rule was registered, which ties results to its code.
   std::string file{};
 };
@@ -49,20 +58,27 @@ std::vector<std::string> rule_names();
 /// Throws std::logic_error if the name is taken.
 void add_rule(RuleInfo info);
 
-/// At namespace scope, registers `R` as the program starts. A rule that has settings takes them in
-/// its constructor.
+/// At namespace scope, registers `R`, a Rule or a Peer, as the program starts. A rule that has
+/// settings takes them in its constructor.
 template <class R>
 struct RegisterRule {
   explicit RegisterRule(RuleInfo info,
                         std::source_location where = std::source_location::current()) {
     info.file = where.file_name();
-    info.make = []([[maybe_unused]] const Settings& settings) {
+    const auto make = []([[maybe_unused]] const Settings& settings) {
       if constexpr (std::is_constructible_v<R, const Settings&>) {
         return std::make_unique<R>(settings);
       } else {
         return std::make_unique<R>();
       }
     };
+    if constexpr (std::is_base_of_v<Peer, R>) {
+      info.make_peer = make;
+      info.make = [](const Settings&) { return make_gradient_taker(); };
+      info.takes_window = false;
+    } else {
+      info.make = make;
+    }
     add_rule(std::move(info));
   }
 };

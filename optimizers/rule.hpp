@@ -12,6 +12,7 @@
 #include <string_view>
 #include <vector>
 
+#include "optimizers/random.hpp"
 #include "optimizers/tensor.hpp"
 
 namespace parasol {
@@ -43,6 +44,10 @@ class WorkerHost {
   virtual ~WorkerHost() = default;
 
   virtual int worker() const = 0;
+  /// As of the last pull.
+  virtual int live_workers() const = 0;
+  /// A stream of its own for each worker and step.
+  virtual RandomStream random() const = 0;
   /// The worker's own weights, flat. Change them in place.
   virtual Tensor& replica() = 0;
   /// The centre that was pulled last.
@@ -69,7 +74,7 @@ class ServerHost {
   virtual const Tensor& centre() const = 0;
   /// Updates made so far.
   virtual std::int64_t version() const = 0;
-  /// The centre that this worker was sent last.
+  /// What this worker was sent last.
   virtual const Tensor& served(int worker) const = 0;
   virtual int workers() const = 0;
   /// Present, and not retired.
@@ -77,6 +82,11 @@ class ServerHost {
   virtual int live_workers() const = 0;
   /// Not counting the one being handled by on_commit().
   virtual std::int64_t commits_of(int worker) const = 0;
+  /// The staleness that the worker's window has reached so far; 0 if it is not at work on one.
+  virtual std::int64_t staleness_of(int worker) const = 0;
+  /// Makes a worker drop its window, its replica and its store, and pull again. It repeats the
+  /// window's batches. Does nothing to a worker that is not at work.
+  virtual void restart(int worker) = 0;
   /// Seconds on the run's clock.
   virtual double time() const = 0;
   /// The scheduled learning rate, not counting the samples that are held or being committed.
@@ -91,6 +101,8 @@ class ServerHost {
   /// One update by the run's optimizer, with the server's own moments.
   virtual void optimizer_step(const Tensor& gradient) = 0;
 
+  /// Not counting the one being handled by on_commit().
+  virtual std::int64_t held_commits() const = 0;
   virtual bool holds_commit_of(int worker) const = 0;
   virtual bool holds_commit_of_every_live_worker() const = 0;
   /// Hands over the held commits in the order of their workers, so that timing cannot change a sum.
@@ -123,6 +135,10 @@ class Rule {
   virtual void on_finish(ServerHost& /*server*/) const {}
   /// A refused worker is asked about again after each change, other than a commit being held.
   virtual bool may_read(const ServerHost& /*server*/, int /*worker*/) const { return true; }
+  /// What a pull returns. It must not be changed afterwards.
+  virtual Tensor read(const ServerHost& server, int /*worker*/) const { return server.centre(); }
+  /// The weights of an ensemble, whose predictions are evaluated instead of the centre's.
+  virtual std::vector<Tensor> members(const ServerHost& /*server*/) const { return {}; }
 };
 
 /// A synchronous rule: holds commits, and their workers' pulls, until every live worker has sent.

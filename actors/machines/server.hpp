@@ -55,6 +55,11 @@ class Server final : private ServerHost {
   bool is_live(int worker) const override { return state_.roster[worker].standing.live(); }
   int live_workers() const override { return state_.roster.live(); }
   std::int64_t commits_of(int worker) const override { return state_.roster[worker].commits; }
+  std::int64_t staleness_of(int worker) const override {
+    return version() - state_.roster[worker].fresh_at;
+  }
+  void restart(int /*worker*/) override { throw std::logic_error("no restarts yet"); }
+  std::int64_t held_commits() const override { return std::ssize(state_.held); }
   double time() const override { return state_.progress.time; }
   double lr() const override { return training_.schedule.at(state_.settled_samples); }
   TensorStore& store() override { return state_.store; }

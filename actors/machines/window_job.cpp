@@ -89,6 +89,10 @@ Payload WindowJob::make_payload() {
   return payload;
 }
 
+RandomStream WindowJob::random() const {
+  return RandomStream(training_.batches.seed, worker_, Purpose::rule).branch(state_.step);
+}
+
 double WindowJob::lr() const {
   const bool after_window = !step_ && !state_.window_steps.empty();
   return after_window ? state_.window_steps.back().lr

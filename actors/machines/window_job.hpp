@@ -62,6 +62,8 @@ class WindowJob final : private WorkerHost {
  private:
   void step_or_throw();
 
+  int live_workers() const override { return state_.live_workers; }
+  RandomStream random() const override;
   Tensor& replica() override { return state_.weights; }
   const Tensor& pulled() const override { return state_.pulled; }
   TensorStore& store() override { return state_.store; }

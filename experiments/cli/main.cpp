@@ -1,6 +1,6 @@
-#include <array>
+#include <vector>
 
-#include "experiments/cli/commands.hpp"
+#include "experiments/cli/command_table.hpp"
 #include "experiments/runs/provenance.hpp"
 #include "optimizers/input_error.hpp"
 #include "optimizers/settings/spelling.hpp"
@@ -8,31 +8,29 @@
 namespace parasol {
 namespace {
 
-struct Command {
-  const char* name;
-  const char* summary;
-  /// Null for those of the Python package.
-  int (*perform)(const Words&) = nullptr;
-};
-
-constexpr std::array commands{
-    Command{"run", "train, and write a run file", run_command},
-    Command{"resume", "continue a stopped run", resume_command},
-    Command{"replay", "redo a run in its logged order", replay_command},
-    Command{"sweep", "do a grid or a search of runs, and tune", sweep_command},
-    Command{"status", "show how a sweep stands", status_command},
-    Command{"table", "compare runs in a table"},
-    Command{"plot", "draw runs"},
-    Command{"report", "write one HTML page with both"},
-    Command{"reproduce", "redo a paper's figures, and check its claims"},
-    Command{"data", "download a public dataset"},
-    Command{"rules", "list the update rules, or show one", rules_command},
-    Command{"surface", "print a 2-D problem's values on a grid", surface_command},
-};
+std::vector<Command> all_commands() {
+  std::vector<Command> commands{
+      {"run", "train, and write a run file", run_command},
+      {"resume", "continue a stopped run", resume_command},
+      {"replay", "redo a run in its logged order", replay_command},
+      {"sweep", "do a grid or a search of runs, and tune", sweep_command},
+      {"status", "show how a sweep stands", status_command},
+      {"table", "compare runs in a table"},
+      {"plot", "draw runs"},
+      {"report", "write one HTML page with both"},
+      {"reproduce", "redo a paper's figures, and check its claims"},
+      {"data", "download a public dataset"},
+      {"surface", "print a 2-D problem's values on a grid", surface_command}};
+  for (const auto& family : {model_commands(), rule_commands()}) {
+    commands.insert(commands.end(), family.begin(), family.end());
+  }
+  return commands;
+}
 
 void print_usage() {
   fmt::print("Parasol, a laboratory for distributed optimizers.\n\nUsage: parasol COMMAND\n\n");
-  for (const Command& command : commands) fmt::print("  {:<11}{}\n", command.name, command.summary);
+  for (const Command& command : all_commands())
+    fmt::print("  {:<12}{}\n", command.name, command.summary);
   fmt::print(
       "\n'parasol COMMAND --help' lists a command's flags; 'parasol --version' the build.\n");
 }
@@ -53,7 +51,7 @@ int dispatch(const Words& words) {
   }
   const Words rest(words.begin() + 1, words.end());
   std::vector<std::string> names;
-  for (const Command& command : commands) {
+  for (const Command& command : all_commands()) {
     if (command.name == name) {
       return command.perform != nullptr ? command.perform(rest) : python_command(name, rest);
     }

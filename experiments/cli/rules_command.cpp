@@ -1,5 +1,5 @@
 #include "experiments/cli/arguments.hpp"
-#include "experiments/cli/commands.hpp"
+#include "experiments/cli/command_table.hpp"
 #include "optimizers/input_error.hpp"
 #include "optimizers/registry.hpp"
 
@@ -53,6 +53,10 @@ int rules_command(const Words& words) {
     print_rule(registered_rules().at(std::get<std::string>(name)));
   }
   return exit_finished;
+}
+
+std::vector<Command> rule_commands() {
+  return {{"rules", "list the update rules, or show one", rules_command}};
 }
 
 }  // namespace parasol

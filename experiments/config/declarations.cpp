@@ -5,6 +5,8 @@
 #include <stdexcept>
 
 #include "experiments/config/cluster_settings.hpp"
+#include "experiments/config/model_settings.hpp"
+#include "experiments/config/node_settings.hpp"
 #include "optimizers/local/local_optimizer.hpp"
 #include "optimizers/registry.hpp"
 
@@ -29,26 +31,6 @@ SettingGroup method_group() {
                    Setting::integer("seed", "decides initial weights, batches, noise and timing")
                        .at_least(0)
                        .by_default(0)}};
-}
-
-SettingGroup model_group() {
-  return {
-      .title = "Model and data",
-      .settings = {
-          Setting::text("model.name", "mlp: and the hidden sizes").by_default("mlp:128"),
-          Setting::text("data.name", "fashion-mnist, mnist, or a folder of IDX files")
-              .by_default("fashion-mnist"),
-          Setting::text("data.partition",
-                        "how workers share the training set; under none, each shuffles all of it")
-              .one_of({"iid", "contiguous", "none"})
-              .by_default("iid"),
-          Setting::reals("data.shares", "relative size of each worker's part; by default equal")
-              .above(0)
-              .at_most(1e9),
-          Setting::real("data.validation", "share of the training set to hold out, for val_*")
-              .at_least(0)
-              .below(1),
-          count("batch-size", "samples per local step").at_most(1e7).by_default(128)}};
 }
 
 SettingGroup problem_group() {
@@ -163,7 +145,7 @@ std::vector<std::string> collect_names() {
 const std::vector<SettingGroup>& setting_groups() {
   static const std::vector<SettingGroup> groups{method_group(),    model_group(),  problem_group(),
                                                 optimizer_group(), budget_group(), clock_group(),
-                                                cluster_group(),   output_group()};
+                                                cluster_group(),   node_group(),   output_group()};
   return groups;
 }
 

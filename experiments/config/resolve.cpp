@@ -6,8 +6,9 @@
 
 #include "actors/runtime/cores.hpp"
 #include "experiments/config/cluster_settings.hpp"
+#include "experiments/config/model_settings.hpp"
+#include "experiments/config/node_settings.hpp"
 #include "experiments/config/resolver.hpp"
-#include "experiments/models/mlp.hpp"
 #include "experiments/models/problems.hpp"
 #include "optimizers/input_error.hpp"
 #include "optimizers/local/local_optimizer.hpp"
@@ -34,17 +35,13 @@ void resolve_objective(Resolver& resolver) {
   if (!resolver.is_given("problem")) {
     resolver.refuse({"start", "start-spread", "noise"}, "without a problem");
     resolver.refuse({"steps"}, "on a model, whose budget is epochs or max-samples");
-    resolver.take_all({"model.name", "data.name", "data.partition", "data.validation", "batch-size",
-                       "eval-train"});
-    if (settings.text("data.partition") != "none") resolver.take("data.shares");
-    resolver.refuse({"data.shares"}, "under data.partition none");
-    settings.set("model.name",
-                 fmt::format("mlp:{}", fmt::join(parse_mlp(settings.text("model.name")), ",")));
+    resolve_model(resolver);
     return;
   }
-  resolver.refuse({"model.name", "data.name", "data.partition", "data.shares", "data.validation",
-                   "batch-size", "eval-train"},
-                  "on an analytic problem");
+  for (const Setting& setting : model_group().settings) {
+    resolver.refuse({setting.name}, "on an analytic problem");
+  }
+  resolver.refuse({"eval-train"}, "on an analytic problem");
   resolver.refuse({"epochs"}, "on an analytic problem, whose budget is steps");
   resolver.take_all({"problem", "start-spread", "noise"});
   const TestFunction function = find_test_function(settings.text("problem"));
@@ -84,10 +81,6 @@ void resolve_budget(Resolver& resolver) {
       resolver.take_or("epochs", 1);
     }
   }
-  if (!settings.has("problem") && settings.real_or("target", 0) > 1) {
-    throw InputError("target cannot be {}: give a test accuracy from 0 to 1",
-                     settings.real("target"));
-  }
 }
 
 void resolve_output(Resolver& resolver) {
@@ -107,7 +100,7 @@ Settings resolve(Given given) {
   resolve_optimizer(resolver);
   resolve_schedule(resolver);
   resolve_budget(resolver);
-  resolver.take("clock");
+  resolve_nodes(resolver);
   resolver.take_or("threads", available_cores());
   resolve_cluster(resolver);
   resolve_output(resolver);

@@ -98,6 +98,7 @@ Mlp::Mlp(const std::vector<std::int64_t>& hidden, std::shared_ptr<const Dataset>
   for (const std::int64_t outputs : widths) {
     layers_.push_back({.inputs = inputs, .outputs = outputs, .offset = info_.parameters});
     info_.parameters += (inputs + 1) * outputs;
+    info_.shapes.insert(info_.shapes.end(), {{outputs, inputs}, {outputs}});
     inputs = outputs;
   }
   info_.examples = data_->train.size();

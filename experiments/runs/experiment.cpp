@@ -1,16 +1,15 @@
 #include "experiments/runs/experiment.hpp"
 
-#include <unistd.h>
-
 #include <algorithm>
 #include <cmath>
 #include <map>
 
 #include "experiments/config/cluster_settings.hpp"
+#include "experiments/config/node_settings.hpp"
 #include "experiments/config/resolve.hpp"
-#include "experiments/models/mlp.hpp"
 #include "experiments/models/problems.hpp"
-#include "experiments/runs/data_source.hpp"
+#include "experiments/runs/memory_plan.hpp"
+#include "experiments/runs/model_source.hpp"
 #include "experiments/runs/provenance.hpp"
 #include "optimizers/input_error.hpp"
 #include "optimizers/runtime/maths_thread.hpp"
@@ -19,16 +18,11 @@
 namespace parasol {
 namespace {
 
-/// So that a resume finds it from any folder.
-std::string absolute_path(const std::filesystem::path& path) {
-  return std::filesystem::canonical(path).string();
-}
-
 std::vector<std::vector<StepTime>> load_traces(Experiment& experiment, Inputs& inputs) {
   Settings& settings = experiment.settings;
   MeasuredCluster measured = inputs.cluster(
       settings.text("cluster.from"), static_cast<std::int64_t>(settings.real_or("batch-size", 1)));
-  settings.set("cluster.from", absolute_path(settings.text("cluster.from")));
+  settings.set("cluster.from", std::filesystem::canonical(settings.text("cluster.from")).string());
   measured.defaults.try_emplace("workers", declaration("workers").fallback.value_or(1));
   for (const auto& [name, value] : measured.defaults) {
     if (!settings.has(name)) settings.set(name, declaration(name).parse(to_text(value)));
@@ -52,48 +46,7 @@ std::shared_ptr<const Objective> load_objective(Experiment& experiment, Inputs& 
         find_test_function(settings.text("problem")), settings.reals("start"),
         settings.real_or("start-spread", 0), settings.real("noise"), seed);
   }
-  const std::string name = settings.text("data.name");
-  const auto& [data, hash] =
-      inputs.data(locate_dataset(name), settings.real_or("data.validation", 0));
-  settings.set("data.name", is_named_dataset(name) ? lowercase(name) : absolute_path(name));
-  const std::string& model = settings.text("model.name");
-  experiment.hashes["data_hash"] = hash;
-  experiment.hashes["model_hash"] =
-      hash_text(fmt::format("{} from {} to {}", model, data->train.features(), data->classes));
-  return std::make_shared<Mlp>(parse_mlp(model), data, seed, settings.flag("eval-train"));
-}
-
-BatchPlan make_batch_plan(const Settings& settings, std::int64_t examples) {
-  BatchPlan plan{.examples = examples,
-                 .workers = static_cast<int>(settings.integer("workers")),
-                 .seed = settings.integer("seed")};
-  if (examples == 0) return plan;
-  static const std::map<std::string, Partition> partitions{
-      {"iid", Partition::iid}, {"contiguous", Partition::contiguous}, {"none", Partition::none}};
-  plan.batch_size = settings.integer("batch-size");
-  plan.partition = partitions.at(settings.text("data.partition"));
-  if (plan.workers > examples) {
-    throw InputError("{} workers cannot share {} training examples: use at most {} workers",
-                     plan.workers, examples, examples);
-  }
-  if (settings.has("data.shares")) {
-    const auto& shares = settings.reals("data.shares");
-    if (std::ssize(shares) != plan.workers) {
-      throw InputError("data.shares has {} numbers for {} workers: give one for each",
-                       shares.size(), plan.workers);
-    }
-    plan.set_shares(shares);
-  }
-  for (int worker = 0; worker < plan.workers; ++worker) {
-    if (plan.quota(worker, 1) == 0) {
-      throw InputError("worker {} gets no example: raise its number in data.shares", worker);
-    }
-    if (plan.quota(worker, settings.real_or("epochs", never)) == 0) {
-      throw InputError("with epochs {}, worker {} gets no sample: raise epochs",
-                       settings.real("epochs"), worker);
-    }
-  }
-  return plan;
+  return load_model(experiment, inputs);
 }
 
 Budget make_budget(const Settings& settings) {
@@ -132,32 +85,18 @@ Schedule make_schedule(Settings& settings, const Training& training) {
   return schedule;
 }
 
-/// Refuses only what cannot fit under any rule: two copies of the model per worker.
-void check_memory(const Training& training) {
-  const double model_bytes =
-      static_cast<double>(training.objective->info().parameters) * (training.analytic() ? 8 : 4);
-  const double needed = 2 * model_bytes * (training.workers() + 1);
-  const double installed =
-      static_cast<double>(sysconf(_SC_PHYS_PAGES)) * static_cast<double>(sysconf(_SC_PAGESIZE));
-  if (needed > installed) {
-    throw InputError(
-        "{} workers with {} parameters need over {:.1f} GB, and this machine has {:.1f}: use "
-        "fewer workers or a smaller model",
-        training.workers(), training.objective->info().parameters, needed / 1e9, installed / 1e9);
-  }
-}
-
 Training make_training(Settings& settings, std::shared_ptr<const Objective> objective) {
   Training training;
   training.objective = std::move(objective);
   training.rule_info = registered_rules().at(settings.text("rule.name"));
   training.rule = training.rule_info.make(settings.table("rule"));
+  if (const auto& make = training.rule_info.make_peer) training.peer = make(settings.table("rule"));
   auto optimizer =
       local_optimizer(settings.text("optimizer.name")).make(settings.table("optimizer"));
   optimizer->set_clipping(
       {.value = settings.real_or("clip-value", 0), .norm = settings.real_or("clip-norm", 0)});
   training.optimizer = std::move(optimizer);
-  training.batches = make_batch_plan(settings, training.objective->info().examples);
+  training.batches = make_batch_plan(settings, *training.objective);
   training.window = settings.integer("window");
   training.budget = make_budget(settings);
   training.schedule = make_schedule(settings, training);
@@ -168,7 +107,7 @@ Training make_training(Settings& settings, std::shared_ptr<const Objective> obje
   training.eval_samples = settings.integer("eval-every");
   training.eval_seconds = settings.real_or("eval-seconds", 0);
   training.log_every = settings.integer("log-every");
-  check_memory(training);
+  fit_to_nodes(training, settings);
   return training;
 }
 
@@ -213,6 +152,7 @@ Experiment build_experiment(Settings settings, Inputs& inputs, Timing timing) {
         "give cluster.from a CSV rather than a run",
         training.rule_info.name);
   }
+  check_memory(experiment);
   if (timing == Timing::logged) training.budget.target.reset();
   if (training.budget.target && training.eval_samples == 0 && training.eval_seconds == 0) {
     throw InputError("target is only checked at evaluations: give eval-every a value above 0");

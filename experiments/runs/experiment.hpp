@@ -21,6 +21,8 @@ struct Experiment {
   /// Of the data, the model, the rule's code and measured step times. With the settings, they
   /// decide the result.
   Attributes hashes;
+  /// The files that were read, by the setting that names them: what a node may have to be sent.
+  std::map<std::string, std::vector<std::filesystem::path>> files;
   /// For the user, before training.
   std::vector<std::string> warnings;
 };

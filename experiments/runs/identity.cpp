@@ -1,6 +1,8 @@
 #include "experiments/runs/identity.hpp"
 
 #include "experiments/config/declarations.hpp"
+#include "experiments/config/model_settings.hpp"
+#include "experiments/config/node_settings.hpp"
 #include "experiments/config/toml_settings.hpp"
 #include "experiments/runs/provenance.hpp"
 
@@ -20,14 +22,14 @@ void drop_defaults(Settings& settings, const std::vector<Setting>& declared) {
 
 bool is_operational(std::string_view name) {
   return name == "threads" || name == "quiet" || name == "checkpoint-every" ||
-         name == "keep-checkpoint";
+         name == "keep-checkpoint" || is_about_contact(name);
 }
 
 std::string identity_of(const Experiment& experiment) {
   Settings deciding;
   for (const auto& [name, value] : experiment.settings.values()) {
     // A file counts by its contents, wherever it lies.
-    const bool is_path = name == "data.name" || name == "cluster.from";
+    const bool is_path = names_model_input(name, value) || name == "cluster.from";
     if (!is_path && !is_operational(name)) deciding.set(name, value);
   }
   // So that a later version's new setting leaves finished sweeps finished.

@@ -20,10 +20,6 @@ constexpr double message_seconds = 4e-6;
 /// Stands in for the step time of the real clock, which nothing states.
 constexpr double real_step_seconds = 1e-3;
 
-double model_bytes(const Training& training) {
-  return static_cast<double>(training.objective->info().parameters) * (training.analytic() ? 8 : 4);
-}
-
 double mean_step_seconds(const Cluster& cluster, int worker) {
   if (cluster.traces.empty()) {
     return cluster.step_seconds > 0 ? cluster.step_seconds : real_step_seconds;
@@ -41,7 +37,7 @@ double commit_rate(const Training& training, const Cluster& cluster) {
   const double chance =
       1 - std::pow(1 - cluster.straggler_chance, barrier ? training.workers() : 1);
   const double pace = 1 - chance + chance / cluster.straggler_slowdown;
-  const double link = model_bytes(training) / cluster.bytes_per_second;
+  const double link = training.model_bytes() / cluster.bytes_per_second;
   const double exchange = 2 * (cluster.latency_seconds + link) + cluster.server_seconds;
   double rate = 0;
   double slowest = never;
@@ -87,12 +83,12 @@ Cost cost_of(const Experiment& experiment) {
 
   // Per worker a replica, the pulled centre, two moments and a commit. The rest is the server's,
   // and snapshots that await evaluation.
-  cost.memory_bytes = least_memory + model_bytes(training) * (5 * training.workers() + 10);
+  cost.memory_bytes = least_memory + training.model_bytes() * (5 * training.workers() + 10);
   const double rows = training.planar() ? 72 * cost.steps + 153 * cost.commits
                                         : 44 * cost.steps + 129 * cost.commits;
-  cost.disk_bytes = least_disk + 2 * model_bytes(training) + 17 * cost.commits +
+  cost.disk_bytes = least_disk + 2 * training.model_bytes() + 17 * cost.commits +
                     56 * cost.evaluations + rows / static_cast<double>(training.log_every);
-  cost.work = 1e8 + cost.steps * (batch * model_bytes(training) + 1e4);
+  cost.work = 1e8 + cost.steps * (batch * training.model_bytes() + 1e4);
   return cost;
 }
 

@@ -50,6 +50,8 @@ struct OptimizerInfo {
   double default_lr = 0;
   std::vector<Setting> settings;
   std::function<std::unique_ptr<LocalOptimizer>(const Settings&)> make;
+  /// False if it cannot step on a slice of the weights.
+  bool elementwise = true;
 };
 
 const std::vector<OptimizerInfo>& local_optimizers();

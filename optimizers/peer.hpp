@@ -1,0 +1,76 @@
+// The interface of a peer: an optimizer without a server, whose workers write to each other.
+//
+// Like a rule, a peer object holds settings only, and a tensor that it receives or sends is never
+// changed. The host computes one gradient at a time, and begins the next at end_step().
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <string>
+
+#include "optimizers/rule.hpp"
+
+namespace parasol {
+
+using Numbers = std::map<std::string, double, std::less<>>;
+
+/// What peers send. Letters from one peer to another arrive in the order of their sending.
+struct Letter {
+  Tensor tensor{};
+  /// Labels and counts. Like a packet's header, they do not count as payload.
+  Numbers numbers{};
+};
+
+class PeerHost {
+ public:
+  virtual ~PeerHost() = default;
+
+  virtual int worker() const = 0;
+  virtual int workers() const = 0;
+  virtual const Tensor& replica() const = 0;
+  /// `weights` must not be changed afterwards. This is allowed while a gradient is computed.
+  virtual void set_replica(Tensor weights) = 0;
+  /// One step of the run's optimizer on the replica. `samples` moves the schedule on: give what
+  /// all peers together process per such step.
+  virtual void optimizer_step(const Tensor& gradient, std::int64_t samples) = 0;
+  /// The scheduled learning rate of the next optimizer_step().
+  virtual double lr() const = 0;
+
+  /// Whether a gradient is being computed. If not, one is in hand or the budget is spent.
+  virtual bool computing() const = 0;
+  /// The gradient in hand, from on_gradient() until end_step(). Otherwise without a tensor.
+  virtual const Tensor& gradient() const = 0;
+  /// The size of that gradient's batch, or 0.
+  virtual std::int64_t samples() const = 0;
+  /// Logs the step as a commit, and begins the next gradient at the replica as it is then.
+  virtual void end_step() = 0;
+
+  virtual void send(int to, Letter letter) = 0;
+  virtual TensorStore& store() = 0;
+  virtual Numbers& numbers() = 0;
+  /// One of numbers(), or 0.
+  virtual double number(std::string_view name) const = 0;
+  /// A stream of its own for each worker and step.
+  virtual RandomStream random() const = 0;
+};
+
+class Peer {
+ public:
+  virtual ~Peer() = default;
+
+  /// Throws InputError if the settings do not fit this many workers.
+  virtual void check(int /*workers*/) const {}
+  virtual void on_gradient(PeerHost& peer) const = 0;
+  /// A refused letter waits, and is offered again after each hook. Later ones from its sender wait
+  /// behind it.
+  virtual bool accepts(const PeerHost& /*peer*/, int /*from*/, const Letter& /*letter*/) const {
+    return true;
+  }
+  virtual void on_letter(PeerHost& peer, int from, const Letter& letter) const = 0;
+};
+
+/// The rule that a peer's jobs run: it commits the gradient at the weights that it is handed.
+std::unique_ptr<Rule> make_gradient_taker();
+
+}  // namespace parasol
