@@ -17,6 +17,8 @@ inline std::string name_of(Status status) {
 struct Ending {
   Status status = Status::running;
   std::string reason{};
+  /// The signal that interrupted the run, on whichever node, or 0.
+  int signal = 0;
 };
 
 }  // namespace parasol

@@ -32,16 +32,20 @@ std::vector<Worker> make_workers(const Training& training, std::optional<Checkpo
   return workers;
 }
 
+std::vector<ServerState> shard_states(const Training& training, Launch& launch) {
+  if (!launch.checkpoint) return Server::initial_states(training, launch.cluster.absent_at_start());
+  std::vector<ServerState> states = std::move(launch.checkpoint->other_shards);
+  states.insert(states.begin(), std::move(launch.checkpoint->server));
+  return states;
+}
+
 class Session {
  public:
   Session(const Training& training, Launch launch)
       : training_(training),
         launch_(std::move(launch)),
         recorder_(training, /*timed=*/!launch_.order),
-        server_(training, recorder_,
-                launch_.checkpoint
-                    ? std::move(launch_.checkpoint->server)
-                    : Server::initial_state(training, launch_.cluster.absent_at_start())),
+        server_(training, recorder_, shard_states(training, launch_)),
         workers_(make_workers(training, launch_.checkpoint)),
         system_(ActorSystem::on_threads(std::min(launch_.threads, available_cores()))),
         collector_(system_, control_, open_run_file()),
@@ -79,13 +83,13 @@ class Session {
     return {.progress = collector_.journal().progress(), .evaluation = evaluator_.latest()};
   }
 
-  std::unique_ptr<RunWriter> open_run_file() const {
+  std::unique_ptr<RunWriter> open_run_file() {
     const auto& checkpoint = launch_.checkpoint;
     auto writer =
         std::make_unique<RunWriter>(launch_.out, recorder_.tables(),
                                     checkpoint ? std::optional(checkpoint->rows) : std::nullopt);
     if (!checkpoint) {
-      writer->write_weights("initial", server_.state().centre,
+      writer->write_weights("initial", server_.model().weights,
                             "Version 0 of the centre, flat, in the order of the parameters");
     }
     writer->set_attributes(launch_.attributes);
@@ -98,12 +102,12 @@ class Session {
 
   std::unique_ptr<Clock> make_clock() {
     const Stage stage{.training = training_,
-                      .server = server_,
                       .workers = workers_,
                       .control = control_,
                       .pool = pool_,
-                      .evaluator = evaluator_,
-                      .journal = collector_.journal()};
+                      .server = &server_,
+                      .evaluator = &evaluator_,
+                      .journal = &collector_.journal()};
     if (launch_.order) return std::make_unique<Replayer>(stage, *launch_.order);
     if (launch_.real_clock) return std::make_unique<RealClock>(stage, launch_.cluster, system_);
     return std::make_unique<Simulator>(stage, launch_.cluster);
@@ -141,6 +145,11 @@ class Session {
     clock_->restore(std::move(checkpoint.clock));
     const Budget& budget = training_.budget;
     if (server_.state().length != budget.length) server_.extend(budget.length, *clock_);
+    // Under the real clock only a lost node makes a worker absent, and a resume has new nodes.
+    for (int worker = 0; launch_.real_clock && worker < training_.workers(); ++worker) {
+      if (!server_.state().roster[worker].standing.present)
+        server_.handle(Join{.worker = worker}, *clock_);
+    }
     const bool was_at_target = checkpoint.ending.reason.starts_with(target_reached);
     if ((checkpoint.ending.status == Status::finished && checkpoint.budget == budget) ||
         (was_at_target && (checkpoint.budget.target == budget.target ||
@@ -152,6 +161,7 @@ class Session {
 
   /// The run file comes first: it must never hold fewer rows than the checkpoint counts on.
   void write_checkpoint() {
+    if (!clock_->gather()) return;
     Checkpoint checkpoint{.run_id = launch_.run_id,
                           .rows = collector_.publish({}),
                           .budget = training_.budget,
@@ -159,6 +169,9 @@ class Session {
                           .latest_evaluation = evaluator_.latest(),
                           .clock = clock_->save(),
                           .server = server_.state()};
+    for (const auto& [index, shard] : server_.shards()) {
+      if (index > 0) checkpoint.other_shards.push_back(shard.state());
+    }
     for (const Worker& worker : workers_) {
       checkpoint.workers.push_back(worker.state());
       checkpoint.replicas.push_back(worker.job()->state());
@@ -198,7 +211,7 @@ class Session {
     attributes["status"] = name_of(ending.status);
     attributes["reason"] = ending.reason;
     attributes["warnings"] = fmt::format("{}", fmt::join(warnings, "\n"));
-    collector_.publish(std::move(attributes), server_.state().centre);
+    collector_.publish(std::move(attributes), server_.is_whole() ? server_.model() : ModelState());
     if (ending.status == Status::diverged ||
         (ending.status == Status::finished && !launch_.keep_checkpoint)) {
       remove_checkpoint(launch_.out);

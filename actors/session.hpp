@@ -6,9 +6,9 @@
 #include <string>
 #include <vector>
 
-#include "actors/checkpoint.hpp"
 #include "actors/clocks/order_log.hpp"
 #include "actors/cluster/cluster.hpp"
+#include "actors/storage/checkpoint.hpp"
 #include "actors/training.hpp"
 
 namespace parasol {

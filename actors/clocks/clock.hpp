@@ -31,13 +31,15 @@ struct ClockState {
 /// What every clock works with.
 struct Stage {
   const Training& training;
-  Server& server;
   std::vector<Worker>& workers;
   Control& control;
   ComputePool& pool;
-  Evaluator& evaluator;
-  Journal& journal;
+  /// These are the head's, and null on a node that has joined it.
+  Server* server = nullptr;
+  Evaluator* evaluator = nullptr;
+  Journal* journal = nullptr;
 
+  Worker& worker(int id) const { return workers.at(static_cast<std::size_t>(id)); }
   const std::shared_ptr<WindowJob>& job_of(int worker) const {
     return workers[static_cast<std::size_t>(worker)].job();
   }
@@ -48,13 +50,15 @@ struct Stage {
 class Clock : public Context {
  public:
   /// Sets a new run in motion. A resumed one gets restore() instead.
-  virtual void start() { stage_.server.start(stage_.training.budget.length, *this); }
+  virtual void start() { stage_.server->start(stage_.training.budget.length, *this); }
   virtual void restore(ClockState state) = 0;
   /// Delivers messages until the control says halt, and comes to rest again.
   virtual void run_until_halted() = 0;
+  /// Brings to this process what a checkpoint needs. False if some of it is lost.
+  virtual bool gather() { return true; }
   virtual ClockState save() const = 0;
   /// Ends a run whose budget is spent.
-  virtual void finish() { stage_.server.finish(*this); }
+  virtual void finish() { stage_.server->finish(*this); }
   /// What the clock measured, for the run file.
   virtual Attributes measurements() const { return {}; }
 
@@ -64,8 +68,10 @@ class Clock : public Context {
   virtual void handled(bool /*by_worker*/) {}
 
   double wall_time() const final { return wall_.seconds(); }
-  void record(Rows& rows, const Progress& progress) override { stage_.journal.add(rows, progress); }
-  void evaluate(Snapshot snapshot) override { stage_.evaluator.submit(std::move(snapshot)); }
+  void record(Rows& rows, const Progress& progress) override {
+    stage_.journal->add(rows, progress);
+  }
+  void evaluate(Snapshot snapshot) override { stage_.evaluator->submit(std::move(snapshot)); }
   void end(Ending ending) override { stage_.control.end(std::move(ending)); }
 
   const Stage& stage() const { return stage_; }

@@ -12,14 +12,17 @@ CAF_ALLOW_UNSAFE_MESSAGE_TYPE(parasol::Pull)
 CAF_ALLOW_UNSAFE_MESSAGE_TYPE(parasol::Push)
 CAF_ALLOW_UNSAFE_MESSAGE_TYPE(parasol::Join)
 CAF_ALLOW_UNSAFE_MESSAGE_TYPE(parasol::Lost)
+CAF_ALLOW_UNSAFE_MESSAGE_TYPE(parasol::Mail)
+CAF_ALLOW_UNSAFE_MESSAGE_TYPE(parasol::Account)
 
 namespace parasol {
 namespace {
 
-using WorkerActor =
-    caf::typed_actor<caf::reacts_to<Centre>, caf::reacts_to<Trained>, caf::reacts_to<Crash>>;
-using ServerActor = caf::typed_actor<caf::reacts_to<Push>, caf::reacts_to<Pull>,
-                                     caf::reacts_to<Join>, caf::reacts_to<Lost>>;
+using WorkerActor = caf::typed_actor<caf::reacts_to<Centre>, caf::reacts_to<Trained>,
+                                     caf::reacts_to<Crash>, caf::reacts_to<Mail>>;
+using ServerActor =
+    caf::typed_actor<caf::reacts_to<Push>, caf::reacts_to<Pull>, caf::reacts_to<Join>,
+                     caf::reacts_to<Lost>, caf::reacts_to<Account>>;
 
 template <class Content, class Machine>
 auto handler(Machine* machine, Clock* clock) {
@@ -41,13 +44,13 @@ auto handler(Machine* machine, Clock* clock) {
 WorkerActor::behavior_type worker_actor(WorkerActor::pointer /*self*/, Worker* worker,
                                         Clock* clock) {
   return {handler<Centre>(worker, clock), handler<Trained>(worker, clock),
-          handler<Crash>(worker, clock)};
+          handler<Crash>(worker, clock), handler<Mail>(worker, clock)};
 }
 
 ServerActor::behavior_type server_actor(ServerActor::pointer self, Server* server, Clock* clock) {
   if (self->getf(caf::abstract_actor::is_detached_flag)) name_this_thread("parasol.server");
   return {handler<Push>(server, clock), handler<Pull>(server, clock), handler<Join>(server, clock),
-          handler<Lost>(server, clock)};
+          handler<Lost>(server, clock), handler<Account>(server, clock)};
 }
 
 }  // namespace
@@ -61,8 +64,8 @@ MachineActors::MachineActors(ActorSystem& system, Threading threading, Clock& cl
     : system_(system), threading_(threading) {
   const Stage& stage = clock.stage();
   const ServerActor server = threading == Threading::parallel
-                                 ? system->spawn<caf::detached>(server_actor, &stage.server, &clock)
-                                 : system->spawn(server_actor, &stage.server, &clock);
+                                 ? system->spawn<caf::detached>(server_actor, stage.server, &clock)
+                                 : system->spawn(server_actor, stage.server, &clock);
   handles_ =
       std::make_unique<Handles>(Handles{.server = {server, stage.control, "parameter server"}});
   handles_->workers.reserve(stage.workers.size());

@@ -13,6 +13,9 @@ OrderLog read_order_log(const RunReader& run, int workers, double length, std::i
   };
   const auto order = run.columns("order", {"kind", "worker", "time", "hash"});
   const auto extensions = run.columns("extensions", {"before", "after"});
+  const auto causes = run.has("order/cause") ? run.columns("order", {"kind", "cause"})[1]
+                                             : std::vector<double>(order[0].size());
+
   OrderLog log;
   log.lengths = extensions[1];
   log.lengths.insert(log.lengths.begin(), extensions[0].empty() ? length : extensions[0].front());
@@ -23,8 +26,9 @@ OrderLog read_order_log(const RunReader& run, int workers, double length, std::i
     const double kind = order[0][row];
     const double worker = order[1][row];
     const bool names_worker =
-        kind >= static_cast<int>(Input::pull) && kind <= static_cast<int>(Input::away);
-    const bool known_kind = kind >= 0 && kind <= static_cast<int>(Input::finish);
+        (kind >= static_cast<int>(Input::pull) && kind <= static_cast<int>(Input::away)) ||
+        kind == static_cast<int>(Input::letter);
+    const bool known_kind = kind >= 0 && kind <= static_cast<int>(Input::letter);
     const bool known_worker = names_worker ? worker >= 0 && worker < workers : worker == -1;
     if (!known_kind || !known_worker || (kind == 0) != (row == 0)) {
       throw damaged(fmt::format("row {} of order/ is impossible", row));
@@ -32,7 +36,8 @@ OrderLog read_order_log(const RunReader& run, int workers, double length, std::i
     log.entries.push_back({.kind = static_cast<Input>(kind),
                            .worker = static_cast<int>(worker),
                            .time = order[2][row],
-                           .hash = static_cast<std::uint32_t>(order[3][row])});
+                           .hash = static_cast<std::uint32_t>(order[3][row]),
+                           .cause = static_cast<int>(causes[row])});
     if (log.entries.back().kind == Input::commit && commits++ % log_every == 0) {
       committers.push_back(worker);
     }

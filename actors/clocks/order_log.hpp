@@ -17,6 +17,8 @@ struct OrderLog {
     double time = 0;
     /// Of the centre afterwards.
     std::uint32_t hash = 0;
+    /// Peers only: as in Account.
+    int cause = 0;
   };
 
   std::vector<Entry> entries;

@@ -10,10 +10,7 @@ namespace parasol {
 
 RealClock::RealClock(const Stage& stage, const Cluster& cluster, ActorSystem& system)
     : Clock(stage), cluster_(cluster), actors_(system, MachineActors::Threading::parallel, *this) {
-  const double demand = cluster.speeds.empty()
-                            ? stage.training.workers()
-                            : std::accumulate(cluster.speeds.begin(), cluster.speeds.end(), 0.0);
-  load_ = std::max(1.0, demand / stage.pool.threads());
+  allowances_.resize(stage.workers.size());
   stage.pool.pause();
 }
 
@@ -24,11 +21,14 @@ double RealClock::now() const {
 
 void RealClock::restore(ClockState state) {
   time_at_rest_ = to_seconds(state.now);
+  stage().pool.discard();
   std::vector<bool> window_over(stage().workers.size());
   for (Event& event : state.events) {
-    if (const auto* trained = std::get_if<Trained>(&event.message)) {
+    const auto* trained = std::get_if<Trained>(&event.message);
+    if (trained != nullptr && stage().worker(trained->worker).is_current(*trained)) {
       window_over[static_cast<std::size_t>(trained->worker)] = true;
     }
+    const std::scoped_lock lock(mutex_);
     if (event.due > state.now) {
       delayed_.emplace(to_seconds(event.due), std::move(event.message));
     } else {
@@ -38,8 +38,9 @@ void RealClock::restore(ClockState state) {
   // Whoever has waited longest goes first, as before the checkpoint.
   std::multimap<double, const Worker*> training;
   for (const Worker& worker : stage().workers) {
-    if (worker.state().phase == WorkerState::Phase::training &&
-        !window_over[static_cast<std::size_t>(worker.job()->worker())]) {
+    const auto id = static_cast<std::size_t>(worker.job()->worker());
+    allowances_[id] = {.entered = worker.state().peer.steps, .waiting = nullptr};
+    if (hosts(worker.job()->worker()) && worker.is_training() && !window_over[id]) {
       training.emplace(worker.state().idle_since, &worker);
     }
   }
@@ -49,11 +50,20 @@ void RealClock::restore(ClockState state) {
 ClockState RealClock::save() const {
   // Rounded up, so that logged times never run backwards across a resume.
   ClockState state{.now = to_nanoseconds(now()) + 1, .wall_time = wall_time()};
+  const std::scoped_lock lock(mutex_);
   for (const Message& message : kept_) state.events.push_back({.due = 0, .message = message});
   for (const auto& [due, message] : delayed_) {
     state.events.push_back({.due = to_nanoseconds(due), .message = message});
   }
   return state;
+}
+
+std::vector<Event> RealClock::take_events() {
+  std::vector<Event> events = RealClock::save().events;
+  const std::scoped_lock lock(mutex_);
+  kept_.clear();
+  delayed_.clear();
+  return events;
 }
 
 Attributes RealClock::measurements() const {
@@ -63,21 +73,35 @@ Attributes RealClock::measurements() const {
 
 void RealClock::run_until_halted() {
   set_in_motion();
-  while (!stage().control.halting()) {
-    const double until_deadline = stage().training.budget.seconds - now();
-    stage().control.wait(std::min({release_delayed(), until_deadline, 1.0}));
-    check_deadline();
-  }
+  keep_moving();
   come_to_rest();
 }
 
+void RealClock::keep_moving() {
+  while (!stage().control.halting()) {
+    const double until_deadline = stage().training.budget.seconds - now();
+    stage().control.wait(
+        std::min({release_delayed(), stage().server != nullptr ? until_deadline : 1, 1.0}));
+    attend();
+    check_deadline();
+  }
+}
+
 void RealClock::set_in_motion() {
+  double demand = 0;
+  for (int worker = 0; worker < stage().training.workers(); ++worker) {
+    if (!hosts(worker)) continue;
+    demand += cluster_.speeds.empty() ? 1 : cluster_.speeds[static_cast<std::size_t>(worker)];
+  }
+  load_ = std::max(1.0, demand / stage().pool.threads());
   in_motion_ = Stopwatch(time_at_rest_);
-  at_rest_ = false;
-  // The server's first, or a woken worker's next message could overtake its kept one.
-  auto kept = std::exchange(kept_, {});
-  std::ranges::stable_partition(kept, std::not_fn(goes_to_worker));
-  for (Message& message : kept) send(std::move(message));
+  {
+    // All in one go, or a woken actor's next message could overtake a kept one.
+    const std::scoped_lock lock(mutex_);
+    at_rest_ = false;
+    in_mailboxes_ += static_cast<int>(kept_.size());
+    for (Message& message : std::exchange(kept_, {})) actors_.post(std::move(message));
+  }
   stage().pool.resume();
 }
 
@@ -90,7 +114,8 @@ void RealClock::come_to_rest() {
 }
 
 void RealClock::check_deadline() {
-  if (now() >= stage().training.budget.seconds) {
+  // The head decides this for all nodes.
+  if (stage().server != nullptr && now() >= stage().training.budget.seconds) {
     end({.status = Status::finished, .reason = "reached max-time"});
   }
 }
@@ -106,7 +131,9 @@ double RealClock::release_delayed() {
   }
 }
 
-void RealClock::send(Message message) {
+void RealClock::send(Message message) { post(std::move(message)); }
+
+void RealClock::post(Message message) {
   {
     const std::scoped_lock lock(mutex_);
     if (at_rest_) {
@@ -145,7 +172,29 @@ void RealClock::evaluate(Snapshot snapshot) {
 }
 
 void RealClock::train(const std::shared_ptr<WindowJob>& job) {
+  if (stage().training.peer) {
+    constexpr std::int64_t most_ahead = 4;
+    const std::scoped_lock lock(mutex_);
+    Allowance& allowance = allowances_[static_cast<std::size_t>(job->worker())];
+    if (job->state().step > allowance.entered + most_ahead) {
+      allowance.waiting = job;
+      return;
+    }
+  }
   stage().pool.submit(0, [this, job] { return run_job(*job); });
+}
+
+void RealClock::acknowledge(const Account& account, std::int64_t steps) {
+  allow_steps(account.worker, steps);
+}
+
+void RealClock::allow_steps(int worker, std::int64_t entered) {
+  std::unique_lock lock(mutex_);
+  Allowance& allowance = allowances_.at(static_cast<std::size_t>(worker));
+  allowance.entered = std::max(allowance.entered, entered);
+  const auto job = std::exchange(allowance.waiting, nullptr);
+  lock.unlock();
+  if (job) train(job);
 }
 
 bool RealClock::run_job(WindowJob& job) {
@@ -177,7 +226,7 @@ bool RealClock::run_job(WindowJob& job) {
 
 Trained RealClock::slow_down(const WindowJob& job) const {
   const WindowTiming& measured = job.state().window_timing;
-  Trained trained{.worker = job.worker(), .timing = measured};
+  Trained trained{.worker = job.worker(), .timing = measured, .life = job.state().life};
   // Where workers queue for threads, stretching only the computing would hardly slow one down. So
   // we stretch a whole turn, sized by the load and not by the queue, which depends on the rule.
   const double turn = measured.computing * load_;

@@ -4,10 +4,13 @@
 
 #include <fmt/format.h>
 
+#include "actors/machines/ledger.hpp"
+
 namespace parasol {
 namespace {
 
-Input kind_of(const Message& request) {
+Input kind_of_request(const Message& request) {
+  if (const auto* account = std::get_if<Account>(&request)) return kind_of(*account);
   const auto* push = std::get_if<Push>(&request);
   if (push == nullptr) return Input::pull;
   return push->diverged() ? Input::divergence : Input::commit;
@@ -31,9 +34,15 @@ void Replayer::restore(ClockState /*state*/) { throw std::logic_error("a replay 
 ClockState Replayer::save() const { throw std::logic_error("a replay has no checkpoints"); }
 
 void Replayer::send(Message message) {
-  auto& queue = goes_to_worker(message) ? to_workers_
-                                        : lanes_[static_cast<std::size_t>(worker_of(message))].sent;
-  queue.push_back(std::move(message));
+  Lane& lane = lanes_[static_cast<std::size_t>(worker_of(message))];
+  if (!goes_to_worker(message)) {
+    lane.sent.push_back(std::move(message));
+  } else if (stage().training.peer) {
+    const auto* mail = std::get_if<Mail>(&message);
+    lane.inbox[mail != nullptr ? mail->from : Account::by_server].push_back(std::move(message));
+  } else {
+    to_workers_.push_back(std::move(message));
+  }
 }
 
 void Replayer::train(const std::shared_ptr<WindowJob>& job) {
@@ -42,7 +51,8 @@ void Replayer::train(const std::shared_ptr<WindowJob>& job) {
   if (lane.rows.size() <= lane.sent.size()) return;
   const std::size_t row = lane.rows[lane.sent.size()];
   // The log does not hold when steps ended, so they are spread evenly over the window.
-  Trained& trained = lane.window.emplace(Trained{.worker = job->worker()});
+  Trained& trained =
+      lane.window.emplace(Trained{.worker = job->worker(), .life = job->state().life});
   const std::size_t steps = job->planned_batches().size();
   for (std::size_t step = 1; step <= steps; ++step) {
     const double share = static_cast<double>(step) / static_cast<double>(steps);
@@ -72,18 +82,31 @@ void Replayer::advance() {
   servers_ending_ = {};
   if (!replay(entry)) return;
   ++next_row_;
-  const ServerState& server = stage().server.state();
-  if (server.hash != entry.hash) {
-    fail_at(server.progress.version,
-            fmt::format(" (hash {:08x}, logged {:08x})", server.hash, entry.hash));
+  const Server& server = *stage().server;
+  if (server.hash() != entry.hash) {
+    fail_at(server.state().progress.version,
+            fmt::format(" (hash {:08x}, logged {:08x})", server.hash(), entry.hash));
     return;
   }
-  for (; !to_workers_.empty(); to_workers_.pop_front()) deliver(std::move(to_workers_.front()));
+  deliver_answers();
+}
+
+void Replayer::deliver_answers() {
+  for (; !to_workers_.empty(); to_workers_.pop_front()) {
+    const auto& centre = std::get<Centre>(to_workers_.front());
+    if (centre.life != stage().job_of(centre.worker)->state().life) {
+      // The server ignores what a restarted worker had sent, and so the log never saw it.
+      Lane& lane = lanes_[static_cast<std::size_t>(centre.worker)];
+      lane.sent.clear();
+      lane.window.reset();
+    }
+    deliver(std::move(to_workers_.front()));
+  }
 }
 
 bool Replayer::replay(const OrderLog::Entry& entry) {
   now_ = entry.time;
-  Server& server = stage().server;
+  Server& server = *stage().server;
   if (entry.kind == Input::start) server.start(log_.lengths.at(next_length_++), *this);
   if (entry.kind == Input::extend) server.extend(log_.lengths.at(next_length_++), *this);
   if (entry.kind == Input::finish) server.finish(*this);
@@ -104,13 +127,23 @@ bool Replayer::replay(const OrderLog::Entry& entry) {
   return true;
 }
 
-bool Replayer::replay_request(const OrderLog::Entry& entry, Lane& lane) {
-  if (lane.sent.empty() && lane.window) {
+bool Replayer::prompt(const OrderLog::Entry& entry, Lane& lane) {
+  if (stage().training.peer && entry.cause != Account::by_job) {
+    auto& letters = lane.inbox[entry.cause];
+    if (letters.empty()) return true;
+    deliver(std::move(letters.front()));
+    letters.pop_front();
+  } else if (lane.window) {
     if (!await_job(entry.worker)) return false;
     deliver(*std::exchange(lane.window, std::nullopt));
   }
-  if (lane.sent.empty() || kind_of(lane.sent.front()) != entry.kind) {
-    fail_at(stage().server.state().progress.version + 1,
+  return true;
+}
+
+bool Replayer::replay_request(const OrderLog::Entry& entry, Lane& lane) {
+  if (lane.sent.empty() && !prompt(entry, lane)) return false;
+  if (lane.sent.empty() || kind_of_request(lane.sent.front()) != entry.kind) {
+    fail_at(stage().server->state().progress.version + 1,
             fmt::format(": worker {} does not send what row {} of order/ says", entry.worker,
                         next_row_));
     return false;

@@ -10,7 +10,8 @@
 namespace parasol {
 
 /// Tells the server what it was told in an earlier run, in the same order. A worker needs no log:
-/// it hears only from the server and its own job, and never from both at once.
+/// it hears only from the server and its own job, and never from both at once. A peer
+/// hears from many, so the log has a row for each of its inputs.
 class Replayer final : public SerialClock {
  public:
   Replayer(const Stage& stage, const OrderLog& log);
@@ -32,12 +33,17 @@ class Replayer final : public SerialClock {
     /// What it has sent, waiting for those entries.
     std::deque<Message> sent;
     std::optional<Trained> window;
+    /// What a peer has been sent, by Account::cause.
+    std::map<int, std::deque<Message>> inbox;
   };
 
   void advance() override;
   /// False if a halt came first.
   bool replay(const OrderLog::Entry& entry);
   bool replay_request(const OrderLog::Entry& entry, Lane& lane);
+  /// Gives the worker the input that makes it send. False if a halt came first.
+  bool prompt(const OrderLog::Entry& entry, Lane& lane);
+  void deliver_answers();
   void fail_at(std::int64_t version, const std::string& how);
 
   const OrderLog& log_;

@@ -26,7 +26,7 @@ void SerialClock::run_until_halted() {
 void SerialClock::evaluate(Snapshot snapshot) {
   Clock::evaluate(std::move(snapshot));
   // How far the run gets must not depend on how long the verdict takes.
-  if (stage().training.budget.target) stage().evaluator.drain();
+  if (stage().training.budget.target) stage().evaluator->drain();
 }
 
 void SerialClock::deliver(Message message) {

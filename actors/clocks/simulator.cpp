@@ -30,7 +30,8 @@ void Simulator::restore(ClockState state) {
   now_ = state.now;
   network_.occupancy() = std::move(state.occupancy);
   for (Event& event : state.events) {
-    if (const auto* trained = std::get_if<Trained>(&event.message)) {
+    const auto* trained = std::get_if<Trained>(&event.message);
+    if (trained != nullptr && stage().worker(trained->worker).is_current(*trained)) {
       begin_job(stage().job_of(trained->worker), event.due);
     }
     schedule(event.due, std::move(event.message));
@@ -46,15 +47,28 @@ ClockState Simulator::save() const {
 }
 
 void Simulator::send(Message message) {
-  Passage passage;
-  if (auto* centre = std::get_if<Centre>(&message)) {
-    passage = network_.download(now_, static_cast<std::int64_t>(centre->weights.nbytes()));
+  const Training& training = stage().training;
+  Passage passage{.due = now_};
+  std::int64_t bytes = 0;
+  if (auto* mail = std::get_if<Mail>(&message)) {
+    passage = network_.from_peer(mail->from, now_, mail->bytes());
+    mail->transfer = passage.transfer_seconds;
+  } else if (training.peer) {
+    // Starts and accounts are our bookkeeping, and no part of the cluster that is simulated.
+  } else if (auto* centre = std::get_if<Centre>(&message)) {
+    for (int shard = 0; shard < training.servers; ++shard) {
+      bytes = std::max(bytes, static_cast<std::int64_t>(centre->slice(shard).nbytes()));
+    }
+    passage = network_.download(now_, bytes);
     centre->transfer += passage.transfer_seconds;
   } else if (auto* push = std::get_if<Push>(&message)) {
-    passage = network_.upload(now_, push->diverged() ? 0 : push->commit.bytes(), true);
+    for (int shard = 0; shard < training.servers && !push->diverged(); ++shard) {
+      bytes = std::max(bytes, push->slice(shard).bytes());
+    }
+    passage = network_.upload(now_, bytes, 1.0 / training.servers);
     push->transfer = passage.transfer_seconds;
   } else {
-    passage = network_.upload(now_, 0, false);
+    passage = network_.upload(now_, 0, 0);
     std::get<Pull>(message).transfer = passage.transfer_seconds;
   }
   schedule(passage.due, std::move(message));
@@ -64,7 +78,7 @@ Simulator::Window Simulator::time_window(const WindowJob& job, Nanoseconds start
                                          std::size_t most_steps) const {
   const Training& training = stage().training;
   const int worker = job.worker();
-  Trained trained{.worker = worker};
+  Trained trained{.worker = worker, .life = job.state().life};
   WindowTiming& timing = trained.timing;
   timing.start = to_seconds(start);
 
@@ -111,19 +125,26 @@ bool Simulator::move_to_true_end(const Trained& trained) {
 }
 
 void Simulator::schedule(Nanoseconds due, Message message) {
-  const Key key(due, worker_of(message), scheduled_++);
+  // An account must come before those of the letters that it speaks of.
+  const Key key(due, std::holds_alternative<Account>(message) ? -1 : worker_of(message),
+                scheduled_++);
   events_.emplace(key, std::move(message));
 }
 
 void Simulator::advance() {
   if (events_.empty()) throw std::logic_error("deadlock: nothing is left to happen");
   const auto [due, worker, sequence] = events_.begin()->first;
+  const auto* window = std::get_if<Trained>(&events_.begin()->second);
+  if (window != nullptr && !stage().worker(worker).is_current(*window)) {
+    events_.erase(events_.begin());
+    return;
+  }
   if (due > deadline_) {
     now_ = deadline_;
     end({.status = Status::finished, .reason = "reached max-time"});
     return;
   }
-  if (std::holds_alternative<Trained>(events_.begin()->second) && !await_job(worker)) return;
+  if (window != nullptr && !await_job(worker)) return;
   now_ = due;
   Message message = std::move(events_.extract(events_.begin()).mapped());
   const auto* trained = std::get_if<Trained>(&message);

@@ -24,11 +24,18 @@ Passage Network::cross(Nanoseconds& link, Nanoseconds now, std::int64_t bytes) c
   return {.due = arrival, .transfer_seconds = to_seconds(arrival - now)};
 }
 
-Passage Network::upload(Nanoseconds now, std::int64_t bytes, bool is_commit) {
+Passage Network::upload(Nanoseconds now, std::int64_t bytes, double share) {
   Passage passage = cross(occupancy_.uplink, now, bytes);
   passage.due = occupancy_.server =
-      later(std::max(occupancy_.server, passage.due), is_commit ? cluster_.server_seconds : 0);
+      later(std::max(occupancy_.server, passage.due), share * cluster_.server_seconds);
   return passage;
+}
+
+Passage Network::from_peer(int sender, Nanoseconds now, std::int64_t bytes) {
+  auto& links = occupancy_.peer_links;
+  const auto index = static_cast<std::size_t>(sender);
+  links.resize(std::max(links.size(), index + 1));
+  return cross(links[index], now, bytes);
 }
 
 Passage Network::download(Nanoseconds now, std::int64_t bytes) {

@@ -23,6 +23,8 @@ struct Occupancy {
   Nanoseconds server = 0;
   /// A heap with the earliest first.
   std::vector<Nanoseconds> cores{};
+  /// Each peer's own link, once a peer has sent.
+  std::vector<Nanoseconds> peer_links{};
 };
 
 struct Passage {
@@ -38,7 +40,10 @@ class Network {
  public:
   explicit Network(const Cluster& cluster);
 
-  Passage upload(Nanoseconds now, std::int64_t bytes, bool is_commit);
+  /// Shards have a link and a processor each, and follow one order, so the largest slice decides.
+  /// `share` is its part of a commit's server time: 0 for a pull.
+  Passage upload(Nanoseconds now, std::int64_t bytes, double share);
+  Passage from_peer(int sender, Nanoseconds now, std::int64_t bytes);
   Passage download(Nanoseconds now, std::int64_t bytes);
 
   Nanoseconds next_free_core(Nanoseconds now) const;

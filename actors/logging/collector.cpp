@@ -4,6 +4,8 @@
 #include <chrono>
 #include <future>
 
+#include <ATen/ops/cat.h>
+
 #include "actors/runtime/owned_actor.hpp"
 #include "actors/runtime/stopwatch.hpp"
 
@@ -12,7 +14,7 @@ namespace {
 
 struct PublishRequest {
   Attributes attributes;
-  Tensor final_weights;
+  ModelState final_model;
   std::shared_ptr<std::promise<RowCounts>> reply;
 };
 
@@ -54,10 +56,7 @@ class Scribe {
     attempt([&] {
       write_rows();
       writer_->set_attributes(request.attributes);
-      if (request.final_weights.defined()) {
-        writer_->write_weights("final", request.final_weights,
-                               "The centre at the end, flat, in the order of the parameters");
-      }
+      if (request.final_model.weights.defined()) write_model(request.final_model);
       publish();
     });
     if (failure_) {
@@ -77,6 +76,18 @@ class Scribe {
       failure_ = std::current_exception();
       control_.fail_with_current_exception();
       journal_.abandon();
+    }
+  }
+
+  void write_model(const ModelState& model) {
+    writer_->write_weights("final", model.weights,
+                           "The centre at the end, flat, in the order of the parameters");
+    if (model.buffers.defined()) {
+      writer_->write_weights("buffers", model.buffers, "The model's buffers at the end, flat");
+    }
+    if (!model.members.empty()) {
+      writer_->write_weights("members", at::cat(model.members),
+                             "The weights of an ensemble's members, one after another");
     }
   }
 
@@ -138,11 +149,11 @@ Collector::Collector(ActorSystem& system, Control& control, std::unique_ptr<RunW
 
 Collector::~Collector() = default;
 
-RowCounts Collector::publish(Attributes attributes, Tensor final_weights) {
+RowCounts Collector::publish(Attributes attributes, ModelState final_model) {
   auto reply = std::make_shared<std::promise<RowCounts>>();
   auto published = reply->get_future();
   actor_->send(PublishRequest{.attributes = std::move(attributes),
-                              .final_weights = std::move(final_weights),
+                              .final_model = std::move(final_model),
                               .reply = std::move(reply)});
   return published.get();
 }

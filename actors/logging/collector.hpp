@@ -6,6 +6,7 @@
 #include "actors/runtime/actor_system.hpp"
 #include "actors/runtime/control.hpp"
 #include "data/runfile/run_writer.hpp"
+#include "optimizers/objective.hpp"
 
 namespace parasol {
 
@@ -18,9 +19,9 @@ class Collector {
 
   Journal& journal() { return journal_; }
 
-  /// Publishes all rows so far, these attributes and, if defined, the final weights. Returns the
-  /// rows in the file once it is in place, and throws if it could not be written.
-  RowCounts publish(Attributes attributes, Tensor final_weights = {});
+  /// Publishes all rows so far, these attributes and, if it has weights, the final model. Returns
+  /// the rows in the file once it is in place, and throws if it could not be written.
+  RowCounts publish(Attributes attributes, ModelState final_model = {});
 
  private:
   class Actor;

@@ -53,13 +53,13 @@ Table windows_table() {
 
 }  // namespace
 
-void Recorder::commit(std::int64_t index, const Commit& commit, const CommitFacts& facts,
-                      const std::vector<double>& metrics, const WindowTiming& timing) {
-  if (!kept(index)) return;
-  rows_.add(TableId::commits, commit.worker, facts.version, facts.pulled, commit.staleness,
-            facts.distance, commit.steps, commit.samples, facts.norm, commit.bytes(), facts.applied,
-            facts.time, facts.wall_time);
-  for (const double metric : metrics) rows_.add(TableId::commits, metric);
+void Recorder::commit(const Commit& commit, const CommitFacts& facts, const WindowTiming& timing,
+                      const Progress& progress) {
+  if (!kept(progress.commits - 1)) return;
+  rows_.add(TableId::commits, commit.worker, facts.version, facts.pulled, facts.staleness,
+            facts.distance, commit.steps, commit.samples, facts.norm, facts.bytes, facts.applied,
+            progress.time, progress.train_seconds);
+  for (const double metric : facts.metrics) rows_.add(TableId::commits, metric);
   if (timed_) {
     rows_.add(TableId::windows, commit.worker, timing.start, timing.computing, timing.slowed,
               timing.waiting, timing.transfer);
@@ -86,14 +86,13 @@ Table worker_paths_table() {
 
 }  // namespace
 
-void Recorder::steps(const Push& push, std::int64_t own_index, std::int64_t index) {
-  for (const StepRecord& step : push.steps) {
+void Recorder::steps(int worker, const std::vector<StepRecord>& steps, std::int64_t own_index,
+                     std::int64_t index) {
+  for (const StepRecord& step : steps) {
     if (kept(index)) {
-      rows_.add(TableId::steps, push.worker, own_index, step.loss, step.accuracy, step.lr,
-                step.time);
+      rows_.add(TableId::steps, worker, own_index, step.loss, step.accuracy, step.lr, step.time);
       if (training_->planar()) {
-        rows_.add(TableId::worker_paths, push.worker, own_index, step.position[0],
-                  step.position[1]);
+        rows_.add(TableId::worker_paths, worker, own_index, step.position[0], step.position[1]);
       }
     }
     ++index;
@@ -119,15 +118,23 @@ void Recorder::centre(std::int64_t version, const Tensor& weights) {
 
 namespace {
 
-Table order_table() {
-  return {.group = "order",
-          .columns = {whole("kind",
-                            "What the server was told: 0 start, 1 pull, 2 commit, 3 divergence, "
-                            "4 join, 5 lost for good, 6 lost for a time, 7 extend, 8 finish",
-                            Column::Type::int8),
-                      whole("worker", "The worker concerned, or -1", Column::Type::int32),
-                      time_column(),
-                      whole("hash", "Hash of the centre's bits afterwards", Column::Type::uint32)}};
+Table order_table(bool of_peers) {
+  Table table{
+      .group = "order",
+      .columns = {whole("kind",
+                        "What the server was told: 0 start, 1 pull, 2 commit, 3 divergence, "
+                        "4 join, 5 lost for good, 6 lost for a time, 7 extend, 8 finish, "
+                        "9 a peer's input that ended no step",
+                        Column::Type::int8),
+                  whole("worker", "The worker concerned, or -1", Column::Type::int32),
+                  time_column(),
+                  whole("hash", "Hash of the centre's bits afterwards", Column::Type::uint32)}};
+  if (of_peers) {
+    table.columns.push_back(
+        whole("cause", "The sender of a peer's letter; -1 for its gradient, -2 for its start",
+              Column::Type::int32));
+  }
+  return table;
 }
 
 Table extensions_table() {
@@ -138,8 +145,9 @@ Table extensions_table() {
 
 }  // namespace
 
-void Recorder::input(Input kind, int worker, double time, std::uint32_t hash) {
+void Recorder::input(Input kind, int worker, double time, std::uint32_t hash, int cause) {
   rows_.add(TableId::order, static_cast<int>(kind), worker, time, hash);
+  if (training_->peer) rows_.add(TableId::order, cause);
 }
 
 void Recorder::extension(double before, double after) {
@@ -164,8 +172,9 @@ void Recorder::workers(const Roster& roster) {
   if (!timed_) return;
   int worker = 0;
   for (const Seat& seat : roster.seats()) {
-    rows_.add(TableId::workers, worker++, seat.commits, seat.steps, seat.cursor.position,
-              seat.seconds.computing, seat.seconds.waiting, seat.seconds.transfer);
+    rows_.add(TableId::workers, worker++, seat.commits, seat.steps,
+              seat.cursor.position + seat.borrowed_samples, seat.seconds.computing,
+              seat.seconds.waiting, seat.seconds.transfer);
   }
 }
 
@@ -181,7 +190,7 @@ std::vector<Table> Recorder::tables() const {
           with_metrics(evals, training_->objective->info().metrics),
           only_if(training_->planar(), centre_path_table()),
           only_if(training_->planar(), worker_paths_table()),
-          order_table(),
+          order_table(training_->peer != nullptr),
           extensions_table(),
           only_if(timed_, workers_table())};
 }

@@ -35,6 +35,8 @@ enum class Input : std::uint8_t {
   away = 6,
   extend = 7,
   finish = 8,
+  /// A peer's input that ends no step.
+  letter = 9,
 };
 
 /// Rows on their way to the run file: per table, their cells one after another.

@@ -6,6 +6,7 @@
 #include "actors/ending.hpp"
 #include "actors/logging/rows.hpp"
 #include "actors/machines/messages.hpp"
+#include "optimizers/objective.hpp"
 
 namespace parasol {
 
@@ -13,7 +14,7 @@ class WindowJob;
 
 /// A version of the centre, to be evaluated.
 struct Snapshot {
-  Tensor weights;
+  ModelState model;
   std::int64_t version = 0;
   std::int64_t samples = 0;
   double time = 0;
@@ -38,6 +39,8 @@ class Context {
   virtual void record(Rows& rows, const Progress& progress) = 0;
   virtual void evaluate(Snapshot snapshot) = 0;
   virtual void end(Ending ending) = 0;
+  /// The server has entered a peer's account, and with it that many of its steps.
+  virtual void acknowledge(const Account& /*account*/, std::int64_t /*steps*/) {}
 };
 
 }  // namespace parasol

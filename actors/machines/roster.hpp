@@ -33,6 +33,20 @@ struct Seat {
   WindowTiming seconds;
   /// When the last of those ended.
   double idle_since = 0;
+  /// From the start of a window until its commit.
+  bool working = false;
+  /// What it was last told as Centre::then_wait.
+  bool waits = false;
+  std::int64_t life = 0;
+
+  /// The absent worker whose data it trains on, or -1; and whether another trains on its own.
+  int borrowed = -1;
+  bool lent = false;
+  /// Samples that it took from others' data, less those that others took from its own.
+  std::int64_t borrowed_samples = 0;
+
+  /// A peer's accounts that have been entered.
+  std::int64_t accounts = 0;
 };
 
 /// The server's seats, with counts that cost nothing to ask for, however many workers there are.
@@ -56,6 +70,7 @@ class Roster {
 
   int live() const { return live_; }
   int live_without_held_commit() const { return awaited_; }
+  int absent() const { return absent_; }
   int expected() const { return expected_; }
   int retired() const { return retired_; }
 
@@ -65,11 +80,13 @@ class Roster {
     if (standing.live() && !standing.has_held_commit) awaited_ += sign;
     if (standing.expected && !standing.retired) expected_ += sign;
     if (standing.retired) retired_ += sign;
+    if (!standing.present) absent_ += sign;
   }
 
   std::vector<Seat> seats_;
   int live_ = 0;
   int awaited_ = 0;
+  int absent_ = 0;
   int expected_ = 0;
   int retired_ = 0;
 };

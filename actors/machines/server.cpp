@@ -2,267 +2,225 @@
 
 #include <algorithm>
 #include <cmath>
-#include <stdexcept>
 #include <utility>
 
 #include <fmt/ranges.h>
 
+#include "actors/machines/ledger.hpp"
+#include "actors/machines/slices.hpp"
 #include "optimizers/kernels/flat_maths.hpp"
 
 namespace parasol {
 
-Server::Server(const Training& training, Recorder recorder, ServerState state)
-    : training_(training),
-      rule_(*training.rule),
-      recorder_(std::move(recorder)),
-      state_(std::move(state)) {}
+Server::Server(const Training& training, Recorder recorder, std::vector<ServerState> states)
+    : training_(training), recorder_(std::move(recorder)) {
+  for (ServerState& state : states) {
+    const auto index = static_cast<int>(shards_.size());
+    shards_.try_emplace(index, training, index, std::move(state));
+  }
+  logged_version_ = state().progress.version;
+}
 
-ServerState Server::initial_state(const Training& training, const std::vector<int>& absent) {
+std::vector<ServerState> Server::initial_states(const Training& training,
+                                                const std::vector<int>& absent) {
   std::vector<Seat> seats(static_cast<std::size_t>(training.workers()));
   for (const int worker : absent) {
     seats.at(static_cast<std::size_t>(worker)).standing = {.present = false, .expected = true};
   }
-  ServerState state;
-  state.centre = training.objective->initial_weights();
-  state.hash = kernels::fingerprint(state.centre).hash;
-  state.roster = Roster(std::move(seats));
-  return state;
+  const Tensor weights = training.objective->initial_weights();
+  std::vector<ServerState> states;
+  for (int shard = 0; shard < training.servers; ++shard) {
+    ServerState& state = states.emplace_back();
+    state.centre = training.servers == 1 ? weights : slice_of(training, weights, shard).clone();
+    state.hash = kernels::fingerprint(state.centre).hash;
+    state.roster = Roster(seats);
+  }
+  states.front().buffers = training.objective->initial_buffers();
+  return states;
 }
 
 void Server::start(double length, Context& context) {
-  begin_input(context);
-  state_.length = length;
-  recorder_.centre(0, state_.centre);
-  for (int worker = 0; worker < training_.workers(); ++worker) {
-    if (state_.roster[worker].standing.live()) request({.worker = worker}, context);
-  }
-  end_input(Input::start, -1, context);
+  const Order order{.kind = Input::start, .time = context.now(), .length = length};
+  log(order, give(order, nullptr, context), context);
   if (training_.eval_samples > 0 || training_.eval_seconds > 0) evaluate(context);
 }
 
 void Server::extend(double length, Context& context) {
-  begin_input(context);
-  recorder_.extension(std::exchange(state_.length, length), length);
-  for (int worker = 0; worker < training_.workers(); ++worker) {
-    const Seat& seat = state_.roster[worker];
-    if (seat.standing.retired && seat.cursor.position < training_.batches.quota(worker, length)) {
-      state_.roster.set(worker, &Standing::retired, false);
-      if (seat.standing.present) state_.parked.push_back({.worker = worker});
-    }
-  }
-  state_.first_retirement = {};
-  rule_.on_change(*this);
-  release_parked(context);
-  end_input(Input::extend, -1, context);
+  recorder_.extension(state().length, length);
+  const Order order{.kind = Input::extend, .time = context.now(), .length = length};
+  log(order, give(order, nullptr, context), context);
 }
 
 void Server::finish(Context& context) {
-  begin_input(context);
-  rule_.on_finish(*this);
-  end_input(Input::finish, -1, context);
-  if (state_.evaluated.version != version()) evaluate(context);
+  const Order order{.kind = Input::finish, .time = context.now()};
+  log(order, give(order, nullptr, context), context);
+  // Peers may have moved each other since the last commit.
+  if (state().evaluated.version != state().progress.version || state().moved_since_evaluation) {
+    evaluate(context);
+  }
 }
 
 void Server::handle(const Pull& pull, Context& context) {
-  begin_input(context);
-  request({.worker = pull.worker, .starts_window = false, .transfer = pull.transfer}, context);
-  end_input(Input::pull, pull.worker, context);
+  if (pull.life != state().roster[pull.worker].life) return;
+  const Order order{
+      .kind = Input::pull, .worker = pull.worker, .time = context.now(), .transfer = pull.transfer};
+  log(order, give(order, nullptr, context), context);
 }
 
 void Server::handle(const Push& push, Context& context) {
-  begin_input(context);
-  Seat& seat = state_.roster[push.worker];
-  const std::int64_t staleness = version() - seat.fresh_at;
-  recorder_.steps(push, seat.steps, state_.progress.steps);
-  state_.progress.count_steps(push.steps);
-  state_.progress.train_seconds = context.wall_time();
-  seat.steps += push.commit.steps;
-  if (push.diverged()) {
-    context.end(
-        {.status = Status::diverged,
-         .reason = fmt::format("worker {}'s loss is {} at its step {}, with staleness {}",
-                               push.worker, push.steps.back().loss, seat.steps - 1, staleness)});
-    end_input(Input::divergence, push.worker, context);
+  const Seat& seat = state().roster[push.worker];
+  if (push.life != seat.life) {
+    if (remote_ != nullptr && !push.diverged()) remote_->discard(push.worker);
     return;
   }
-
-  const Verdict verdict = take_commit(push, staleness, context);
-  const bool retires = seat.cursor.position >= training_.batches.quota(push.worker, state_.length);
-  if (retires) {
-    state_.roster.set(push.worker, &Standing::retired, true);
-    if (state_.first_retirement.commits == 0) state_.first_retirement = state_.progress;
+  const Order order{.kind = push.diverged() ? Input::divergence : Input::commit,
+                    .worker = push.worker,
+                    .time = context.now()};
+  count_steps(push.worker, push.steps, push.buffers, context);
+  const Tally tally = give(order, &push, context);
+  if (push.diverged()) {
+    end_in_divergence(push.worker, push.steps, tally.version - seat.fresh_at, context);
+  } else {
+    recorder_.commit(push.commit, tally.commit, push.timing, state().progress);
   }
-  rule_.on_change(*this);
-  // Asking every parked pull again after each held commit would make a round quadratic.
-  if (verdict != Verdict::held || retires || !holds_commit_of(push.worker)) release_parked(context);
-  if (!retires) answer_commit(push, context);
-  end_input(Input::commit, push.worker, context);
-}
-
-Verdict Server::take_commit(const Push& push, std::int64_t staleness, Context& context) {
-  Seat& seat = state_.roster[push.worker];
-  Commit commit = push.commit;
-  commit.staleness = staleness;
-  CommitFacts facts{.version = version(),
-                    .pulled = seat.served_version,
-                    .distance = kernels::distance(seat.served, state_.centre),
-                    .norm = kernels::norm(commit.tensor),
-                    .time = time(),
-                    .wall_time = state_.progress.train_seconds};
-  if (!std::isfinite(facts.norm) && !kernels::fingerprint(commit.tensor).finite) {
+  if (!tally.commit.finite) {
     context.end({.status = Status::diverged,
                  .reason = fmt::format(
                      "worker {}'s commit is not finite after its step {}, with staleness {}",
-                     push.worker, seat.steps - 1, staleness)});
+                     push.worker, seat.steps - 1, tally.commit.staleness)});
   }
-
-  const Verdict verdict = rule_.on_commit(*this, commit);
-  facts.applied = verdict != Verdict::dropped;
-  recorder_.commit(state_.progress.commits, commit, facts, metrics_, push.timing);
-
-  seat.cursor.position += commit.samples;
-  ++seat.commits;
-  seat.seconds.computing += push.timing.computing;
-  seat.seconds.waiting += push.timing.waiting;
-  seat.seconds.transfer += push.timing.transfer;
-  seat.idle_since = push.timing.start + push.timing.computing;
-  ++state_.progress.commits;
-  state_.progress.samples += commit.samples;
-  state_.progress.staleness_sum += staleness;
-  if (verdict == Verdict::held) {
-    state_.roster.set(push.worker, &Standing::has_held_commit, true);
-    state_.held_samples += commit.samples;
-    state_.held.push_back(std::move(commit));
-  }
-  return verdict;
-}
-
-void Server::answer_commit(const Push& push, Context& context) {
-  Seat& seat = state_.roster[push.worker];
-  // A worker at the end of the quota that it knew is idle, though the quota has since been raised.
-  if (training_.rule_info.exchange == Exchange::commit_then_pull || seat.cursor.exhausted()) {
-    request({.worker = push.worker, .transfer = push.transfer}, context);
-  } else {
-    // It is already training on the pull before this commit; its own update is not staleness.
-    seat.fresh_at = seat.served_version + (version() - version_before_);
-  }
+  log(order, tally, context);
 }
 
 void Server::handle(const Join& join, Context& context) {
-  begin_input(context);
-  state_.roster.set(join.worker, &Standing::present, true);
-  state_.roster.set(join.worker, &Standing::expected, false);
-  rule_.on_change(*this);
-  release_parked(context);
-  if (state_.roster[join.worker].standing.live()) request({.worker = join.worker}, context);
-  end_input(Input::join, join.worker, context);
+  const Order order{.kind = Input::join, .worker = join.worker, .time = context.now()};
+  log(order, give(order, nullptr, context), context);
 }
 
 void Server::handle(const Lost& lost, Context& context) {
-  begin_input(context);
-  state_.roster.set(lost.worker, &Standing::present, false);
-  state_.roster.set(lost.worker, &Standing::expected, lost.returns);
-  std::erase_if(state_.parked, [&](const ParkedPull& pull) { return pull.worker == lost.worker; });
-  rule_.on_change(*this);
-  release_parked(context);
-  end_input(lost.returns ? Input::away : Input::lost, lost.worker, context);
+  const Order order{.kind = lost.returns ? Input::away : Input::lost,
+                    .worker = lost.worker,
+                    .time = context.now()};
+  log(order, give(order, nullptr, context), context);
+}
+
+void Server::handle(const Account& account, Context& context) {
+  const Order order{.kind = kind_of(account), .worker = account.worker, .time = context.now()};
+  lead().progress.time = order.time;
+  if (order.kind != Input::letter) {
+    count_steps(account.worker, account.steps, account.buffers, context);
+  }
+  if (order.kind == Input::divergence) end_in_divergence(account.worker, account.steps, 0, context);
+  Tally tally = enter_account(training_, lead(), account);
+  if (order.kind == Input::commit) {
+    recorder_.commit(account.commit, tally.commit, account.timing, state().progress);
+    if (training_.planar()) tally.path.push_back(model().weights);
+  }
+  log(order, tally, context, account.cause);
+  context.acknowledge(account, state().roster[account.worker].steps);
+}
+
+Tally Server::give(Order order, const Push* push, Context& context) {
+  if (training_.peer) return order_peers(training_, lead(), order, context);
+  const bool spread = std::ssize(shards_) < training_.servers;
+  if (spread) remote_->announce(order);
+  tallies_.clear();
+  follow_together(training_, shards_, order, push, context, tallies_);
+  if (spread) remote_->collect(tallies_);
+  return combined(training_, tallies_);
+}
+
+void Server::count_steps(int worker, const std::vector<StepRecord>& steps, const Tensor& buffers,
+                         Context& context) {
+  ServerState& counts = lead();
+  recorder_.steps(worker, steps, counts.roster[worker].steps, counts.progress.steps);
+  counts.progress.count_steps(steps);
+  counts.progress.train_seconds = context.wall_time();
+  if (buffers.defined()) counts.take_buffers(buffers);
+}
+
+void Server::end_in_divergence(int worker, const std::vector<StepRecord>& steps,
+                               std::int64_t staleness, Context& context) {
+  const std::int64_t taken = lead().roster[worker].steps += std::ssize(steps);
+  context.end({.status = Status::diverged,
+               .reason = fmt::format("worker {}'s loss is {} at its step {}, with staleness {}",
+                                     worker, steps.back().loss, taken - 1, staleness)});
+}
+
+void Server::log(const Order& order, const Tally& tally, Context& context, int cause) {
+  std::int64_t version = tally.version - std::ssize(tally.path);
+  for (const Tensor& point : tally.path) recorder_.centre(++version, point);
+  hash_ = tally.hash;
+  recorder_.input(order.kind, order.worker, order.time, hash_, cause);
+  context.record(recorder_.rows(), state().progress);
+
+  const bool updated = std::exchange(logged_version_, tally.version) != tally.version;
+  if (!tally.finite) {
+    const std::string what = training_.peer
+                                 ? fmt::format("worker {}'s replica", order.worker)
+                                 : fmt::format("version {} of the centre", tally.version);
+    context.end(
+        {.status = Status::diverged,
+         .reason = fmt::format("{} is not finite, after {} steps", what, state().progress.steps)});
+  } else if (updated && evaluation_due()) {
+    evaluate(context);
+  }
+  if (order.kind != Input::finish) check_for_end(context);
 }
 
 void Server::record_workers(Context& context) {
   // A wait is logged with the window that follows it, and a parked worker has none to come.
-  Roster totals = state_.roster;
-  for (const ParkedPull& pull : state_.parked) {
+  Roster totals = state().roster;
+  for (const ParkedPull& pull : state().parked) {
     Seat& seat = totals[pull.worker];
     if (seat.commits == 0 || !pull.starts_window) continue;
     seat.seconds.transfer += pull.transfer;
     seat.seconds.waiting += std::max(0.0, context.now() - seat.idle_since - pull.transfer);
   }
   recorder_.workers(totals);
-  context.record(recorder_.rows(), state_.progress);
-}
-
-void Server::begin_input(Context& context) {
-  state_.progress.time = context.now();
-  version_before_ = version();
-  metrics_.assign(training_.rule_info.metrics.size(), std::nan(""));
-}
-
-void Server::end_input(Input kind, int worker, Context& context) {
-  state_.settled_samples = state_.progress.samples - state_.held_samples;
-  bool finite = true;
-  if (version() != version_before_) {
-    const auto fingerprint = kernels::fingerprint(state_.centre);
-    state_.hash = fingerprint.hash;
-    finite = fingerprint.finite;
-  }
-  recorder_.input(kind, worker, time(), state_.hash);
-  context.record(recorder_.rows(), state_.progress);
-  if (!finite) {
-    context.end({.status = Status::diverged,
-                 .reason = fmt::format("version {} of the centre is not finite, after {} steps",
-                                       version(), state_.progress.steps)});
-  } else if (version() != version_before_ && evaluation_due()) {
-    evaluate(context);
-  }
-  if (kind != Input::finish) check_for_end(context);
+  context.record(recorder_.rows(), state().progress);
 }
 
 void Server::check_for_end(Context& context) const {
-  const Roster& roster = state_.roster;
-  const auto end = [&](Status status, std::string reason) {
-    context.end({.status = status, .reason = std::move(reason)});
-  };
-  if (static_cast<double>(state_.progress.commits) >= training_.budget.commits) {
-    end(Status::finished, "reached max-commits");
-  } else if (static_cast<double>(state_.progress.samples) >= training_.budget.samples) {
-    end(Status::finished, "reached max-samples");
-  } else if (roster.expected() > 0 || roster.live() > std::ssize(state_.parked)) {
-    return;
-  } else if (roster.live() > 0) {
-    std::vector<int> waiting(std::min<std::size_t>(state_.parked.size(), 10));
-    for (std::size_t i = 0; i < waiting.size(); ++i) waiting[i] = state_.parked[i].worker;
-    end(Status::failed,
-        fmt::format("deadlock: all {} live workers ({}) wait for rule {} to let them read, and it "
-                    "holds {} commits",
-                    roster.live(), fmt::join(waiting, ", "), training_.rule_info.name,
-                    state_.held.size()));
-  } else if (roster.retired() > 0) {
-    end(Status::finished, training_.analytic() ? "took all steps" : "completed all epochs");
-  } else {
-    end(Status::failed, "every worker has crashed, and none returns");
+  if (Ending ending = ending_of(training_, state()); ending.status != Status::running) {
+    context.end(std::move(ending));
   }
 }
 
-void Server::request(const ParkedPull& pull, Context& context) {
-  if (rule_.may_read(*this, pull.worker)) {
-    serve(pull, context);
-  } else {
-    state_.parked.push_back(pull);
+bool Server::is_whole() const {
+  const auto is_here = [](const Seat& seat) { return seat.accounts == 0 || seat.served.defined(); };
+  return std::ssize(shards_) == training_.servers &&
+         std::ranges::all_of(state().roster.seats(), is_here);
+}
+
+void Server::fetch_replicas() {
+  for (int worker = 0; worker < training_.workers(); ++worker) {
+    Seat& seat = lead().roster[worker];
+    if (seat.accounts == 0 || seat.served.defined()) continue;
+    seat.served = remote_->fetch_replica(worker, seat.served_version);
   }
 }
 
-void Server::release_parked(Context& context) {
-  for (const ParkedPull& pull : std::exchange(state_.parked, {})) request(pull, context);
-}
-
-void Server::serve(const ParkedPull& pull, Context& context) {
-  Seat& seat = state_.roster[pull.worker];
-  seat.served = state_.centre;
-  seat.served_version = version();
-  seat.cursor.quota = training_.batches.quota(pull.worker, state_.length);
-  if (pull.starts_window) seat.fresh_at = version();
-  context.send(Centre{.worker = pull.worker,
-                      .weights = state_.centre,
-                      .samples = state_.progress.samples,
-                      .live_workers = live_workers(),
-                      .cursor = seat.cursor,
-                      .step = seat.steps,
-                      .transfer = pull.transfer});
+ModelState Server::model() {
+  ModelState model = shards_.begin()->second.model();
+  if (training_.peer) {
+    fetch_replicas();
+    model.weights = mean_of_replicas(state());
+  } else if (training_.servers > 1) {
+    std::vector<Tensor> slices;
+    for (int shard = 0; shard < training_.servers; ++shard) {
+      const auto here = shards_.find(shard);
+      slices.push_back(here != shards_.end() ? here->second.state().centre
+                                             : remote_->fetch_slice(shard));
+    }
+    model.weights = joined(slices);
+  }
+  return model;
 }
 
 bool Server::evaluation_due() const {
-  const Progress& now = state_.progress;
-  const Progress& last = state_.evaluated;
+  const Progress& now = state().progress;
+  const Progress& last = state().evaluated;
   const std::int64_t samples = training_.eval_samples;
   const double seconds = training_.eval_seconds;
   // The allowance keeps 0.3 s from counting as short of three times 0.1 s.
@@ -272,54 +230,13 @@ bool Server::evaluation_due() const {
 }
 
 void Server::evaluate(Context& context) {
-  state_.evaluated = state_.progress;
-  context.evaluate({.weights = state_.centre,
-                    .version = version(),
-                    .samples = state_.progress.samples,
-                    .time = time(),
+  const Progress& progress = lead().evaluated = state().progress;
+  lead().moved_since_evaluation = false;
+  context.evaluate({.model = model(),
+                    .version = progress.version,
+                    .samples = progress.samples,
+                    .time = progress.time,
                     .wall_time = context.wall_time()});
-}
-
-void Server::set_centre(Tensor weights) {
-  if (!weights.defined() || weights.sizes() != state_.centre.sizes() ||
-      weights.scalar_type() != state_.centre.scalar_type()) {
-    throw std::invalid_argument("the rule's new centre differs from the old in shape or type");
-  }
-  state_.centre = weights.contiguous();
-  recorder_.centre(++state_.progress.version, state_.centre);
-}
-
-void Server::optimizer_step(const Tensor& gradient) {
-  Tensor next = state_.centre.clone();
-  training_.optimizer->step(next, gradient, lr(), state_.optimizer);
-  set_centre(std::move(next));
-}
-
-bool Server::holds_commit_of(int worker) const {
-  return state_.roster[worker].standing.has_held_commit;
-}
-
-bool Server::holds_commit_of_every_live_worker() const {
-  return state_.roster.live_without_held_commit() == 0;
-}
-
-std::vector<Commit> Server::take_held() {
-  auto held = std::exchange(state_.held, {});
-  state_.held_samples = 0;
-  for (const Commit& commit : held) {
-    state_.roster.set(commit.worker, &Standing::has_held_commit, false);
-  }
-  std::ranges::stable_sort(held, {}, &Commit::worker);
-  return held;
-}
-
-void Server::record(std::string_view metric, double value) {
-  const auto& declared = training_.rule_info.metrics;
-  const auto found = std::ranges::find(declared, metric, &Metric::name);
-  if (found == declared.end()) {
-    throw std::logic_error(fmt::format("the rule records '{}': add it to its metrics", metric));
-  }
-  metrics_[static_cast<std::size_t>(found - declared.begin())] = value;
 }
 
 }  // namespace parasol

@@ -1,22 +1,37 @@
 #pragma once
 
-#include <string_view>
 #include <vector>
 
 #include "actors/logging/recorder.hpp"
-#include "actors/machines/context.hpp"
-#include "actors/machines/server_state.hpp"
+#include "actors/machines/shard_group.hpp"
 
 namespace parasol {
 
-/// The parameter server: owns the centre and its version, counts staleness, parks pulls that must
-/// wait, and logs the order of all that it is told. That order alone decides a run's result.
-class Server final : private ServerHost {
+/// The server's way to what other processes hold. A call waits for its answer, and throws if the
+/// node is lost first.
+class Remote {
  public:
-  Server(const Training& training, Recorder recorder, ServerState state);
+  virtual ~Remote() = default;
+  /// Does not wait.
+  virtual void announce(const Order& order) = 0;
+  virtual void collect(std::vector<Tally>& tallies) = 0;
+  /// The worker's oldest slices belong to a window that was restarted. Does not wait.
+  virtual void discard(int worker) = 0;
+  virtual Tensor fetch_slice(int shard) = 0;
+  /// The peer's replica as of its account with this number.
+  virtual Tensor fetch_replica(int worker, std::int64_t number) = 0;
+};
 
-  /// The state before version 0 is served. `absent` workers will join later.
-  static ServerState initial_state(const Training& training, const std::vector<int>& absent);
+/// Puts all inputs into one order, has every shard follow it, logs it, and ends the run. That order
+/// alone decides a run's result. For peers it holds no centre, and only keeps their accounts.
+class Server final {
+ public:
+  /// `states` has one entry for each shard.
+  Server(const Training& training, Recorder recorder, std::vector<ServerState> states);
+
+  /// The states before version 0 is served. `absent` workers will join later.
+  static std::vector<ServerState> initial_states(const Training& training,
+                                                 const std::vector<int>& absent);
 
   // The session's own orders, given while no message is being handled.
   void start(double length, Context& context);
@@ -31,54 +46,44 @@ class Server final : private ServerHost {
   void handle(const Push& push, Context& context);
   void handle(const Join& join, Context& context);
   void handle(const Lost& lost, Context& context);
+  void handle(const Account& account, Context& context);
 
   /// Logs each worker's totals.
   void record_workers(Context& context);
 
-  const ServerState& state() const { return state_; }
+  /// Shard 0's, which also has the counts and the buffers.
+  const ServerState& state() const { return shards_.begin()->second.state(); }
+  /// Of the centre after the last input; for peers, of the last account's replica.
+  std::uint32_t hash() const { return hash_; }
+  /// The whole centre, or the replicas' mean.
+  ModelState model();
+  /// Whether model() needs no other process.
+  bool is_whole() const;
+
+  /// Shards other than 0 may be taken out while `remote` stands in for them.
+  ShardGroup& shards() { return shards_; }
+  void set_remote(Remote* remote) { remote_ = remote; }
+  /// Fetches the peers' replicas that accounts only spoke of.
+  void fetch_replicas();
 
  private:
-  void begin_input(Context& context);
-  void end_input(Input kind, int worker, Context& context);
-  Verdict take_commit(const Push& push, std::int64_t staleness, Context& context);
-  void answer_commit(const Push& push, Context& context);
-  void request(const ParkedPull& pull, Context& context);
-  void release_parked(Context& context);
-  void serve(const ParkedPull& pull, Context& context);
+  ServerState& lead() { return shards_.begin()->second.state(); }
+  Tally give(Order order, const Push* push, Context& context);
+  void log(const Order& order, const Tally& tally, Context& context, int cause = 0);
+  void count_steps(int worker, const std::vector<StepRecord>& steps, const Tensor& buffers,
+                   Context& context);
+  void end_in_divergence(int worker, const std::vector<StepRecord>& steps, std::int64_t staleness,
+                         Context& context);
   void evaluate(Context& context);
   bool evaluation_due() const;
 
-  const Tensor& centre() const override { return state_.centre; }
-  std::int64_t version() const override { return state_.progress.version; }
-  const Tensor& served(int worker) const override { return state_.roster[worker].served; }
-  int workers() const override { return training_.workers(); }
-  bool is_live(int worker) const override { return state_.roster[worker].standing.live(); }
-  int live_workers() const override { return state_.roster.live(); }
-  std::int64_t commits_of(int worker) const override { return state_.roster[worker].commits; }
-  std::int64_t staleness_of(int worker) const override {
-    return version() - state_.roster[worker].fresh_at;
-  }
-  void restart(int /*worker*/) override { throw std::logic_error("no restarts yet"); }
-  std::int64_t held_commits() const override { return std::ssize(state_.held); }
-  double time() const override { return state_.progress.time; }
-  double lr() const override { return training_.schedule.at(state_.settled_samples); }
-  TensorStore& store() override { return state_.store; }
-  const TensorStore& store() const override { return state_.store; }
-  void set_centre(Tensor weights) override;
-  void optimizer_step(const Tensor& gradient) override;
-  bool holds_commit_of(int worker) const override;
-  bool holds_commit_of_every_live_worker() const override;
-  std::vector<Commit> take_held() override;
-  void record(std::string_view metric, double value) override;
-
   const Training& training_;
-  const Rule& rule_;
   Recorder recorder_;
-  ServerState state_;
-
-  // Of the input being handled.
-  std::int64_t version_before_ = 0;
-  std::vector<double> metrics_;
+  ShardGroup shards_;
+  Remote* remote_ = nullptr;
+  std::uint32_t hash_ = 0;
+  std::int64_t logged_version_ = 0;
+  std::vector<Tally> tallies_;
 };
 
 }  // namespace parasol

@@ -2,9 +2,66 @@
 
 #include <algorithm>
 
-#include <fmt/format.h>
+#include <ATen/ops/where.h>
+#include <fmt/ranges.h>
 
 namespace parasol {
+
+void ServerState::count_commit(const Commit& commit, int part, const WindowTiming& timing) {
+  roster[part].cursor.position += commit.samples;
+  roster[part].borrowed_samples -= commit.samples;
+  Seat& seat = roster[commit.worker];
+  seat.borrowed_samples += commit.samples;
+  seat.steps += commit.steps;
+  ++seat.commits;
+  seat.seconds.computing += timing.computing;
+  seat.seconds.waiting += timing.waiting;
+  seat.seconds.transfer += timing.transfer;
+  seat.idle_since = timing.start + timing.computing;
+  ++progress.commits;
+  progress.samples += commit.samples;
+  progress.staleness_sum += commit.staleness;
+}
+
+void ServerState::take_buffers(const Tensor& theirs) {
+  const auto voices = std::min<std::int64_t>(roster.live(), progress.commits + 1);
+  // A constant buffer, such as a mask, may hold infinities.
+  buffers = voices <= 1 ? theirs
+                        : at::where(buffers.eq(theirs), theirs,
+                                    buffers.lerp(theirs, 1 / static_cast<double>(voices)));
+}
+
+Ending ending_of(const Training& training, const ServerState& state) {
+  const Roster& roster = state.roster;
+  const auto finished = [](const char* reason) { return Ending{Status::finished, reason}; };
+  if (static_cast<double>(state.progress.commits) >= training.budget.commits) {
+    return finished("reached max-commits");
+  }
+  if (static_cast<double>(state.progress.samples) >= training.budget.samples) {
+    return finished("reached max-samples");
+  }
+  if (training.peer ? state.causes_pending > 0
+                    : roster.expected() > 0 || roster.live() > std::ssize(state.parked)) {
+    return {};
+  }
+  if (roster.live() == 0 && roster.retired() > 0) {
+    return finished(training.analytic() ? "took all steps" : "completed all epochs");
+  }
+  if (roster.live() == 0) return {Status::failed, "every worker has crashed, and none returns"};
+
+  std::vector<int> waiting;
+  for (int worker = 0; worker < training.workers() && waiting.size() < 10; ++worker) {
+    if (roster[worker].standing.live()) waiting.push_back(worker);
+  }
+  const std::string& rule = training.rule_info.name;
+  return {
+      Status::failed,
+      fmt::format("deadlock: all {} live workers ({}) wait for {}", roster.live(),
+                  fmt::join(waiting, ", "),
+                  training.peer ? fmt::format("a letter of rule {}, and none is on its way", rule)
+                                : fmt::format("rule {} to let them read, and it holds {} commits",
+                                              rule, state.held.size()))};
+}
 
 std::vector<std::string> distortions(const Training& training, const ServerState& state) {
   std::vector<std::string> found;
@@ -23,7 +80,10 @@ std::vector<std::string> distortions(const Training& training, const ServerState
     return !seat.standing.present && !seat.standing.expected && !seat.standing.retired;
   });
   const bool has_parts = !training.analytic() && training.batches.partition != Partition::none;
-  if (gone > 0 && (has_parts || state.length != never)) {
+  if (gone > 0 && training.takeover && state.roster.absent() < training.workers()) {
+    found.push_back(fmt::format("{} of {} workers were lost, so the rest trained with fewer", gone,
+                                training.workers()));
+  } else if (gone > 0 && (has_parts || state.length != never)) {
     found.push_back(fmt::format("{} of {} workers crashed for good, and nobody took over their {}",
                                 gone, training.workers(), has_parts ? "data" : "remaining steps"));
   }

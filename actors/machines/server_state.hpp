@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <vector>
 
+#include "actors/ending.hpp"
 #include "actors/logging/rows.hpp"
 #include "actors/machines/roster.hpp"
 #include "actors/training.hpp"
@@ -17,6 +18,7 @@ struct ParkedPull {
   double transfer = 0;
 };
 
+/// One shard's.
 struct ServerState {
   Tensor centre;
   std::uint32_t hash = 0;
@@ -35,7 +37,22 @@ struct ServerState {
   Progress evaluated{.version = -1};
   /// The counts when the first worker retired; no commits if none has.
   Progress first_retirement;
+  /// The model's, on shard 0.
+  Tensor buffers;
+  int lent_parts = 0;
+
+  /// For peers: the letters, jobs and starts that have no account yet.
+  std::int64_t causes_pending = 0;
+  bool moved_since_evaluation = false;
+
+  /// `part` is the worker whose data the commit was trained on.
+  void count_commit(const Commit& commit, int part, const WindowTiming& timing);
+  /// Moves the buffers towards a worker's, so that all live workers together replace them once.
+  void take_buffers(const Tensor& theirs);
 };
+
+/// Running, unless the budget is spent or nothing can happen any more.
+Ending ending_of(const Training& training, const ServerState& state);
 
 /// Things that make the finished run's result misleading, each as a sentence for the user.
 std::vector<std::string> distortions(const Training& training, const ServerState& state);

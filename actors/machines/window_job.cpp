@@ -5,6 +5,7 @@
 
 #include <fmt/format.h>
 
+#include "actors/machines/slices.hpp"
 #include "optimizers/kernels/flat_maths.hpp"
 #include "optimizers/runtime/exceptions.hpp"
 
@@ -12,6 +13,12 @@ namespace parasol {
 
 bool Replica::diverged() const {
   return !window_steps.empty() && !std::isfinite(window_steps.back().loss);
+}
+
+void Replica::begin_window() {
+  window_samples = 0;
+  window_timing = {};
+  window_done = false;
 }
 
 WindowJob::WindowJob(const Training& training, int worker, Replica state)
@@ -23,7 +30,7 @@ std::vector<std::int64_t> WindowJob::planned_batches() const {
   for (cursor.position -= state_.window_samples;
        !cursor.exhausted() && std::ssize(sizes) < training_.window;
        cursor.position += sizes.back()) {
-    sizes.push_back(training_.batches.next_size(worker_, cursor));
+    sizes.push_back(training_.batches.next_size(part(), cursor));
   }
   return sizes;
 }
@@ -38,7 +45,10 @@ void WindowJob::take_step() {
 }
 
 void WindowJob::step_or_throw() {
-  if (!state_.weights.defined()) {
+  if (training_.peer) {
+    // A peer keeps its replica itself, and this job only reads it.
+    state_.weights = state_.pulled;
+  } else if (!state_.weights.defined()) {
     state_.weights = state_.pulled.clone();
     if (state_.step == 0) training_.objective->displace_start(state_.weights, worker_);
   } else if (state_.fresh_pull) {
@@ -46,10 +56,11 @@ void WindowJob::step_or_throw() {
   }
   state_.fresh_pull = false;
 
-  const auto& step = step_.emplace(StepInProgress{
-      .batch = {.worker = worker_,
-                .step = state_.step,
-                .examples = training_.batches.next_examples(worker_, state_.cursor)}});
+  const auto& step = step_.emplace(
+      StepInProgress{.batch = {.worker = worker_,
+                               .step = state_.step,
+                               .examples = training_.batches.next_examples(part(), state_.cursor),
+                               .buffers = state_.buffers}});
   training_.rule->step(*this);
   if (step.gradients != training_.rule_info.gradients_per_step) {
     throw std::logic_error(
@@ -58,14 +69,11 @@ void WindowJob::step_or_throw() {
                     step.gradients, training_.rule_info.gradients_per_step));
   }
   StepRecord record{.loss = step.score.loss, .accuracy = step.score.accuracy, .lr = lr()};
-  if (training_.planar()) {
-    const Tensor point = state_.weights.to(at::kDouble);
-    record.position = {point.const_data_ptr<double>()[0], point.const_data_ptr<double>()[1]};
-  }
+  if (training_.planar()) record.set_position(state_.weights);
   const bool ended_early = step.ends_window;
   step_.reset();
 
-  const std::int64_t samples = training_.batches.next_size(worker_, state_.cursor);
+  const std::int64_t samples = training_.batches.next_size(part(), state_.cursor);
   state_.window_steps.push_back(record);
   state_.window_samples += samples;
   state_.cursor.position += samples;
@@ -76,17 +84,22 @@ void WindowJob::step_or_throw() {
       ended_early || state_.diverged() || state_.cursor.exhausted() || steps() == training_.window;
   if (state_.window_done && !state_.diverged() &&
       training_.rule_info.exchange == Exchange::commit_then_pull) {
-    state_.payload = make_payload();
+    make_payload();
   }
 }
 
-Payload WindowJob::make_payload() {
+void WindowJob::make_payload() {
   Payload payload = training_.rule->commit(*this);
   if (!payload.tensor.defined()) throw std::logic_error("the rule's commit has no tensor");
   if (payload.tensor.is_alias_of(state_.weights)) {
     throw std::logic_error("the rule committed the replica itself: commit a clone()");
   }
-  return payload;
+  const RandomStream random(training_.batches.seed, worker_, Purpose::compression);
+  Shipment shipment = ship(training_, std::move(payload), state_.pulled, state_.compression_errors,
+                           random.branch(state_.step));
+  state_.payload = std::move(shipment.slices.front());
+  state_.rest.assign(shipment.slices.begin() + 1, shipment.slices.end());
+  state_.packed = std::move(shipment.packed);
 }
 
 RandomStream WindowJob::random() const {
@@ -103,7 +116,11 @@ Tensor WindowJob::gradient(const Tensor& weights) {
   if (!step_) throw std::logic_error("the rule asked for a gradient outside step()");
   Tensor result = kernels::blank_like(state_.weights);
   const Score score = training_.objective->gradient(weights, step_->batch, result);
-  if (step_->gradients++ == 0) step_->score = score;
+  if (step_->gradients++ == 0) {
+    step_->score = score;
+    // A batch counts once in the model's statistics.
+    if (state_.buffers.defined()) step_->batch.buffers = state_.buffers.clone();
+  }
   return result;
 }
 

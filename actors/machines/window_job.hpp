@@ -25,17 +25,25 @@ struct Replica {
 
   /// The rule has yet to see `pulled`.
   bool fresh_pull = false;
+  Tensor buffers;
+  TensorStore compression_errors;
+  /// As in Centre.
+  int borrowed = -1;
+  std::int64_t life = 0;
   std::int64_t window_samples = 0;
   std::vector<StepRecord> window_steps;
   /// Measured under the real clock.
   WindowTiming window_timing;
   bool window_done = false;
-  /// Made by the job under commit-then-pull. Without a tensor until then.
+  /// The commit, as Push holds it. Made by the job under commit-then-pull.
   Payload payload;
+  std::vector<Payload> rest;
+  std::vector<std::string> packed;
   /// What the rule or the model threw.
   std::string error;
 
   bool diverged() const;
+  void begin_window();
 };
 
 /// Runs a worker's windows one step at a time, so that they can be paused at any step boundary.
@@ -56,11 +64,13 @@ class WindowJob final : private WorkerHost {
   /// The only call that is safe while another thread runs the job.
   void cancel() { cancelled_ = true; }
 
-  /// Asks the rule what to commit.
-  Payload make_payload();
+  /// Asks the rule what to commit, and leaves that in the state.
+  void make_payload();
 
  private:
   void step_or_throw();
+  /// The worker whose data it trains on.
+  int part() const { return state_.borrowed < 0 ? worker_ : state_.borrowed; }
 
   int live_workers() const override { return state_.live_workers; }
   RandomStream random() const override;

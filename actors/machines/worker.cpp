@@ -1,10 +1,11 @@
 #include "actors/machines/worker.hpp"
 
 #include <algorithm>
-#include <stdexcept>
 #include <utility>
 
 #include <fmt/format.h>
+
+#include "actors/machines/slices.hpp"
 
 namespace parasol {
 
@@ -13,14 +14,25 @@ using Phase = WorkerState::Phase;
 Worker::Worker(const Training& training, int id, WorkerState state, Replica replica)
     : training_(&training),
       id_(id),
-      state_(state),
+      state_(std::move(state)),
       job_(std::make_shared<WindowJob>(training, id, std::move(replica))) {}
 
 void Worker::handle(const Centre& centre, Context& context) {
+  if (training_->peer) {
+    if (!state_.peer.replica.defined()) state_.idle_since = context.now();
+    return peer_turn().handle(centre, context);
+  }
+  if (centre.life != job_->state().life) {
+    handle(Crash{.worker = id_}, context);
+    job_->state().life = centre.life;
+  }
   Replica& replica = job_->state();
-  if (!replica.pulled.defined()) state_.idle_since = context.now() - centre.transfer;
+  if (!replica.pulled.defined()) {
+    state_.idle_since = context.now() - centre.transfer;
+    if (centre.buffers.defined()) replica.buffers = centre.buffers.clone();
+  }
   state_.transfer += centre.transfer;
-  replica.pulled = centre.weights;
+  replica.pulled = centre.rest.empty() ? centre.weights : joined(centre.slices());
   replica.schedule_position = centre.samples;
   replica.live_workers = centre.live_workers;
   replica.cursor.quota = centre.cursor.quota;
@@ -28,10 +40,12 @@ void Worker::handle(const Centre& centre, Context& context) {
   if (state_.phase == Phase::awaiting_pull) {
     // The server's count does not yet hold the window that is about to be committed.
     replica.schedule_position += replica.window_samples;
-    push(job_->make_payload(), context);
-    if (!replica.cursor.exhausted()) begin_window(context);
+    job_->make_payload();
+    push(context);
+    if (!replica.cursor.exhausted() && !centre.then_wait) begin_window(context);
     return;
   }
+  replica.borrowed = centre.borrowed;
   replica.cursor = centre.cursor;
   replica.step = centre.step;
   replica.fresh_pull = true;
@@ -39,6 +53,7 @@ void Worker::handle(const Centre& centre, Context& context) {
 }
 
 void Worker::handle(const Trained& trained, Context& context) {
+  if (!is_current(trained)) return;
   Replica& replica = job_->state();
   if (!replica.error.empty()) {
     throw std::runtime_error(fmt::format("at step {}: {}", replica.step, replica.error));
@@ -47,16 +62,26 @@ void Worker::handle(const Trained& trained, Context& context) {
   for (std::size_t i = 0; i < timed; ++i) replica.window_steps[i].time = trained.step_times[i];
 
   WindowTiming& timing = state_.timing = trained.timing;
+  const double gap = std::max(0.0, timing.start - state_.idle_since);
   timing.transfer = std::exchange(state_.transfer, 0);
-  timing.waiting = std::max(0.0, timing.start - state_.idle_since - timing.transfer);
+  // A peer's letters also travel while it computes.
+  if (training_->peer) timing.transfer = std::min(timing.transfer, gap);
+  timing.waiting = std::max(0.0, gap - timing.transfer);
   state_.idle_since = timing.start + timing.computing;
 
-  if (replica.diverged() || training_->rule_info.exchange == Exchange::commit_then_pull) {
-    push(std::exchange(replica.payload, {}), context);
+  if (training_->peer) {
+    peer_turn().handle(timing, context);
+  } else if (replica.diverged() || training_->rule_info.exchange == Exchange::commit_then_pull) {
+    push(context);
   } else {
     state_.phase = Phase::awaiting_pull;
-    context.send(Pull{.worker = id_});
+    context.send(Pull{.worker = id_, .life = replica.life});
   }
+}
+
+void Worker::handle(const Mail& mail, Context& context) {
+  state_.transfer += mail.transfer;
+  peer_turn().handle(mail, context);
 }
 
 void Worker::handle(const Crash& /*crash*/, Context& /*context*/) {
@@ -66,22 +91,24 @@ void Worker::handle(const Crash& /*crash*/, Context& /*context*/) {
 }
 
 void Worker::begin_window(Context& context) {
-  Replica& replica = job_->state();
-  replica.window_samples = 0;
-  replica.window_timing = {};
-  replica.window_done = false;
+  job_->state().begin_window();
   state_.phase = Phase::training;
   context.train(job_);
 }
 
-void Worker::push(Payload payload, Context& context) {
+void Worker::push(Context& context) {
   Replica& replica = job_->state();
-  Push message{.worker = id_, .timing = state_.timing};
-  static_cast<Payload&>(message.commit) = std::move(payload);
+  Push message{.worker = id_,
+               .timing = state_.timing,
+               .rest = std::exchange(replica.rest, {}),
+               .packed = std::exchange(replica.packed, {}),
+               .life = replica.life};
+  static_cast<Payload&>(message.commit) = std::exchange(replica.payload, {});
   message.commit.worker = id_;
   message.commit.steps = std::ssize(replica.window_steps);
   message.commit.samples = replica.window_samples;
   message.steps = std::exchange(replica.window_steps, {});
+  if (replica.buffers.defined()) message.buffers = replica.buffers.clone();
   state_.phase = Phase::awaiting_start;
   context.send(std::move(message));
 }

@@ -3,8 +3,7 @@
 #include <cstdint>
 #include <memory>
 
-#include "actors/machines/context.hpp"
-#include "actors/machines/window_job.hpp"
+#include "actors/machines/peer_turn.hpp"
 
 namespace parasol {
 
@@ -19,6 +18,8 @@ struct WorkerState {
   double transfer = 0;
   /// Of the window that is yet to be committed.
   WindowTiming timing;
+  /// A peer has this instead of a phase.
+  PeerState peer;
 };
 
 /// Trains a window, exchanges with the server, and repeats. Holds no maths of its own.
@@ -28,14 +29,22 @@ class Worker {
 
   void handle(const Centre& centre, Context& context);
   void handle(const Trained& trained, Context& context);
+  void handle(const Mail& mail, Context& context);
   void handle(const Crash& crash, Context& context);
+
+  bool is_training() const {
+    return state_.phase == WorkerState::Phase::training || state_.peer.computing;
+  }
+  /// False for the end of a window that was restarted.
+  bool is_current(const Trained& trained) const { return trained.life == job_->state().life; }
 
   const WorkerState& state() const { return state_; }
   const std::shared_ptr<WindowJob>& job() const { return job_; }
 
  private:
   void begin_window(Context& context);
-  void push(Payload payload, Context& context);
+  void push(Context& context);
+  PeerTurn peer_turn() { return {*training_, state_.peer, job_}; }
 
   const Training* training_;
   int id_;

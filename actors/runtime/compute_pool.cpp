@@ -65,6 +65,11 @@ void ComputePool::resume() {
   while (!idle_.empty()) wake_one();
 }
 
+void ComputePool::discard() {
+  const std::scoped_lock lock(mutex_);
+  std::erase_if(queue_, [](const auto& entry) { return entry.first.first != urgent; });
+}
+
 void ComputePool::wake_one() {
   if (idle_.empty()) return;
   threads_[idle_.back()]->send(WorkAtom::value);

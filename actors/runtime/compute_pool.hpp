@@ -35,6 +35,8 @@ class ComputePool {
   void pause();
   bool pausing() const { return pausing_; }
   void resume();
+  /// During a pause: forgets the ordinary tasks.
+  void discard();
 
  private:
   class Thread;

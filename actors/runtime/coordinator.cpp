@@ -25,7 +25,9 @@ struct Watch {
 
   void look() {
     if (const int signal = duties.pending_signal(); signal != 0) {
-      control.end({.status = Status::interrupted, .reason = fmt::format("signal {}", signal)});
+      control.end({.status = Status::interrupted,
+                   .reason = fmt::format("signal {}", signal),
+                   .signal = signal});
     }
     if (duties.checkpoint_seconds > 0 && since_checkpoint &&
         since_checkpoint->seconds() >= duties.checkpoint_seconds) {

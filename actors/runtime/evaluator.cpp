@@ -42,7 +42,7 @@ void Evaluator::submit(Snapshot snapshot) {
 void Evaluator::evaluate(std::int64_t ticket, Snapshot snapshot) {
   Result result{.snapshot = std::move(snapshot)};
   try {
-    result.metrics = training_.objective->evaluate(result.snapshot.weights);
+    result.metrics = training_.objective->evaluate_model(result.snapshot.model);
   } catch (...) {
     control_.fail_with_current_exception("evaluation");
   }

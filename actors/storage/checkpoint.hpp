@@ -24,6 +24,8 @@ struct Checkpoint {
   ServerState server;
   std::vector<WorkerState> workers{};
   std::vector<Replica> replicas{};
+  /// `server` is shard 0.
+  std::vector<ServerState> other_shards{};
 };
 
 void save_checkpoint(const std::filesystem::path& path, const Checkpoint& checkpoint);

@@ -1,0 +1,277 @@
+#include "actors/machines/shard.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <utility>
+
+#include <fmt/format.h>
+
+#include "actors/machines/assignment.hpp"
+#include "actors/machines/slices.hpp"
+#include "optimizers/kernels/flat_maths.hpp"
+
+namespace parasol {
+
+Shard::Shard(const Training& training, int index, ServerState state)
+    : training_(&training), rule_(training.rule.get()), index_(index), state_(std::move(state)) {}
+
+Tally Shard::follow(const Order& order, const Push* push, std::vector<Centre>& answers) {
+  tally_ = {.shard = index_};
+  tally_.commit.metrics.assign(training_->rule_info.metrics.size(), std::nan(""));
+  answers_ = &answers;
+  state_.progress.time = order.time;
+  const std::int64_t version_before = version();
+
+  dispatch(order, push);
+
+  state_.settled_samples = state_.progress.samples - state_.held_samples;
+  if (version() != version_before) {
+    const auto fingerprint = kernels::fingerprint(state_.centre);
+    state_.hash = fingerprint.hash;
+    tally_.finite = fingerprint.finite;
+  }
+  tally_.version = version();
+  tally_.hash = state_.hash;
+  return std::move(tally_);
+}
+
+ModelState Shard::model() const {
+  return {.weights = state_.centre, .buffers = state_.buffers, .members = rule_->members(*this)};
+}
+
+void Shard::dispatch(const Order& order, const Push* push) {
+  switch (order.kind) {
+    case Input::start:
+      state_.length = order.length;
+      return start();
+    case Input::extend:
+      state_.length = order.length;
+      state_.first_retirement = {};
+      recall_retired();
+      return after_change();
+    case Input::finish:
+      return rule_->on_finish(*this);
+    case Input::pull:
+      return request({.worker = order.worker, .starts_window = false, .transfer = order.transfer});
+    case Input::commit:
+      return on_push(*push);
+    case Input::join:
+      return on_join(order.worker);
+    case Input::lost:
+    case Input::away:
+      return on_loss(order.worker, order.kind == Input::away);
+    case Input::divergence:
+    case Input::letter:
+      return;
+  }
+}
+
+void Shard::start() {
+  if (training_->planar()) tally_.path.push_back(state_.centre);
+  for (int worker = 0; worker < workers(); ++worker) {
+    if (is_live(worker)) request({.worker = worker});
+  }
+}
+
+void Shard::on_push(const Push& push) {
+  const std::int64_t version_before = version();
+  const bool shared = parts_are_shared(*training_, state_);
+  const Verdict verdict = take_commit(push);
+
+  // A worker that has begun its next window keeps to its own part.
+  const Seat& seat = state_.roster[push.worker];
+  const bool waits = training_->rule_info.exchange == Exchange::commit_then_pull || seat.waits ||
+                     seat.cursor.exhausted();
+  release_part(state_, push.worker);
+  const bool retires = waits && !assign_part(*training_, state_, push.worker);
+  if (retires) {
+    state_.roster.set(push.worker, &Standing::retired, true);
+    if (state_.first_retirement.commits == 0) state_.first_retirement = state_.progress;
+  }
+  if (shared) recall_retired();
+  rule_->on_change(*this);
+  // Asking every parked pull again after each held commit would make a round quadratic.
+  if (verdict != Verdict::held || retires || newly_parked_ || !holds_commit_of(push.worker)) {
+    release_parked();
+  }
+  if (retires) return;
+  if (waits) return request({.worker = push.worker, .transfer = push.transfer});
+  answer_commit(push, version_before);
+}
+
+Verdict Shard::take_commit(const Push& push) {
+  Seat& seat = state_.roster[push.worker];
+  Commit commit = push.commit;
+  static_cast<Payload&>(commit) = unship(*training_, push, index_, seat.served);
+  commit.staleness = version() - seat.fresh_at;
+  seat.working = false;
+
+  CommitFacts& facts = tally_.commit;
+  facts.version = version();
+  facts.pulled = seat.served_version;
+  facts.staleness = commit.staleness;
+  facts.distance = kernels::distance(seat.served, state_.centre);
+  facts.norm = kernels::norm(commit.tensor);
+  facts.bytes = push.slice(index_).bytes();
+  facts.finite = std::isfinite(facts.norm) || kernels::fingerprint(commit.tensor).finite;
+
+  const Verdict verdict = rule_->on_commit(*this, commit);
+  facts.applied = verdict != Verdict::dropped;
+  state_.count_commit(commit, part_of(state_, push.worker), push.timing);
+  if (verdict == Verdict::held) {
+    state_.roster.set(push.worker, &Standing::has_held_commit, true);
+    state_.held_samples += commit.samples;
+    state_.held.push_back(std::move(commit));
+  }
+  return verdict;
+}
+
+void Shard::answer_commit(const Push& push, std::int64_t version_before) {
+  // It is already training on the pull before this commit; its own update is not staleness.
+  Seat& seat = state_.roster[push.worker];
+  seat.fresh_at = seat.served_version + (version() - version_before);
+  seat.working = true;
+}
+
+void Shard::on_join(int worker) {
+  state_.roster.set(worker, &Standing::present, true);
+  state_.roster.set(worker, &Standing::expected, false);
+  if (training_->takeover) {
+    state_.roster.set(worker, &Standing::retired, !assign_part(*training_, state_, worker));
+  }
+  after_change();
+  if (is_live(worker)) request({.worker = worker});
+}
+
+void Shard::on_loss(int worker, bool returns) {
+  state_.roster.set(worker, &Standing::present, false);
+  state_.roster.set(worker, &Standing::expected, returns);
+  state_.roster[worker].working = false;
+  std::erase_if(state_.parked, [&](const ParkedPull& pull) { return pull.worker == worker; });
+  release_part(state_, worker);
+  if (training_->takeover) recall_retired();
+  after_change();
+}
+
+void Shard::recall_retired() {
+  for (int worker = 0; worker < workers(); ++worker) {
+    const Seat& seat = state_.roster[worker];
+    if (!seat.standing.retired) continue;
+    const bool has_data = seat.standing.present ? assign_part(*training_, state_, worker)
+                                                : seat.cursor.position < training_->batches.quota(
+                                                                             worker, state_.length);
+    if (!has_data) continue;
+    state_.roster.set(worker, &Standing::retired, false);
+    if (!seat.standing.present) continue;
+    state_.parked.push_back({.worker = worker});
+    newly_parked_ = true;
+  }
+}
+
+void Shard::after_change() {
+  rule_->on_change(*this);
+  release_parked();
+}
+
+void Shard::request(const ParkedPull& pull) {
+  if (rule_->may_read(*this, pull.worker)) {
+    serve(pull);
+  } else {
+    state_.parked.push_back(pull);
+  }
+}
+
+void Shard::release_parked() {
+  newly_parked_ = false;
+  for (const ParkedPull& pull : std::exchange(state_.parked, {})) request(pull);
+}
+
+void Shard::serve(const ParkedPull& pull) {
+  Seat& seat = state_.roster[pull.worker];
+  const Tensor weights = rule_->read(*this, pull.worker);
+  if (!weights.defined() || weights.sizes() != state_.centre.sizes() ||
+      weights.scalar_type() != state_.centre.scalar_type()) {
+    throw std::invalid_argument("what the rule's read() gives differs from the centre in form");
+  }
+  seat.served = weights.contiguous();
+  seat.served_version = version();
+  seat.waits = !pull.starts_window && parts_are_shared(*training_, state_);
+  if (pull.starts_window) {
+    seat.fresh_at = version();
+    seat.working = true;
+  }
+  const int part = part_of(state_, pull.worker);
+  Cursor& cursor = state_.roster[part].cursor;
+  cursor.quota = training_->batches.quota(part, state_.length);
+  tally_.answers += pull.worker + 1;
+  answers_->push_back({.worker = pull.worker,
+                       .weights = seat.served,
+                       .samples = state_.progress.samples,
+                       .live_workers = live_workers(),
+                       .cursor = cursor,
+                       .step = seat.steps,
+                       .transfer = pull.transfer,
+                       .buffers = state_.buffers,
+                       .borrowed = seat.borrowed,
+                       .then_wait = seat.waits,
+                       .life = seat.life});
+}
+
+std::int64_t Shard::staleness_of(int worker) const {
+  const Seat& seat = state_.roster[worker];
+  return seat.working ? version() - seat.fresh_at : 0;
+}
+
+void Shard::restart(int worker) {
+  Seat& seat = state_.roster[worker];
+  if (!std::exchange(seat.working, false)) return;
+  ++seat.life;
+  std::erase_if(state_.parked, [&](const ParkedPull& pull) { return pull.worker == worker; });
+  state_.parked.push_back({.worker = worker});
+  newly_parked_ = true;
+}
+
+void Shard::set_centre(Tensor weights) {
+  if (!weights.defined() || weights.sizes() != state_.centre.sizes() ||
+      weights.scalar_type() != state_.centre.scalar_type()) {
+    throw std::invalid_argument("the rule's new centre differs from the old in shape or type");
+  }
+  state_.centre = weights.contiguous();
+  ++state_.progress.version;
+  if (training_->planar()) tally_.path.push_back(state_.centre);
+}
+
+void Shard::optimizer_step(const Tensor& gradient) {
+  Tensor next = state_.centre.clone();
+  training_->optimizer->step(next, gradient, lr(), state_.optimizer);
+  set_centre(std::move(next));
+}
+
+bool Shard::holds_commit_of(int worker) const {
+  return state_.roster[worker].standing.has_held_commit;
+}
+
+bool Shard::holds_commit_of_every_live_worker() const {
+  return state_.roster.live_without_held_commit() == 0;
+}
+
+std::vector<Commit> Shard::take_held() {
+  auto held = std::exchange(state_.held, {});
+  state_.held_samples = 0;
+  for (const Commit& commit : held) {
+    state_.roster.set(commit.worker, &Standing::has_held_commit, false);
+  }
+  std::ranges::stable_sort(held, {}, &Commit::worker);
+  return held;
+}
+
+void Shard::record(std::string_view metric, double value) {
+  const auto& declared = training_->rule_info.metrics;
+  const auto found = std::ranges::find(declared, metric, &Metric::name);
+  if (found == declared.end()) {
+    throw std::logic_error(fmt::format("the rule records '{}': add it to its metrics", metric));
+  }
+  tally_.commit.metrics[static_cast<std::size_t>(found - declared.begin())] = value;
+}
+
+}  // namespace parasol

@@ -1,0 +1,73 @@
+#pragma once
+
+#include <vector>
+
+#include "actors/machines/order.hpp"
+#include "actors/machines/server_state.hpp"
+
+namespace parasol {
+
+/// The rule's server half on one slice of the centre: counts staleness, and parks pulls that must
+/// wait. It acts on orders alone, so all shards reach the same versions and serve the same pulls.
+class Shard final : private ServerHost {
+ public:
+  Shard(const Training& training, int index, ServerState state);
+
+  /// `push` goes with a commit's order. Appends the answers to pulls, with this slice as `weights`.
+  Tally follow(const Order& order, const Push* push, std::vector<Centre>& answers);
+
+  /// The slice of the weights, and the rule's ensemble.
+  ModelState model() const;
+
+  int index() const { return index_; }
+  ServerState& state() { return state_; }
+  const ServerState& state() const { return state_; }
+
+ private:
+  void dispatch(const Order& order, const Push* push);
+  void start();
+  void on_push(const Push& push);
+  Verdict take_commit(const Push& push);
+  void answer_commit(const Push& push, std::int64_t version_before);
+  void on_join(int worker);
+  void on_loss(int worker, bool returns);
+  /// Calls back the retired workers for whom there are data again.
+  void recall_retired();
+  void after_change();
+  void request(const ParkedPull& pull);
+  void release_parked();
+  void serve(const ParkedPull& pull);
+
+  const Tensor& centre() const override { return state_.centre; }
+  std::int64_t version() const override { return state_.progress.version; }
+  const Tensor& served(int worker) const override { return state_.roster[worker].served; }
+  int workers() const override { return training_->workers(); }
+  bool is_live(int worker) const override { return state_.roster[worker].standing.live(); }
+  int live_workers() const override { return state_.roster.live(); }
+  std::int64_t commits_of(int worker) const override { return state_.roster[worker].commits; }
+  std::int64_t staleness_of(int worker) const override;
+  void restart(int worker) override;
+  double time() const override { return state_.progress.time; }
+  double lr() const override { return training_->schedule.at(state_.settled_samples); }
+  TensorStore& store() override { return state_.store; }
+  const TensorStore& store() const override { return state_.store; }
+  void set_centre(Tensor weights) override;
+  void optimizer_step(const Tensor& gradient) override;
+  std::int64_t held_commits() const override { return std::ssize(state_.held); }
+  bool holds_commit_of(int worker) const override;
+  bool holds_commit_of_every_live_worker() const override;
+  std::vector<Commit> take_held() override;
+  void record(std::string_view metric, double value) override;
+
+  const Training* training_;
+  const Rule* rule_;
+  int index_;
+  ServerState state_;
+
+  // Of the order being followed.
+  Tally tally_;
+  std::vector<Centre>* answers_ = nullptr;
+  bool newly_parked_ = false;
+};
+
+}  // namespace parasol

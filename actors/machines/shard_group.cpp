@@ -1,0 +1,76 @@
+#include "actors/machines/shard_group.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include <fmt/format.h>
+
+#include "actors/machines/slices.hpp"
+
+namespace parasol {
+namespace {
+
+std::logic_error disagreement(const Training& training) {
+  return std::logic_error(fmt::format(
+      "rule {} decides differently on different shards: set its needs_whole_vector, and remove "
+      "servers",
+      training.rule_info.name));
+}
+
+}  // namespace
+
+void follow_together(const Training& training, ShardGroup& shards, const Order& order,
+                     const Push* push, Context& context, std::vector<Tally>& tallies) {
+  std::vector<Centre> merged;
+  for (auto& [index, shard] : shards) {
+    std::vector<Centre> answers;
+    tallies.push_back(shard.follow(order, push, answers));
+    for (Centre& answer : answers) {
+      answer.rest.resize(static_cast<std::size_t>(training.servers - 1));
+      std::swap(answer.weights, answer.slice(index));
+    }
+    if (index == shards.begin()->first) {
+      merged = std::move(answers);
+      continue;
+    }
+    if (!std::ranges::equal(merged, answers, {}, &Centre::worker, &Centre::worker)) {
+      throw disagreement(training);
+    }
+    for (std::size_t i = 0; i < merged.size(); ++i)
+      merged[i].slice(index) = answers[i].slice(index);
+  }
+  for (Centre& answer : merged) context.send(std::move(answer));
+}
+
+Tally combined(const Training& training, std::vector<Tally>& tallies) {
+  if (tallies.size() == 1) return std::move(tallies.front());
+  std::ranges::sort(tallies, {}, &Tally::shard);
+  Tally whole = tallies.front();
+  CommitFacts& facts = whole.commit;
+
+  for (std::size_t shard = 1; shard < tallies.size(); ++shard) {
+    const Tally& part = tallies[shard];
+    if (part.version != whole.version || part.answers != whole.answers ||
+        part.commit.applied != facts.applied) {
+      throw disagreement(training);
+    }
+    whole.hash = whole.hash * 0x9e3779b1U + part.hash;
+    whole.finite = whole.finite && part.finite;
+    facts.finite = facts.finite && part.commit.finite;
+    facts.distance = std::hypot(facts.distance, part.commit.distance);
+    facts.norm = std::hypot(facts.norm, part.commit.norm);
+    facts.bytes += part.commit.bytes;
+    // A running mean by weight leaves a metric that all shards agree on as it is.
+    const double share = 1 - static_cast<double>(slice_start(training, part.shard)) /
+                                 static_cast<double>(slice_start(training, part.shard + 1));
+    for (std::size_t i = 0; i < facts.metrics.size(); ++i) {
+      facts.metrics[i] += share * (part.commit.metrics.at(i) - facts.metrics[i]);
+    }
+    for (std::size_t i = 0; i < whole.path.size(); ++i) {
+      whole.path[i] = joined({whole.path[i], part.path.at(i)});
+    }
+  }
+  return whole;
+}
+
+}  // namespace parasol

@@ -1,0 +1,22 @@
+#pragma once
+
+#include <map>
+#include <vector>
+
+#include "actors/machines/context.hpp"
+#include "actors/machines/shard.hpp"
+
+namespace parasol {
+
+/// The shards that one process holds, by index.
+using ShardGroup = std::map<int, Shard>;
+
+/// Gives the order to each, sends their slices for a worker as one Centre, and appends their
+/// tallies.
+void follow_together(const Training& training, ShardGroup& shards, const Order& order,
+                     const Push* push, Context& context, std::vector<Tally>& tallies);
+
+/// The tally of the whole vector from one of each shard. Throws if they decided differently.
+Tally combined(const Training& training, std::vector<Tally>& tallies);
+
+}  // namespace parasol

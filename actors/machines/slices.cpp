@@ -1,0 +1,92 @@
+#include "actors/machines/slices.hpp"
+
+#include <algorithm>
+
+#include <ATen/ops/cat.h>
+
+#include "optimizers/kernels/flat_maths.hpp"
+
+namespace parasol {
+namespace {
+
+Tensor& named(Payload& payload, const std::string& name) {
+  return name.empty() ? payload.tensor : payload.more_tensors.at(name);
+}
+
+/// Packs each slice of `values`, and returns what the packed bytes leave out.
+Tensor pack(const Training& training, const Tensor& values, const std::string& name,
+            const RandomStream& random, Shipment& shipment) {
+  std::vector<Tensor> dropped;
+  for (int shard = 0; shard < training.servers; ++shard) {
+    const Tensor slice = slice_of(training, values, shard);
+    const Tensor bytes = training.compressor->pack(slice, random.branch(shard));
+    named(shipment.slices[static_cast<std::size_t>(shard)], name) = bytes;
+    if (!training.error_feedback) continue;
+    dropped.push_back(
+        kernels::scaled_difference(slice, training.compressor->unpack(bytes, slice), 1));
+  }
+  shipment.packed.push_back(name);
+  return dropped.empty() ? Tensor() : joined(dropped);
+}
+
+}  // namespace
+
+std::int64_t slice_start(const Training& training, int shard) {
+  return training.objective->info().parameters * shard / training.servers;
+}
+
+Tensor slice_of(const Training& training, const Tensor& whole, int shard) {
+  if (training.servers == 1) return whole;
+  return whole.slice(0, slice_start(training, shard), slice_start(training, shard + 1));
+}
+
+Tensor joined(const std::vector<Tensor>& slices) {
+  return slices.size() == 1 ? slices.front() : at::cat(slices);
+}
+
+Shipment ship(const Training& training, Payload payload, const Tensor& pulled, TensorStore& errors,
+              const RandomStream& random) {
+  Shipment shipment{.slices = std::vector(static_cast<std::size_t>(training.servers), payload)};
+  if (training.servers == 1 && !training.compressor) return shipment;
+  if (payload.tensor.sizes() != pulled.sizes()) {
+    throw std::logic_error("with shards or compression, a commit needs one element per weight");
+  }
+  std::vector<std::string> names{""};
+  for (const auto& [name, tensor] : payload.more_tensors) {
+    if (tensor.sizes() == pulled.sizes()) names.push_back(name);
+  }
+  std::int64_t index = 0;
+  for (const std::string& name : names) {
+    const Tensor whole = named(payload, name).contiguous();
+    if (training.compressor && whole.scalar_type() == pulled.scalar_type()) {
+      const bool is_weights = name.empty() && payload.kind == Payload::Kind::weights;
+      Tensor values = is_weights ? kernels::scaled_difference(whole, pulled, 1) : whole;
+      if (errors.contains(name)) values = kernels::scaled_sum(values, errors.at(name), 1);
+      // Compression could hide a divergence, so such a tensor travels as it is.
+      if (kernels::fingerprint(values).finite) {
+        const Tensor dropped = pack(training, values, name, random.branch(index++), shipment);
+        if (dropped.defined()) errors[name] = dropped;
+        continue;
+      }
+    }
+    for (int shard = 0; shard < training.servers; ++shard) {
+      named(shipment.slices[static_cast<std::size_t>(shard)], name) =
+          slice_of(training, whole, shard);
+    }
+  }
+  return shipment;
+}
+
+Payload unship(const Training& training, const Push& push, int shard, const Tensor& served) {
+  Payload payload = push.slice(shard);
+  for (const std::string& name : push.packed) {
+    Tensor& tensor = named(payload, name);
+    tensor = training.compressor->unpack(tensor, served);
+    if (name.empty() && payload.kind == Payload::Kind::weights) {
+      kernels::add_scaled(tensor, served, 1);
+    }
+  }
+  return payload;
+}
+
+}  // namespace parasol

@@ -1,0 +1,80 @@
+#include "actors/storage/encoding.hpp"
+
+namespace parasol {
+
+using nlohmann::json;
+
+PARASOL_ENCODED(Cursor, position, quota)
+PARASOL_ENCODED(OptimizerState, steps, moments)
+PARASOL_ENCODED(Payload, kind, tensor, more_tensors, scalars)
+PARASOL_ENCODED(Commit, kind, tensor, more_tensors, scalars, worker, steps, samples, staleness)
+PARASOL_ENCODED(StepRecord, loss, accuracy, lr, time, position)
+PARASOL_ENCODED(WindowTiming, start, computing, slowed, waiting, transfer)
+PARASOL_ENCODED(Letter, tensor, numbers)
+
+PARASOL_ENCODED(Centre, worker, weights, samples, live_workers, cursor, step, transfer, rest,
+                buffers, borrowed, then_wait, life)
+PARASOL_ENCODED(Trained, worker, timing, step_times, life)
+PARASOL_ENCODED(Crash, worker)
+PARASOL_ENCODED(Pull, worker, transfer, life)
+PARASOL_ENCODED(Push, worker, commit, steps, timing, transfer, rest, packed, buffers, life)
+PARASOL_ENCODED(Join, worker)
+PARASOL_ENCODED(Lost, worker, returns)
+PARASOL_ENCODED(Mail, worker, from, number, letter, transfer)
+PARASOL_ENCODED(Account, worker, number, cause, cause_number, effects, moved, replica, hash, finite,
+                steps, commit, version, distance, norm, bytes, timing, buffers)
+
+PARASOL_ENCODED(Replica, weights, pulled, optimizer, store, cursor, step, schedule_position,
+                live_workers, fresh_pull, window_samples, window_steps, window_timing, window_done,
+                payload, error, rest, packed, buffers, compression_errors, borrowed, life)
+PARASOL_ENCODED(PeerState, replica, optimizer, store, numbers, parked, computing, gradient, timing,
+                quota, inputs, steps, schedule_position, version, version_at_gradient, bytes_sent)
+PARASOL_ENCODED(WorkerState, phase, idle_since, transfer, timing, peer)
+
+PARASOL_ENCODED(Progress, version, commits, steps, samples, staleness_sum, time, train_seconds,
+                loss, accuracy)
+PARASOL_ENCODED(Standing, present, expected, retired, has_held_commit)
+PARASOL_ENCODED(Seat, standing, cursor, steps, commits, served, served_version, fresh_at, seconds,
+                idle_since, working, waits, life, borrowed, lent, borrowed_samples, accounts)
+PARASOL_ENCODED(ParkedPull, worker, starts_window, transfer)
+PARASOL_ENCODED(Occupancy, uplink, downlink, server, cores, peer_links)
+PARASOL_ENCODED(Ending, status, reason, signal)
+
+void to_json(json& out, const Roster& roster) { out = roster.seats(); }
+
+void from_json(const json& in, Roster& roster) { roster = Roster(in.get<std::vector<Seat>>()); }
+
+void to_json(json& out, const Budget& budget) {
+  out = {{"length", budget.length},
+         {"seconds", budget.seconds},
+         {"samples", budget.samples},
+         {"commits", budget.commits}};
+  if (budget.target) out["target"] = *budget.target;
+}
+
+void from_json(const json& in, Budget& budget) {
+  in.at("length").get_to(budget.length);
+  in.at("seconds").get_to(budget.seconds);
+  in.at("samples").get_to(budget.samples);
+  in.at("commits").get_to(budget.commits);
+  if (in.contains("target")) budget.target = in.at("target").get<double>();
+}
+
+void to_json(json& out, const Event& value) {
+  out = value.message;
+  out["due"] = value.due;
+}
+
+void from_json(const json& in, Event& value) {
+  in.at("due").get_to(value.due);
+  in.get_to(value.message);
+}
+
+PARASOL_ENCODED(ServerState, centre, hash, optimizer, store, roster, held, parked, progress, length,
+                held_samples, settled_samples, evaluated, first_retirement, buffers, lent_parts,
+                causes_pending, moved_since_evaluation)
+PARASOL_ENCODED(ClockState, now, wall_time, events, occupancy)
+PARASOL_ENCODED(Checkpoint, run_id, rows, budget, ending, latest_evaluation, clock, server, workers,
+                replicas, other_shards)
+
+}  // namespace parasol

@@ -1,0 +1,109 @@
+// State and messages as CBOR under the names of their fields, which makes those names part of the
+// checkpoint's format. A field that is missing keeps its default, so older checkpoints still load.
+// Tensors stand in a list beside it, once each however many refer to them, so sharing survives.
+//
+// These templates are slow to compile: include them in source files only.
+#pragma once
+
+#include <array>
+#include <unordered_map>
+
+#include <c10/util/ScopeExit.h>
+#include <nlohmann/json.hpp>
+
+#include "actors/storage/checkpoint.hpp"
+#include "data/files/checkpoint_file.hpp"
+
+namespace parasol::encoding {
+
+struct TensorTable {
+  std::vector<Tensor> tensors;
+  std::unordered_map<const void*, std::size_t> places;
+};
+
+// The library's conversion functions take no context.
+inline thread_local TensorTable table;
+
+template <class Field>
+void read(const nlohmann::json& in, const char* name, Field& field) {
+  if (const auto found = in.find(name); found != in.end()) found->get_to(field);
+}
+
+template <class Variant>
+Variant blank_of_kind(std::size_t kind) {
+  return [&]<std::size_t... each>(std::index_sequence<each...>) {
+    return std::array{+[] { return Variant(std::in_place_index<each>); }...}.at(kind)();
+  }(std::make_index_sequence<std::variant_size_v<Variant>>());
+}
+
+}  // namespace parasol::encoding
+
+template <>
+struct nlohmann::adl_serializer<at::Tensor> {
+  static void to_json(nlohmann::json& out, const at::Tensor& tensor) {
+    if (!tensor.defined()) return;
+    auto& table = parasol::encoding::table;
+    const auto [place, added] =
+        table.places.try_emplace(tensor.unsafeGetTensorImpl(), table.tensors.size());
+    if (added) table.tensors.push_back(tensor);
+    out = place->second;
+  }
+
+  static void from_json(const nlohmann::json& in, at::Tensor& tensor) {
+    const auto& tensors = parasol::encoding::table.tensors;
+    tensor = in.is_null() ? at::Tensor() : tensors.at(in.get<std::size_t>());
+  }
+};
+
+template <class... Kinds>
+struct nlohmann::adl_serializer<std::variant<Kinds...>> {
+  static void to_json(nlohmann::json& out, const std::variant<Kinds...>& variant) {
+    out["kind"] = variant.index();
+    std::visit([&](const auto& content) { out["message"] = content; }, variant);
+  }
+
+  static void from_json(const nlohmann::json& in, std::variant<Kinds...>& variant) {
+    variant =
+        parasol::encoding::blank_of_kind<std::variant<Kinds...>>(in.at("kind").get<std::size_t>());
+    std::visit([&](auto& content) { in.at("message").get_to(content); }, variant);
+  }
+};
+
+#define PARASOL_WRITE_FIELD(name) out[#name] = value.name;
+#define PARASOL_READ_FIELD(name) encoding::read(in, #name, value.name);
+#define PARASOL_DECLARE_ENCODED(Type)                   \
+  void to_json(nlohmann::json& out, const Type& value); \
+  void from_json(const nlohmann::json& in, Type& value);
+#define PARASOL_ENCODED(Type, ...)                                              \
+  void to_json(nlohmann::json& out, const Type& value) {                        \
+    NLOHMANN_JSON_EXPAND(NLOHMANN_JSON_PASTE(PARASOL_WRITE_FIELD, __VA_ARGS__)) \
+  }                                                                             \
+  void from_json(const nlohmann::json& in, Type& value) {                       \
+    NLOHMANN_JSON_EXPAND(NLOHMANN_JSON_PASTE(PARASOL_READ_FIELD, __VA_ARGS__))  \
+  }
+
+namespace parasol {
+
+PARASOL_DECLARE_ENCODED(Event)
+PARASOL_DECLARE_ENCODED(Ending)
+PARASOL_DECLARE_ENCODED(Replica)
+PARASOL_DECLARE_ENCODED(WorkerState)
+PARASOL_DECLARE_ENCODED(ServerState)
+PARASOL_DECLARE_ENCODED(Checkpoint)
+
+template <class Content>
+CheckpointContents encode(const Content& content) {
+  const auto forget_tensors = c10::make_scope_exit([] { encoding::table = {}; });
+  auto state = nlohmann::json::to_cbor(nlohmann::json(content));
+  return {.state = std::move(state), .tensors = std::move(encoding::table.tensors)};
+}
+
+/// Throws nlohmann::json::exception or std::out_of_range for what encode() did not make.
+template <class Content>
+Content decode(CheckpointContents encoded) {
+  const auto forget_tensors = c10::make_scope_exit([] { encoding::table = {}; });
+  encoding::table.tensors = std::move(encoded.tensors);
+  return nlohmann::json::from_cbor(encoded.state).get<Content>();
+}
+
+}  // namespace parasol

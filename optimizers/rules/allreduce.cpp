@@ -1,0 +1,80 @@
+// Synchronous data parallelism over a chunked ring: Patarasuk and Yuan (2009), as in Horovod
+// (Sergeev and Del Balso, 2018). A chunk is summed in n - 1 hops and handed round in n - 1 more, so
+// a step sends 2(n - 1) models in all. A peer that is out of data stays in the ring, adding
+// nothing.
+#include "optimizers/kernels/flat_maths.hpp"
+#include "optimizers/registry.hpp"
+
+namespace parasol {
+namespace {
+
+/// The chunk that this peer sends on that hop, or receives on the one before.
+Tensor chunk(const PeerHost& peer, const Tensor& whole, int hop) {
+  const std::int64_t count = peer.workers();
+  const std::int64_t index = (peer.worker() + 2 * count - hop) % count;
+  const std::int64_t first = whole.numel() * index / count;
+  return whole.narrow(0, first, whole.numel() * (index + 1) / count - first);
+}
+
+class AllReduce final : public Peer {
+ public:
+  void on_gradient(PeerHost& peer) const override {
+    // After a larger budget, a gradient may come in a round that was joined without one.
+    if (peer.number("hop") == 0) begin_round(peer);
+  }
+
+  bool accepts(const PeerHost& peer, int /*from*/, const Letter& /*letter*/) const override {
+    return peer.number("hop") > 0 || !peer.computing();
+  }
+
+  void on_letter(PeerHost& peer, int /*from*/, const Letter& letter) const override {
+    if (peer.number("hop") == 0) begin_round(peer);
+    const auto hop = static_cast<int>(peer.number("hop"));
+    Tensor part = letter.tensor;
+    double samples = letter.numbers.at("samples");
+    if (const double own = peer.number("samples"); hop < peer.workers() && own > 0) {
+      part = kernels::scaled_sum(part, chunk(peer, peer.gradient(), hop), own);
+      samples += own;
+    }
+    if (hop >= peer.workers() - 1) {
+      Tensor place = chunk(peer, peer.store()["sum"], hop);
+      kernels::copy(place, part);
+    }
+    if (hop < 2 * (peer.workers() - 1)) return pass_on(peer, part, samples);
+    end_round(peer, peer.store().extract("sum").mapped(), samples);
+  }
+
+ private:
+  static void begin_round(PeerHost& peer) {
+    const double own = peer.numbers()["samples"] = static_cast<double>(peer.samples());
+    const Tensor first = own > 0 ? chunk(peer, peer.gradient(), 0).mul(own)
+                                 : kernels::blank_like(chunk(peer, peer.replica(), 0)).zero_();
+    if (peer.workers() == 1) return end_round(peer, first, own);
+    peer.store()["sum"] = kernels::blank_like(peer.replica()).zero_();
+    pass_on(peer, first, own);
+  }
+
+  static void pass_on(PeerHost& peer, const Tensor& part, double samples) {
+    peer.send((peer.worker() + 1) % peer.workers(),
+              {.tensor = part, .numbers = {{"samples", samples}}});
+    ++peer.numbers()["hop"];
+  }
+
+  static void end_round(PeerHost& peer, const Tensor& sum, double samples) {
+    peer.optimizer_step(sum.div_(samples), static_cast<std::int64_t>(samples));
+    peer.numbers()["hop"] = 0;
+    if (peer.number("samples") > 0) return peer.end_step();
+    if (peer.gradient().defined()) begin_round(peer);
+  }
+};
+
+const RegisterRule<AllReduce> registered({
+    .name = "allreduce",
+    .summary = "synchronous SGD without a server: gradients are summed round a ring",
+    .worker = "sum the gradients in n chunks over 2(n - 1) hops; one optimizer step on their mean",
+    .server = "none",
+    .source = "Patarasuk and Yuan (2009); Sergeev and Del Balso (2018)",
+});
+
+}  // namespace
+}  // namespace parasol

@@ -1,0 +1,63 @@
+// AD-PSGD: Lian, Zhang, Zhang and Liu (2018), algorithm 1. The paper's averaging is atomic. Here
+// the asked peer answers at once with the amount that it moved by, and the asker moves by the
+// opposite. That conserves the sum whatever happens in between, and cannot deadlock on any graph.
+#include <algorithm>
+#include <bit>
+
+#include "optimizers/kernels/flat_maths.hpp"
+#include "optimizers/registry.hpp"
+
+namespace parasol {
+namespace {
+
+class Gossip final : public Peer {
+ public:
+  explicit Gossip(const Settings& settings) : graph_(settings.text("graph")) {}
+
+  void on_gradient(PeerHost& peer) const override {
+    if (peer.workers() == 1) return step(peer);
+    peer.send(neighbour(peer), {.tensor = peer.replica()});
+  }
+
+  void on_letter(PeerHost& peer, int from, const Letter& letter) const override {
+    if (letter.numbers.contains("answer")) {
+      peer.set_replica(kernels::scaled_sum(peer.replica(), letter.tensor, -1));
+      return step(peer);
+    }
+    const Tensor move = kernels::scaled_difference(letter.tensor, peer.replica(), 0.5);
+    peer.set_replica(kernels::scaled_sum(peer.replica(), move, 1));
+    peer.send(from, {.tensor = move, .numbers = {{"answer", 1}}});
+  }
+
+ private:
+  static void step(PeerHost& peer) {
+    peer.optimizer_step(peer.gradient(), peer.samples() * peer.workers());
+    peer.end_step();
+  }
+
+  int neighbour(const PeerHost& peer) const {
+    const auto count = static_cast<std::uint64_t>(peer.workers());
+    const std::uint64_t draw = peer.random().bits(0);
+    std::uint64_t distance = 1;
+    if (graph_ == "complete") distance = 1 + draw % (count - 1);
+    if (graph_ == "exponential") distance <<= draw % std::bit_width(count - 1);
+    if (peer.random().bits(1) % 2 == 1) distance = count - distance;
+    return static_cast<int>((static_cast<std::uint64_t>(peer.worker()) + distance) % count);
+  }
+
+  std::string graph_;
+};
+
+const RegisterRule<Gossip> registered({
+    .name = "gossip",
+    .summary = "AD-PSGD: each step averages with one random neighbour, without a server",
+    .worker = "g = gradient at x; x and a neighbour's x become their mean; an optimizer step on g",
+    .server = "none",
+    .source = "Lian, Zhang, Zhang and Liu (2018)",
+    .settings = {Setting::text("graph", "neighbours are 1 apart, a power of two apart, or all")
+                     .one_of({"ring", "exponential", "complete"})
+                     .by_default("ring")},
+});
+
+}  // namespace
+}  // namespace parasol
