@@ -19,6 +19,14 @@ struct Ending {
   std::string reason{};
   /// The signal that interrupted the run, on whichever node, or 0.
   int signal = 0;
+  /// A failure that left a state to carry on from.
+  bool resumable = false;
 };
+
+inline Ending interrupted_by(int signal) {
+  return {.status = Status::interrupted,
+          .reason = "signal " + std::to_string(signal),
+          .signal = signal};
+}
 
 }  // namespace parasol

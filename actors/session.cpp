@@ -9,6 +9,7 @@
 #include "actors/clocks/replayer.hpp"
 #include "actors/clocks/simulator.hpp"
 #include "actors/logging/collector.hpp"
+#include "actors/nodes/head_clock.hpp"
 #include "actors/runtime/coordinator.hpp"
 #include "actors/runtime/cores.hpp"
 #include "data/files/checkpoint_file.hpp"
@@ -63,6 +64,7 @@ class Session {
     outcome.warnings = warnings();
     if (file_open_) attempt([&] { close_run_file(outcome.warnings); });
     outcome.ending = control_.ending();
+    outcome.has_file = file_open_;
     outcome.resumable = std::filesystem::exists(checkpoint_path(launch_.out));
     return outcome;
   }
@@ -109,6 +111,8 @@ class Session {
                       .evaluator = &evaluator_,
                       .journal = &collector_.journal()};
     if (launch_.order) return std::make_unique<Replayer>(stage, *launch_.order);
+    if (launch_.head != nullptr)
+      return std::make_unique<HeadClock>(stage, launch_.cluster, system_, *launch_.head);
     if (launch_.real_clock) return std::make_unique<RealClock>(stage, launch_.cluster, system_);
     return std::make_unique<Simulator>(stage, launch_.cluster);
   }
@@ -182,7 +186,8 @@ class Session {
   void conclude() {
     const bool keep = status() == Status::finished && launch_.keep_checkpoint;
     // Saved before the rule flushes, so that a larger budget carries on as if nothing had stopped.
-    if ((keep || status() == Status::interrupted) && !launch_.order) write_checkpoint();
+    const bool cut_short = status() == Status::interrupted || control_.ending().resumable;
+    if ((keep || cut_short) && !launch_.order) write_checkpoint();
     if (status() == Status::finished) clock_->finish();
     evaluator_.drain();
     // Only the final evaluation decides this, or how often one evaluates would change a result.

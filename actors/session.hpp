@@ -13,6 +13,8 @@
 
 namespace parasol {
 
+class Head;
+
 /// How a run stands.
 struct Report {
   Progress progress;
@@ -25,6 +27,8 @@ struct Outcome : Report {
   std::vector<std::string> warnings;
   /// Whether a checkpoint lies beside the run file.
   bool resumable = false;
+  /// False if the run ended while it waited for its nodes.
+  bool has_file = false;
 };
 
 /// The caller's hooks. A thread other than the caller's calls them, about fifty times a second.
@@ -32,6 +36,8 @@ struct Observer {
   /// The number of a signal that asks the run to stop, or 0.
   std::function<int()> pending_signal = [] { return 0; };
   std::function<void(const Report&)> on_progress = [](const Report&) {};
+  /// Of a node coming or going, as a sentence. The caller's own thread calls this one.
+  std::function<void(const std::string&)> on_notice = [](const std::string&) {};
 };
 
 /// Where and how a training takes place. Only the clock and the cluster affect its result.
@@ -51,6 +57,8 @@ struct Launch {
   std::optional<Checkpoint> checkpoint;
   /// Follow this order instead of a clock.
   std::optional<OrderLog> order;
+  /// Train on its nodes.
+  Head* head = nullptr;
 };
 
 /// Runs the actors until the training ends, and leaves its run file. Whatever goes wrong once that

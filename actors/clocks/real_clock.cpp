@@ -81,7 +81,7 @@ void RealClock::keep_moving() {
   while (!stage().control.halting()) {
     const double until_deadline = stage().training.budget.seconds - now();
     stage().control.wait(
-        std::min({release_delayed(), stage().server != nullptr ? until_deadline : 1, 1.0}));
+        std::min({release_delayed(), stage().server != nullptr ? until_deadline : 1, 0.1}));
     attend();
     check_deadline();
   }

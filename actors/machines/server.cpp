@@ -69,10 +69,7 @@ void Server::handle(const Pull& pull, Context& context) {
 
 void Server::handle(const Push& push, Context& context) {
   const Seat& seat = state().roster[push.worker];
-  if (push.life != seat.life) {
-    if (remote_ != nullptr && !push.diverged()) remote_->discard(push.worker);
-    return;
-  }
+  if (push.life != seat.life) return;
   const Order order{.kind = push.diverged() ? Input::divergence : Input::commit,
                     .worker = push.worker,
                     .time = context.now()};

@@ -15,8 +15,7 @@ class Remote {
   /// Does not wait.
   virtual void announce(const Order& order) = 0;
   virtual void collect(std::vector<Tally>& tallies) = 0;
-  /// The worker's oldest slices belong to a window that was restarted. Does not wait.
-  virtual void discard(int worker) = 0;
+
   virtual Tensor fetch_slice(int shard) = 0;
   /// The peer's replica as of its account with this number.
   virtual Tensor fetch_replica(int worker, std::int64_t number) = 0;

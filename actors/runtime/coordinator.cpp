@@ -3,8 +3,6 @@
 #include <chrono>
 #include <optional>
 
-#include <fmt/format.h>
-
 #include "actors/runtime/owned_actor.hpp"
 #include "actors/runtime/stopwatch.hpp"
 
@@ -25,9 +23,7 @@ struct Watch {
 
   void look() {
     if (const int signal = duties.pending_signal(); signal != 0) {
-      control.end({.status = Status::interrupted,
-                   .reason = fmt::format("signal {}", signal),
-                   .signal = signal});
+      control.end(interrupted_by(signal));
     }
     if (duties.checkpoint_seconds > 0 && since_checkpoint &&
         since_checkpoint->seconds() >= duties.checkpoint_seconds) {

@@ -79,4 +79,10 @@ void AtomicFile::commit() {
   check(rename(partial(path_).c_str(), path_.c_str()) == 0);
 }
 
+void write_atomically(const fs::path& path, std::string_view text) {
+  AtomicFile file(path);
+  file.write(text.data(), text.size());
+  file.commit();
+}
+
 }  // namespace parasol

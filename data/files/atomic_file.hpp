@@ -50,4 +50,7 @@ class AtomicFile {
   Descriptor file_;
 };
 
+/// Through an AtomicFile.
+void write_atomically(const std::filesystem::path& path, std::string_view text);
+
 }  // namespace parasol

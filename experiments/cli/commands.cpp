@@ -7,6 +7,22 @@
 
 namespace parasol {
 
+int exit_code(const Ending& ending) {
+  switch (ending.status) {
+    case Status::diverged:
+      complain(fmt::format("diverged: {}; try a lower lr, or clip-norm", ending.reason));
+      return exit_diverged;
+    case Status::failed:
+      complain(ending.reason);
+      return exit_failed;
+    case Status::interrupted:
+      // Without a signal, this is the whole replay of a run that was cut short.
+      return ending.signal == 0 ? exit_finished : 128 + ending.signal;
+    default:
+      return exit_finished;
+  }
+}
+
 int guarded(const std::function<int()>& command) {
   try {
     prepare_maths_thread();

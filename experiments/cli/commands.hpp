@@ -6,6 +6,8 @@
 #include <string>
 #include <vector>
 
+#include "actors/ending.hpp"
+
 namespace parasol {
 
 using Words = std::vector<std::string>;
@@ -24,6 +26,9 @@ int status_command(const Words& words);
 int surface_command(const Words& words);
 /// Hands the process over to a command of the Python package.
 int python_command(const std::string& name, const Words& words);
+
+/// Says why, if the run failed or diverged.
+int exit_code(const Ending& ending);
 
 /// Turns what a command throws into a line of text and an exit code.
 int guarded(const std::function<int()>& command);

@@ -1,6 +1,7 @@
 #include <vector>
 
 #include "experiments/cli/command_table.hpp"
+#include "experiments/cli/node_commands.hpp"
 #include "experiments/runs/provenance.hpp"
 #include "optimizers/input_error.hpp"
 #include "optimizers/settings/spelling.hpp"
@@ -13,6 +14,8 @@ std::vector<Command> all_commands() {
       {"run", "train, and write a run file", run_command},
       {"resume", "continue a stopped run", resume_command},
       {"replay", "redo a run in its logged order", replay_command},
+      {"join", "train as a node of another process's run", join_command},
+      {"certs", "make the files for TLS between nodes", certs_command},
       {"sweep", "do a grid or a search of runs, and tune", sweep_command},
       {"status", "show how a sweep stands", status_command},
       {"table", "compare runs in a table"},

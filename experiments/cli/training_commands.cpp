@@ -1,13 +1,17 @@
 // run, resume and replay.
 
+#include <unistd.h>
+
 #include <cstdio>
 
 #include "experiments/cli/arguments.hpp"
 #include "experiments/cli/commands.hpp"
 #include "experiments/cli/display.hpp"
+#include "experiments/cli/node_commands.hpp"
 #include "experiments/cli/signals.hpp"
 #include "experiments/config/resolve.hpp"
 #include "experiments/config/toml_settings.hpp"
+#include "experiments/nodes/hosting.hpp"
 #include "experiments/runs/runs.hpp"
 #include "optimizers/input_error.hpp"
 
@@ -20,32 +24,22 @@ Run file:
   --force       replace it if it exists
 )";
 
-int exit_code(const Ending& ending) {
-  switch (ending.status) {
-    case Status::diverged:
-      complain(fmt::format("diverged: {}; try a lower lr, or clip-norm", ending.reason));
-      return exit_diverged;
-    case Status::failed:
-      complain(ending.reason);
-      return exit_failed;
-    case Status::interrupted:
-      // Without a signal, this is the whole replay of a run that was cut short.
-      return pending_signal() == 0 ? exit_finished : 128 + pending_signal();
-    default:
-      return exit_finished;
-  }
-}
-
 int execute(PreparedRun run) {
   catch_stop_signals();
   const std::string path = run.launch.out.string();
+  const bool has_nodes = run.hosting != nullptr;
   const bool quiet = run.experiment.settings.flag("quiet");
   for (const auto& warning : run.experiment.warnings) complain("warning: " + warning);
 
   ProgressDisplay display(run);
-  Observer observer{.pending_signal = pending_signal};
+  Observer observer{.pending_signal = pending_signal, .on_notice = [](const std::string& notice) {
+                      // A progress bar may hold the line.
+                      if (isatty(STDERR_FILENO) != 0) std::fputs("\r\033[K", stderr);
+                      complain(notice);
+                    }};
   if (!quiet) observer.on_progress = [&](const Report& report) { display.update(report); };
   const Outcome outcome = run.execute(observer);
+  if (!outcome.has_file) return exit_code(outcome.ending);
   if (!quiet) display.finish(outcome);
 
   for (const auto& warning : outcome.warnings) complain("warning: " + warning);
@@ -53,7 +47,46 @@ int execute(PreparedRun run) {
     std::fputs(summary(run.experiment, outcome, path).c_str(), stdout);
     std::fflush(stdout);
   }
-  return exit_code(outcome.ending);
+  Ending ending = outcome.ending;
+  if (ending.status == Status::failed && has_nodes) {
+    ending.reason += outcome.resumable
+                         ? "; 'parasol resume' continues from the checkpoint"
+                         : "; there is no checkpoint yet, so 'parasol resume' starts over";
+  }
+  return exit_code(ending);
+}
+
+using Prepared = std::variant<PreparedRun, AlreadyEnded>;
+
+int conclude(Prepared prepared, const std::string& path) {
+  if (auto* run = std::get_if<PreparedRun>(&prepared)) return execute(std::move(*run));
+  const Ending& ending = std::get<AlreadyEnded>(prepared).ending;
+  fmt::print("{} has already {}: nothing to do\n", path, name_of(ending.status));
+  return exit_code(ending);
+}
+
+/// Under a launcher, rank 0 prepares the run, and the others join it.
+int start(Given given, const std::string& path,
+          const std::function<Prepared(const Given&)>& prepare) {
+  const auto launched = Launched::detect();
+  if (!launched) return conclude(prepare(given), path);
+  launched->add_settings(given);
+  Rendezvous rendezvous(path, given.at("token"));
+  if (launched->rank > 0) return join_as_rank(*launched, given, rendezvous);
+  Prepared prepared;
+  try {
+    prepared = prepare(given);
+  } catch (const InputError& error) {
+    rendezvous.announce_refusal(error.what());
+    throw;
+  }
+  if (auto* run = std::get_if<PreparedRun>(&prepared)) {
+    run->hosting->expect_no_others();
+    rendezvous.announce(run->hosting->address());
+  } else {
+    rendezvous.announce_refusal(path + " has already ended");
+  }
+  return conclude(std::move(prepared), path);
 }
 
 Output output_of(const Arguments& arguments) {
@@ -102,7 +135,9 @@ int run_command(const Words& words) {
   if (!arguments.positional.empty()) given.merge(read_toml_file(arguments.positional.front()));
   // A wrong setting is the more useful thing to hear of first.
   if (!arguments.out) resolve(given);
-  return execute(prepare_run(std::move(given), output_of(arguments)));
+  const Output output = output_of(arguments);
+  return start(std::move(given), output.path,
+               [&](const Given& all) { return prepare_run(all, output); });
 }
 
 int resume_command(const Words& words) {
@@ -119,11 +154,8 @@ int resume_command(const Words& words) {
     throw InputError("resume continues the run's own file: remove --out and --force");
   }
   const std::string& path = run_file_of(arguments, "resume");
-  auto prepared = prepare_resume(path, arguments.given);
-  if (auto* run = std::get_if<PreparedRun>(&prepared)) return execute(std::move(*run));
-  const Ending& ending = std::get<AlreadyEnded>(prepared).ending;
-  fmt::print("{} has already {}: nothing to do\n", path, name_of(ending.status));
-  return exit_code(ending);
+  return start(arguments.given, path,
+               [&](const Given& changes) { return prepare_resume(path, changes); });
 }
 
 int replay_command(const Words& words) {

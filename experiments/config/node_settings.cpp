@@ -46,8 +46,8 @@ SettingGroup node_group() {
               processes("local-nodes", "such processes to start on this machine"),
               Setting::flag("head-trains", "this process takes a share of the workers too"),
               Setting::text("on-failure",
-                            "after losing a node, or a simulated worker's crash; under "
-                            "continue the others take over its data")
+                            "on losing a node; under continue the others take over its data, and "
+                            "also that of a worker that cluster.crash takes")
                   .one_of({"stop", "continue"})
                   .by_default("stop"),
               Setting::real("node-timeout", "seconds of silence after which a node counts as lost")
@@ -75,10 +75,7 @@ bool is_about_contact(std::string_view name) {
 void resolve_nodes(Resolver& resolver) {
   const Settings& settings = resolver.settings();
   resolver.take_all({"servers", "nodes", "local-nodes"});
-  if (resolver.is_given("cluster.crash") || resolver.is_given("cluster.join") ||
-      across_nodes(settings) || resolver.is_given("on-failure")) {
-    resolver.take("on-failure");
-  }
+  if (across_nodes(settings) || resolver.is_given("on-failure")) resolver.take("on-failure");
   if (!across_nodes(settings)) {
     if (resolver.is_given("listen")) throw InputError("listen needs a count: add --nodes N");
     for (const char* name : contact_settings) resolver.refuse({name}, "without nodes");

@@ -7,8 +7,10 @@
 #include "actors/runtime/cores.hpp"
 #include "data/files/checkpoint_file.hpp"
 #include "data/runfile/run_reader.hpp"
+#include "experiments/config/node_settings.hpp"
 #include "experiments/config/resolve.hpp"
 #include "experiments/config/toml_settings.hpp"
+#include "experiments/nodes/hosting.hpp"
 #include "experiments/runs/identity.hpp"
 #include "experiments/runs/provenance.hpp"
 #include "optimizers/input_error.hpp"
@@ -45,6 +47,7 @@ fs::path followed(const fs::path& path) {
 PreparedRun prepare(Experiment experiment, const fs::path& out) {
   Settings stored = experiment.settings;
   stored.erase("quiet");
+  stored.erase("token");
   PreparedRun run;
   Launch& launch = run.launch;
   launch.out = followed(out);
@@ -58,6 +61,7 @@ PreparedRun prepare(Experiment experiment, const fs::path& out) {
   launch.threads = static_cast<int>(stored.integer("threads"));
   launch.checkpoint_seconds = stored.real("checkpoint-every");
   launch.keep_checkpoint = stored.flag("keep-checkpoint");
+  if (across_nodes(experiment.settings)) run.hosting = std::make_shared<Hosting>(experiment);
   run.experiment = std::move(experiment);
   return run;
 }
@@ -77,6 +81,10 @@ Settings changed_settings(const RunReader& run, const Given& changes,
       parse_integer(given["threads"]) > available_cores()) {
     given.erase("threads");
   }
+  // Addresses belong to one start of the run, and a replay needs no nodes.
+  std::erase_if(given, [](const auto& entry) { return is_about_contact(entry.first); });
+  if (changes.contains("nodes") || std::ranges::count(allowed, "local-nodes") == 0)
+    given.erase("local-nodes");
   if (changes.contains("eval-every") || changes.contains("eval-seconds")) {
     given.erase("eval-every");
     given.erase("eval-seconds");
@@ -167,7 +175,9 @@ Checkpoint load_matching_checkpoint(const RunReader& run, const fs::path& path) 
 }  // namespace
 
 Outcome PreparedRun::execute(const Observer& observer) {
-  Outcome outcome = run_session(experiment.training, std::move(launch), observer);
+  Outcome outcome = hosting ? hosting->run(experiment, std::move(launch), observer)
+                            : run_session(experiment.training, std::move(launch), observer);
+  hosting.reset();
   lock.reset();
   return outcome;
 }
@@ -176,6 +186,10 @@ std::vector<std::string> resume_settings() {
   std::vector<std::string> names(budget_settings.begin(), budget_settings.end());
   names.insert(names.end(), {"data.name", "cluster.from", "threads", "checkpoint-every",
                              "keep-checkpoint", "quiet"});
+  for (const Setting& setting : node_group().settings) {
+    if (is_about_contact(setting.name) || setting.name == "local-nodes")
+      names.push_back(setting.name);
+  }
   return names;
 }
 
@@ -224,10 +238,18 @@ std::variant<PreparedRun, AlreadyEnded> prepare_resume(const fs::path& run, cons
   Experiment experiment = build_experiment(std::move(settings), inputs);
   check_same_inputs(file, experiment);
   if (raised) check_rate_lasts(experiment.training);
+  if (!across_nodes(experiment.settings) &&
+      parse_toml(file.text("config"), run.string()).contains("nodes")) {
+    experiment.warnings.emplace_back(
+        "the run had other nodes, and goes on in this process alone: --listen and --nodes bring "
+        "them back");
+  }
   PreparedRun prepared = prepare(std::move(experiment), path);
   if (has_checkpoint) {
     prepared.launch.checkpoint = load_matching_checkpoint(file, checkpoint_path(path));
     prepared.launch.run_id = file.text("run_id");
+    if (file.has_attribute("membership"))
+      prepared.launch.attributes["membership"] = file.text("membership");
   } else {
     prepared.experiment.warnings.push_back(run.string() + " has no checkpoint: starting over");
   }

@@ -15,6 +15,8 @@
 
 namespace parasol {
 
+class Hosting;
+
 struct Output {
   std::filesystem::path path;
   /// Replace a file that is already there.
@@ -26,6 +28,8 @@ struct PreparedRun {
   Experiment experiment;
   Launch launch;
   std::unique_ptr<RunLock> lock;
+  /// Null unless other processes take part.
+  std::shared_ptr<Hosting> hosting;
 
   /// Once only.
   Outcome execute(const Observer& observer = {});
@@ -38,7 +42,8 @@ struct AlreadyEnded {
   Ending ending;
 };
 
-/// `changes` may raise a budget, name moved files, or set what cannot affect the result.
+/// `changes` may raise a budget, name moved files, choose the nodes, or set what cannot affect the
+/// result.
 std::variant<PreparedRun, AlreadyEnded> prepare_resume(const std::filesystem::path& run,
                                                        const Given& changes, Inputs inputs = {});
 

@@ -20,7 +20,7 @@ def test_allreduce_equals_sync_and_sends_two_models_per_other_worker(train, work
 def test_allreduce_weighs_uneven_parts_as_sync_does(train, images):
     flags = "--model mlp:5 --workers 3 --data.shares 10,10,3 --batch-size 7 --optimizer sgd --lr .1"
     ring, server = (
-        train("--data", images.folder, flags, "--rule", rule) for rule in ("allreduce", "sync")
+        train("--data", images(92).folder, flags, "--rule", rule) for rule in ("allreduce", "sync")
     )
     np.testing.assert_allclose(ring["weights/final"], server["weights/final"], rtol=0, atol=1e-6)
 

@@ -1,0 +1,14 @@
+#pragma once
+
+#include "experiments/cli/commands.hpp"
+#include "experiments/nodes/launcher.hpp"
+
+namespace parasol {
+
+int join_command(const Words& words);
+int certs_command(const Words& words);
+
+/// What a launcher's ranks other than 0 do. `given` has the launcher's settings.
+int join_as_rank(const Launched& launched, const Given& given, const Rendezvous& rendezvous);
+
+}  // namespace parasol

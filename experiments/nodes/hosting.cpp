@@ -1,0 +1,174 @@
+#include "experiments/nodes/hosting.hpp"
+
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <csignal>
+#include <system_error>
+
+#include "actors/nodes/member.hpp"
+#include "data/files/process_mark.hpp"
+#include "experiments/runs/provenance.hpp"
+#include "optimizers/input_error.hpp"
+
+namespace parasol {
+namespace {
+
+std::string fact(const char* name) { return std::get<std::string>(provenance().at(name)); }
+
+int count_of(const Settings& settings, const char* name) {
+  return static_cast<int>(settings.real_or(name, 0));
+}
+
+/// A shard's whole state is the largest message: some tensors per worker, and a few of its own.
+std::uint64_t largest_parcel(const Training& training) {
+  const double models = 16 + 6.0 * training.workers();
+  const double records = 1e3 * training.workers() + 200 * static_cast<double>(training.window);
+  const Tensor buffers = training.objective->initial_buffers();
+  const double beside = buffers.defined() ? static_cast<double>(buffers.nbytes()) : 0;
+  return static_cast<std::uint64_t>(64e6 + models * (training.model_bytes() + beside) + records);
+}
+
+Invitation invite(const Experiment& experiment, bool beyond_loopback) {
+  const Settings& settings = experiment.settings;
+  const Training& training = experiment.training;
+  Invitation invitation{.build = build_name(),
+                        .hardware = fact("hardware"),
+                        .token = text_or(settings, "token"),
+                        .insecure = settings.flag("insecure"),
+                        .nodes = count_of(settings, "nodes") + count_of(settings, "local-nodes"),
+                        .most_nodes = training.workers() - (settings.flag("head-trains") ? 1 : 0),
+                        .stays_open = training.takeover,
+                        .head_trains = settings.flag("head-trains"),
+                        .files = experiment.files};
+  note::Setup& setup = invitation.setup;
+  for (const auto& [name, value] : settings.values()) setup.settings[name] = to_text(value);
+  for (const auto& [name, hash] : experiment.hashes)
+    setup.hashes[name] = std::get<std::string>(hash);
+  for (const auto& [setting, paths] : experiment.files) {
+    for (const auto& path : paths) {
+      setup.files[setting].push_back(
+          {path.filename().string(), static_cast<std::int64_t>(std::filesystem::file_size(path))});
+    }
+  }
+  setup.secret = new_run_id() + new_run_id();
+  setup.timeout = settings.real("node-timeout");
+  setup.largest_parcel = largest_parcel(training);
+  setup.meshed = invitation.most_nodes > 1 && (training.peer || training.servers > 1);
+  setup.beyond_loopback = beyond_loopback;
+  return invitation;
+}
+
+}  // namespace
+
+std::string build_name() {
+  return fmt::format("{} {} with libtorch {}", fact("parasol_version"), fact("build_hash"),
+                     fact("libtorch_version"));
+}
+
+note::Hello introduction(int threads, std::string token) {
+  const ProcessMark self = ProcessMark::own();
+  return {.build = build_name(),
+          .token = std::move(token),
+          .name = fmt::format("process {} on {}", self.process, self.host),
+          .hardware = fact("hardware"),
+          .threads = threads};
+}
+
+Hosting::Hosting(const Experiment& experiment) {
+  const Settings& settings = experiment.settings;
+  const int trainers = count_of(settings, "nodes") + count_of(settings, "local-nodes") +
+                       (settings.flag("head-trains") ? 1 : 0);
+  if (trainers > experiment.training.workers()) {
+    throw InputError("{0} processes cannot share {1} workers: give --workers {0} or more", trainers,
+                     experiment.training.workers());
+  }
+  if (settings.has("certs")) credentials_.emplace(settings.text("certs"));
+  const Address asked = Address::parse(text_or(settings, "listen", "127.0.0.1:0"));
+  if (!asked.is_loopback() && !credentials_ && !settings.flag("insecure")) {
+    throw InputError(
+        "listening on {} goes beyond loopback: add --certs DIR, from 'parasol certs DIR', or "
+        "--insecure on a network that you trust",
+        asked.text());
+  }
+  listener_ = listen_on(asked);
+  address_ = bound_ = own_address(listener_.get());
+  if (settings.has("advertise")) {
+    address_.host = settings.text("advertise");
+  } else if (bound_.is_wildcard()) {
+    address_.host = reachable_address();
+  }
+  irreplaceable_ = !settings.has("nodes");
+}
+
+Hosting::~Hosting() {
+  // Each has hung up by now, or is frozen.
+  for (const pid_t child : children_) {
+    kill(child, SIGKILL);
+    while (waitpid(child, nullptr, 0) < 0 && errno == EINTR) {
+    }
+  }
+}
+
+void Hosting::fork_node(const Experiment& experiment, int threads, const Observer& observer) {
+  const pid_t parent = getpid();
+  const pid_t child = fork();
+  if (child < 0) throw std::system_error(errno, std::generic_category(), "cannot start a node");
+  if (child > 0) return children_.push_back(child);
+
+  prctl(PR_SET_PDEATHSIG, SIGKILL);
+  if (getppid() != parent) _exit(1);
+  // The port and the run's lock are the head's.
+  close_range(STDERR_FILENO + 1, ~0U, 0);
+  const Settings& settings = experiment.settings;
+  const Address head = bound_.is_wildcard() ? Address{"localhost", bound_.port} : bound_;
+  try {
+    Member member({.find_head = [&] { return head; },
+                   .sought = "at " + head.text(),
+                   .credentials = credentials_,
+                   .insecure = settings.flag("insecure"),
+                   .advertise = text_or(settings, "advertise"),
+                   .join_seconds = settings.real("join-timeout"),
+                   .hello = introduction(threads, text_or(settings, "token")),
+                   .pending_signal = observer.pending_signal,
+                   .notify = [](const std::string&) {}});
+    _exit(member.serve(experiment.training, experiment.cluster).status == Status::failed ? 1 : 0);
+  } catch (const std::exception& error) {
+    observer.on_notice(fmt::format("a local node failed: {}", error.what()));
+  } catch (const EarlyEnding&) {
+    _exit(1);
+  }
+  _exit(1);
+}
+
+Outcome Hosting::run(const Experiment& experiment, Launch launch, const Observer& observer) {
+  const Settings& settings = experiment.settings;
+  Invitation invitation = invite(experiment, !bound_.is_loopback());
+  invitation.notify = observer.on_notice;
+  if (const auto past = launch.attributes.extract("membership")) {
+    invitation.history = std::get<std::string>(past.mapped());
+  }
+  if (const int local = count_of(settings, "local-nodes"); local > 0) {
+    launch.threads = std::max(1, launch.threads / (local + (invitation.head_trains ? 1 : 0)));
+    for (int node = 0; node < local; ++node) fork_node(experiment, launch.threads, observer);
+  }
+  if (settings.has("nodes") || invitation.stays_open) {
+    observer.on_notice(
+        fmt::format("listening: nodes join with 'parasol join {}'", address_.text()));
+  }
+
+  Head head(std::move(listener_), credentials_, std::move(invitation),
+            std::filesystem::absolute(launch.out).parent_path());
+  Outcome outcome;
+  outcome.ending =
+      head.await_nodes(settings.real("join-timeout"), irreplaceable_, observer.pending_signal);
+  if (outcome.ending.status == Status::running) {
+    launch.head = &head;
+    outcome = run_session(experiment.training, std::move(launch), observer);
+  }
+  head.dismiss_all(outcome.ending);
+  return outcome;
+}
+
+}  // namespace parasol

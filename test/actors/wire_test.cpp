@@ -1,0 +1,168 @@
+#include <bit>
+#include <cstring>
+
+#include <ATen/ops/arange.h>
+#include <ATen/ops/empty.h>
+
+#include "actors/nodes/notes.hpp"
+#include "actors/nodes/placement.hpp"
+#include "actors/nodes/sequencer.hpp"
+#include "actors/wire/connection.hpp"
+#include "actors/wire/sockets.hpp"
+#include "test/support/testing.hpp"
+
+namespace parasol::testing {
+namespace {
+
+Blob allocate(std::size_t bytes, bool /*cold*/) { return allocate_blob(bytes, nullptr); }
+
+Parcel with_blob(std::uint8_t label, std::size_t bytes) {
+  Parcel parcel{.text = {label}, .blobs = {allocate(bytes, false)}};
+  for (std::size_t i = 0; i < bytes; ++i) parcel.blobs[0].bytes[i] = static_cast<char>(i * label);
+  return parcel;
+}
+
+std::vector<char> all_frames(FrameEncoder& encoder) {
+  std::vector<char> stream;
+  while (encoder.write_frame(stream)) {
+  }
+  return stream;
+}
+
+Note across_the_wire(const Note& note) {
+  FrameEncoder encoder;
+  encoder.add(pack(note), lane_of(note));
+  Note arrived;
+  FrameDecoder(allocate, 1U << 20U).feed(all_frames(encoder), [&](Parcel parcel) {
+    arrived = unpack(std::move(parcel));
+  });
+  return arrived;
+}
+
+}  // namespace
+
+TEST_CASE("A frame has the documented bytes") {
+  FrameEncoder encoder;
+  encoder.add({.text = {7}, .blobs = with_blob(1, 2).blobs}, Lane::bulk);
+  const std::vector<char> expected{'P', 'R', 'S', 'L', 1, 1, 0, 0, 27, 0, 0, 0,  // frame
+                                   1,   0,   0,   0,   0, 0, 0, 0,               // text
+                                   1,   0,   0,   0,   0, 0, 0, 0,               // blobs, cold
+                                   2,   0,   0,   0,   0, 0, 0, 0, 7,  0, 1};
+  CHECK(all_frames(encoder) == expected);
+}
+
+TEST_CASE("Parcels arrive whole and in their lane's order, however the stream is cut") {
+  check_property(30, [] {
+    FrameEncoder encoder;
+    std::vector<char> stream;
+    std::array<std::deque<Parcel>, 2> sent;
+    for (int label = 0; label < 8; ++label) {
+      const int size = any_between(0, 1) == 0 ? any_between(0, 3) : any_between(0, 600'000);
+      const auto lane = static_cast<std::size_t>(label % 2);
+      sent.at(lane).push_back(with_blob(static_cast<std::uint8_t>(label), size));
+      encoder.add(sent.at(lane).back(), static_cast<Lane>(lane));
+      if (any_between(0, 1) == 0) encoder.write_frame(stream);
+      FrameEncoder::write_heartbeat(stream);
+    }
+    std::ranges::copy(all_frames(encoder), std::back_inserter(stream));
+    FrameDecoder decoder(allocate, 700'000);
+    const auto piece = static_cast<std::size_t>(any_between(5, 5000));
+    for (std::span<const char> left = stream; !left.empty();) {
+      const std::size_t count = std::min(piece, left.size());
+      decoder.feed(left.first(count), [&](const Parcel& parcel) {
+        auto& lane = sent.at(parcel.text.at(0) % 2);
+        RC_ASSERT(lane.front().text == parcel.text);
+        RC_ASSERT(std::ranges::equal(lane.front().blobs[0].bytes, parcel.blobs.at(0).bytes));
+        lane.pop_front();
+      });
+      left = left.subspan(count);
+    }
+    RC_ASSERT(sent[0].size() + sent[1].size() + encoder.queued_bytes() == 0U);
+  });
+}
+
+TEST_CASE("A control parcel overtakes a model, and a link's queue and parcels are bounded") {
+  Connection sender(nullptr, true, allocate);
+  Connection receiver(nullptr, false, allocate);
+  sender.trust(3'000'000);
+  receiver.trust(3'000'000);
+  std::vector<int> labels;
+  const auto carry_a_frame = [&] {
+    std::vector<char> stream;
+    sender.write(stream, 1, false);
+    CHECK(stream.size() <= largest_frame + 12);
+    receiver.receive(stream, [&](const Parcel& parcel) { labels.push_back(parcel.text.at(0)); });
+  };
+  sender.queue(with_blob(1, 2'000'000), Lane::bulk);
+  carry_a_frame();
+  sender.queue({.text = {2}}, Lane::control);
+  carry_a_frame();
+  CHECK(labels == std::vector{2});
+  for (int frame = 0; frame < 7; ++frame) carry_a_frame();
+  CHECK(labels == std::vector{2, 1});
+
+  sender.queue(with_blob(3, 3'000'001), Lane::bulk);
+  CHECK_THROWS_WITH(carry_a_frame(), contains("above the limit"));
+  CHECK_THROWS_WITH(sender.queue(with_blob(4, 10'000'000), Lane::bulk), contains("wait to be sent"));
+}
+
+TEST_CASE("Every float crosses the wire with its bits, and shared tensors stay shared") {
+  const std::array<std::uint32_t, 5> bits{0x7f800000, 0xff800000, 0xffc12345, 0x80000000, 0x000116c2};
+  const Tensor odd = at::empty({5}, at::kFloat);
+  std::memcpy(odd.data_ptr(), bits.data(), sizeof bits);
+  Push push{.steps = {{.loss = never, .accuracy = std::nan(""), .lr = 1e-310}}};
+  push.commit.tensor = odd;
+  push.commit.more_tensors = {{"again", odd},
+                              {"strided", at::arange(6, at::kLong).view({2, 3}).t()},
+                              {"empty", at::empty({0}, at::kDouble)}};
+
+  const auto arrived = std::get<Push>(std::get<Message>(across_the_wire(Message(push))));
+  CHECK(std::memcmp(arrived.commit.tensor.data_ptr(), bits.data(), sizeof bits) == 0);
+  for (const char* name : {"strided", "empty"}) {
+    CHECK(arrived.commit.more_tensors.at(name).equal(push.commit.more_tensors.at(name)));
+  }
+  CHECK(arrived.commit.more_tensors.at("again").is_same(arrived.commit.tensor));
+  CHECK(arrived.steps.at(0).loss == never);
+  CHECK(std::isnan(arrived.steps[0].accuracy));
+  CHECK(std::bit_cast<std::uint64_t>(arrived.steps[0].lr) == std::bit_cast<std::uint64_t>(1e-310));
+}
+
+TEST_CASE("The advertised address is neither loopback nor a container bridge") {
+  const Interface loopback{"lo", "127.0.0.1"};
+  const Interface docker{"docker0", "172.17.0.1"};
+  const Interface compose{"br-5f3a", "172.18.0.1"};
+  CHECK(best_address({loopback, docker, compose, {"ib0", "10.1.0.4"}}) == "10.1.0.4");
+  CHECK(best_address({{"ib0", "10.1.0.4"}, {"eth0", "192.0.2.7", true}}) == "192.0.2.7");
+  CHECK(best_address({loopback, docker}).empty());
+  CHECK(!Address::parse("127.0.0.1.example.org:1").is_loopback());
+  CHECK(Address::parse("[::1]:80").text() == "[::1]:80");
+}
+
+TEST_CASE("Workers are placed by threads, and a newcomer moves as few as it needs") {
+  std::vector<int> nodes(8, -1);
+  place_workers(nodes, {{1, 1}, {2, 3}});
+  CHECK(nodes == std::vector{1, 1, 2, 2, 2, 2, 2, 2});
+  place_workers(nodes, {{1, 1}, {2, 3}, {3, 4}});
+  CHECK(nodes == std::vector{1, 3, 2, 2, 2, 3, 3, 3});
+  nodes.assign(3, -1);
+  place_workers(nodes, {{0, 64}, {1, 1}, {2, 1}});
+  CHECK(nodes == std::vector{0, 1, 2});
+}
+
+TEST_CASE("A commit waits for its slices, and an account for its cause") {
+  std::vector<int> passed;
+  Sequencer sequencer(Roster(std::vector<Seat>(3)), 2,
+                      [&](const Message& message) { passed.push_back(worker_of(message)); });
+  Push push{.worker = 0};
+  push.commit.tensor = at::empty({1});
+  sequencer.held({0, 0});
+  sequencer.add(push);
+  sequencer.add(Pull{.worker = 0});
+  sequencer.add(Account{.worker = 1, .number = 1, .cause = 2, .cause_number = 1});
+  CHECK(passed.empty());
+  sequencer.add(Account{.worker = 2, .number = 1, .cause = Account::by_job});
+  sequencer.held({0, 0});
+  CHECK(passed == std::vector{2, 1, 0, 0});
+}
+
+}  // namespace parasol::testing

@@ -1,0 +1,168 @@
+import os
+import random
+import signal
+import time
+
+import pytest
+
+from support.cli import Run, parasol, wait_until
+from support.nodes import SLOW, assert_replays, children_of, ending, is_gone, samples_of
+
+ENDLESS = f"{SLOW} --max-time 1000 --node-timeout 3"
+BLOWS = [signal.SIGKILL, signal.SIGSTOP]
+# The suite makes a few. docs/nodes.md has the figure for fifty.
+RANDOM_BLOWS = int(os.environ.get("PARASOL_RANDOM_BLOWS", "6"))
+
+
+def resume_briefly(team, *words):
+    before = samples_of(team.path)
+    process = team.spawn("resume", team.path, "--quiet", *words)
+    wait_until(lambda: samples_of(team.path) > before or process.poll() is not None)
+    process.send_signal(signal.SIGINT)
+    assert ending(process)[0] == 130
+
+
+@pytest.mark.parametrize("blow", BLOWS)
+def test_a_lost_worker_node_is_named_and_the_run_resumes_where_it_was(team, blow):
+    team.begin(ENDLESS, "--rule easgd --log-every 1")
+    victim, other = team.nodes
+    victim.send_signal(blow)
+    for process in (team.head, other):
+        code, errors = ending(process)
+        assert (code, f"process {victim.pid} " in errors) == (1, True), errors
+    failed = Run(team.path)
+    assert failed.status == "failed"
+    resume_briefly(team, "--local-nodes 2")
+    order = Run(team.path).table("order")
+    assert order[: len(failed["order/kind"])].equals(failed.table("order"))
+    assert list(order.kind[order.kind.isin([4, 6])]) == [6, 6, 4, 4]
+    parasol("replay", team.path, "--quiet --out", team.path.with_name("again.h5"))
+
+
+@pytest.mark.parametrize("blow", BLOWS)
+def test_a_lost_head_makes_every_node_exit(team, blow):
+    team.begin(ENDLESS, "--servers 2")
+    team.head.send_signal(blow)
+    for node in team.nodes:
+        code, errors = ending(node)
+        assert (code, "lost the head" in errors) == (1, True)
+
+
+@pytest.mark.parametrize("blow", BLOWS)
+@pytest.mark.parametrize("victim", ["head", "node"])
+def test_local_nodes_leave_no_process_behind(team, blow, victim):
+    head = team.spawn("run", ENDLESS, "--local-nodes 2 --quiet --out", team.path)
+    wait_until(team.path.exists)
+    nodes = children_of(head)
+    assert len(nodes) == 2
+    os.kill(head.pid if victim == "head" else nodes[0], blow)
+    wait_until(lambda: all(map(is_gone, nodes)))
+    if victim == "node":
+        assert ending(head)[0] == 1
+
+
+@pytest.mark.parametrize("flags", ["--servers 3 --on-failure continue", "--rule allreduce"])
+def test_a_lost_shard_or_peer_leaves_the_last_checkpoint(team, flags):
+    team.begin(ENDLESS, flags, "--checkpoint-every 0.3")
+    team.nodes[1].kill()
+    code, errors = ending(team.head)
+    assert (code, "which held" in errors, "from the checkpoint" in errors) == (1, True, True), errors
+    assert ending(team.nodes[0])[0] == 1
+    resume_briefly(team)
+    parasol("replay", team.path, "--quiet --out", team.path.with_name("again.h5"))
+
+
+def test_a_slow_node_is_not_dropped(train):
+    run = train("--problem beale --steps 3 --local-nodes 2 --node-timeout 2 --cluster.pause 0@0..5")
+    assert run["commits/time"][-1] > 4.9
+
+
+def test_a_job_that_is_suspended_as_a_whole_carries_on(team):
+    team.begin(ENDLESS)
+    for blow, seconds in ((signal.SIGSTOP, 4), (signal.SIGCONT, 0)):
+        for process in (team.head, *team.nodes):
+            process.send_signal(blow)
+        time.sleep(seconds)
+    team.await_progress()
+    assert team.head.poll() is None
+
+
+@pytest.mark.parametrize("rule", ["downpour", "aeasgd", "sync"])
+def test_survivors_finish_a_lost_nodes_data(team, images, rule):
+    # The pause keeps each node from finishing before the blow.
+    work = "--model mlp:4 --batch-size 2 --epochs 20 --cluster.pause 0@0.02..4,2@0.02..4"
+    team.begin("--data", images(203).folder, work, "--on-failure continue --rule", rule)
+    team.nodes[0].kill()
+    code, errors = ending(team.head)
+    assert (code, ending(team.nodes[1])[0]) == (0, 0), errors
+    run = Run(team.path)
+    run.assert_whole()
+    assert run.attrs["samples"] == 20 * 203
+    assert (run["order/kind"] == 5).sum() == 2
+    assert "lost node" in run.attrs["membership"]
+    assert_replays(team.path)
+
+
+@pytest.mark.parametrize("flags", ["--rule sync", "--rule aeasgd"])
+def test_nodes_return_arrive_and_leave_in_mid_run(team, flags):
+    team.begin(ENDLESS, flags, "--on-failure continue")
+    team.nodes[0].kill()
+    team.await_line("lost node")
+    team.join()
+    assert "with 2 workers" in team.await_line("joined")
+    team.join()
+    assert "with 1 workers" in team.await_line("joined")
+    team.nodes[1].terminate()
+    team.await_line("handed its work over")
+    assert ending(team.nodes[1])[0] == 143
+    team.await_progress()
+    team.head.send_signal(signal.SIGINT)
+    assert ending(team.head)[0] == 130
+    kinds = list(Run(team.path)["order/kind"])
+    assert (kinds.count(5), kinds.count(4)) == (2, 2)
+    assert_replays(team.path)
+
+
+def test_a_shard_moves_when_its_node_is_told_to_leave(team):
+    team.begin(ENDLESS, "--servers 3 --on-failure continue")
+    team.nodes[0].terminate()
+    team.await_line("handed its work over")
+    team.await_progress()
+    team.head.send_signal(signal.SIGINT)
+    assert ending(team.head)[0] == 130
+    assert_replays(team.path)
+
+
+def test_losing_every_node_leaves_a_run_that_resumes(team):
+    team.begin(ENDLESS, "--on-failure continue")
+    for node in team.nodes:
+        node.kill()
+    assert ending(team.head)[0] == 1
+    resume_briefly(team)
+
+
+@pytest.mark.parametrize("seed", range(RANDOM_BLOWS))
+def test_a_blow_at_a_random_moment_hangs_nothing_and_damages_no_file(team, seed):
+    dice = random.Random(seed)
+    flags = dice.choice(
+        [
+            "--rule adag --servers 3",
+            "--rule sync --on-failure continue",
+            "--rule aeasgd --on-failure continue --servers 2",
+            "--rule easgd",
+            "--rule allreduce",
+            "--rule gossip",
+        ]
+    )
+    timing = f"--max-time 1.5 --checkpoint-every {dice.choice([0.02, 0.3, 100])}"
+    team.lead(SLOW, flags, timing, "--node-timeout 2 --join-timeout 4", nodes=3)
+    team.await_line("listening")
+    everyone = [team.head, *(team.join("--join-timeout 4") for _ in range(3))]
+    time.sleep(dice.uniform(0.3, 2.8))
+    everyone.pop(dice.randrange(4)).send_signal(dice.choice(BLOWS))
+    for process in everyone:
+        assert ending(process)[0] in (0, 1)
+    if team.path.exists():
+        run = Run(team.path)
+        if len(run["order/kind"]) > 0:
+            parasol("replay", team.path, "--quiet --out", team.path.with_name("again.h5"))

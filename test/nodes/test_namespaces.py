@@ -1,0 +1,86 @@
+import re
+import signal
+import subprocess
+import time
+
+import pytest
+
+from support.cli import Run, command, wait_until
+from support.namespaces import Network, require_namespaces
+from support.nodes import SLOW, assert_replays, ending, samples_of
+
+
+@pytest.fixture
+def network():
+    require_namespaces()
+    with Network(hosts=4, delay=0.005) as network:
+        yield network
+
+
+@pytest.fixture
+def spread(network, tmp_path):
+    """Starts a head on host 0, and a node on each other host at the address that it prints."""
+    processes = []
+
+    def on(host, *words):
+        line = [*network.on(host), *command(*words, "--threads 1")]
+        pipes = {"stdout": subprocess.DEVNULL, "stderr": subprocess.PIPE, "text": True}
+        processes.append(subprocess.Popen(line, **pipes))
+        return processes[-1]
+
+    def spread(flags, trust=("--insecure",), on_nodes=()):
+        contact = "--listen 0.0.0.0:0 --nodes 3 --quiet --out"
+        head = on(0, "run", *flags, *trust, contact, tmp_path / "run.h5")
+        address = re.search(r"parasol join (\S+)'", head.stderr.readline())[1]
+        assert address.startswith(network.addresses[0] + ":")
+        return [head, *(on(host, "join", address, *trust, *on_nodes) for host in (1, 2, 3))]
+
+    yield spread
+    for process in processes:
+        process.kill()
+        process.wait()
+
+
+@pytest.mark.parametrize("rule", ["adag --servers 4", "allreduce"])
+def test_four_hosts_train_over_tls_and_replay(spread, network, certs, images, tmp_path, rule):
+    work = ["--data", images(203).folder, "--model mlp:300 --batch-size 8 --epochs 4 --rule", rule]
+    endings = [ending(process) for process in spread(work, ["--certs", certs])]
+    assert [code for code, _ in endings] == [0] * 4, endings
+    for host in (1, 2, 3):
+        assert f"reach this one at {network.addresses[host]}:" in endings[host][1]
+    windows = Run(tmp_path / "run.h5").table("windows")
+    assert (windows.waiting + windows.transfer).median() > 2 * network.delay
+    assert_replays(tmp_path / "run.h5")
+
+
+def test_a_partition_is_reported_on_both_sides(spread, network, tmp_path, record_property):
+    processes = spread([SLOW, "--max-time 1000"])
+    wait_until(lambda: samples_of(tmp_path / "run.h5") > 0)
+    network.cut(2, [0, 1, 3])
+    cut_at = time.monotonic()
+    endings = [ending(process) for process in processes]
+    record_property("seconds until all had exited", time.monotonic() - cut_at)
+    assert [code for code, _ in endings] == [1] * 4
+    assert re.search(rf"at {network.addresses[2]}\): it has been silent for 1[34]\.", endings[0][1])
+    assert "lost the head" in endings[2][1]
+
+
+def test_a_cut_between_two_nodes_costs_only_the_one_without_a_shard(spread, network, tmp_path):
+    head, *nodes = spread([SLOW, "--max-time 1000 --servers 2 --node-timeout 3 --on-failure continue"])
+    wait_until(lambda: samples_of(tmp_path / "run.h5") > 0)
+    # Whichever came first has the shard, so cutting the ring of nodes leaves only that one.
+    network.cut(1, [2, 3])
+    network.cut(2, [3])
+    wait_until(lambda: sum(node.poll() is not None for node in nodes) == 2)
+    before = samples_of(tmp_path / "run.h5")
+    wait_until(lambda: samples_of(tmp_path / "run.h5") > before)
+    head.send_signal(signal.SIGINT)
+    code, errors = ending(head)
+    assert (code, errors.count("cannot reach")) == (130, 2), errors
+    assert_replays(tmp_path / "run.h5")
+
+
+def test_a_wrong_advertised_address_is_named(spread):
+    head, *_ = spread([SLOW, "--rule gossip --node-timeout 2"], on_nodes=["--advertise 172.17.0.1"])
+    code, errors = ending(head)
+    assert (code, "172.17.0.1" in errors, "--advertise" in errors) == (1, True, True), errors
