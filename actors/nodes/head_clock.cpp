@@ -180,6 +180,7 @@ void HeadClock::handle(int node, Note& note) {
 Attributes HeadClock::measurements() const {
   Attributes attributes = RealClock::measurements();
   attributes["membership"] = history_;
+  attributes["node_threads"] = node_threads_;
   return attributes;
 }
 

@@ -68,6 +68,8 @@ class HeadClock final : public NodeClock, private Remote {
   std::map<int, int> leaving_;
   std::vector<Event> handed_back_;
   std::string history_;
+  /// Of all nodes that train, as of the last placement.
+  std::int64_t node_threads_ = 0;
 
   std::mutex sequencer_mutex_;
   Sequencer sequencer_;

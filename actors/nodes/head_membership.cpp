@@ -127,6 +127,9 @@ Placement HeadClock::regroup() {
   const auto threads = threads_by_node();
   if (threads.empty()) throw std::runtime_error("no node is left to train: resume the run");
 
+  node_threads_ = 0;
+  for (const auto& [node, count] : threads) node_threads_ += count;
+
   Placement next = placement();
   if (!newcomers.empty() || !leaving_.empty() || first) place_workers(next.workers, threads);
   if (first) {

@@ -84,7 +84,7 @@ int start(Given given, const std::string& path,
     run->hosting->expect_no_others();
     rendezvous.announce(run->hosting->address());
   } else {
-    rendezvous.announce_refusal(path + " has already ended");
+    rendezvous.announce_end();
   }
   return conclude(std::move(prepared), path);
 }

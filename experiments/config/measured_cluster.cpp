@@ -106,10 +106,14 @@ MeasuredCluster from_run(const RunReader& run, std::int64_t batch_size) {
     if (original.has(name)) measured.defaults[name] = original.values().at(name);
   }
   if (original.text("clock") == "real") {
-    measured.defaults["cluster.cores"] = original.integer("threads");
+    measured.defaults["cluster.cores"] = run.has_attribute("node_threads")
+                                             ? static_cast<std::int64_t>(run.number("node_threads"))
+                                             : original.integer("threads");
   }
   if (run.has_attribute("server_seconds_per_commit")) {
-    measured.defaults["cluster.server-time"] = run.number("server_seconds_per_commit");
+    // The setting is for the whole vector, and shards on other nodes worked side by side.
+    const double shards = run.has_attribute("node_threads") ? original.real("servers") : 1;
+    measured.defaults["cluster.server-time"] = shards * run.number("server_seconds_per_commit");
   }
   return measured;
 }

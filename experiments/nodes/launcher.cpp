@@ -7,6 +7,7 @@
 
 #include <fmt/ranges.h>
 
+#include "actors/nodes/member.hpp"
 #include "actors/runtime/cores.hpp"
 #include "data/files/run_lock.hpp"
 #include "experiments/runs/provenance.hpp"
@@ -16,6 +17,7 @@ namespace parasol {
 namespace {
 
 constexpr std::string_view refused = "refused ";
+constexpr std::string_view ended = "ended";
 
 std::string variable(const char* name) {
   const char* value = std::getenv(name);
@@ -114,10 +116,16 @@ void Rendezvous::write(const std::string& line) {
 void Rendezvous::announce(const Address& address) { write(address.text()); }
 
 void Rendezvous::announce_refusal(const std::string& reason) {
+  write_last(std::string(refused) + reason);
+}
+
+void Rendezvous::announce_end() { write_last(std::string(ended)); }
+
+void Rendezvous::write_last(const std::string& line) {
   // It may be that of the live run which is the reason.
   if (RunLock::holder(path_.parent_path() / path_.stem())) return;
   try {
-    write(std::string(refused) + reason);
+    write(line);
   } catch (const std::runtime_error&) {
     return;
   }
@@ -132,6 +140,7 @@ std::optional<Address> Rendezvous::read() const {
     return std::nullopt;
   }
   if (line.starts_with(refused)) throw InputError("rank 0 says: {}", line.substr(refused.size()));
+  if (line == ended) throw EarlyEnding{{.status = Status::finished}};
   return Address::parse(line);
 }
 

@@ -42,13 +42,16 @@ class Rendezvous {
   void announce(const Address& address);
   /// Stays long enough for the others to read it, so that they need not time out.
   void announce_refusal(const std::string& reason);
-  /// Throws InputError if rank 0 has refused the run.
+  /// The same, for a run that has nothing left to do.
+  void announce_end();
+  /// Throws InputError if rank 0 has refused the run, and EarlyEnding if that is over.
   std::optional<Address> read() const;
 
   const std::filesystem::path& path() const { return path_; }
 
  private:
   void write(const std::string& line);
+  void write_last(const std::string& line);
 
   std::filesystem::path path_;
   std::string token_;

@@ -57,7 +57,7 @@ PreparedRun prepare(Experiment experiment, const fs::path& out) {
   launch.attributes["identity"] = identity_of(experiment);
   launch.attributes["config"] = to_toml(stored);
   launch.real_clock = stored.text("clock") == "real";
-  launch.cluster = std::move(experiment.cluster);
+  launch.cluster = experiment.cluster;
   launch.threads = static_cast<int>(stored.integer("threads"));
   launch.checkpoint_seconds = stored.real("checkpoint-every");
   launch.keep_checkpoint = stored.flag("keep-checkpoint");

@@ -10,7 +10,7 @@ from support.nodes import SLOW, assert_replays, children_of, ending, is_gone, sa
 
 ENDLESS = f"{SLOW} --max-time 1000 --node-timeout 3"
 BLOWS = [signal.SIGKILL, signal.SIGSTOP]
-# The suite makes a few. docs/nodes.md has the figure for fifty.
+# The suite makes a few. docs/measurements.md has the figure for fifty.
 RANDOM_BLOWS = int(os.environ.get("PARASOL_RANDOM_BLOWS", "6"))
 
 
@@ -75,6 +75,11 @@ def test_a_lost_shard_or_peer_leaves_the_last_checkpoint(team, flags):
 def test_a_slow_node_is_not_dropped(train):
     run = train("--problem beale --steps 3 --local-nodes 2 --node-timeout 2 --cluster.pause 0@0..5")
     assert run["commits/time"][-1] > 4.9
+
+
+def test_a_node_whose_cores_are_busy_beyond_the_timeout_is_not_dropped(train):
+    one_long_window = "--problem tridiagonal:500000 --noise 1 --steps 100 --window 100 --workers 1"
+    assert train(one_long_window, "--local-nodes 1 --node-timeout 1").status == "finished"
 
 
 def test_a_job_that_is_suspended_as_a_whole_carries_on(team):

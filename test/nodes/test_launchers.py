@@ -118,6 +118,7 @@ def test_srun_and_the_example_batch_script(tmp_path):
     if srun -n 3 {RUN} 2>refusals; then exit 1; fi
     sbatch --wait -n 3 --wrap '{RUN.replace("run.h5", "alone.h5")}'
     sbatch --wait --nodes 1 --ntasks-per-node 3 --cpus-per-task 1 {example} --max-commits 40
+    srun -n 3 parasol resume adag.h5
     """
     under_slurm(tmp_path, script)
     assert_three_trained(tmp_path / "run.h5")

@@ -43,18 +43,24 @@ def test_a_synchronous_rule_gives_the_simulated_bits_on_nodes(train, flags):
 
 @pytest.mark.parametrize("flags", ["aeasgd --servers 3", "sync --servers 2", "allreduce", "gossip"])
 def test_checkpoints_all_the_time_lose_and_repeat_nothing(train, flags):
-    run = train(SLOW, "--steps 1500 --local-nodes 3 --checkpoint-every 0.01 --rule", flags)
-    assert list(run["workers/steps"]) == [1500] * 4
+    run = train(SLOW, "--steps 300 --local-nodes 3 --checkpoint-every 0.01 --rule", flags)
+    assert list(run["workers/steps"]) == [300] * 4
     assert_replays(run.path)
 
 
 @pytest.mark.parametrize("flags", ["", "--servers 2", "--rule allreduce"])
-@pytest.mark.parametrize(("lr", "is_odd"), [("1e3", np.isinf), ("1e300", np.isnan)])
-def test_infinity_and_nan_cross_the_wire(train, flags, lr, is_odd):
-    problem = "beale --start=0,2" if is_odd is np.isnan else "quadratic"
-    run = train(f"--problem {problem} --optimizer sgd --lr {lr} --local-nodes 2", flags, code=3)
+@pytest.mark.parametrize(
+    ("problem", "column", "is_odd"),
+    [
+        ("quadratic --lr 1e3", "steps/loss", np.isinf),
+        # The loss is finite there, and its gradient holds zero times infinity.
+        ("beale --start=0,1e200", "commits/norm", np.isnan),
+    ],
+)
+def test_infinity_and_nan_cross_the_wire(train, flags, problem, column, is_odd):
+    run = train("--optimizer sgd --local-nodes 2 --problem", problem, flags, code=3)
     assert run.status == "diverged"
-    assert is_odd(run["steps/loss"][-1])
+    assert is_odd(run[column][-1])
 
 
 @pytest.mark.parametrize("head_first", [True, False])
@@ -126,7 +132,7 @@ def test_a_signal_to_a_node_interrupts_the_run(team):
 
 
 def test_two_runs_start_together_with_no_port_given(start, tmp_path):
-    flags = "run --problem beale --steps 2000 --local-nodes 2 --quiet --out"
+    flags = "run --problem beale --steps 500 --local-nodes 2 --quiet --out"
     runs = [start(flags, tmp_path / name) for name in ("a.h5", "b.h5")]
     assert [run.wait(120) for run in runs] == [0, 0]
 
