@@ -111,8 +111,8 @@ class Session {
                       .evaluator = &evaluator_,
                       .journal = &collector_.journal()};
     if (launch_.order) return std::make_unique<Replayer>(stage, *launch_.order);
-    if (launch_.head != nullptr)
-      return std::make_unique<HeadClock>(stage, launch_.cluster, system_, *launch_.head);
+    if (launch_.reception != nullptr)
+      return std::make_unique<HeadClock>(stage, launch_.cluster, system_, *launch_.reception);
     if (launch_.real_clock) return std::make_unique<RealClock>(stage, launch_.cluster, system_);
     return std::make_unique<Simulator>(stage, launch_.cluster);
   }

@@ -13,7 +13,7 @@
 
 namespace parasol {
 
-class Head;
+class Reception;
 
 /// How a run stands.
 struct Report {
@@ -58,7 +58,7 @@ struct Launch {
   /// Follow this order instead of a clock.
   std::optional<OrderLog> order;
   /// Train on its nodes.
-  Head* head = nullptr;
+  Reception* reception = nullptr;
 };
 
 /// Runs the actors until the training ends, and leaves its run file. Whatever goes wrong once that

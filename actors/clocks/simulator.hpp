@@ -41,7 +41,7 @@ class Simulator final : public SerialClock {
   void crash(int worker);
 
   const Cluster& cluster_;
-  Network network_;
+  SimulatedNetwork network_;
   Nanoseconds now_ = 0;
   Nanoseconds deadline_;
   std::uint64_t scheduled_ = 0;

@@ -14,39 +14,39 @@ Nanoseconds later(Nanoseconds time, double seconds) {
   return time + std::llround(seconds * 1e9);
 }
 
-Network::Network(const Cluster& cluster)
+SimulatedNetwork::SimulatedNetwork(const Cluster& cluster)
     : cluster_(cluster),
       occupancy_{.cores = std::vector<Nanoseconds>(static_cast<std::size_t>(cluster.cores))} {}
 
-Passage Network::cross(Nanoseconds& link, Nanoseconds now, std::int64_t bytes) const {
+Passage SimulatedNetwork::cross(Nanoseconds& link, Nanoseconds now, std::int64_t bytes) const {
   link = later(std::max(link, now), static_cast<double>(bytes) / cluster_.bytes_per_second);
   const Nanoseconds arrival = later(link, cluster_.latency_seconds);
   return {.due = arrival, .transfer_seconds = to_seconds(arrival - now)};
 }
 
-Passage Network::upload(Nanoseconds now, std::int64_t bytes, double share) {
+Passage SimulatedNetwork::upload(Nanoseconds now, std::int64_t bytes, double share) {
   Passage passage = cross(occupancy_.uplink, now, bytes);
   passage.due = occupancy_.server =
       later(std::max(occupancy_.server, passage.due), share * cluster_.server_seconds);
   return passage;
 }
 
-Passage Network::from_peer(int sender, Nanoseconds now, std::int64_t bytes) {
+Passage SimulatedNetwork::from_peer(int sender, Nanoseconds now, std::int64_t bytes) {
   auto& links = occupancy_.peer_links;
   const auto index = static_cast<std::size_t>(sender);
   links.resize(std::max(links.size(), index + 1));
   return cross(links[index], now, bytes);
 }
 
-Passage Network::download(Nanoseconds now, std::int64_t bytes) {
+Passage SimulatedNetwork::download(Nanoseconds now, std::int64_t bytes) {
   return cross(occupancy_.downlink, now, bytes);
 }
 
-Nanoseconds Network::next_free_core(Nanoseconds now) const {
+Nanoseconds SimulatedNetwork::next_free_core(Nanoseconds now) const {
   return occupancy_.cores.empty() ? now : std::max(now, occupancy_.cores.front());
 }
 
-void Network::occupy_core(Nanoseconds until) {
+void SimulatedNetwork::occupy_core(Nanoseconds until) {
   auto& cores = occupancy_.cores;
   if (cores.empty()) return;
   std::ranges::pop_heap(cores, std::greater());

@@ -36,9 +36,9 @@ struct Passage {
 
 /// The simulated resources that workers queue for, first come first served. Calls must come in the
 /// order of their times.
-class Network {
+class SimulatedNetwork {
  public:
-  explicit Network(const Cluster& cluster);
+  explicit SimulatedNetwork(const Cluster& cluster);
 
   /// Shards have a link and a processor each, and follow one order, so the largest slice decides.
   /// `share` is its part of a commit's server time: 0 for a pull.

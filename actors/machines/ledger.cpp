@@ -6,10 +6,10 @@
 
 namespace parasol {
 
-Tally order_peers(const Training& training, ServerState& state, const Order& order,
-                  Context& context) {
+ShardTally order_peers(const Training& training, ServerState& state, const Order& order,
+                       Context& context) {
   state.progress.time = order.time;
-  Tally tally{.version = state.progress.version, .hash = state.hash};
+  ShardTally tally{.version = state.progress.version, .hash = state.hash};
   if (order.kind == Input::finish) return tally;
   if (order.kind == Input::start && training.planar()) tally.path.push_back(state.centre);
   state.length = order.length;
@@ -33,7 +33,7 @@ Input kind_of(const Account& account) {
   return std::isfinite(account.steps.back().loss) ? Input::commit : Input::divergence;
 }
 
-Tally enter_account(const Training& training, ServerState& state, const Account& account) {
+ShardTally enter_account(const Training& training, ServerState& state, const Account& account) {
   Seat& seat = state.roster[account.worker];
   seat.accounts = account.number;
   state.causes_pending += account.effects - 1;

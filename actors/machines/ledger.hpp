@@ -10,12 +10,12 @@
 namespace parasol {
 
 /// At the start and at an extension, tells every peer its quota.
-Tally order_peers(const Training& training, ServerState& state, const Order& order,
-                  Context& context);
+ShardTally order_peers(const Training& training, ServerState& state, const Order& order,
+                       Context& context);
 
 Input kind_of(const Account& account);
 
-Tally enter_account(const Training& training, ServerState& state, const Account& account);
+ShardTally enter_account(const Training& training, ServerState& state, const Account& account);
 
 /// Exactly the replica, if all are equal.
 Tensor mean_of_replicas(const ServerState& state);

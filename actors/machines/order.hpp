@@ -33,7 +33,7 @@ struct CommitFacts {
 };
 
 /// What one order did to one shard's slice.
-struct Tally {
+struct ShardTally {
   int shard = 0;
   std::int64_t version = 0;
   std::uint32_t hash = 0;

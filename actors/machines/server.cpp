@@ -74,7 +74,7 @@ void Server::handle(const Push& push, Context& context) {
                     .worker = push.worker,
                     .time = context.now()};
   count_steps(push.worker, push.steps, push.buffers, context);
-  const Tally tally = give(order, &push, context);
+  const ShardTally tally = give(order, &push, context);
   if (push.diverged()) {
     end_in_divergence(push.worker, push.steps, tally.version - seat.fresh_at, context);
   } else {
@@ -108,7 +108,7 @@ void Server::handle(const Account& account, Context& context) {
     count_steps(account.worker, account.steps, account.buffers, context);
   }
   if (order.kind == Input::divergence) end_in_divergence(account.worker, account.steps, 0, context);
-  Tally tally = enter_account(training_, lead(), account);
+  ShardTally tally = enter_account(training_, lead(), account);
   if (order.kind == Input::commit) {
     recorder_.commit(account.commit, tally.commit, account.timing, state().progress);
     if (training_.planar()) tally.path.push_back(model().weights);
@@ -117,7 +117,7 @@ void Server::handle(const Account& account, Context& context) {
   context.acknowledge(account, state().roster[account.worker].steps);
 }
 
-Tally Server::give(Order order, const Push* push, Context& context) {
+ShardTally Server::give(Order order, const Push* push, Context& context) {
   if (training_.peer) return order_peers(training_, lead(), order, context);
   const bool spread = std::ssize(shards_) < training_.servers;
   if (spread) remote_->announce(order);
@@ -144,7 +144,7 @@ void Server::end_in_divergence(int worker, const std::vector<StepRecord>& steps,
                                      worker, steps.back().loss, taken - 1, staleness)});
 }
 
-void Server::log(const Order& order, const Tally& tally, Context& context, int cause) {
+void Server::log(const Order& order, const ShardTally& tally, Context& context, int cause) {
   std::int64_t version = tally.version - std::ssize(tally.path);
   for (const Tensor& point : tally.path) recorder_.centre(++version, point);
   hash_ = tally.hash;

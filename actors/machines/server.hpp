@@ -14,7 +14,7 @@ class Remote {
   virtual ~Remote() = default;
   /// Does not wait.
   virtual void announce(const Order& order) = 0;
-  virtual void collect(std::vector<Tally>& tallies) = 0;
+  virtual void collect(std::vector<ShardTally>& tallies) = 0;
 
   virtual Tensor fetch_slice(int shard) = 0;
   /// The peer's replica as of its account with this number.
@@ -67,8 +67,8 @@ class Server final {
 
  private:
   ServerState& lead() { return shards_.begin()->second.state(); }
-  Tally give(Order order, const Push* push, Context& context);
-  void log(const Order& order, const Tally& tally, Context& context, int cause = 0);
+  ShardTally give(Order order, const Push* push, Context& context);
+  void log(const Order& order, const ShardTally& tally, Context& context, int cause = 0);
   void count_steps(int worker, const std::vector<StepRecord>& steps, const Tensor& buffers,
                    Context& context);
   void end_in_divergence(int worker, const std::vector<StepRecord>& steps, std::int64_t staleness,
@@ -82,7 +82,7 @@ class Server final {
   Remote* remote_ = nullptr;
   std::uint32_t hash_ = 0;
   std::int64_t logged_version_ = 0;
-  std::vector<Tally> tallies_;
+  std::vector<ShardTally> tallies_;
 };
 
 }  // namespace parasol

@@ -15,7 +15,7 @@ namespace parasol {
 Shard::Shard(const Training& training, int index, ServerState state)
     : training_(&training), rule_(training.rule.get()), index_(index), state_(std::move(state)) {}
 
-Tally Shard::follow(const Order& order, const Push* push, std::vector<Centre>& answers) {
+ShardTally Shard::follow(const Order& order, const Push* push, std::vector<Centre>& answers) {
   tally_ = {.shard = index_};
   tally_.commit.metrics.assign(training_->rule_info.metrics.size(), std::nan(""));
   answers_ = &answers;

@@ -14,7 +14,7 @@ class Shard final : private ServerHost {
   Shard(const Training& training, int index, ServerState state);
 
   /// `push` goes with a commit's order. Appends the answers to pulls, with this slice as `weights`.
-  Tally follow(const Order& order, const Push* push, std::vector<Centre>& answers);
+  ShardTally follow(const Order& order, const Push* push, std::vector<Centre>& answers);
 
   /// The slice of the weights, and the rule's ensemble.
   ModelState model() const;
@@ -65,7 +65,7 @@ class Shard final : private ServerHost {
   ServerState state_;
 
   // Of the order being followed.
-  Tally tally_;
+  ShardTally tally_;
   std::vector<Centre>* answers_ = nullptr;
   bool newly_parked_ = false;
 };

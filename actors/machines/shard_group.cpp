@@ -20,7 +20,7 @@ std::logic_error disagreement(const Training& training) {
 }  // namespace
 
 void follow_together(const Training& training, ShardGroup& shards, const Order& order,
-                     const Push* push, Context& context, std::vector<Tally>& tallies) {
+                     const Push* push, Context& context, std::vector<ShardTally>& tallies) {
   std::vector<Centre> merged;
   for (auto& [index, shard] : shards) {
     std::vector<Centre> answers;
@@ -42,14 +42,14 @@ void follow_together(const Training& training, ShardGroup& shards, const Order& 
   for (Centre& answer : merged) context.send(std::move(answer));
 }
 
-Tally combined(const Training& training, std::vector<Tally>& tallies) {
+ShardTally combined(const Training& training, std::vector<ShardTally>& tallies) {
   if (tallies.size() == 1) return std::move(tallies.front());
-  std::ranges::sort(tallies, {}, &Tally::shard);
-  Tally whole = tallies.front();
+  std::ranges::sort(tallies, {}, &ShardTally::shard);
+  ShardTally whole = tallies.front();
   CommitFacts& facts = whole.commit;
 
   for (std::size_t shard = 1; shard < tallies.size(); ++shard) {
-    const Tally& part = tallies[shard];
+    const ShardTally& part = tallies[shard];
     if (part.version != whole.version || part.answers != whole.answers ||
         part.commit.applied != facts.applied) {
       throw disagreement(training);

@@ -7,18 +7,19 @@
 
 namespace parasol {
 
-using NodeStage = Head::Node::Stage;
+using NodeStage = Reception::Node::Stage;
 
-HeadClock::HeadClock(const Stage& stage, const Cluster& cluster, ActorSystem& system, Head& head)
-    : NodeClock(stage, cluster, system, head.mailroom(), 0),
-      head_(head),
+HeadClock::HeadClock(const Stage& stage, const Cluster& cluster, ActorSystem& system,
+                     Reception& reception)
+    : NodeClock(stage, cluster, system, reception.mailroom(), 0),
+      reception_(reception),
       server_(*stage.server),
-      history_(head.invitation().history) {
+      history_(reception.invitation().history) {
   server_.set_remote(this);
-  head_.mailroom().set_listener(this);
+  reception_.mailroom().set_listener(this);
 }
 
-HeadClock::~HeadClock() { head_.mailroom().set_listener(nullptr); }
+HeadClock::~HeadClock() { reception_.mailroom().set_listener(nullptr); }
 
 void HeadClock::run_until_halted() {
   attend();
@@ -40,7 +41,7 @@ void HeadClock::run_until_halted() {
 void HeadClock::set_out() {
   const Placement before = placement();
   note::Plan plan{.placement = regroup(), .addresses = {}, .now = save().now};
-  for (const auto& [id, node] : head_.nodes()) {
+  for (const auto& [id, node] : reception_.nodes()) {
     if (node.stage == NodeStage::active) plan.addresses[id] = node.address;
   }
   set_placement(plan.placement);
@@ -142,18 +143,19 @@ bool HeadClock::gather() {
 }
 
 void HeadClock::await_nodes() {
-  for (const auto& [id, node] : head_.nodes()) {
+  for (const auto& [id, node] : reception_.nodes()) {
     if (node.stage == NodeStage::active) awaited_.insert(id);
   }
   while (!awaited_.empty() && !broken_) {
-    head_.attend(0.1, [this](int node, Note& note) { handle(node, note); });
-    std::erase_if(awaited_, [&](int id) { return head_.nodes().at(id).stage == NodeStage::lost; });
+    reception_.attend(0.1, [this](int node, Note& note) { handle(node, note); });
+    std::erase_if(awaited_,
+                  [&](int id) { return reception_.nodes().at(id).stage == NodeStage::lost; });
   }
 }
 
 void HeadClock::attend() {
-  head_.attend(0, [this](int node, Note& note) { handle(node, note); });
-  const bool changed = std::ranges::any_of(head_.nodes(), [](const auto& node) {
+  reception_.attend(0, [this](int node, Note& note) { handle(node, note); });
+  const bool changed = std::ranges::any_of(reception_.nodes(), [](const auto& node) {
     return node.second.stage == NodeStage::ready || node.second.stage == NodeStage::lost;
   });
   if (spread_ && (changed || !leaving_.empty())) stage().control.request_halt();
@@ -205,7 +207,7 @@ bool HeadClock::intercept(Arrival& arrival) {
   } else if (const auto* held = std::get_if<note::Held>(&note)) {
     const std::scoped_lock lock(sequencer_mutex_);
     sequencer_.held({held->worker, held->life});
-  } else if (std::holds_alternative<std::vector<Tally>>(note) ||
+  } else if (std::holds_alternative<std::vector<ShardTally>>(note) ||
              std::holds_alternative<note::Wanted>(note)) {
     const std::scoped_lock lock(answers_mutex_);
     answers_.push_back(std::move(note));
@@ -249,9 +251,9 @@ void HeadClock::announce(const Order& order) {
   for (const int node : shard_nodes()) tell(node, order);
 }
 
-void HeadClock::collect(std::vector<Tally>& tallies) {
+void HeadClock::collect(std::vector<ShardTally>& tallies) {
   while (std::ssize(tallies) < stage().training.servers) {
-    const auto more = std::get<std::vector<Tally>>(await_answer());
+    const auto more = std::get<std::vector<ShardTally>>(await_answer());
     tallies.insert(tallies.end(), more.begin(), more.end());
   }
 }

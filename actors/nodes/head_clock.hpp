@@ -2,8 +2,8 @@
 
 #include <condition_variable>
 
-#include "actors/nodes/head.hpp"
 #include "actors/nodes/node_clock.hpp"
+#include "actors/nodes/reception.hpp"
 
 namespace parasol {
 
@@ -12,7 +12,7 @@ namespace parasol {
 /// on its way to an actor that has moved.
 class HeadClock final : public NodeClock, private Remote {
  public:
-  HeadClock(const Stage& stage, const Cluster& cluster, ActorSystem& system, Head& head);
+  HeadClock(const Stage& stage, const Cluster& cluster, ActorSystem& system, Reception& reception);
   ~HeadClock() override;
 
   void run_until_halted() override;
@@ -52,13 +52,13 @@ class HeadClock final : public NodeClock, private Remote {
   bool intercept(Arrival& arrival) override;
   void receive_for_server(Message message) override;
   void announce(const Order& order) override;
-  void collect(std::vector<Tally>& tallies) override;
+  void collect(std::vector<ShardTally>& tallies) override;
   Tensor fetch_slice(int shard) override;
   Tensor fetch_replica(int worker, std::int64_t number) override;
   Note await_answer();
   void break_off(const std::string& reason);
 
-  Head& head_;
+  Reception& reception_;
   Server& server_;
   std::atomic<bool> spread_ = false;
   /// Whether this process has every worker as it now is.

@@ -8,7 +8,7 @@
 
 namespace parasol {
 
-using NodeStage = Head::Node::Stage;
+using NodeStage = Reception::Node::Stage;
 
 bool HeadClock::is_vital(int node) const {
   const std::scoped_lock lock(answers_mutex_);
@@ -36,8 +36,8 @@ void HeadClock::log(const std::string& event) {
 
 std::map<int, int> HeadClock::threads_by_node() const {
   std::map<int, int> threads;
-  if (head_.invitation().head_trains) threads[0] = stage().pool.threads();
-  for (const auto& [id, node] : head_.nodes()) {
+  if (reception_.invitation().head_trains) threads[0] = stage().pool.threads();
+  for (const auto& [id, node] : reception_.nodes()) {
     if (node.stage == NodeStage::active && !leaving_.contains(id)) threads[id] = node.threads;
   }
   return threads;
@@ -59,25 +59,25 @@ void HeadClock::on_trouble(int node, const note::Trouble& trouble) {
   // What was on that link is gone, so one of the two must go.
   const bool spare_other = stage().training.takeover && is_vital(trouble.node) && !is_vital(node);
   const int blamed = spare_other ? node : trouble.node;
-  Head::Node& lost = head_.nodes().at(blamed);
+  Reception::Node& lost = reception_.nodes().at(blamed);
   lost.stage = NodeStage::lost;
   lost.reason =
       fmt::format("node {} cannot reach node {} ({})", node, trouble.node, trouble.reason);
   remove_link(lost.link);
   // This waits for a message of its own that the I/O thread may be handing on.
-  head_.mailroom().set_listener(this);
-  head_.mailroom().send(lost.link, Ending{Status::failed, loss_of(blamed, lost.reason)});
-  head_.mailroom().board().part(lost.link);
+  reception_.mailroom().set_listener(this);
+  reception_.mailroom().send(lost.link, Ending{Status::failed, loss_of(blamed, lost.reason)});
+  reception_.mailroom().board().part(lost.link);
   if (is_vital(blamed)) break_off(loss_of(blamed, lost.reason));
 }
 
 void HeadClock::bury() {
   std::vector<int> lost;
-  for (const auto& [id, node] : head_.nodes()) {
+  for (const auto& [id, node] : reception_.nodes()) {
     if (node.stage == NodeStage::lost) lost.push_back(id);
   }
   for (const int node : lost) {
-    const std::string loss = loss_of(node, head_.nodes().extract(node).mapped().reason);
+    const std::string loss = loss_of(node, reception_.nodes().extract(node).mapped().reason);
     leaving_.erase(node);
     log(loss);
     if (broken_) continue;
@@ -86,7 +86,7 @@ void HeadClock::bury() {
     const bool goes_on = stage().training.takeover && !threads_by_node().empty();
     // A run that has spent its budget needs nothing more from its workers.
     if (goes_on || status >= Status::finished) {
-      head_.invitation().notify(loss);
+      reception_.invitation().notify(loss);
     } else {
       end({.status = Status::failed, .reason = loss, .resumable = true});
     }
@@ -113,10 +113,10 @@ Placement HeadClock::regroup() {
   const bool first = placement().shards.empty();
   const auto report = [&](const std::string& event) {
     log(event);
-    if (!first) head_.invitation().notify(event);
+    if (!first) reception_.invitation().notify(event);
   };
   std::vector<int> newcomers;
-  for (auto& [id, node] : head_.nodes()) {
+  for (auto& [id, node] : reception_.nodes()) {
     if (node.stage != NodeStage::ready) continue;
     node.stage = NodeStage::active;
     add_link(id, node.link);
@@ -142,8 +142,8 @@ Placement HeadClock::regroup() {
   for (const auto& [node, signal] : std::exchange(leaving_, {})) {
     report(
         fmt::format("{} left on signal {}, and handed its work over", name_of_node(node), signal));
-    remove_link(head_.nodes().at(node).link);
-    head_.dismiss(node, interrupted_by(signal));
+    remove_link(reception_.nodes().at(node).link);
+    reception_.dismiss(node, interrupted_by(signal));
   }
   for (const int node : newcomers) {
     report(fmt::format("{} joined, with {} workers and {} shards", name_of_node(node),

@@ -169,7 +169,7 @@ void MemberClock::follow(const Order& order) {
     // Any earlier ones belong to windows that were restarted.
     held_.erase(held_.lower_bound({order.worker, 0}), held_.upper_bound({order.worker, life}));
   }
-  std::vector<Tally> tallies;
+  std::vector<ShardTally> tallies;
   follow_together(stage().training, shards_, order, push ? &*push : nullptr, *this, tallies);
   tell(0, tallies);
 }

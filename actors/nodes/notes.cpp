@@ -16,7 +16,7 @@ PARASOL_ENCODED(Placement, workers, shards)
 PARASOL_ENCODED(Order, kind, worker, time, length, transfer)
 PARASOL_ENCODED(CommitFacts, version, pulled, staleness, distance, norm, bytes, applied, finite,
                 metrics)
-PARASOL_ENCODED(Tally, shard, version, hash, finite, answers, commit, path)
+PARASOL_ENCODED(ShardTally, shard, version, hash, finite, answers, commit, path)
 
 namespace note {
 

@@ -97,7 +97,7 @@ struct Plan {
 struct Done {};
 struct Go {};
 
-// In motion, beside Message, Order and its answer, a list of Tally.
+// In motion, beside Message, Order and its answer, a list of ShardTally.
 
 /// To the head: this node has its slices of that worker's commit.
 struct Held {
@@ -146,7 +146,7 @@ struct Closed {
 /// An Ending from a node is its failure or its signal; from the head, it is the run's.
 using Note = std::variant<note::Hello, note::Refusal, note::Setup, note::WantChunk, note::Wanted,
                           note::Ready, note::WorkerCopy, note::ShardCopy, Event, note::Plan,
-                          note::Done, note::Go, Message, Order, std::vector<Tally>, note::Held,
+                          note::Done, note::Go, Message, Order, std::vector<ShardTally>, note::Held,
                           note::WantSlice, note::WantReplica, note::Entered, note::Rest,
                           note::Flush, note::Gather, note::Trouble, Ending, note::Closed>;
 

@@ -158,16 +158,16 @@ Outcome Hosting::run(const Experiment& experiment, Launch launch, const Observer
         fmt::format("listening: nodes join with 'parasol join {}'", address_.text()));
   }
 
-  Head head(std::move(listener_), credentials_, std::move(invitation),
-            std::filesystem::absolute(launch.out).parent_path());
+  Reception reception(std::move(listener_), credentials_, std::move(invitation),
+                      std::filesystem::absolute(launch.out).parent_path());
   Outcome outcome;
   outcome.ending =
-      head.await_nodes(settings.real("join-timeout"), irreplaceable_, observer.pending_signal);
+      reception.await_nodes(settings.real("join-timeout"), irreplaceable_, observer.pending_signal);
   if (outcome.ending.status == Status::running) {
-    launch.head = &head;
+    launch.reception = &reception;
     outcome = run_session(experiment.training, std::move(launch), observer);
   }
-  head.dismiss_all(outcome.ending);
+  reception.dismiss_all(outcome.ending);
   return outcome;
 }
 

@@ -5,7 +5,7 @@
 #include <memory>
 #include <vector>
 
-#include "actors/nodes/head.hpp"
+#include "actors/nodes/reception.hpp"
 #include "actors/session.hpp"
 #include "experiments/runs/experiment.hpp"
 

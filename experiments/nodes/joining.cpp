@@ -60,9 +60,10 @@ std::string receive(Member& member, const std::string& setting, bool afresh,
     }
     paths.push_back(path.string());
   }
-  const bool is_file = fs::path(setup.settings.at(setting)).filename() == files.front().name;
-  if (setting == "plugin" || is_file) return fmt::format("{}", fmt::join(paths, ","));
-  return folder.string();
+  if (setting == "plugin") return fmt::format("{}", fmt::join(paths, ","));
+  // The setting names one of the files, or else their folder.
+  const fs::path named = folder / fs::path(setup.settings.at(setting)).filename();
+  return (std::ranges::count(paths, named.string()) > 0 ? named : folder).string();
 }
 
 Experiment build_and_compare(const Given& given, const note::Setup& setup) {

@@ -1,4 +1,4 @@
-#include "actors/nodes/head.hpp"
+#include "actors/nodes/reception.hpp"
 
 #include <algorithm>
 #include <fstream>
@@ -15,15 +15,15 @@ constexpr std::int64_t chunk_bytes = std::int64_t{4} << 20U;
 
 }  // namespace
 
-Head::Head(Descriptor listener, std::optional<Credentials> credentials, Invitation invitation,
-           std::filesystem::path spool)
+Reception::Reception(Descriptor listener, std::optional<Credentials> credentials,
+                     Invitation invitation, std::filesystem::path spool)
     : invitation_(std::move(invitation)),
       mailroom_(std::move(credentials), invitation_.setup.timeout, std::move(spool)) {
   mailroom_.board().accept_on(std::move(listener));
 }
 
-Ending Head::await_nodes(double seconds, bool irreplaceable,
-                         const std::function<int()>& pending_signal) {
+Ending Reception::await_nodes(double seconds, bool irreplaceable,
+                              const std::function<int()>& pending_signal) {
   const auto count = [&](Node::Stage stage) {
     return std::ranges::count_if(nodes_, [&](auto& node) { return node.second.stage == stage; });
   };
@@ -46,7 +46,7 @@ Ending Head::await_nodes(double seconds, bool irreplaceable,
   return {};
 }
 
-void Head::attend(double seconds, const Handler& handler) {
+void Reception::attend(double seconds, const Handler& handler) {
   for (auto arrival = mailroom_.next(seconds); arrival; arrival = mailroom_.next(0)) {
     const auto node =
         std::ranges::find_if(nodes_, [&](auto& each) { return each.second.link == arrival->link; });
@@ -60,7 +60,7 @@ void Head::attend(double seconds, const Handler& handler) {
   }
 }
 
-std::string Head::objection(const Caller& caller, const note::Hello& hello) const {
+std::string Reception::objection(const Caller& caller, const note::Hello& hello) const {
   if (!caller.authenticated && !invitation_.insecure) {
     return "it is not the same user's: start both with --certs, or the head with --insecure";
   }
@@ -80,7 +80,7 @@ std::string Head::objection(const Caller& caller, const note::Hello& hello) cons
   return {};
 }
 
-void Head::greet(const Arrival& arrival, const note::Hello& hello) {
+void Reception::greet(const Arrival& arrival, const note::Hello& hello) {
   const std::string origin = fmt::format("{} at {}", hello.name, arrival.caller.address.host);
   if (const std::string reason = objection(arrival.caller, hello); !reason.empty()) {
     invitation_.notify(fmt::format("turned away {}, since {}", origin, reason));
@@ -102,7 +102,7 @@ void Head::greet(const Arrival& arrival, const note::Hello& hello) {
   mailroom_.send(node.link, setup);
 }
 
-void Head::handle(int id, Note& note, const Handler& handler) {
+void Reception::handle(int id, Note& note, const Handler& handler) {
   Node& node = nodes_.at(id);
   if (node.stage == Node::Stage::lost) return;
   const auto* closed = std::get_if<note::Closed>(&note);
@@ -125,7 +125,7 @@ void Head::handle(int id, Note& note, const Handler& handler) {
   }
 }
 
-Tensor Head::read_chunk(const note::WantChunk& want) const {
+Tensor Reception::read_chunk(const note::WantChunk& want) const {
   Tensor chunk = at::empty({chunk_bytes}, at::kByte);
   const auto files = invitation_.files.find(want.setting);
   if (files == invitation_.files.end() || want.file >= files->second.size()) return {};
@@ -134,13 +134,13 @@ Tensor Head::read_chunk(const note::WantChunk& want) const {
   return chunk.narrow(0, 0, file.gcount());
 }
 
-void Head::dismiss(int node, const Ending& ending) {
+void Reception::dismiss(int node, const Ending& ending) {
   const LinkId link = nodes_.extract(node).mapped().link;
   mailroom_.send(link, ending);
   mailroom_.board().part(link);
 }
 
-void Head::dismiss_all(const Ending& ending) {
+void Reception::dismiss_all(const Ending& ending) {
   while (!nodes_.empty()) dismiss(nodes_.begin()->first, ending);
 }
 

@@ -32,7 +32,7 @@ struct Invitation {
 
 /// The head's door and its roll of nodes: greets callers, sends them files, and notes who is lost.
 /// One thread uses it.
-class Head {
+class Reception {
  public:
   struct Node {
     enum class Stage : std::uint8_t { loading, ready, active, lost };
@@ -48,8 +48,8 @@ class Head {
   };
   using Handler = std::function<void(int node, Note&)>;
 
-  Head(Descriptor listener, std::optional<Credentials> credentials, Invitation invitation,
-       std::filesystem::path spool);
+  Reception(Descriptor listener, std::optional<Credentials> credentials, Invitation invitation,
+            std::filesystem::path spool);
 
   /// Running once the first nodes are ready. With `irreplaceable`, nobody will come in place of one
   /// that gives up.
