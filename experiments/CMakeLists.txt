@@ -13,15 +13,24 @@ add_dependencies(parasol_experiments parasol_build_info)
 target_include_directories(parasol_experiments PRIVATE "${generated}")
 target_link_libraries(parasol_experiments
   PUBLIC parasol_actors
-  PRIVATE tomlplusplus::tomlplusplus nlohmann_json::nlohmann_json Boost::headers)
+  PRIVATE tomlplusplus::tomlplusplus nlohmann_json::nlohmann_json Boost::headers ${CMAKE_DL_LIBS})
 target_precompile_headers(parasol_experiments REUSE_FROM parasol_optimizers)
 
+set(cmake_package "${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/cmake/Parasol")
 set(PARASOL_PYTHON python3 CACHE STRING "The Python that draws plots and tables")
 file(CONFIGURE OUTPUT "${generated}/build_paths.hpp" CONTENT [[
 #pragma once
 #define PARASOL_PYTHON "@PARASOL_PYTHON@"
 #define PARASOL_PYTHON_PACKAGE "@CMAKE_CURRENT_SOURCE_DIR@/python"
+#define PARASOL_PLUGIN_TEMPLATES "@CMAKE_CURRENT_SOURCE_DIR@/plugins/templates"
+#define PARASOL_CMAKE_PACKAGE "@cmake_package@"
 ]] @ONLY)
+
+include(InterfaceStamp)
+parasol_write_interface_stamp("${PROJECT_SOURCE_DIR}" "${PROJECT_VERSION}"
+  "${generated}/interface_stamp.hpp")
+configure_file("${PROJECT_SOURCE_DIR}/cmake/ParasolConfig.cmake.in"
+  "${cmake_package}/ParasolConfig.cmake" @ONLY)
 
 file(GLOB sources CONFIGURE_DEPENDS cli/*.cpp)
 list(FILTER sources EXCLUDE REGEX "/main\\.cpp$")

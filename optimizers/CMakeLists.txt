@@ -14,3 +14,7 @@ file(GLOB rule_sources CONFIGURE_DEPENDS rules/*.cpp)
 add_library(parasol_rules OBJECT ${rule_sources})
 target_link_libraries(parasol_rules PUBLIC parasol_optimizers)
 target_precompile_headers(parasol_rules REUSE_FROM parasol_optimizers)
+
+# A plug-in finds the interface's code in the program, also the parts that no built-in rule uses.
+target_sources(parasol_rules INTERFACE $<TARGET_OBJECTS:parasol_optimizers>)
+target_link_options(parasol_rules INTERFACE -rdynamic)

@@ -2,6 +2,8 @@
 
 #include <stdexcept>
 
+#include <c10/util/ScopeExit.h>
+
 namespace parasol {
 namespace {
 
@@ -9,6 +11,8 @@ std::map<std::string, RuleInfo>& registry() {
   static std::map<std::string, RuleInfo> rules;
   return rules;
 }
+
+std::vector<RuleInfo>* intercepted = nullptr;
 
 }  // namespace
 
@@ -21,10 +25,22 @@ std::vector<std::string> rule_names() {
 }
 
 void add_rule(RuleInfo info) {
+  if (intercepted != nullptr) {
+    intercepted->push_back(std::move(info));
+    return;
+  }
   const std::string name = info.name;
   if (!registry().try_emplace(name, std::move(info)).second) {
     throw std::logic_error("two rules are called " + name);
   }
+}
+
+std::vector<RuleInfo> intercept_rules(const std::function<void()>& load) {
+  std::vector<RuleInfo> rules;
+  intercepted = &rules;
+  const auto stop = c10::make_scope_exit([] { intercepted = nullptr; });
+  load();
+  return rules;
 }
 
 }  // namespace parasol

@@ -43,6 +43,10 @@ struct RuleInfo {
   OptimizerUse optimizer_use = OptimizerUse::on_worker;
   /// If the server's half cannot work on a slice of the weights, the reason.
   std::string needs_whole_vector{};
+  /// Set if a rule that steps on its workers can commit gradients instead, which it then does under
+  /// a `server-optimizer`.
+  std::function<std::unique_ptr<Rule>(const Settings&)> make_gradient_form{};
+  /// The settings are the rule's own, and `workers`. Throws InputError if they do not fit.
   std::function<std::unique_ptr<Rule>(const Settings&)> make{};
   /// Set for a peer alone. Its `make` gives the rule that computes its gradients.
   std::function<std::unique_ptr<Peer>(const Settings&)> make_peer{};
@@ -57,6 +61,10 @@ std::vector<std::string> rule_names();
 
 /// Throws std::logic_error if the name is taken.
 void add_rule(RuleInfo info);
+
+/// Returns the rules that `load` adds, instead of registering them. No exception can leave a shared
+/// library's start-up code, so its rules are checked afterwards.
+std::vector<RuleInfo> intercept_rules(const std::function<void()>& load);
 
 /// At namespace scope, registers `R`, a Rule or a Peer, as the program starts. A rule that has
 /// settings takes them in its constructor.

@@ -144,8 +144,8 @@ class Rule {
 /// A synchronous rule: holds commits, and their workers' pulls, until every live worker has sent.
 class BarrierRule : public Rule {
  public:
-  Verdict on_commit(ServerHost& server, const Commit& commit) const final;
-  void on_change(ServerHost& server) const final;
+  Verdict on_commit(ServerHost& server, const Commit& commit) const override;
+  void on_change(ServerHost& server) const override;
   void on_finish(ServerHost& server) const final;
   bool may_read(const ServerHost& server, int worker) const final;
 

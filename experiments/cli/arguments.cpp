@@ -7,6 +7,8 @@
 #include <boost/program_options.hpp>
 #include <fmt/ranges.h>
 
+#include "experiments/config/toml_settings.hpp"
+#include "experiments/plugins/loader.hpp"
 #include "optimizers/input_error.hpp"
 #include "optimizers/settings/spelling.hpp"
 
@@ -39,9 +41,36 @@ std::vector<std::string> with_explicit_switches(const std::vector<std::string>& 
     result.push_back(words[i] == "-h" ? "--help" : words[i]);
     if (!result.back().starts_with("--") || !switches.contains(result.back().substr(2))) continue;
     const std::string next = i + 1 < words.size() ? lowercase(words[i + 1]) : "";
+    // What is a switch to one rule may be a number to another.
+    const std::string name = result.back().substr(2);
+    if (name.starts_with("rule.") && any_declaration(name).kind != Setting::Kind::flag &&
+        !next.empty() && !next.starts_with("--")) {
+      continue;
+    }
     result.back() += next == "true" || next == "false" ? '=' + words[++i] : "=true";
   }
   return result;
+}
+
+/// Comes before all parsing, since a plug-in's rules bring flags of their own. Returns the list of
+/// all --plugin flags, which is empty if there is none.
+std::string load_named_plugins(const std::vector<std::string>& words) {
+  constexpr std::string_view flag = "--plugin=";
+  std::vector<std::string> lists;
+  for (std::size_t i = 0; i < words.size(); ++i) {
+    if (words[i].starts_with(flag)) lists.push_back(words[i].substr(flag.size()));
+    if (words[i] == "--plugin" && i + 1 < words.size() && !words[i + 1].starts_with("--")) {
+      lists.push_back(words[i + 1]);
+    }
+  }
+  return lists.empty() ? "" : choose_plugins(fmt::format("{}", fmt::join(lists, ",")));
+}
+
+/// A flag may belong to a rule of the config file's plug-in.
+void load_plugins_of_config(const std::vector<std::string>& words) {
+  for (const std::string& word : words) {
+    if (word.ends_with(".toml") && !word.starts_with('-')) choose_plugins_of(word);
+  }
 }
 
 std::vector<po::option> parse_options(const std::vector<std::string>& words,
@@ -101,9 +130,12 @@ Arguments parse_arguments(const std::vector<std::string>& words,
                           const std::vector<Setting>& options) {
   Arguments arguments;
   arguments.options = Settings::defaults(options);
+  const std::string plugins = load_named_plugins(words);
+  if (plugins.empty()) load_plugins_of_config(words);
   for (const po::option& option : parse_options(words, options)) {
     const std::string& name = option.string_key;
-    const std::string& value = option.value.at(0);
+    if (name == "plugin" && arguments.given.contains(name)) continue;
+    const std::string& value = name == "plugin" ? plugins : option.value.at(0);
     const auto own = std::ranges::find(options, name, &Setting::name);
     if (!name.empty()) arguments.in_order.emplace_back(full_name(name), value);
     if (name.empty()) {

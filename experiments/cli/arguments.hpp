@@ -22,7 +22,8 @@ struct Arguments {
   bool help = false;
 };
 
-/// Throws InputError for an unknown flag, with the nearest spelling, or a missing value.
+/// Loads the plug-ins of all --plugin flags, or else of a .toml file among the words. Throws
+/// InputError for an unknown flag, with the nearest spelling, or a missing value.
 Arguments parse_arguments(const std::vector<std::string>& words,
                           const std::vector<Setting>& options = {});
 

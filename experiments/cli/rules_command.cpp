@@ -1,5 +1,9 @@
+#include <fmt/ranges.h>
+
 #include "experiments/cli/arguments.hpp"
 #include "experiments/cli/command_table.hpp"
+#include "experiments/cli/plugin_commands.hpp"
+#include "experiments/config/rule_settings.hpp"
 #include "optimizers/input_error.hpp"
 #include "optimizers/registry.hpp"
 
@@ -10,12 +14,29 @@ void print_field(std::string_view label, std::string_view text) {
   if (!text.empty()) fmt::print("  {:<10}{}\n", label, text);
 }
 
+std::string aliases_of(const RuleInfo& rule) {
+  std::vector<std::string> names;
+  for (const auto& [alias, name] : rule_aliases()) {
+    if (name == rule.name) names.push_back(alias);
+  }
+  return fmt::format("{}", fmt::join(names, ", "));
+}
+
+std::string use_of_optimizer(const RuleInfo& rule) {
+  if (rule.optimizer_use == OptimizerUse::none) return "none but its own form of SGD";
+  if (rule.optimizer_use == OptimizerUse::on_server) return "on the server";
+  return rule.make_gradient_form ? "on the workers, or with server-optimizer on the server"
+                                 : "on the workers";
+}
+
 void print_rule(const RuleInfo& rule) {
   fmt::print("{}: {}\n\n", rule.name, rule.summary);
   print_field("worker", rule.worker);
   print_field("server", rule.server);
   print_field("where", "c is the centre, x the worker's replica, b the centre that it pulled");
   print_field("window", rule.takes_window ? "local steps before each commit" : "always 1");
+  print_field("optimizer", use_of_optimizer(rule));
+  print_field("alias", aliases_of(rule));
   print_field("source", rule.source);
   print_field("note", rule.note);
   for (const Metric& metric : rule.metrics) {
@@ -31,8 +52,10 @@ void print_rule(const RuleInfo& rule) {
 
 void print_list() {
   for (const auto& [name, rule] : registered_rules()) {
-    fmt::print("{:<12}{}\n", name, rule.summary);
-    if (!rule.note.empty()) fmt::print("{:<12}{}\n", "", rule.note);
+    fmt::print("{:<17} {}\n", name, rule.summary);
+    if (!rule.note.empty()) fmt::print("{:<17} {}\n", "", rule.note);
+    const std::string aliases = aliases_of(rule);
+    if (!aliases.empty()) fmt::print("{:<17} Also called {}.\n", "", aliases);
   }
   fmt::print("\n'parasol rules NAME' shows a rule's equations, source and settings.\n");
 }
@@ -40,9 +63,12 @@ void print_list() {
 }  // namespace
 
 int rules_command(const Words& words) {
-  const Arguments arguments = parse_arguments(words);
+  Arguments arguments = parse_arguments(words);
+  arguments.given.erase("plugin");
   if (arguments.help) {
-    fmt::print("Usage: parasol rules [NAME]\n\nLists the update rules, or describes one.\n");
+    fmt::print(
+        "Usage: parasol rules [NAME] [--plugin FILE.so]\n\nLists the update rules, or describes "
+        "one.\n");
   } else if (arguments.positional.size() > 1 || !arguments.given.empty() || arguments.out ||
              arguments.force) {
     throw InputError("rules takes at most a rule's name: write parasol rules [NAME]");
@@ -50,13 +76,16 @@ int rules_command(const Words& words) {
     print_list();
   } else {
     const Value name = declaration("rule.name").parse(arguments.positional.front());
-    print_rule(registered_rules().at(std::get<std::string>(name)));
+    print_rule(registered_rules().at(unaliased(std::get<std::string>(name))));
   }
   return exit_finished;
 }
 
 std::vector<Command> rule_commands() {
-  return {{"rules", "list the update rules, or show one", rules_command}};
+  return {{"rules", "list the update rules, or show one", rules_command},
+          {"new-rule", "start a rule of your own, in a new folder", new_rule_command},
+          {"check-rule", "test that a rule converges, repeats, resumes and replays",
+           check_rule_command}};
 }
 
 }  // namespace parasol

@@ -1,12 +1,15 @@
 #include "experiments/config/declarations.hpp"
 
 #include <algorithm>
+#include <mutex>
 #include <set>
 #include <stdexcept>
 
 #include "experiments/config/cluster_settings.hpp"
 #include "experiments/config/model_settings.hpp"
 #include "experiments/config/node_settings.hpp"
+#include "experiments/config/rule_settings.hpp"
+#include "optimizers/compression/catalogue.hpp"
 #include "optimizers/local/local_optimizer.hpp"
 #include "optimizers/registry.hpp"
 
@@ -21,29 +24,46 @@ Setting count(std::string name, std::string help, double least = 1) {
 }
 
 SettingGroup method_group() {
+  auto rules = rule_names();
+  for (const auto& [alias, rule] : rule_aliases()) rules.push_back(alias);
   return {
       .title = "Rule and workers",
-      .settings = {Setting::text("rule.name", "the update rule; see 'parasol rules'")
-                       .one_of(rule_names())
-                       .by_default("downpour"),
-                   count("workers", "replicas that train at once").at_most(1e5).by_default(4),
-                   count("window", "local steps per commit").at_most(1e7).by_default(1),
-                   Setting::integer("seed", "decides initial weights, batches, noise and timing")
-                       .at_least(0)
-                       .by_default(0)}};
+      .settings = {
+          Setting::text("rule.name", "the update rule; see 'parasol rules'")
+              .one_of(rules)
+              .by_default("downpour"),
+          count("workers", "replicas that train at once").at_most(1e5).by_default(4),
+          count("window", "local steps per commit").at_most(1e7).by_default(1),
+          Setting::integer("seed", "decides initial weights, batches, noise and timing")
+              .at_least(0)
+              .by_default(0),
+          Setting::text("plugin",
+                        "shared libraries with more rules, problems or models, comma-separated")}};
 }
 
 SettingGroup problem_group() {
   return {
       .title = "Analytic problem, instead of model and data",
-      .settings = {Setting::text("problem", "beale, quadratic, rosenbrock or tridiagonal:SIZE"),
-                   Setting::reals("start", "the starting point, as in --start=-3,-2"),
-                   Setting::real("start-spread",
-                                 "each worker starts up to this far from start, in each coordinate")
-                       .at_least(0),
-                   Setting::real("noise", "standard deviation added to each gradient coordinate")
-                       .at_least(0)
-                       .by_default(0)}};
+      .settings = {
+          Setting::text("problem",
+                        "beale, quadratic, rosenbrock, tridiagonal:SIZE, least-squares:SIZE or "
+                        "logistic:SIZE"),
+          Setting::reals("start", "the starting point, as in --start=-3,-2"),
+          Setting::real("start-spread",
+                        "each worker starts up to this far from start, in each coordinate")
+              .at_least(0),
+          Setting::real("noise", "standard deviation added to each gradient coordinate")
+              .at_least(0)
+              .by_default(0),
+          Setting::real("noise-tail",
+                        "makes the noise Student's t times noise, with these degrees of freedom; "
+                        "up to 2, its variance is infinite")
+              .above(1),
+          count("rows-per-step", "of a regression, drawn at random; by default all").at_most(1e9),
+          Setting::real("heterogeneity",
+                        "gives each worker its own optimum: the root mean square by which their "
+                        "gradient coordinates differ from the mean")
+              .at_least(0)}};
 }
 
 SettingGroup optimizer_group() {
@@ -55,6 +75,9 @@ SettingGroup optimizer_group() {
           Setting::text("optimizer.name", "as in torch.optim")
               .one_of(optimizers)
               .by_default("adam"),
+          Setting::text("server-optimizer",
+                        "steps on the gradients that workers commit; it takes lr and optimizer.*")
+              .one_of(optimizers),
           Setting::real("lr", "learning rate; by default PyTorch's for that optimizer").at_least(0),
           Setting::real("clip-value", "limit on each element of a gradient").above(0),
           Setting::real("clip-norm", "limit on the Euclidean norm of a gradient").above(0),
@@ -116,43 +139,69 @@ SettingGroup output_group() {
           Setting::flag("quiet", "no progress output")}};
 }
 
-const Setting* find_declaration(std::string_view name,
-                                const std::vector<SettingGroup>& groups = setting_groups()) {
-  for (const SettingGroup& group : groups) {
-    const auto found = std::ranges::find(group.settings, name, &Setting::name);
-    if (found != group.settings.end()) return &*found;
+/// What either accepts. Which of them applies is known only once the rule is.
+Setting loosest(Setting a, const Setting& b) {
+  using Kind = Setting::Kind;
+  const auto is_number = [](Kind kind) { return kind == Kind::integer || kind == Kind::real; };
+  if (a.kind != b.kind) a.kind = is_number(a.kind) && is_number(b.kind) ? Kind::real : Kind::text;
+  a.low = std::min(a.low, b.low);
+  a.high = std::max(a.high, b.high);
+  a.low_excluded = a.low_excluded && b.low_excluded;
+  a.high_excluded = a.high_excluded && b.high_excluded;
+  if (a.choices.empty() || b.choices.empty()) {
+    a.choices.clear();
+  } else {
+    a.choices.insert(a.choices.end(), b.choices.begin(), b.choices.end());
   }
-  return nullptr;
+  return a;
 }
 
-std::vector<std::string> collect_names() {
-  constexpr std::string_view suffix = ".name";
-  std::set<std::string> names;
-  for (const auto& groups : {setting_groups(), component_groups()}) {
+struct Tables {
+  std::vector<SettingGroup> groups{
+      method_group(), model_group(), problem_group(), optimizer_group(), compression_group(),
+      budget_group(), clock_group(), cluster_group(), node_group(),      output_group()};
+  std::map<std::string, Setting, std::less<>> common;
+  std::map<std::string, Setting, std::less<>> of_components;
+  std::vector<std::string> names;
+
+  Tables() {
     for (const SettingGroup& group : groups) {
+      for (const Setting& setting : group.settings) common[setting.name] = setting;
+    }
+    for (const SettingGroup& group : component_groups()) {
       for (const Setting& setting : group.settings) {
-        const std::string& name = setting.name;
-        names.insert(name);
-        if (name.ends_with(suffix)) names.insert(name.substr(0, name.size() - suffix.size()));
+        const auto [place, is_new] = of_components.try_emplace(setting.name, setting);
+        if (!is_new) place->second = loosest(place->second, setting);
       }
     }
+    constexpr std::string_view suffix = ".name";
+    std::set<std::string> sorted;
+    for (const auto& [name, setting] : of_components) sorted.insert(name);
+    for (const auto& [name, setting] : common) {
+      sorted.insert(name);
+      if (name.ends_with(suffix)) sorted.insert(name.substr(0, name.size() - suffix.size()));
+    }
+    names.assign(sorted.begin(), sorted.end());
   }
-  return {names.begin(), names.end()};
+};
+
+/// Made anew when a plug-in has added rules. The old ones stay, since callers hold references.
+const Tables& tables() {
+  static std::mutex mutex;
+  static std::map<std::size_t, Tables> by_number_of_rules;
+  const std::scoped_lock lock(mutex);
+  return by_number_of_rules[registered_rules().size()];
 }
 
 }  // namespace
 
-const std::vector<SettingGroup>& setting_groups() {
-  static const std::vector<SettingGroup> groups{method_group(),    model_group(),  problem_group(),
-                                                optimizer_group(), budget_group(), clock_group(),
-                                                cluster_group(),   node_group(),   output_group()};
-  return groups;
-}
+const std::vector<SettingGroup>& setting_groups() { return tables().groups; }
 
 const Setting& declaration(std::string_view name) {
-  const Setting* found = find_declaration(name);
-  if (found == nullptr) throw std::logic_error("no setting is called " + std::string(name));
-  return *found;
+  const auto& common = tables().common;
+  const auto found = common.find(name);
+  if (found == common.end()) throw std::logic_error("no setting is called " + std::string(name));
+  return found->second;
 }
 
 std::vector<SettingGroup> component_groups() {
@@ -164,14 +213,18 @@ std::vector<SettingGroup> component_groups() {
     groups.push_back({.title = "optimizer " + optimizer.name,
                       .settings = within("optimizer", optimizer.settings)});
   }
+  for (const CompressorInfo& info : compressors()) {
+    groups.push_back(
+        {.title = "compression " + info.name, .settings = within("compression", info.settings)});
+  }
   std::erase_if(groups, [](const SettingGroup& group) { return group.settings.empty(); });
   return groups;
 }
 
 const Setting& any_declaration(std::string_view name) {
-  static const std::vector<SettingGroup> components = component_groups();
-  const Setting* found = find_declaration(name, components);
-  return found != nullptr ? *found : declaration(name);
+  const auto& components = tables().of_components;
+  const auto found = components.find(name);
+  return found != components.end() ? found->second : declaration(name);
 }
 
 std::vector<Setting> within(std::string_view table, std::vector<Setting> settings) {
@@ -184,12 +237,9 @@ std::vector<Setting> within(std::string_view table, std::vector<Setting> setting
 }
 
 std::string full_name(const std::string& name) {
-  return find_declaration(name + ".name") != nullptr ? name + ".name" : name;
+  return tables().common.contains(name + ".name") ? name + ".name" : name;
 }
 
-const std::vector<std::string>& known_names() {
-  static const std::vector<std::string> names = collect_names();
-  return names;
-}
+const std::vector<std::string>& known_names() { return tables().names; }
 
 }  // namespace parasol

@@ -22,16 +22,16 @@ struct SettingGroup {
 inline constexpr std::array budget_settings{"epochs",      "steps",       "max-time",
                                             "max-samples", "max-commits", "target"};
 
-/// All settings except those that rules and optimizers declare themselves.
+/// All settings except those that rules, optimizers and compressors declare themselves.
 const std::vector<SettingGroup>& setting_groups();
 
 /// One of those. Throws std::logic_error for an unknown name.
 const Setting& declaration(std::string_view name);
 
-/// The settings of every rule and optimizer, a group for each, by full name.
+/// The settings of every rule, optimizer and compressor, a group for each, by full name.
 std::vector<SettingGroup> component_groups();
 
-/// As declaration(), or else that of the first rule or optimizer that has this setting.
+/// As declaration(), or else one that accepts what any component with such a setting does.
 const Setting& any_declaration(std::string_view name);
 
 /// `settings`, named `table.name`.

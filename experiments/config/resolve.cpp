@@ -9,33 +9,23 @@
 #include "experiments/config/model_settings.hpp"
 #include "experiments/config/node_settings.hpp"
 #include "experiments/config/resolver.hpp"
+#include "experiments/config/rule_settings.hpp"
 #include "experiments/models/problems.hpp"
+#include "experiments/plugins/loader.hpp"
+#include "experiments/plugins/model_hook.hpp"
 #include "optimizers/input_error.hpp"
-#include "optimizers/local/local_optimizer.hpp"
-#include "optimizers/registry.hpp"
 
 namespace parasol {
 namespace {
 
-void resolve_rule(Resolver& resolver) {
-  const Settings& settings = resolver.settings();
-  resolver.take_all({"rule.name", "window", "seed"});
-  // A measured cluster brings its own count.
-  if (resolver.is_given("workers") || !resolver.is_given("cluster.from")) resolver.take("workers");
-  const RuleInfo& rule = registered_rules().at(settings.text("rule.name"));
-  resolver.take_component("rule", rule.settings);
-  if (!rule.takes_window && settings.integer("window") != 1) {
-    throw InputError("rule {} commits after every step, so window {} has no effect: remove it",
-                     rule.name, settings.integer("window"));
-  }
-}
-
 void resolve_objective(Resolver& resolver) {
   Settings& settings = resolver.settings();
   if (!resolver.is_given("problem")) {
-    resolver.refuse({"start", "start-spread", "noise"}, "without a problem");
+    resolver.refuse(
+        {"start", "start-spread", "noise", "noise-tail", "rows-per-step", "heterogeneity"},
+        "without a problem");
     resolver.refuse({"steps"}, "on a model, whose budget is epochs or max-samples");
-    resolve_model(resolver);
+    if (!resolve_plugin_model(resolver)) resolve_model(resolver);
     return;
   }
   for (const Setting& setting : model_group().settings) {
@@ -43,17 +33,14 @@ void resolve_objective(Resolver& resolver) {
   }
   resolver.refuse({"eval-train"}, "on an analytic problem");
   resolver.refuse({"epochs"}, "on an analytic problem, whose budget is steps");
-  resolver.take_all({"problem", "start-spread", "noise"});
+  resolver.take_all({"problem", "start-spread", "noise", "heterogeneity"});
   const TestFunction function = find_test_function(settings.text("problem"));
   settings.set("problem", function.name);
   resolver.take_or("start", function.start);
-}
-
-void resolve_optimizer(Resolver& resolver) {
-  resolver.take_all({"optimizer.name", "clip-value", "clip-norm"});
-  const OptimizerInfo& optimizer = local_optimizer(resolver.settings().text("optimizer.name"));
-  resolver.take_component("optimizer", optimizer.settings);
-  resolver.take_or("lr", optimizer.default_lr);
+  if (settings.real("noise") > 0) resolver.take("noise-tail");
+  resolver.refuse({"noise-tail"}, "while noise is 0");
+  if (function.sampled) resolver.take("rows-per-step");
+  resolver.refuse({"rows-per-step"}, fmt::format("on {}, which has no rows", function.name));
 }
 
 void resolve_schedule(Resolver& resolver) {
@@ -94,10 +81,10 @@ void resolve_output(Resolver& resolver) {
 }  // namespace
 
 Settings resolve(Given given) {
+  if (given.contains("plugin")) given["plugin"] = load_plugins(given["plugin"]);
   Resolver resolver(std::move(given));
   resolve_rule(resolver);
   resolve_objective(resolver);
-  resolve_optimizer(resolver);
   resolve_schedule(resolver);
   resolve_budget(resolver);
   resolve_nodes(resolver);

@@ -4,8 +4,9 @@
 
 namespace parasol {
 
-/// Checks what was given and adds the defaults, except those that depend on a file. The result
-/// holds only settings that apply, and resolving it again changes nothing. Throws InputError.
+/// Loads the plug-ins, checks what was given and adds the defaults, except those that depend on a
+/// file. The result holds only settings that apply, and resolving it again changes nothing. Throws
+/// InputError.
 Settings resolve(Given given);
 
 /// The name of the model or problem in resolved settings.

@@ -19,6 +19,12 @@ Resolver::Resolver(Given given) : given_(std::move(given)) {
   }
 }
 
+std::optional<Value> Resolver::peek(std::string_view name) const {
+  const auto given = given_.find(name);
+  if (given == given_.end()) return std::nullopt;
+  return declaration(name).parse(given->second);
+}
+
 void Resolver::take_setting(const Setting& setting) {
   if (const auto given = given_.extract(setting.name)) {
     settings_.set(setting.name, setting.parse(given.mapped()));

@@ -16,6 +16,8 @@ class Resolver {
   explicit Resolver(Given given);
 
   bool is_given(std::string_view name) const { return given_.contains(name); }
+  /// The given value, which stays to be taken.
+  std::optional<Value> peek(std::string_view name) const;
 
   /// The given value, or else the default if there is one.
   void take(std::string_view name) { take_setting(declaration(name)); }

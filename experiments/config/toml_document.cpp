@@ -58,6 +58,11 @@ void TomlDocument::at(const toml::node& node, const std::function<void()>& work)
   }
 }
 
+void TomlDocument::load_plugins_with(std::string (*load)(std::string_view)) const {
+  if (const toml::node* list = root_.get("plugin"))
+    at(*list, [&] { load(text_of(*list, "plugin")); });
+}
+
 std::string text_of(const toml::node& node, const std::string& name) {
   if (!node.is_array()) return plain_text_of(node, name);
   std::vector<std::string> items;

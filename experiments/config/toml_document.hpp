@@ -20,6 +20,8 @@ class TomlDocument {
   const toml::table& root() const { return root_; }
   /// Puts the node's file and line before the work's error, unless an inner call has.
   void at(const toml::node& node, const std::function<void()>& work) const;
+  /// Hands the top-level `plugin`, if any, to `load`. Its rules bring keys, so this comes first.
+  void load_plugins_with(std::string (*load)(std::string_view)) const;
 
  private:
   std::string source_;

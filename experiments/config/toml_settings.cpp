@@ -6,12 +6,14 @@
 #include <fmt/ranges.h>
 
 #include "experiments/config/toml_document.hpp"
+#include "experiments/plugins/loader.hpp"
 #include "optimizers/input_error.hpp"
 
 namespace parasol {
 namespace {
 
 Given flatten(const TomlDocument& document) {
+  document.load_plugins_with(load_plugins);
   Given given;
   const auto add = [&](const std::string& name, const toml::node& node) {
     document.at(node, [&] {
@@ -65,6 +67,12 @@ Given parse_toml(std::string_view text, const std::string& source) {
 
 Given read_toml_file(const std::filesystem::path& path) {
   return flatten(TomlDocument::read(path));
+}
+
+void choose_plugins_of(const std::filesystem::path& path) {
+  // A pipe can be read only once.
+  if (std::error_code ignored; !std::filesystem::is_regular_file(path, ignored)) return;
+  TomlDocument::read(path).load_plugins_with(choose_plugins);
 }
 
 std::string to_toml(const Settings& settings) {

@@ -13,6 +13,9 @@ Given parse_toml(std::string_view text, const std::string& source);
 
 Given read_toml_file(const std::filesystem::path& path);
 
+/// Calls choose_plugins() with a config or sweep file's `plugin`, if it is a file and has one.
+void choose_plugins_of(const std::filesystem::path& path);
+
 /// Text that parse_toml() and resolve() turn back into the same settings.
 std::string to_toml(const Settings& settings);
 

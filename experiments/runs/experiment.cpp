@@ -7,10 +7,14 @@
 #include "experiments/config/cluster_settings.hpp"
 #include "experiments/config/node_settings.hpp"
 #include "experiments/config/resolve.hpp"
+#include "experiments/config/rule_settings.hpp"
 #include "experiments/models/problems.hpp"
+#include "experiments/plugins/loader.hpp"
+#include "experiments/plugins/model_hook.hpp"
 #include "experiments/runs/memory_plan.hpp"
 #include "experiments/runs/model_source.hpp"
 #include "experiments/runs/provenance.hpp"
+#include "optimizers/compression/catalogue.hpp"
 #include "optimizers/input_error.hpp"
 #include "optimizers/runtime/maths_thread.hpp"
 #include "optimizers/settings/spelling.hpp"
@@ -36,16 +40,27 @@ std::vector<std::vector<StepTime>> load_traces(Experiment& experiment, Inputs& i
   return std::move(measured.traces);
 }
 
+std::shared_ptr<const Objective> load_problem(Experiment& experiment) {
+  const Settings& settings = experiment.settings;
+  const std::string& name = settings.text("problem");
+  const auto* from_plugin = plugin_problem(name);
+  experiment.hashes["data_hash"] = hash_tensors({});
+  experiment.hashes["model_hash"] = hash_text(from_plugin ? name + from_plugin->plugin_hash : name);
+  const Disturbance disturbance{
+      .noise = settings.real("noise"),
+      .tail = settings.real_or("noise-tail", 0),
+      .rows = static_cast<std::int64_t>(settings.real_or("rows-per-step", 0)),
+      .heterogeneity = settings.real_or("heterogeneity", 0),
+      .workers = static_cast<int>(settings.integer("workers"))};
+  return std::make_shared<AnalyticProblem>(find_test_function(name), settings.reals("start"),
+                                           settings.real_or("start-spread", 0), disturbance,
+                                           settings.integer("seed"));
+}
+
 std::shared_ptr<const Objective> load_objective(Experiment& experiment, Inputs& inputs) {
-  Settings& settings = experiment.settings;
-  const std::int64_t seed = settings.integer("seed");
-  if (settings.has("problem")) {
-    experiment.hashes["data_hash"] = hash_tensors({});
-    experiment.hashes["model_hash"] = hash_text(settings.text("problem"));
-    return std::make_shared<AnalyticProblem>(
-        find_test_function(settings.text("problem")), settings.reals("start"),
-        settings.real_or("start-spread", 0), settings.real("noise"), seed);
-  }
+  const Settings& settings = experiment.settings;
+  if (settings.has("problem")) return load_problem(experiment);
+  if (plugin_model(settings.text("model.name"))) return load_plugin_model(experiment);
   return load_model(experiment, inputs);
 }
 
@@ -85,17 +100,31 @@ Schedule make_schedule(Settings& settings, const Training& training) {
   return schedule;
 }
 
-Training make_training(Settings& settings, std::shared_ptr<const Objective> objective) {
-  Training training;
-  training.objective = std::move(objective);
-  training.rule_info = registered_rules().at(settings.text("rule.name"));
-  training.rule = training.rule_info.make(settings.table("rule"));
-  if (const auto& make = training.rule_info.make_peer) training.peer = make(settings.table("rule"));
+/// The rule, the optimizer and the compressor.
+void add_method(Training& training, const Settings& settings) {
+  training.rule_info = rule_of(settings);
+  Settings own = settings.table("rule");
+  own.set("workers", settings.integer("workers"));
+  training.rule = training.rule_info.make(own);
+  if (const auto& make = training.rule_info.make_peer) training.peer = make(own);
+
   auto optimizer =
       local_optimizer(settings.text("optimizer.name")).make(settings.table("optimizer"));
   optimizer->set_clipping(
       {.value = settings.real_or("clip-value", 0), .norm = settings.real_or("clip-norm", 0)});
+  optimizer->set_shapes(training.objective->info().shapes);
   training.optimizer = std::move(optimizer);
+
+  if (!settings.has("compression.name")) return;
+  training.compressor =
+      compressor(settings.text("compression.name")).make(settings.table("compression"));
+  training.error_feedback = settings.flag("compression.feedback");
+}
+
+Training make_training(Settings& settings, std::shared_ptr<const Objective> objective) {
+  Training training;
+  training.objective = std::move(objective);
+  add_method(training, settings);
   training.batches = make_batch_plan(settings, *training.objective);
   training.window = settings.integer("window");
   training.budget = make_budget(settings);
@@ -145,7 +174,12 @@ Experiment build_experiment(Settings settings, Inputs& inputs, Timing timing) {
   experiment.training = make_training(experiment.settings, load_objective(experiment, inputs));
 
   Training& training = experiment.training;
-  experiment.hashes["rule_hash"] = rule_hash(training.rule_info.file);
+  const std::string& source = training.rule_info.file;
+  experiment.hashes["rule_hash"] = plugin_hash(source).value_or(rule_hash(source));
+  if (experiment.settings.has("plugin")) {
+    const auto paths = split(experiment.settings.text("plugin"), ',');
+    experiment.files["plugin"].assign(paths.begin(), paths.end());
+  }
   if (training.rule->may_end_windows() && experiment.cluster.cores > 0) {
     throw InputError(
         "rule {} may end a window early, so it cannot book one of cluster.cores: remove that, and "

@@ -28,8 +28,10 @@ bool is_operational(std::string_view name) {
 std::string identity_of(const Experiment& experiment) {
   Settings deciding;
   for (const auto& [name, value] : experiment.settings.values()) {
-    // A file counts by its contents, wherever it lies.
-    const bool is_path = names_model_input(name, value) || name == "cluster.from";
+    // A file counts by its contents, wherever it lies. A plug-in counts in the hash of the rule or
+    // model that it gives, so that rebuilding one leaves the baselines' runs finished.
+    const bool is_path =
+        names_model_input(name, value) || name == "cluster.from" || name == "plugin";
     if (!is_path && !is_operational(name)) deciding.set(name, value);
   }
   // So that a later version's new setting leaves finished sweeps finished.

@@ -5,6 +5,8 @@
 
 #include <fmt/ranges.h>
 
+#include "experiments/config/rule_settings.hpp"
+#include "optimizers/compression/catalogue.hpp"
 #include "optimizers/input_error.hpp"
 #include "optimizers/local/local_optimizer.hpp"
 #include "optimizers/random.hpp"
@@ -35,15 +37,24 @@ void overlay(Given& point, const Given& settings) {
 
 bool takes(const Given& point, const std::string& name) {
   const RuleInfo& rule = registered_rules().at(value_in(point, "rule.name"));
-  if (name == "window") return rule.takes_window;
+  const bool steps_on_server = point.contains("server-optimizer") && takes_server_optimizer(rule);
+  if (name == "window") return rule.takes_window && !steps_on_server;
+  if (name == "server-optimizer") return steps_on_server;
+  if (name.starts_with("optimizer.") && rule.optimizer_use == OptimizerUse::none) {
+    return name == "optimizer.name" && value_in(point, name) == "sgd";
+  }
   const std::size_t dot = name.find('.');
   const auto declares = [&](const std::vector<Setting>& settings) {
     return name.ends_with(".name") ||
            std::ranges::count(settings, name.substr(dot + 1), &Setting::name) > 0;
   };
   if (name.starts_with("rule.")) return declares(rule.settings);
-  return !name.starts_with("optimizer.") ||
-         declares(local_optimizer(value_in(point, "optimizer.name")).settings);
+  if (name.starts_with("compression.")) {
+    return declares(compressor(value_in(point, "compression.name")).settings);
+  }
+  const std::string optimizer =
+      value_in(point, steps_on_server ? "server-optimizer" : "optimizer.name");
+  return !name.starts_with("optimizer.") || declares(local_optimizer(optimizer).settings);
 }
 
 /// A run's settings as they are gathered.
@@ -197,8 +208,9 @@ class Expansion {
 
 std::string value_in(const Given& point, const std::string& name) {
   if (const auto found = point.find(name); found != point.end()) return found->second;
-  const bool of_component =
-      (name.starts_with("rule.") || name.starts_with("optimizer.")) && !name.ends_with(".name");
+  const bool of_component = (name.starts_with("rule.") || name.starts_with("optimizer.") ||
+                             name.starts_with("compression.")) &&
+                            !name.ends_with(".name");
   if (of_component) return "";
   const auto& fallback = declaration(name).fallback;
   return fallback ? to_text(*fallback) : "";

@@ -5,6 +5,8 @@
 
 #include <fmt/ranges.h>
 
+#include "experiments/config/rule_settings.hpp"
+#include "experiments/plugins/loader.hpp"
 #include "optimizers/input_error.hpp"
 #include "optimizers/settings/spelling.hpp"
 
@@ -65,7 +67,9 @@ std::string checked_name(const std::string& name) {
 }
 
 std::string canonical(const std::string& name, std::string_view text) {
+  if (name == "plugin") return load_plugins(text);
   const Setting& setting = any_declaration(name);
+  if (name == "rule.name") return unaliased(to_text(setting.parse(text)));
   if (setting.kind == Setting::Kind::text && setting.choices.empty()) {
     return name == "problem" || name == "model.name" ? lowercase(trimmed(text)) : std::string(text);
   }
@@ -108,6 +112,7 @@ Space& Space::add(Axis axis) {
     if (has(name) || std::ranges::count(axis.names, name) > 1) {
       throw InputError("{} is given twice: remove one", name);
     }
+    if (name == "plugin") throw InputError("plugin cannot be an axis: list all at the top");
     if (axis.random && (name == "rule.name" || name == "seed")) {
       throw InputError("{} cannot be drawn at random: list it under [grid]", name);
     }

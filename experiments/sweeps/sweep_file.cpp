@@ -6,6 +6,7 @@
 #include <fmt/ranges.h>
 
 #include "experiments/config/toml_document.hpp"
+#include "experiments/plugins/loader.hpp"
 #include "optimizers/input_error.hpp"
 #include "optimizers/settings/spelling.hpp"
 
@@ -26,7 +27,7 @@ std::vector<const Node*> items_of(const Node& node) {
 std::string one_value(const std::string& name, const Node& node) {
   const Setting& setting = any_declaration(checked_name(name));
   const bool is_list = setting.kind == Setting::Kind::reals || name == "cluster.pause" ||
-                       name == "cluster.join" || name == "cluster.crash";
+                       name == "cluster.join" || name == "cluster.crash" || name == "plugin";
   if (node.is_array() && !is_list) {
     throw InputError("{} has a list where it takes one value: an axis is a list under [grid]",
                      name);
@@ -55,6 +56,7 @@ class SweepReader {
   explicit SweepReader(const TomlDocument& document) : document_(document) {}
 
   Sweep read() {
+    document_.load_plugins_with(choose_plugins);
     each(document_.root(), "the file", [&](const std::string& key, const Node& node) {
       if (key == "for") {
         each(node, "for", [&](const std::string& rule, const Node& own) { read_rule(rule, own); });
@@ -130,6 +132,7 @@ class SweepReader {
     Space& space = sweep_.per_rule[canonical("rule.name", name)];
     each(node, "for." + name,
          [&](const std::string& key, const Node& part) { read_part(space, key, part); });
+    if (space.has("plugin")) throw InputError("plugin is for the whole sweep: move it to the top");
     if (space.has("rule.name")) throw InputError("[for.{}] cannot name a rule: remove that", name);
   }
 

@@ -11,6 +11,7 @@ OptimizerInfo adam_info();
 OptimizerInfo adamw_info();
 OptimizerInfo adagrad_info();
 OptimizerInfo rmsprop_info();
+OptimizerInfo muon_info();
 
 inline Setting weight_decay_setting(double fallback) {
   return Setting::real("weight-decay", "weight decay").by_default(fallback).at_least(0);

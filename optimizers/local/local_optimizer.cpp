@@ -26,8 +26,8 @@ void LocalOptimizer::step(Tensor& weights, const Tensor& gradient, double lr,
 }
 
 const std::vector<OptimizerInfo>& local_optimizers() {
-  static const std::vector<OptimizerInfo> all{sgd_info(), adam_info(), adamw_info(), adagrad_info(),
-                                              rmsprop_info()};
+  static const std::vector<OptimizerInfo> all{sgd_info(),     adam_info(),    adamw_info(),
+                                              adagrad_info(), rmsprop_info(), muon_info()};
   return all;
 }
 

@@ -32,6 +32,8 @@ class LocalOptimizer {
   virtual ~LocalOptimizer() = default;
 
   void set_clipping(Clipping clipping) { clipping_ = clipping; }
+  /// As ObjectiveInfo::shapes. Only an optimizer that is not elementwise needs them.
+  virtual void set_shapes(const std::vector<std::vector<std::int64_t>>& /*shapes*/) {}
 
   /// Changes `weights` and `state`, never `gradient`.
   void step(Tensor& weights, const Tensor& gradient, double lr, OptimizerState& state) const;

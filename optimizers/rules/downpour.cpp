@@ -1,6 +1,7 @@
 // DOWNPOUR: Dean et al. (2012), as in Hermans (2017), section 2.3.1. It is Rule's default.
 
 #include "optimizers/registry.hpp"
+#include "optimizers/rules/gradients.hpp"
 
 namespace parasol {
 namespace {
@@ -12,6 +13,7 @@ const RegisterRule<Rule> registered({
     .server = "c += d",
     .source = "Dean et al. (2012); Hermans (2017), section 2.3.1",
     .note = "dist-keras makes the first window one step short; here it is whole.",
+    .make_gradient_form = [](const Settings&) { return std::make_unique<GradientRule>(); },
 });
 
 }  // namespace

@@ -1,20 +1,34 @@
 // Synchronous data parallelism: Hermans (2017), section 2.1. The optimizer runs on the server, so
-// n workers with batch b equal one worker with batch n b.
+// n workers with batch b equal one worker with batch n b. Backup workers: Chen et al. (2016).
 
+#include "optimizers/input_error.hpp"
 #include "optimizers/kernels/flat_maths.hpp"
 #include "optimizers/registry.hpp"
+#include "optimizers/rules/gradients.hpp"
 
 namespace parasol {
 namespace {
 
-class Sync final : public BarrierRule {
+class Sync final : public SendsGradients<BarrierRule> {
  public:
-  void step(WorkerHost& worker) const override {
-    worker.store()["gradient"] = worker.gradient(worker.replica());
+  explicit Sync(const Settings& settings) : backups_(settings.integer("backups")) {
+    if (const auto workers = settings.integer("workers"); backups_ >= workers) {
+      throw InputError("rule.backups counts among the {} workers: give fewer than that", workers);
+    }
   }
 
-  Payload commit(WorkerHost& worker) const override {
-    return {.kind = Payload::Kind::gradient, .tensor = worker.store().extract("gradient").mapped()};
+  Verdict on_commit(ServerHost& /*server*/, const Commit& commit) const override {
+    return backups_ > 0 && commit.staleness > 0 ? Verdict::dropped : Verdict::held;
+  }
+
+  void on_change(ServerHost& server) const override {
+    // Spares most commits the count below.
+    if (server.held_commits() + backups_ < server.live_workers()) return;
+    int awaited = 0;
+    for (int worker = 0; worker < server.workers(); ++worker) {
+      if (server.is_live(worker) && !server.holds_commit_of(worker)) ++awaited;
+    }
+    if (awaited <= backups_) on_finish(server);
   }
 
  protected:
@@ -27,6 +41,9 @@ class Sync final : public BarrierRule {
     }
     server.optimizer_step(mean);
   }
+
+ private:
+  std::int64_t backups_;
 };
 
 const RegisterRule<Sync> registered({
@@ -34,8 +51,12 @@ const RegisterRule<Sync> registered({
     .summary = "synchronous SGD: one optimizer step on all workers' mean gradient",
     .worker = "commit one batch's gradient; wait; x = pull",
     .server = "one optimizer step on the sample-weighted mean gradient, once all have committed",
-    .source = "Hermans (2017), section 2.1",
+    .source = "Hermans (2017), section 2.1; backup workers from Chen et al. (2016)",
+    .settings = {Setting::integer("backups", "workers that a round does not wait for")
+                     .by_default(0)
+                     .at_least(0)},
     .takes_window = false,
+    .optimizer_use = OptimizerUse::on_server,
 });
 
 }  // namespace

@@ -126,3 +126,24 @@ def test_mlp_starts_glorot_uniform_with_zero_biases(train, images):
         assert matrix.std() == pytest.approx(limit / np.sqrt(3), rel=0.02)
     assert not first_bias.any()
     assert list(second_bias) == [0, 0, 0]
+
+
+@pytest.mark.parametrize(
+    "options", [{}, {"nesterov": False, "momentum": 0.5, "adjust_lr_fn": "match_rms_adamw"}]
+)
+def test_muon_matches_torch_with_adamw_for_the_biases(train, images, monkeypatch, options):
+    # PyTorch rounds to bfloat16 for the Newton-Schulz steps, and we do not.
+    monkeypatch.setattr(torch.Tensor, "bfloat16", torch.Tensor.clone)
+    data = images(32)
+    flags = "--model mlp:20 --workers 1 --epochs 20 --optimizer muon --lr 0.01"
+    run = train(flags, as_flags(options), "--data", data.folder)
+    model = torch_mlp(run["weights/initial"], hidden=20)
+    matrices, biases = ([p for p in model.parameters() if p.dim() == d] for d in (2, 1))
+    muon = torch.optim.Muon(matrices, lr=0.01, **options)
+    adamw = torch.optim.AdamW(biases, lr=0.01, weight_decay=0.1)
+    for _ in range(20):
+        model.zero_grad()
+        torch_loss(model, data.splits["train"]).backward()
+        muon.step()
+        adamw.step()
+    np.testing.assert_allclose(run["weights/final"], flat(model.parameters()), rtol=0, atol=5e-5)

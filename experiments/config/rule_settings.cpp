@@ -1,0 +1,114 @@
+#include "experiments/config/rule_settings.hpp"
+
+#include "optimizers/compression/catalogue.hpp"
+#include "optimizers/input_error.hpp"
+#include "optimizers/local/local_optimizer.hpp"
+
+namespace parasol {
+namespace {
+
+/// Every rule accepts sgd, also one that then steps in another way.
+bool asks_for_optimizer_other_than(const Resolver& resolver, const std::string& name) {
+  const auto given = resolver.peek("optimizer.name");
+  return given && given != Value("sgd") && given != Value(name);
+}
+
+void resolve_own_formulas(Resolver& resolver, const RuleInfo& rule) {
+  const std::string when = fmt::format("on rule {}, which has its own form of SGD", rule.name);
+  if (asks_for_optimizer_other_than(resolver, "sgd")) resolver.refuse({"optimizer.name"}, when);
+  resolver.take_or("optimizer.name", "sgd");
+  resolver.refuse({"clip-value", "clip-norm"}, when);
+  for (const std::string& name : known_names()) {
+    if (name.starts_with("optimizer.")) resolver.refuse({name}, when);
+  }
+}
+
+void resolve_optimizer(Resolver& resolver, const RuleInfo& rule) {
+  Settings& settings = resolver.settings();
+  if (rule.optimizer_use == OptimizerUse::none) {
+    resolve_own_formulas(resolver, rule);
+  } else if (settings.has("server-optimizer")) {
+    const std::string name = settings.text("server-optimizer");
+    if (asks_for_optimizer_other_than(resolver, name)) {
+      resolver.refuse({"optimizer.name"},
+                      "beside server-optimizer, as workers only send gradients");
+    }
+    resolver.take("optimizer.name");
+    settings.set("optimizer.name", name);
+  } else {
+    resolver.take("optimizer.name");
+  }
+  const OptimizerInfo& optimizer = local_optimizer(settings.text("optimizer.name"));
+  resolver.take_all({"clip-value", "clip-norm"});
+  resolver.take_component("optimizer", optimizer.settings);
+  resolver.take_or("lr", optimizer.default_lr);
+}
+
+void resolve_compression(Resolver& resolver) {
+  Settings& settings = resolver.settings();
+  resolver.take("compression.name");
+  const CompressorInfo& chosen = compressor(settings.text("compression.name"));
+  resolver.take_component("compression", chosen.settings);
+  if (!chosen.make) settings.erase("compression.name");
+}
+
+}  // namespace
+
+const std::map<std::string, std::string, std::less<>>& rule_aliases() {
+  static const std::map<std::string, std::string, std::less<>> aliases{
+      {"asgd", "downpour"}, {"fedavg", "averaging"}, {"local-sgd", "averaging"}};
+  return aliases;
+}
+
+std::string unaliased(const std::string& name) {
+  const auto found = rule_aliases().find(name);
+  return found != rule_aliases().end() ? found->second : name;
+}
+
+bool takes_server_optimizer(const RuleInfo& rule) {
+  return rule.optimizer_use == OptimizerUse::on_server || rule.make_gradient_form;
+}
+
+RuleInfo rule_of(const Settings& settings) {
+  RuleInfo rule = registered_rules().at(settings.text("rule.name"));
+  if (settings.has("server-optimizer") && rule.make_gradient_form) {
+    rule.make = rule.make_gradient_form;
+    rule.takes_window = false;
+    rule.optimizer_use = OptimizerUse::on_server;
+  }
+  return rule;
+}
+
+SettingGroup compression_group() {
+  std::vector<std::string> names;
+  for (const CompressorInfo& info : compressors()) names.push_back(info.name);
+  return {.title = "Compression",
+          .settings = {Setting::text("compression.name", "shrinks every commit on its way")
+                           .one_of(names)
+                           .by_default("none")}};
+}
+
+void resolve_rule(Resolver& resolver) {
+  Settings& settings = resolver.settings();
+  resolver.take_all({"plugin", "rule.name", "window", "seed"});
+  settings.set("rule.name", unaliased(settings.text("rule.name")));
+  // A measured cluster brings its own count.
+  if (resolver.is_given("workers") || !resolver.is_given("cluster.from")) resolver.take("workers");
+  if (const RuleInfo plain = rule_of(settings); !takes_server_optimizer(plain)) {
+    resolver.refuse({"server-optimizer"},
+                    fmt::format("on rule {}, whose server takes no optimizer step", plain.name));
+  }
+  resolver.take("server-optimizer");
+
+  const RuleInfo rule = rule_of(settings);
+  resolver.take_component("rule", rule.settings);
+  if (!rule.takes_window && settings.integer("window") != 1) {
+    throw InputError("rule {} commits after every step{}, so window {} has no effect: remove it",
+                     rule.name, rule.make_gradient_form ? " under a server-optimizer" : "",
+                     settings.integer("window"));
+  }
+  resolve_optimizer(resolver, rule);
+  resolve_compression(resolver);
+}
+
+}  // namespace parasol

@@ -1,0 +1,29 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "optimizers/random.hpp"
+
+namespace parasol {
+
+/// A function with a known minimum. Many threads call it at once.
+struct TestFunction {
+  using Point = std::span<const double>;
+
+  std::string name;
+  /// The default start: as many numbers as the function has variables, or one for all.
+  std::vector<double> start;
+  std::int64_t dimension = 2;
+  /// Returns the value, and writes the gradient.
+  std::function<double(Point, std::span<double>)> value;
+  /// The value above the minimum. Without it, the minimum is 0.
+  std::function<double(Point)> gap{};
+  /// If the function is a mean over rows: as `value`, on that many rows drawn from the stream.
+  std::function<double(Point, std::span<double>, std::int64_t, const RandomStream&)> sampled{};
+};
+
+}  // namespace parasol

@@ -1,0 +1,63 @@
+#include "experiments/plugins/scaffold.hpp"
+
+#include <map>
+
+#include <boost/algorithm/string/replace.hpp>
+
+#include "build_paths.hpp"
+#include "data/files/atomic_file.hpp"
+#include "data/files/text_file.hpp"
+#include "experiments/config/rule_settings.hpp"
+#include "experiments/plugins/loader.hpp"
+#include "optimizers/input_error.hpp"
+
+namespace parasol {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr std::size_t longest_name = 40;
+
+std::string filled_in(const std::string& file, const std::string& name) {
+  std::string text = read_text_file(fs::path(PARASOL_PLUGIN_TEMPLATES) / file, 1U << 20U);
+  boost::replace_all(text, "@NAME@", name);
+  // Nothing in a bracket argument is code to CMake.
+  boost::replace_all(text, "@PARASOL@", "[==[" PARASOL_CMAKE_PACKAGE "]==]");
+  return text;
+}
+
+}  // namespace
+
+void write_scaffold(const std::string& name, bool peer, const fs::path& folder) {
+  if (!is_plain_name(name) || name.size() > longest_name) {
+    throw InputError(
+        "a rule cannot be called '{}': use up to {} lower-case letters, digits and hyphens, "
+        "beginning with a letter",
+        name, longest_name);
+  }
+  if (registered_rules().contains(unaliased(name))) {
+    throw InputError("there is already a rule called {}: choose another name", name);
+  }
+  std::error_code error;
+  if (fs::exists(folder, error) && !(fs::is_directory(folder) && fs::is_empty(folder))) {
+    throw InputError("{} exists: choose another name, or another folder with --out",
+                     folder.string());
+  }
+  const std::string kind = peer ? "peer" : "rule";
+  const std::map<std::string, std::string> files{
+      {"CMakeLists.txt", filled_in("CMakeLists.txt.in", name)},
+      {name + ".cpp", filled_in(kind + ".cpp.in", name)},
+      {"test_trace.py", filled_in(kind + ".py.in", name)}};
+  fs::create_directories(folder, error);
+  if (error) {
+    throw InputError("cannot create '{}' ({}): choose another folder with --out", folder.string(),
+                     error.message());
+  }
+  for (const auto& [file_name, text] : files) {
+    AtomicFile file(folder / file_name);
+    file.write(text.data(), text.size());
+    file.commit();
+  }
+}
+
+}  // namespace parasol

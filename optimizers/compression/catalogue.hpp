@@ -1,0 +1,33 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "optimizers/compression/compressor.hpp"
+#include "optimizers/settings/setting.hpp"
+
+namespace parasol {
+
+struct CompressorInfo {
+  std::string name;
+  /// Its own, and `feedback`.
+  std::vector<Setting> settings;
+  /// Unset for `none`.
+  std::function<std::unique_ptr<Compressor>(const Settings&)> make{};
+};
+
+/// The first is `none`.
+const std::vector<CompressorInfo>& compressors();
+
+/// Throws std::out_of_range for an unknown name.
+const CompressorInfo& compressor(std::string_view name);
+
+CompressorInfo top_k_info();
+CompressorInfo qsgd_info();
+CompressorInfo int8_info();
+CompressorInfo bf16_info();
+
+}  // namespace parasol
