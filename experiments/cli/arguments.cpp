@@ -68,8 +68,9 @@ std::string load_named_plugins(const std::vector<std::string>& words) {
 
 /// A flag may belong to a rule of the config file's plug-in.
 void load_plugins_of_config(const std::vector<std::string>& words) {
-  for (const std::string& word : words) {
-    if (word.ends_with(".toml") && !word.starts_with('-')) choose_plugins_of(word);
+  for (std::size_t i = 0; i < words.size(); ++i) {
+    const bool is_output = words[i].starts_with('-') || (i > 0 && words[i - 1] == "--out");
+    if (words[i].ends_with(".toml") && !is_output) choose_plugins_of(words[i]);
   }
 }
 

@@ -40,7 +40,8 @@ void resolve_optimizer(Resolver& resolver, const RuleInfo& rule) {
   }
   const OptimizerInfo& optimizer = local_optimizer(settings.text("optimizer.name"));
   resolver.take_all({"clip-value", "clip-norm"});
-  resolver.take_component("optimizer", optimizer.settings);
+  if (rule.optimizer_use != OptimizerUse::none)
+    resolver.take_component("optimizer", optimizer.settings);
   resolver.take_or("lr", optimizer.default_lr);
 }
 

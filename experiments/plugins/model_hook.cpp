@@ -9,6 +9,11 @@
 #include "optimizers/settings/spelling.hpp"
 
 namespace parasol {
+namespace {
+
+constexpr const char* no_data = "none";
+
+}  // namespace
 
 bool resolve_plugin_model(Resolver& resolver) {
   const auto given = resolver.peek("model.name");
@@ -16,7 +21,7 @@ bool resolve_plugin_model(Resolver& resolver) {
   Settings& settings = resolver.settings();
   resolver.take_all({"model.name", "data.partition", "batch-size"});
   settings.set("model.name", lowercase(trimmed(settings.text("model.name"))));
-  if (resolver.is_given("data.name")) resolver.take("data.name");
+  resolver.take_or("data.name", no_data);
   const std::string& partition = settings.text("data.partition");
   if (partition == "iid" || partition == "contiguous") {
     resolver.take("data.shares");
@@ -38,7 +43,7 @@ std::shared_ptr<const Objective> load_plugin_model(Experiment& experiment) {
                        .data = "",
                        .seed = settings.integer("seed")};
   std::string data;
-  if (settings.has("data.name")) {
+  if (settings.text("data.name") != no_data) {
     request.data = std::filesystem::absolute(settings.text("data.name")).string();
     data = contents_of(request.data, "give --data the one file that this model reads");
     settings.set("data.name", request.data);

@@ -108,8 +108,10 @@ void add_method(Training& training, const Settings& settings) {
   training.rule = training.rule_info.make(own);
   if (const auto& make = training.rule_info.make_peer) training.peer = make(own);
 
+  // A rule with formulas of its own leaves the optimizer's settings unresolved.
+  const OptimizerInfo& info = local_optimizer(settings.text("optimizer.name"));
   auto optimizer =
-      local_optimizer(settings.text("optimizer.name")).make(settings.table("optimizer"));
+      info.make(Settings::defaults(info.settings, settings.table("optimizer").values()));
   optimizer->set_clipping(
       {.value = settings.real_or("clip-value", 0), .norm = settings.real_or("clip-norm", 0)});
   optimizer->set_shapes(training.objective->info().shapes);

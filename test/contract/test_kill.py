@@ -36,7 +36,8 @@ def kill_and_resume(start, path, flags, moments):
     return kills
 
 
-@pytest.fixture(params=rule_names())
+# A kill tests the hosts. contract_test.cpp resumes every rule, so a third of them will do here.
+@pytest.fixture(params=rule_names()[::3])
 def rule(request):
     return request.param
 

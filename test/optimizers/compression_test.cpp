@@ -33,7 +33,7 @@ TEST_CASE("What a compressor sends is closer to its input than nothing is, at an
     RC_ASSERT(sent.scalar_type() == values.scalar_type());
     const auto size = values.norm().item<double>();
     const auto error = sent.sub(values).norm().item<double>();
-    RC_ASSERT(size == 0 ? error == 0 : error < size);
+    RC_ASSERT(error <= 0.9999 * size);
   });
 }
 

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from support.cli import refusal
+from support.cli import parasol, refusal
 
 STEP = "--optimizer sgd --lr 1 --steps 1"
 
@@ -16,6 +16,15 @@ def test_the_gap_is_the_loss_above_where_gradient_descent_ends(train, problem):
     assert evals.gap.iloc[0] > 0.01
     np.testing.assert_allclose(evals.gap, evals.loss - evals.loss.iloc[-1], rtol=0, atol=1e-14)
     assert 0 <= evals.gap.iloc[-1] < 1e-22
+
+
+@pytest.mark.parametrize("problem", ["least-squares:2", "logistic:9x2"])
+def test_the_gradient_matches_central_differences(train, problem):
+    step = train(STEP, "--workers 1 --start=0,0 --problem", problem)["weights/final"]
+    grid = parasol("surface", problem, "--region=-1e-5,1e-5,-1e-5,1e-5 --points 3").stdout
+    values = np.loadtxt(grid.splitlines(), delimiter=",")
+    slopes = np.array([values[1, 2] - values[1, 0], values[2, 1] - values[0, 1]]) / 2e-5
+    np.testing.assert_allclose(-step, slopes, rtol=0, atol=1e-9)
 
 
 def test_logistic_regression_starts_at_a_coin_toss(train):
