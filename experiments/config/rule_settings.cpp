@@ -47,10 +47,11 @@ void resolve_optimizer(Resolver& resolver, const RuleInfo& rule) {
 
 void resolve_compression(Resolver& resolver) {
   Settings& settings = resolver.settings();
+  const bool named = resolver.is_given("compression.name");
   resolver.take("compression.name");
   const CompressorInfo& chosen = compressor(settings.text("compression.name"));
   resolver.take_component("compression", chosen.settings);
-  if (!chosen.make) settings.erase("compression.name");
+  if (!named) settings.erase("compression.name");
 }
 
 }  // namespace

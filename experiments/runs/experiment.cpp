@@ -118,8 +118,9 @@ void add_method(Training& training, const Settings& settings) {
   training.optimizer = std::move(optimizer);
 
   if (!settings.has("compression.name")) return;
-  training.compressor =
-      compressor(settings.text("compression.name")).make(settings.table("compression"));
+  const auto& make = compressor(settings.text("compression.name")).make;
+  if (!make) return;
+  training.compressor = make(settings.table("compression"));
   training.error_feedback = settings.flag("compression.feedback");
 }
 

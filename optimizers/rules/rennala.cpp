@@ -32,7 +32,7 @@ const RegisterRule<Rennala> registered({
     .name = "rennala",
     .summary = "mini-batch SGD on the first fresh gradients, from whoever is fastest",
     .worker = "commit one batch's gradient g; x = pull",
-    .server = "drop g if it is stale; one optimizer step on the mean of every batch others",
+    .server = "drop g if it is stale; one optimizer step on the mean of each full batch of g",
     .source = "Tyurin and Richtarik (2023), arXiv:2305.12387",
     .settings = {Setting::integer("batch", "gradients per update; by default workers").at_least(1)},
     .takes_window = false,
