@@ -68,6 +68,7 @@ std::vector<std::int64_t> BatchPlan::next_examples(int worker, Cursor cursor) co
     const RandomStream epoch = shuffles.branch(position / part.size);
     row = part.first + epoch.permuted(position % part.size, part.size);
     if (partition == Partition::iid) row = deal.permuted(row, examples);
+    if (partition == Partition::listed) row = (*listed)[static_cast<std::size_t>(row)];
     ++position;
   }
   return rows;

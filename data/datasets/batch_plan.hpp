@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <limits>
+#include <memory>
 #include <vector>
 
 namespace parasol {
@@ -13,6 +14,8 @@ enum class Partition : std::uint8_t {
   contiguous,
   /// Every worker draws from its own shuffles of the whole set.
   none,
+  /// Parts of BatchPlan::listed.
+  listed,
 };
 
 /// How far a worker has come through its stream of samples, and where that stream ends.
@@ -35,6 +38,8 @@ struct BatchPlan {
   std::int64_t seed = 0;
   /// For unequal parts: where each begins, and then `examples`. Empty for equal ones.
   std::vector<std::int64_t> boundaries{};
+  /// Under Partition::listed: every example once, worker after worker.
+  std::shared_ptr<const std::vector<std::int64_t>> listed{};
 
   /// Sizes the parts in proportion to `shares`, one for each worker.
   void set_shares(const std::vector<double>& shares);

@@ -1,42 +1,68 @@
 #pragma once
 
 #include <cstdint>
+#include <filesystem>
+#include <memory>
 #include <span>
 #include <string>
+#include <vector>
 
-#include "optimizers/tensor.hpp"
+#include "data/datasets/array.hpp"
+#include "data/datasets/hashing.hpp"
 
 namespace parasol {
 
-struct Split {
-  /// One row per example, in the type that the file stores.
-  Tensor inputs;
-  /// int64 class numbers.
-  Tensor labels;
-
-  std::int64_t size() const { return labels.numel(); }
-  std::int64_t features() const { return inputs.size(1); }
-
-  /// Those rows as float32. Bytes are pixels, and are divided by 255.
-  Tensor gather_inputs(std::span<const std::int64_t> rows) const;
+/// A batch, in the order of its split's arrays.
+struct Examples {
+  std::vector<Tensor> inputs;
+  std::vector<Tensor> targets;
 };
+
+/// Copies share their values.
+struct Split {
+  /// Each sorted by name.
+  std::vector<Array> inputs{};
+  std::vector<Array> targets{};
+  /// The rows of the arrays that belong to this split; all of them if null.
+  std::shared_ptr<const std::vector<std::int64_t>> rows{};
+
+  bool empty() const { return inputs.empty(); }
+  std::int64_t size() const;
+  /// Where these examples lie in the arrays.
+  std::vector<std::int64_t> rows_of(std::span<const std::int64_t> examples) const;
+  Split only(std::span<const std::int64_t> examples) const;
+  /// Encoded, but not yet standardised.
+  Examples gather(std::span<const std::int64_t> examples) const;
+};
+
+/// From `first` up to `end`, which is left out.
+std::vector<std::int64_t> consecutive(std::int64_t first, std::int64_t end);
 
 struct Dataset {
-  Split train;
-  Split test;
-  std::int64_t classes = 0;
-  /// Without tensors unless part of the training set is held out.
+  enum class Kind : std::uint8_t { arrays, table, bytes, tokens };
+
+  Kind kind = Kind::arrays;
+  Split train{};
+  Split test{};
   Split validation{};
+  /// The data named no splits, and were all read into `train`.
+  bool undivided = false;
+  /// Of a table's input.
+  std::vector<std::string> feature_names{};
+  std::vector<std::filesystem::path> files{};
+  /// Of the unpacked contents, so that compression, spelling and file names do not matter.
+  std::string hash{};
 
-  /// Moves that share of the training set into `validation`. The choice is random, but the same for
-  /// every seed, and both keep the file's order. Throws InputError if either would be empty.
-  void hold_out(double share);
+  bool is_text() const { return kind == Kind::bytes || kind == Kind::tokens; }
 
-  /// Of the unpacked contents, so that gzip and file names do not matter.
-  std::string hash() const;
+  /// Those that are not empty.
+  std::vector<Split*> splits();
+  /// One input or target in each of them.
+  std::vector<Array*> input(std::size_t index);
+  std::vector<Array*> target(std::size_t index);
 };
 
-/// A hash of the tensors' shapes, types and elements, as 16 hexadecimal digits.
-std::string hash_tensors(std::initializer_list<Tensor> tensors);
+/// Over several arrays.
+Extent extent_of(const std::vector<Array*>& arrays);
 
 }  // namespace parasol

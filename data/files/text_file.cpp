@@ -6,27 +6,11 @@
 #include <cerrno>
 #include <cstring>
 #include <fstream>
-#include <optional>
 
 #include "optimizers/input_error.hpp"
 
 namespace parasol {
 namespace {
-
-std::optional<std::string> to_utf8(std::string bytes, const char* encoding) {
-  iconv_t converter = iconv_open("UTF-8", encoding);
-  std::string text(3 * bytes.size(), '\0');
-  char* in = bytes.data();
-  char* out = text.data();
-  std::size_t in_left = bytes.size();
-  std::size_t out_left = text.size();
-  if (reinterpret_cast<std::intptr_t>(converter) == -1) return std::nullopt;
-  iconv(converter, &in, &in_left, &out, &out_left);
-  iconv_close(converter);
-  if (in_left != 0) return std::nullopt;
-  text.resize(text.size() - out_left);
-  return text;
-}
 
 std::optional<std::string> decode(const std::string& bytes) {
   if (bytes.starts_with("\xFF\xFE") || bytes.starts_with("\xFE\xFF")) {
@@ -51,6 +35,30 @@ std::string with_unix_line_ends(std::string_view text) {
 
 }  // namespace
 
+std::optional<std::string> to_utf8(std::string bytes, const char* encoding) {
+  iconv_t converter = iconv_open("UTF-8", encoding);
+  std::string text(3 * bytes.size(), '\0');
+  char* in = bytes.data();
+  char* out = text.data();
+  std::size_t in_left = bytes.size();
+  std::size_t out_left = text.size();
+  if (reinterpret_cast<std::intptr_t>(converter) == -1) return std::nullopt;
+  iconv(converter, &in, &in_left, &out, &out_left);
+  iconv_close(converter);
+  if (in_left != 0) return std::nullopt;
+  text.resize(text.size() - out_left);
+  return text;
+}
+
+std::string decode_text(const std::string& bytes, const std::string& source) {
+  const auto text = decode(bytes);
+  if (!text || text->find('\0') != std::string::npos) {
+    throw InputError("{} is not a text file: check the path, or save it as UTF-8", source);
+  }
+  constexpr std::string_view mark = "\xEF\xBB\xBF";
+  return with_unix_line_ends(std::string_view(*text).substr(text->starts_with(mark) ? 3 : 0));
+}
+
 std::string read_text_file(const std::filesystem::path& path, std::size_t most_bytes) {
   std::ifstream file(path, std::ios::binary);
   std::string bytes;
@@ -65,12 +73,7 @@ std::string read_text_file(const std::filesystem::path& path, std::size_t most_b
   if (!file.eof()) {
     throw InputError("cannot read {}: {}; check the path", path.string(), std::strerror(errno));
   }
-  const auto text = decode(bytes);
-  if (!text || text->find('\0') != std::string::npos) {
-    throw InputError("{} is not a text file: check the path, or save it as UTF-8", path.string());
-  }
-  constexpr std::string_view mark = "\xEF\xBB\xBF";
-  return with_unix_line_ends(std::string_view(*text).substr(text->starts_with(mark) ? 3 : 0));
+  return decode_text(bytes, path.string());
 }
 
 }  // namespace parasol

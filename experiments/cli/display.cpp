@@ -1,6 +1,7 @@
 #include "experiments/cli/display.hpp"
 
 #include <algorithm>
+#include <cmath>
 
 #include <fmt/ranges.h>
 
@@ -30,7 +31,7 @@ std::string ProgressDisplay::figures(const Progress& progress, bool with_samples
   std::string text = with_samples ? fmt::format("{} samples  ", progress.samples) : "";
   if (progress.steps == 0) return text + "no commit yet";
   text += fmt::format("loss {:.4g}", progress.loss);
-  if (!training_.analytic()) text += fmt::format("  accuracy {:.1f}%", 100 * progress.accuracy);
+  if (!std::isnan(progress.accuracy)) text += fmt::format("  accuracy {:.1f}%", 100 * progress.accuracy);
   return text + fmt::format("  staleness {:.1f}", progress.mean_staleness());
 }
 
@@ -48,7 +49,7 @@ void ProgressDisplay::finish(const Outcome& outcome) {
 std::string summary(const Experiment& experiment, const Outcome& outcome, const std::string& path) {
   const Progress& progress = outcome.progress;
   const auto row = [](std::string_view label, const std::string& text) {
-    return fmt::format("  {:<11}{}\n", label, text);
+    return fmt::format("  {:<11}{}\n", label, one_line(text));
   };
   std::string text = fmt::format("{}: {}\n", name_of(outcome.ending.status), outcome.ending.reason);
   text += row("run", describe(experiment));

@@ -1,46 +1,155 @@
 #include "experiments/config/model_settings.hpp"
 
-#include <fmt/ranges.h>
+#include <cmath>
 
-#include "experiments/models/mlp.hpp"
+#include "experiments/models/built_in.hpp"
+#include "optimizers/input_error.hpp"
+#include "optimizers/settings/spelling.hpp"
 
 namespace parasol {
+namespace {
+
+Setting size(std::string name, std::string help, double most) {
+  return Setting::integer(std::move(name), std::move(help)).at_least(1).at_most(most);
+}
+
+std::vector<Setting> network_settings() {
+  return {
+      Setting::text("model.name",
+                    "a TorchScript file; or mlp, cnn, resnet20, edsr, lstm or transformer, with "
+                    "sizes as in mlp:200,100")
+          .by_default("mlp:128"),
+      Setting::real("model.dropout", "mlp, cnn, lstm, transformer: the share to drop")
+          .at_least(0)
+          .below(1),
+      Setting::text("model.outputs", "names for the parts of a tuple that the model returns"),
+      Setting::text("model.class-axis", "where an example's output has its classes, if unclear")
+          .one_of({"first", "last"}),
+      Setting::text("loss",
+                    "cross-entropy, binary-cross-entropy, mse, l1, or model for its own; for "
+                    "several outputs, NAME=LOSS,...; by default as the targets suggest"),
+      Setting::text("loss-weights", "for several outputs, NAME=WEIGHT,...; by default 1"),
+      Setting::text("init", "a run of the same model, whose final weights are the start")};
+}
+
+std::vector<Setting> reading_settings() {
+  return {
+      Setting::text("data.name",
+                    "fashion-mnist, mnist, cifar10; a .npz, HDF5, CSV, text or token file; or a "
+                    "folder of such, IDX or .npy files")
+          .by_default("fashion-mnist"),
+      Setting::text("data.labels", "CSV: the label columns; by default label, target, class or y"),
+      Setting::text("data.features", "CSV: the feature columns; by default all others"),
+      Setting::text("data.decimal", "CSV: the decimal mark, if the numbers do not show it")
+          .one_of({"point", "comma"}),
+      size("data.sequence-length", "text: tokens in an example; by default 64", 1e7),
+      Setting::text("data.token-type", "how a .bin file stores its tokens")
+          .one_of({"uint8", "uint16", "uint32", "int16", "int32", "int64"})};
+}
+
+std::vector<Setting> preparing_settings() {
+  return {
+      Setting::flag("data.channels-last", "images are stored as height, width, channels"),
+      Setting::reals("data.shape", "gives each example this shape").at_least(1).at_most(1e9),
+      Setting::text("data.input-type",
+                    "float or integer, unscaled; for several inputs, NAME=TYPE,...; by default "
+                    "bytes are pixels"),
+      size("data.downscale", "learn to enlarge the images by this factor", 64).at_least(2),
+      Setting::flag("data.encode-labels", "number the distinct labels from 0"),
+      Setting::flag("data.standardize", "to the training set's mean and deviation"),
+      size("data.crop", "train on random squares of this side", 1e5),
+      size("data.pad", "add zeros on each side, and then crop at random", 1e4),
+      Setting::flag("data.flip", "mirror half of the training images, left to right")};
+}
+
+std::vector<Setting> dividing_settings() {
+  return {
+      Setting::text("data.partition",
+                    "how workers share the training set; under none, each shuffles all of it")
+          .one_of({"iid", "contiguous", "none", "label", "dirichlet"})
+          .by_default("iid"),
+      Setting::reals("data.shares", "relative size of each worker's part; by default equal")
+          .above(0)
+          .at_most(1e9),
+      Setting::real("data.alpha", "dirichlet: the lower, the less alike the parts; by default 0.5")
+          .at_least(1e-6)
+          .at_most(1e9),
+      Setting::real("data.test", "share to hold out if there is no test set; by default 0.2, or 0.05 of a text")
+          .above(0)
+          .below(1),
+      Setting::real("data.validation", "share of the training set to hold out, for val_*")
+          .at_least(0)
+          .below(1),
+      size("data.eval-subset", "evaluate at most this many fixed examples of each set", 1e15),
+      size("batch-size", "samples per local step", 1e7).by_default(128)};
+}
+
+/// A switch that is off leaves no setting, so that a new one changes no earlier run's config.
+void take_those_given(Resolver& resolver) {
+  static const SettingGroup group = model_group();
+  for (const Setting& setting : group.settings) {
+    if (setting.kind != Setting::Kind::flag) {
+      resolver.take(setting.name);
+    } else if (resolver.is_given(setting.name)) {
+      resolver.take(setting.name);
+      if (!resolver.settings().flag(setting.name)) resolver.settings().erase(setting.name);
+    }
+  }
+}
+
+void refuse(const Settings& settings, const char* name, const std::string& when) {
+  if (settings.has(name)) throw InputError("{} has no effect {}: remove it", name, when);
+}
+
+void resolve_network(Settings& settings) {
+  if (settings.has("loss") && lowercase(trimmed(settings.text("loss"))) == "model") {
+    settings.set("loss", "model");
+  }
+  const std::string name = settings.text("model.name");
+  if (!is_built_in(name)) {
+    refuse(settings, "model.dropout", "on a model from a file");
+    return;
+  }
+  const BuiltIn model(name);
+  settings.set("model.name", model.full_name());
+  if (!model.takes_dropout()) refuse(settings, "model.dropout", "on " + model.full_name());
+  refuse(settings, "model.outputs", "on a built-in model");
+  refuse(settings, "model.class-axis", "on a built-in model");
+}
+
+}  // namespace
 
 SettingGroup model_group() {
-  return {
-      .title = "Model and data",
-      .settings = {
-          Setting::text("model.name", "mlp: and the hidden sizes").by_default("mlp:128"),
-          Setting::text("data.name", "fashion-mnist, mnist, or a folder of IDX files")
-              .by_default("fashion-mnist"),
-          Setting::text("data.partition",
-                        "how workers share the training set; under none, each shuffles all of it")
-              .one_of({"iid", "contiguous", "none"})
-              .by_default("iid"),
-          Setting::reals("data.shares", "relative size of each worker's part; by default equal")
-              .above(0)
-              .at_most(1e9),
-          Setting::real("data.validation", "share of the training set to hold out, for val_*")
-              .at_least(0)
-              .below(1),
-          Setting::integer("batch-size", "samples per local step")
-              .at_least(1)
-              .at_most(1e7)
-              .by_default(128)}};
+  SettingGroup group{.title = "Model and data", .settings = {}};
+  for (const auto& some :
+       {network_settings(), reading_settings(), preparing_settings(), dividing_settings()}) {
+    group.settings.insert(group.settings.end(), some.begin(), some.end());
+  }
+  return group;
 }
 
 void resolve_model(Resolver& resolver) {
   Settings& settings = resolver.settings();
-  resolver.take_all(
-      {"model.name", "data.name", "data.partition", "data.validation", "batch-size", "eval-train"});
-  if (settings.text("data.partition") != "none") resolver.take("data.shares");
-  resolver.refuse({"data.shares"}, "under data.partition none");
-  settings.set("model.name",
-               fmt::format("mlp:{}", fmt::join(parse_mlp(settings.text("model.name")), ",")));
+  take_those_given(resolver);
+  resolver.take("eval-train");
+  resolve_network(settings);
+  const std::string partition = settings.text("data.partition");
+  const std::string under = "under data.partition " + partition;
+  if (partition == "none" || partition == "dirichlet") refuse(settings, "data.shares", under);
+  if (partition != "dirichlet") {
+    refuse(settings, "data.alpha", under);
+  } else if (!settings.has("data.alpha")) {
+    settings.set("data.alpha", 0.5);
+  }
+  if (!settings.has("data.shape")) return;
+  for (const double extent : settings.reals("data.shape")) {
+    if (extent != std::floor(extent)) throw InputError("data.shape has {}: give whole numbers", extent);
+  }
 }
 
-bool names_model_input(std::string_view name, const Value& /*value*/) {
-  return name == "data.name";
+bool names_model_input(std::string_view name, const Value& value) {
+  if (name == "model.name") return !is_built_in(to_text(value));
+  return name == "data.name" || name == "init";
 }
 
 }  // namespace parasol

@@ -4,6 +4,10 @@
 #include <cstdlib>
 #include <vector>
 
+#include <fmt/ranges.h>
+
+#include "actors/runtime/cores.hpp"
+#include "data/datasets/preparation.hpp"
 #include "optimizers/input_error.hpp"
 #include "optimizers/settings/spelling.hpp"
 
@@ -12,7 +16,10 @@ namespace {
 
 namespace fs = std::filesystem;
 
-std::vector<std::string> dataset_names() { return {"fashion-mnist", "mnist"}; }
+/// What an evaluation of a text reads by default, so that its cost does not grow with the file.
+constexpr std::int64_t evaluated_tokens = std::int64_t{1} << 18U;
+
+std::vector<std::string> dataset_names() { return {"fashion-mnist", "mnist", "cifar10"}; }
 
 fs::path from_environment(const char* variable) {
   const char* value = std::getenv(variable);
@@ -31,11 +38,50 @@ bool is_folder(const fs::path& path) {
   return fs::is_directory(path, ignored);
 }
 
-}  // namespace
-
 bool is_named_dataset(const std::string& name) {
   return std::ranges::count(dataset_names(), lowercase(name)) > 0;
 }
+
+void refuse_what_does_not_apply(const Settings& settings, const Dataset& data) {
+  const auto refuse = [&](std::initializer_list<const char*> names, const char* reason) {
+    for (const char* name : names) {
+      if (!settings.has(name)) continue;
+      throw InputError("{} has no effect, since {} {}: remove it", name, settings.text("data.name"),
+                       reason);
+    }
+  };
+  if (data.kind != Dataset::Kind::table) {
+    refuse({"data.labels", "data.features", "data.decimal"}, "is no CSV");
+  }
+  if (data.is_text()) {
+    refuse({"data.encode-labels", "data.input-type"}, "is text");
+  } else {
+    refuse({"data.sequence-length"}, "is no text");
+  }
+  if (!data.is_text() || lowercase(data.files.front().extension().string()) != ".bin") {
+    refuse({"data.token-type"}, "is no .bin file of tokens");
+  }
+  if (!data.test.empty()) refuse({"data.test"}, "has a test set");
+  if (!data.validation.empty() && settings.real_or("data.validation", 0) > 0) {
+    refuse({"data.validation"}, "has a validation set");
+  }
+}
+
+void encode_targets(Dataset& data, bool numbers_too) {
+  bool any = false;
+  for (std::size_t i = 0; i < data.train.targets.size(); ++i) {
+    const Array& target = data.train.targets[i];
+    const bool countable = target.width() == 1 && extent_of(data.target(i)).whole;
+    if (!countable || (target.words.empty() && !numbers_too)) continue;
+    encode_labels(data, i);
+    any = true;
+  }
+  if (numbers_too && !any) {
+    throw InputError("data.encode-labels needs one whole number or word as a label: remove it");
+  }
+}
+
+}  // namespace
 
 fs::path locate_dataset(const std::string& name) {
   if (is_named_dataset(name)) {
@@ -44,17 +90,82 @@ fs::path locate_dataset(const std::string& name) {
       if (is_folder(folder)) return folder;
     }
     throw InputError(
-        "{0} is not installed: run 'parasol data fetch {0}', put its four IDX files in {1}, or "
-        "give "
-        "their folder as --data ./DIR",
+        "{0} is not installed: run 'parasol data fetch {0}', put its files in {1}, or give their "
+        "folder as --data ./DIR",
         lowercase(name), own.string());
   }
-  if (is_folder(name)) return name;
-  if (std::error_code ignored; fs::exists(name, ignored)) {
-    throw InputError("data {} is a file: give the folder that holds the four IDX files", name);
-  }
-  throw InputError("there is no dataset or folder '{}': check the path, or did you mean '{}'?",
+  if (std::error_code ignored; fs::exists(name, ignored)) return name;
+  throw InputError("there is no dataset, file or folder '{}': check the path, or did you mean '{}'?",
                    name, nearest_spelling(name, dataset_names()));
+}
+
+ReadOptions read_options(const Settings& settings) {
+  const auto text = [&](const char* name) { return settings.has(name) ? settings.text(name) : ""; };
+  ReadOptions options{.columns = {.labels = split(text("data.labels"), ','),
+                                  .features = split(text("data.features"), ','),
+                                  .mixed_labels = settings.has("data.encode-labels")},
+                      .token_type = text("data.token-type")};
+  if (settings.has("data.decimal")) {
+    options.columns.decimal = text("data.decimal") == "comma" ? DecimalMark::comma : DecimalMark::point;
+  }
+  if (settings.has("data.sequence-length")) {
+    options.sequence_length = settings.integer("data.sequence-length");
+  }
+  return options;
+}
+
+std::shared_ptr<const Dataset> read_data(Settings& settings, Inputs& inputs) {
+  const std::string name = settings.text("data.name");
+  const fs::path path = locate_dataset(name);
+  ReadOptions options = read_options(settings);
+  const ColumnChoice& columns = options.columns;
+  const std::string key = fmt::format(
+      "{:?} {} {} {} {} {} {}", absolute_name(path), columns.labels, columns.features,
+      columns.decimal ? static_cast<int>(*columns.decimal) : -1, columns.mixed_labels,
+      options.sequence_length, options.token_type);
+  auto data = inputs.once<Dataset>(key, [&] {
+    options.most_bytes = available_memory();
+    return read_dataset(path, options);
+  });
+  if (data->train.empty()) throw InputError("{} has no x_train: add a training set", name);
+  refuse_what_does_not_apply(settings, *data);
+
+  settings.set("data.name", is_named_dataset(name) ? lowercase(name) : absolute_name(name));
+  const auto by_default = [&](const char* setting, Value value) {
+    if (!settings.has(setting)) settings.set(setting, std::move(value));
+  };
+  if (data->test.empty()) by_default("data.test", data->is_text() ? 0.05 : 0.2);
+  if (data->is_text()) {
+    by_default("data.sequence-length", options.sequence_length);
+    by_default("data.eval-subset",
+               std::max<std::int64_t>(1, evaluated_tokens / options.sequence_length));
+  }
+  return data;
+}
+
+void shape_data(Dataset& data, const Settings& settings) {
+  const bool channels_last = settings.has("data.channels-last");
+  // Flat rows get their axes first.
+  if (settings.has("data.shape")) {
+    const auto& extents = settings.reals("data.shape");
+    reshape_input(data, Shape(extents.begin(), extents.end()));
+  }
+  if (channels_last && !move_channels_first(data)) {
+    throw InputError("data.channels-last has no effect, since the examples of {} are {}: remove it",
+                     data.splits().front()->inputs.front().origin,
+                     shape_text(data.splits().front()->inputs.front().shape()));
+  }
+  if (settings.has("data.downscale")) downscale(data, settings.integer("data.downscale"));
+}
+
+Dataset prepare_data(Dataset data, const Settings& settings) {
+  shape_data(data, settings);
+  encode_targets(data, settings.has("data.encode-labels"));
+  if (data.test.empty()) data.test = hold_out(data, settings.real("data.test"), "data.test");
+  if (const double share = settings.real_or("data.validation", 0); share > 0) {
+    data.validation = hold_out(data, share, "data.validation");
+  }
+  return data;
 }
 
 }  // namespace parasol

@@ -1,14 +1,28 @@
 #pragma once
 
+// From the settings under data. to a dataset. All throw InputError.
+
 #include <filesystem>
+#include <memory>
 #include <string>
+
+#include "data/readers/read_dataset.hpp"
+#include "experiments/runs/inputs.hpp"
 
 namespace parasol {
 
-/// Whether this is the name of a dataset rather than a path.
-bool is_named_dataset(const std::string& name);
-
-/// The folder of a named dataset, or the given folder. Throws InputError if there is none.
+/// The folder of a named dataset, or the given file or folder.
 std::filesystem::path locate_dataset(const std::string& name);
+
+ReadOptions read_options(const Settings& settings);
+
+/// As the files hold it. Adds the defaults that depend on their kind to the settings.
+std::shared_ptr<const Dataset> read_data(Settings& settings, Inputs& inputs);
+
+/// Gives the examples the shape that the settings ask for.
+void shape_data(Dataset& data, const Settings& settings);
+
+/// Also encodes the labels, and holds out the test and validation sets.
+Dataset prepare_data(Dataset data, const Settings& settings);
 
 }  // namespace parasol

@@ -4,9 +4,10 @@
 #include <map>
 #include <memory>
 #include <string>
+#include <typeindex>
 #include <utility>
 
-#include "data/datasets/dataset.hpp"
+#include "data/datasets/hashing.hpp"
 #include "experiments/config/measured_cluster.hpp"
 
 namespace parasol {
@@ -15,20 +16,22 @@ namespace parasol {
 /// a file that changes meanwhile. Copies share what is loaded. Loading throws InputError.
 class Inputs {
  public:
-  struct Data {
-    std::shared_ptr<const Dataset> dataset;
-    /// Of the files' contents, whatever is held out.
-    std::string hash;
-  };
+  /// What `load` returned when this type was first asked for under this key.
+  template <class Loaded, class Load>
+  std::shared_ptr<const Loaded> once(const std::string& key, Load load) {
+    auto& kept = loaded_[{typeid(Loaded), key}];
+    if (!kept) kept = std::make_shared<Loaded>(load());
+    return std::static_pointer_cast<const Loaded>(kept);
+  }
 
-  /// `validation` is the share of the training set to hold out, or 0.
-  const Data& data(const std::filesystem::path& folder, double validation);
   const MeasuredCluster& cluster(const std::filesystem::path& file, std::int64_t batch_size);
 
  private:
-  std::map<std::pair<std::filesystem::path, double>, Data> data_;
-  std::map<std::pair<std::filesystem::path, std::int64_t>, std::shared_ptr<const MeasuredCluster>>
-      clusters_;
+  std::map<std::pair<std::type_index, std::string>, std::shared_ptr<const void>> loaded_;
 };
+
+/// One name for all spellings of a path, which a resume finds from any folder. A path that leads
+/// nowhere stays as it is, for its reader to report.
+std::string absolute_name(const std::filesystem::path& path);
 
 }  // namespace parasol

@@ -1,25 +1,116 @@
 #include "experiments/runs/memory_plan.hpp"
 
-#include <unistd.h>
+#include <algorithm>
+#include <array>
+#include <set>
 
+#include <ATen/ops/zeros.h>
+#include <fmt/ranges.h>
+
+#include "actors/runtime/cores.hpp"
 #include "experiments/config/node_settings.hpp"
+#include "experiments/models/model.hpp"
 #include "optimizers/input_error.hpp"
 
 namespace parasol {
+namespace {
 
-/// Refuses only what cannot fit under any rule: two copies of the model per worker.
+/// A replica, the centre that it pulled, and a commit, which lasts for part of the time.
+constexpr double copies_per_worker = 2.5;
+/// The centre, its successor, a rule's own state, and snapshots that await evaluation.
+constexpr double copies_on_server = 6;
+/// The backward pass and the block cache add to what the forward pass keeps.
+constexpr double activation_factor = 2.5;
+
+double data_bytes(const Experiment& experiment, bool mapped) {
+  const Model* model = as_model(*experiment.training.objective);
+  if (model == nullptr) return 0;
+  Dataset data = model->task().data;
+  std::set<const void*> counted;
+  double bytes = 0;
+  for (const Split* split : data.splits()) {
+    if (split->rows && !mapped) bytes += 8 * static_cast<double>(split->size());
+    for (const auto* arrays : {&split->inputs, &split->targets}) {
+      for (const Array& array : *arrays) {
+        const c10::Storage& storage = array.values.storage();
+        if (array.mapped == mapped && counted.insert(storage.data()).second) {
+          bytes += static_cast<double>(storage.nbytes());
+        }
+      }
+    }
+  }
+  return bytes;
+}
+
+/// In copies of the weights.
+double moments_of(const Experiment& experiment) {
+  const Training& training = experiment.training;
+  if (!local_optimizer(experiment.settings.text("optimizer.name")).elementwise) return 2;
+  Tensor weight = at::zeros({1});
+  OptimizerState state;
+  training.optimizer->step(weight, at::zeros({1}), 0, state);
+  return static_cast<double>(state.moments.size());
+}
+
+}  // namespace
+
+double activation_bytes(const Training& training) {
+  const Model* model = as_model(*training.objective);
+  if (model == nullptr) return 0;
+  const auto batch = static_cast<double>(std::min(training.batches.batch_size, training.batches.examples));
+  const auto evaluated = static_cast<double>(std::min(model->evaluation_batch(), model->task().data.test.size()));
+  return model->task().bytes_per_example * (activation_factor * batch + evaluated);
+}
+
+double mapped_bytes(const Experiment& experiment) { return data_bytes(experiment, true); }
+
+std::vector<MemoryPart> plan_memory(const Experiment& experiment) {
+  const Training& training = experiment.training;
+  const double model = training.model_bytes();
+  const double workers = training.workers();
+  const double threads = std::min(experiment.settings.real("threads"), workers + 1);
+  const OptimizerUse use = training.rule_info.optimizer_use;
+  const double moments = use == OptimizerUse::none ? workers
+                         : use == OptimizerUse::on_server ? moments_of(experiment)
+                                                          : moments_of(experiment) * workers;
+  const double residuals = training.compressor && training.error_feedback ? 1 : 0;
+  return {{.name = "data", .bytes = data_bytes(experiment, false), .remedy = ""},
+          {.name = "replicas",
+           .bytes = (copies_per_worker + residuals) * workers * model,
+           .remedy = "fewer --workers, more --nodes or a smaller --model"},
+          {.name = "optimizer state",
+           .bytes = moments * model,
+           .remedy = "--optimizer sgd, fewer --workers or a smaller --model"},
+          {.name = "activations",
+           .bytes = threads * (activation_bytes(training) + 2 * model),
+           .remedy = "a lower --batch-size, fewer --threads or a smaller --model"},
+          {.name = "server", .bytes = copies_on_server * model, .remedy = "a smaller --model"}};
+}
+
+std::string bytes_text(double bytes) {
+  constexpr std::array units{"B", "kB", "MB", "GB", "TB"};
+  std::size_t unit = 0;
+  for (; bytes >= 999.5 && unit + 1 < units.size(); ++unit) bytes /= 1000;
+  return fmt::format("{:.3g} {}", bytes, units[unit]);
+}
+
 void check_memory(const Experiment& experiment) {
   if (across_nodes(experiment.settings)) return;
-  const Training& training = experiment.training;
-  const double model_bytes = training.model_bytes();
-  const double needed = 2 * model_bytes * (training.workers() + 1);
-  const double installed =
-      static_cast<double>(sysconf(_SC_PHYS_PAGES)) * static_cast<double>(sysconf(_SC_PAGESIZE));
-  if (needed > installed) {
-    throw InputError(
-        "{} workers with {} parameters need over {:.1f} GB, and this machine has {:.1f}: use "
-        "fewer workers or a smaller model",
-        training.workers(), training.objective->info().parameters, needed / 1e9, installed / 1e9);
+  // Below this, reading what is free would take longer than building a small run does.
+  constexpr double always_free = 64e6;
+  auto parts = plan_memory(experiment);
+  parts.erase(parts.begin());
+  double needed = 0;
+  std::vector<std::string> listed;
+  for (const MemoryPart& part : parts) {
+    needed += part.bytes;
+    listed.push_back(fmt::format("{} {}", part.name, bytes_text(part.bytes)));
+  }
+  if (needed < always_free) return;
+  if (const double free = available_memory(); needed > free) {
+    throw InputError("the run needs about {} beside its data ({}), and {} are free: use {}",
+                     bytes_text(needed), fmt::join(listed, ", "), bytes_text(free),
+                     std::ranges::max(parts, {}, &MemoryPart::bytes).remedy);
   }
 }
 

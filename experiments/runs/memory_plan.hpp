@@ -1,10 +1,33 @@
 #pragma once
 
+#include <string>
+#include <vector>
+
 #include "experiments/runs/experiment.hpp"
 
 namespace parasol {
 
-/// Throws InputError for a run that cannot fit in this machine's memory.
+/// An estimate of one part of what a run needs on one machine.
+struct MemoryPart {
+  std::string name;
+  double bytes = 0;
+  /// The settings that make it smaller.
+  std::string remedy;
+};
+
+/// The data, which are loaded already, and then the replicas, optimizer state, activations and server.
+std::vector<MemoryPart> plan_memory(const Experiment& experiment);
+
+/// Of one step or evaluation.
+double activation_bytes(const Training& training);
+
+/// Of the data that stay on disk.
+double mapped_bytes(const Experiment& experiment);
+
+/// Such as "1.25 GB".
+std::string bytes_text(double bytes);
+
+/// Throws InputError for a run that cannot fit in the memory that is free.
 void check_memory(const Experiment& experiment);
 
 }  // namespace parasol

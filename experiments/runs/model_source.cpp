@@ -1,43 +1,124 @@
 #include "experiments/runs/model_source.hpp"
 
-#include "experiments/models/mlp.hpp"
+#include <algorithm>
+
+#include "actors/runtime/cores.hpp"
+#include "data/datasets/label_partitions.hpp"
+#include "experiments/models/built_in.hpp"
+#include "experiments/models/model.hpp"
+#include "experiments/models/task_building.hpp"
 #include "experiments/runs/data_source.hpp"
-#include "experiments/runs/provenance.hpp"
+#include "experiments/runs/trained_model.hpp"
 #include "optimizers/input_error.hpp"
 #include "optimizers/settings/spelling.hpp"
 
 namespace parasol {
 namespace {
 
-/// So that a resume finds it from any folder.
-std::string absolute_path(const std::filesystem::path& path) {
-  return std::filesystem::canonical(path).string();
+/// Of the settings that a task depends on.
+std::string task_key(const Settings& settings) {
+  std::string key;
+  for (const auto& [name, value] : settings.values()) {
+    if (name == "data.partition" || name == "data.shares" || name == "data.alpha") continue;
+    if (name.starts_with("data.") || name.starts_with("model.") || name.starts_with("loss")) {
+      key += fmt::format("{}={:?} ", name, to_text(value));
+    }
+  }
+  return key;
+}
+
+/// Null for a built-in.
+std::shared_ptr<const ModelFile> load_model_file(Settings& settings, Inputs& inputs) {
+  const std::string name = settings.text("model.name");
+  if (is_built_in(name)) return nullptr;
+  if (std::error_code ignored; !std::filesystem::exists(name, ignored)) {
+    throw InputError("unknown model '{}': check the file's path, or did you mean '{}'?", name,
+                     nearest_spelling(name.substr(0, name.find(':')), built_in_names()));
+  }
+  settings.set("model.name", absolute_name(name));
+  return inputs.once<ModelFile>(absolute_name(name), [&] { return read_model_file(name); });
+}
+
+ModelState load_start(Experiment& experiment, const Task& task, Inputs& inputs) {
+  const std::string path = absolute_name(experiment.settings.text("init"));
+  const auto earlier = inputs.once<FinalState>(path, [&] { return read_final_state(RunReader(path)); });
+  if (earlier->model_hash != task.hash) {
+    throw InputError(
+        "init {} trained another model than {}, or for other shapes: give the same, or export it "
+        "and give that file as --model",
+        path, task.name);
+  }
+  const ModelState start = fitted_state(*earlier, task);
+  experiment.settings.set("init", path);
+  experiment.files["init"] = {path};
+  experiment.hashes["init_hash"] = earlier->hash;
+  return start;
+}
+
+void check_target(const Settings& settings, const ObjectiveInfo& info) {
+  if (info.metrics[info.target_metric].name.ends_with("accuracy") && settings.real_or("target", 0) > 1) {
+    throw InputError("target cannot be {}: give a test accuracy from 0 to 1", settings.real("target"));
+  }
+}
+
+std::vector<std::int64_t> training_labels(const Task& task, const std::string& partition) {
+  const Split& train = task.data.train;
+  const auto labels = std::ranges::find_if(train.targets, [&](const Array& target) {
+    const auto head = std::ranges::find(task.heads, target.name, &Head::name);
+    const bool classes = head == task.heads.end() ? target.encoding == Encoding::integer : head->classifies();
+    return classes && target.width() == 1 && target.extent.whole;
+  });
+  if (labels == train.targets.end()) {
+    throw InputError("data.partition {} needs one class for each example: give iid or contiguous",
+                     partition);
+  }
+  const Tensor all = labels->gather(train.rows_of(consecutive(0, train.size()))).to(at::kLong);
+  return {all.const_data_ptr<std::int64_t>(), all.const_data_ptr<std::int64_t>() + all.numel()};
+}
+
+/// It would otherwise end the run when it comes, perhaps after hours.
+void check_no_batch_of_one(const Task& task, const BatchPlan& plan, double epochs) {
+  if (task.needs_two_examples.empty()) return;
+  for (int worker = 0; worker < plan.workers; ++worker) {
+    const std::int64_t quota = plan.quota(worker, epochs);
+    const std::int64_t round = plan.partition == Partition::none ? quota : plan.quota(worker, 1);
+    const auto ends_in_one = [&](std::int64_t count) {
+      return count != BatchPlan::unlimited && count % plan.batch_size == 1;
+    };
+    if (plan.batch_size == 1 || (quota >= round && ends_in_one(round)) ||
+        (quota != BatchPlan::unlimited && ends_in_one(quota % round))) {
+      throw InputError(
+          "worker {} would get a batch of one example, on which {} fails ({}): change batch-size",
+          worker, task.name, task.needs_two_examples);
+    }
+  }
 }
 
 }  // namespace
 
+std::shared_ptr<const Task> load_task(Settings& settings, Inputs& inputs) {
+  const auto file = load_model_file(settings, inputs);
+  const auto data = read_data(settings, inputs);
+  return inputs.once<Task>(task_key(settings), [&] {
+    return build_task(settings, prepare_data(*data, settings), file.get(), available_memory());
+  });
+}
+
 std::shared_ptr<const Objective> load_model(Experiment& experiment, Inputs& inputs) {
   Settings& settings = experiment.settings;
-  const std::int64_t seed = settings.integer("seed");
-  if (settings.real_or("target", 0) > 1) {
-    throw InputError("target cannot be {}: give a test accuracy from 0 to 1",
-                     settings.real("target"));
-  }
-  for (const auto& entry :
-       std::filesystem::directory_iterator(locate_dataset(settings.text("data.name")))) {
-    if (entry.path().filename().string().find("idx") != std::string::npos) {
-      experiment.files["data.name"].push_back(entry.path());
-    }
-  }
-  const std::string name = settings.text("data.name");
-  const auto& [data, hash] =
-      inputs.data(locate_dataset(name), settings.real_or("data.validation", 0));
-  settings.set("data.name", is_named_dataset(name) ? lowercase(name) : absolute_path(name));
-  const std::string& model = settings.text("model.name");
-  experiment.hashes["data_hash"] = hash;
-  experiment.hashes["model_hash"] =
-      hash_text(fmt::format("{} from {} to {}", model, data->train.features(), data->classes));
-  return std::make_shared<Mlp>(parse_mlp(model), data, seed, settings.flag("eval-train"));
+  const auto task = load_task(settings, inputs);
+  experiment.files["data.name"] = task->data.files;
+  if (!task->blueprint) experiment.files["model.name"] = {task->name};
+  experiment.hashes["data_hash"] = task->data.hash;
+  experiment.hashes["model_hash"] = task->hash;
+  experiment.warnings.insert(experiment.warnings.end(), task->warnings.begin(), task->warnings.end());
+  auto model = std::make_shared<Model>(
+      task, Model::Options{
+                .seed = settings.integer("seed"),
+                .evaluate_training_set = settings.flag("eval-train"),
+                .start = settings.has("init") ? load_start(experiment, *task, inputs) : ModelState{}});
+  check_target(settings, model->info());
+  return model;
 }
 
 BatchPlan make_batch_plan(const Settings& settings, const Objective& objective) {
@@ -49,7 +130,8 @@ BatchPlan make_batch_plan(const Settings& settings, const Objective& objective) 
   static const std::map<std::string, Partition> partitions{
       {"iid", Partition::iid}, {"contiguous", Partition::contiguous}, {"none", Partition::none}};
   plan.batch_size = settings.integer("batch-size");
-  plan.partition = partitions.at(settings.text("data.partition"));
+  const std::string& partition = settings.text("data.partition");
+  const Model* model = as_model(objective);
   if (plan.workers > examples) {
     throw InputError("{} workers cannot share {} training examples: use at most {} workers",
                      plan.workers, examples, examples);
@@ -62,6 +144,13 @@ BatchPlan make_batch_plan(const Settings& settings, const Objective& objective) 
     }
     plan.set_shares(shares);
   }
+  if (partitions.contains(partition)) {
+    plan.partition = partitions.at(partition);
+  } else if (const auto labels = training_labels(model->task(), partition); partition == "label") {
+    partition_by_label(plan, labels);
+  } else {
+    partition_by_dirichlet(plan, labels, settings.real("data.alpha"));
+  }
   for (int worker = 0; worker < plan.workers; ++worker) {
     if (plan.quota(worker, 1) == 0) {
       throw InputError("worker {} gets no example: raise its number in data.shares", worker);
@@ -71,6 +160,7 @@ BatchPlan make_batch_plan(const Settings& settings, const Objective& objective) 
                        settings.real("epochs"), worker);
     }
   }
+  if (model != nullptr) check_no_batch_of_one(model->task(), plan, settings.real_or("epochs", never));
   return plan;
 }
 

@@ -1,10 +1,18 @@
 #pragma once
 
+#include <memory>
+
 #include "experiments/runs/experiment.hpp"
 
 namespace parasol {
 
-/// The model and its data. Notes their hashes and files in the experiment. Throws InputError.
+struct Task;
+
+/// Adds the defaults that depend on the files to the settings, and makes their paths absolute.
+/// Throws InputError, as do the others.
+std::shared_ptr<const Task> load_task(Settings& settings, Inputs& inputs);
+
+/// The model and its data. Notes their hashes and files in the experiment.
 std::shared_ptr<const Objective> load_model(Experiment& experiment, Inputs& inputs);
 
 BatchPlan make_batch_plan(const Settings& settings, const Objective& objective);

@@ -6,6 +6,7 @@
 #include <fmt/format.h>
 
 #include "actors/runtime/stopwatch.hpp"
+#include "experiments/runs/memory_plan.hpp"
 #include "optimizers/kernels/flat_maths.hpp"
 
 namespace parasol {
@@ -83,7 +84,7 @@ Cost cost_of(const Experiment& experiment) {
 
   // Per worker a replica, the pulled centre, two moments and a commit. The rest is the server's,
   // and snapshots that await evaluation.
-  cost.memory_bytes = least_memory + training.model_bytes() * (5 * training.workers() + 10);
+  cost.memory_bytes = least_memory + activation_bytes(training) + training.model_bytes() * (5 * training.workers() + 10);
   const double rows = training.planar() ? 72 * cost.steps + 153 * cost.commits
                                         : 44 * cost.steps + 129 * cost.commits;
   cost.disk_bytes = least_disk + 2 * training.model_bytes() + 17 * cost.commits +

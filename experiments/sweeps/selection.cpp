@@ -7,6 +7,7 @@
 #include <fmt/format.h>
 
 #include "data/runfile/run_reader.hpp"
+#include "experiments/models/head.hpp"
 
 namespace parasol {
 namespace {
@@ -20,13 +21,12 @@ struct Rank {
   auto operator<=>(const Rank&) const = default;
 };
 
-bool is_accuracy(const Tuning& tuning) { return tuning.metric.ends_with("accuracy"); }
-
-/// The mean over time of log10 of the metric, or of the error rate, by trapezoids.
+/// The mean over time of log10 of the metric, or of the error that it stands for, by trapezoids.
 double log_area(const std::vector<double>& times, const std::vector<double>& values,
-                bool accuracy) {
+                const std::string& metric) {
   const auto height = [&](std::size_t row) {
-    const double value = accuracy ? 1 - values[row] : values[row];
+    if (metric.ends_with("psnr")) return -values[row] / 10;
+    const double value = metric.ends_with("accuracy") ? 1 - values[row] : values[row];
     return std::log10(std::max(value, std::numeric_limits<double>::min()));
   };
   if (times.back() == times.front()) return height(times.size() - 1);
@@ -41,10 +41,10 @@ Rank rank_trial(const Tuning& tuning, const std::filesystem::path& file) {
   const auto evals = RunReader(file).columns("evals", {"time", tuning.metric});
   const auto& times = evals[0];
   const auto& values = evals[1];
-  const double sign = is_accuracy(tuning) ? -1 : 1;
+  const double sign = is_higher_better(tuning.metric) ? -1 : 1;
   Rank rank{.criterion = sign * values.back(), .final_value = sign * values.back()};
   if (tuning.criterion == Criterion::area) {
-    rank.criterion = log_area(times, values, is_accuracy(tuning));
+    rank.criterion = log_area(times, values, tuning.metric);
   } else if (tuning.criterion == Criterion::time_to_target) {
     const auto met = std::ranges::find_if(
         values, [&](double value) { return sign * value <= sign * *tuning.target; });
@@ -109,7 +109,7 @@ Selection select_winner(const Tuning& tuning, const Contest& contest, SweepFolde
         "{}: every candidate diverged, so none is run: widen the range", contest.label));
     return selection;
   }
-  const bool turned = tuning.criterion == Criterion::final_value && is_accuracy(tuning);
+  const bool turned = tuning.criterion == Criterion::final_value && is_higher_better(tuning.metric);
   selection.score = turned ? -best.criterion : best.criterion;
   if (best.misses > 0) {
     selection.score = never;

@@ -19,7 +19,7 @@ void check_axes(const Tuning& tuning, const Points& points) {
   if (tuning.seeds.empty()) throw InputError("[tune] has no seeds: list some, or remove the key");
   for (const std::string& name : tuning.axes) {
     if (is_budget(name) || name == "seed" || name == "rule.name" || name == "problem" ||
-        name == "data.name" || name == "data.validation") {
+        name == "data.name" || name == "data.validation" || name == "data.test" || name == "data.eval-subset") {
       throw InputError("{} cannot be tuned, since candidates must be compared on equal terms",
                        name);
     }
@@ -35,11 +35,34 @@ void check_axes(const Tuning& tuning, const Points& points) {
   }
 }
 
+/// The metric that `target` goes by, on the validation set.
+std::string usual_metric(const Experiment& sample) {
+  const ObjectiveInfo& info = sample.training.objective->info();
+  const std::string& name = info.metrics[info.target_metric].name;
+  return sample.training.analytic() ? name : "val" + name.substr(name.find('_'));
+}
+
+bool validates(const Experiment& sample) {
+  return std::ranges::count(sample.training.objective->info().metrics, "val_loss", &Metric::name) > 0;
+}
+
+/// Holds a share out of data that bring no validation set of their own.
+Points with_validation(Points points, Planner& planner) {
+  std::map<std::string, bool> brings_one;
+  for (Given& point : points.all) {
+    if (point.contains("problem") || point.contains("data.validation")) continue;
+    const auto [place, is_new] = brings_one.try_emplace(value_in(point, "data.name"));
+    if (is_new) place->second = validates(planner.build(point));
+    if (!place->second) point["data.validation"] = usual_validation;
+  }
+  return points;
+}
+
 void fill_in_metric(Tuning& tuning, const Experiment& sample) {
   const bool analytic = sample.training.analytic();
   if (tuning.metric.empty()) {
-    const char* of_model = tuning.criterion == Criterion::area ? "val_loss" : "val_accuracy";
-    tuning.metric = analytic ? "gap" : of_model;
+    const bool by_loss = !analytic && tuning.criterion == Criterion::area;
+    tuning.metric = by_loss ? "val_loss" : usual_metric(sample);
   }
   std::vector<std::string> allowed;
   for (const Metric& metric : sample.training.objective->info().metrics) {
@@ -55,13 +78,12 @@ void fill_in_metric(Tuning& tuning, const Experiment& sample) {
   }
 }
 
-void fill_in_target(Tuning& tuning, const Points& points) {
+void fill_in_target(Tuning& tuning, const Points& points, bool fits_metric) {
   if (tuning.criterion != Criterion::time_to_target) {
     if (tuning.target)
       throw InputError("[tune] target needs criterion = \"time-to-target\": add it");
     return;
   }
-  const bool fits_metric = tuning.metric == "gap" || tuning.metric == "val_accuracy";
   if (!tuning.target && fits_metric && std::ranges::count(points.varied, "target") == 0) {
     tuning.target = parse_real(value_in(points.all.front(), "target"));
   }
@@ -130,7 +152,6 @@ std::vector<Contest> group_points(const Tuning& tuning, const Points& points) {
   std::map<Given, std::size_t> contest_places;
   std::map<Given, std::size_t> candidate_places;
   for (Given point : points.all) {
-    if (!point.contains("problem")) point.try_emplace("data.validation", usual_validation);
     Given unseeded = point;
     unseeded.erase("seed");
     Given terms = unseeded;
@@ -162,18 +183,20 @@ TuningPlan plan_tuning(Tuning tuning, const Points& points, Planner& planner) {
   std::ranges::sort(tuning.seeds);
   tuning.seeds.erase(std::ranges::unique(tuning.seeds).begin(), tuning.seeds.end());
   check_axes(tuning, points);
-  std::vector<Contest> contests = group_points(tuning, points);
+  std::vector<Contest> contests = group_points(tuning, with_validation(points, planner));
   check_equal_terms(contests);
   if (std::cmp_greater(contests.size() * contests.front().candidates.size() * tuning.seeds.size(),
                        most_runs)) {
     throw InputError("the sweep has over {} trials: give [tune] fewer seeds", most_runs);
   }
+  bool by_usual_metric = true;
   for (Contest& contest : contests) {
     const Experiment sample = planner.build(contest.candidates.front().reruns.front());
-    if (!sample.training.analytic() && sample.settings.real("data.validation") == 0) {
+    if (!sample.training.analytic() && !validates(sample)) {
       throw InputError("tuning needs a validation set: give data.validation a share above 0");
     }
     fill_in_metric(tuning, sample);
+    by_usual_metric = by_usual_metric && tuning.metric == usual_metric(sample);
     for (Candidate& candidate : contest.candidates) {
       for (const std::int64_t seed : tuning.seeds) {
         candidate.trials.push_back(
@@ -181,7 +204,7 @@ TuningPlan plan_tuning(Tuning tuning, const Points& points, Planner& planner) {
       }
     }
   }
-  fill_in_target(tuning, points);
+  fill_in_target(tuning, points, by_usual_metric);
   return {.tuning = std::move(tuning), .contests = std::move(contests)};
 }
 

@@ -5,9 +5,11 @@
 #include <ATen/ops/linear.h>
 #include <ATen/ops/tensor.h>
 
-#include "data/datasets/idx.hpp"
-#include "experiments/models/mlp.hpp"
+#include "data/readers/idx.hpp"
+#include "experiments/models/built_in.hpp"
+#include "experiments/models/model.hpp"
 #include "experiments/models/problems.hpp"
+#include "experiments/models/task_building.hpp"
 #include "test/support/runs.hpp"
 #include "test/support/testing.hpp"
 
@@ -15,11 +17,15 @@ namespace parasol::testing {
 
 TEST_CASE("The MLP's backward pass agrees with autograd") {
   const Scratch scratch;
-  const auto data = std::make_shared<Dataset>(read_idx_folder(scratch.dataset(40)));
+  const Dataset data = read_idx_folder(scratch.dataset(40));
   check_property(20, [&] {
     std::vector<std::int64_t> widths(static_cast<std::size_t>(any_between(0, 3)));
     for (auto& width : widths) width = any_between(1, 20);
-    const Mlp mlp(widths, data, any_between(0, 99), false);
+    const BuiltIn model(fmt::format("mlp:{}", fmt::join(widths, ",")));
+    const Settings settings({{"model.name", model.full_name()}});
+    const auto task = std::make_shared<Task>(build_task(settings, data, nullptr, 1e9));
+    RC_ASSERT(task->mlp.has_value());
+    const Model mlp(task, {.seed = any_between(0, 99)});
     Batch batch;
     batch.examples.resize(static_cast<std::size_t>(any_between(1, 30)));
     for (auto& example : batch.examples) example = any_between(0, 39);
@@ -29,8 +35,8 @@ TEST_CASE("The MLP's backward pass agrees with autograd") {
 
     const Tensor leaf = weights.to(at::kDouble).set_requires_grad(true);
     const Tensor rows = at::tensor(batch.examples);
-    const Tensor labels = data->train.labels.index_select(0, rows);
-    Tensor x = data->train.inputs.index_select(0, rows).to(at::kDouble).div(255);
+    const Tensor labels = data.train.targets[0].values.index_select(0, rows);
+    Tensor x = data.train.inputs[0].values.flatten(1).index_select(0, rows).to(at::kDouble).div(255);
     widths.push_back(3);
     std::int64_t offset = 0;
     for (const std::int64_t width : widths) {

@@ -1,11 +1,8 @@
-#include "data/datasets/idx.hpp"
+#include "data/readers/idx.hpp"
 
 #include <algorithm>
-#include <array>
-#include <bit>
 #include <cstring>
 #include <memory>
-#include <optional>
 #include <regex>
 #include <vector>
 
@@ -13,6 +10,7 @@
 #include <fmt/ranges.h>
 #include <zlib.h>
 
+#include "data/formats/idx_header.hpp"
 #include "optimizers/input_error.hpp"
 
 namespace parasol {
@@ -62,34 +60,6 @@ class Unpacker {
   std::unique_ptr<gzFile_s, decltype(&gzclose)> file_;
 };
 
-std::optional<at::ScalarType> element_type(std::uint8_t code) {
-  switch (code) {
-    case 0x08:
-      return at::kByte;
-    case 0x09:
-      return at::kChar;
-    case 0x0B:
-      return at::kShort;
-    case 0x0C:
-      return at::kInt;
-    case 0x0D:
-      return at::kFloat;
-    case 0x0E:
-      return at::kDouble;
-    default:
-      return std::nullopt;
-  }
-}
-
-void from_big_endian(Tensor& array) {
-  const std::size_t width = array.itemsize();
-  if (width == 1 || std::endian::native == std::endian::big) return;
-  auto* bytes = static_cast<char*>(array.data_ptr());
-  for (std::size_t at = 0; at < array.nbytes(); at += width) {
-    std::reverse(bytes + at, bytes + at + width);
-  }
-}
-
 /// Accepts the published names, EMNIST's prefixes, and the dot that some unpackers leave.
 fs::path find_file(const fs::path& folder, const std::string& split, const std::string& content) {
   const std::string splits = split == "train" ? "train" : "t10k|test";
@@ -118,9 +88,10 @@ fs::path find_file(const fs::path& folder, const std::string& split, const std::
   return found.front();
 }
 
-Split read_split(const fs::path& folder, const std::string& split) {
+Split read_split(const fs::path& folder, const std::string& split, std::vector<fs::path>& files) {
   const std::string images = find_file(folder, split, "images").string();
   const std::string labels = find_file(folder, split, "labels").string();
+  files.insert(files.end(), {images, labels});
   const Tensor x = read_idx(images);
   const Tensor y = read_idx(labels);
   if (x.dim() < 2) throw InputError("{} holds labels, not images: check the file names", images);
@@ -131,12 +102,13 @@ Split read_split(const fs::path& folder, const std::string& split) {
     throw InputError("{} has {} images but {} has {} labels: use files of one dataset", images,
                      x.size(0), labels, y.size(0));
   }
-  if (x.is_floating_point() && !x.to(at::kFloat).isfinite().all().item<bool>()) {
-    throw InputError("{} holds NaN or infinity: replace those values", images);
-  }
-  Split result{.inputs = x.flatten(1), .labels = y.to(at::kLong)};
-  for (const auto extreme :
-       {result.labels.min().item<std::int64_t>(), result.labels.max().item<std::int64_t>()}) {
+  // An image gets its one channel, as in torchvision.
+  Split result{.inputs = {{.name = "x", .origin = images, .values = x.dim() == 3 ? x.unsqueeze(1) : x}},
+               .targets = {{.name = "y", .origin = labels, .values = y.to(at::kLong)}}};
+  result.inputs.front().measure();
+  Array& classes = result.targets.front();
+  classes.measure();
+  for (const double extreme : {classes.extent.low, classes.extent.high}) {
     if (extreme < 0 || extreme >= most_classes) {
       throw InputError("{} holds the label {}: number the classes from 0, below {}", labels,
                        extreme, most_classes);
@@ -149,29 +121,19 @@ Split read_split(const fs::path& folder, const std::string& split) {
 
 Tensor read_idx(const fs::path& path) {
   Unpacker file(path);
-  std::array<std::uint8_t, 4> magic{};
-  file.read(magic.data(), magic.size());
-  const auto type = element_type(magic[2]);
-  if (magic[0] != 0 || magic[1] != 0 || !type || magic[3] == 0 || magic[3] > 8) {
-    throw InputError("{} is not an IDX file (wrong magic number): fetch it again", path.string());
-  }
-  std::vector<std::int64_t> shape(magic[3]);
-  auto bytes = static_cast<double>(c10::elementSize(*type));
-  for (auto& extent : shape) {
-    std::array<std::uint8_t, 4> digits{};
-    file.read(digits.data(), digits.size());
-    for (const std::uint8_t digit : digits) extent = extent * 256 + digit;
-    bytes *= static_cast<double>(extent);
-  }
-  if (bytes == 0) throw InputError("{} holds no examples: use another file", path.string());
+  std::string start(IdxHeader::prefix_bytes, '\0');
+  file.read(start.data(), start.size());
+  start.resize(idx_header_size(start, path.string()));
+  file.read(&start[IdxHeader::prefix_bytes], start.size() - IdxHeader::prefix_bytes);
+  const IdxHeader header = parse_idx_header(start, path.string());
+  const double bytes = header.data_bytes();
 
   // A damaged header must not decide how much is allocated: measure what a huge claim rests on.
-  const double header = 4.0 + 4.0 * magic[3];
-  if (bytes > 0x1p30 && Unpacker(path).skip_rest() < header + bytes) {
+  if (bytes > 0x1p30 && Unpacker(path).skip_rest() < static_cast<double>(start.size()) + bytes) {
     throw InputError("{} is cut short: its header promises {} values; fetch it again",
-                     path.string(), fmt::join(shape, " x "));
+                     path.string(), fmt::join(header.shape, " x "));
   }
-  Tensor array = at::empty(shape, *type);
+  Tensor array = at::empty(header.shape, scalar_type_of(header.kind, header.item_bytes));
   file.read(array.data_ptr(), array.nbytes());
   if (const double extra = file.skip_rest(); extra > 0) {
     throw InputError("{} has {} bytes more than its header says: fetch it again", path.string(),
@@ -182,18 +144,23 @@ Tensor read_idx(const fs::path& path) {
 }
 
 Dataset read_idx_folder(const fs::path& folder) {
-  Dataset data{.train = read_split(folder, "train"), .test = read_split(folder, "t10k")};
-  if (data.train.features() != data.test.features()) {
+  Dataset data;
+  data.train = read_split(folder, "train", data.files);
+  data.test = read_split(folder, "t10k", data.files);
+  const Array& train = data.train.inputs.front();
+  Array& test = data.test.inputs.front();
+  if (train.width() != test.width()) {
     throw InputError(
         "in {}, training images have {} values and test images {}: use files of one dataset",
-        folder.string(), data.train.features(), data.test.features());
+        folder.string(), train.width(), test.width());
   }
-  if (data.train.inputs.scalar_type() != data.test.inputs.scalar_type()) {
+  if (train.values.scalar_type() != test.values.scalar_type()) {
     throw InputError("in {}, training and test images differ in type: store both the same way",
                      folder.string());
   }
-  data.classes = 1 + std::max(data.train.labels.max().item<std::int64_t>(),
-                              data.test.labels.max().item<std::int64_t>());
+  if (train.shape().size() == 1) test.values = test.values.flatten(1);
+  data.hash = hash_tensors({train.values.flatten(1), data.train.targets.front().values,
+                            test.values.flatten(1), data.test.targets.front().values});
   return data;
 }
 

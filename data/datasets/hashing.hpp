@@ -1,0 +1,16 @@
+#pragma once
+
+#include <initializer_list>
+#include <string>
+#include <string_view>
+
+#include "optimizers/tensor.hpp"
+
+namespace parasol {
+
+/// A hash of contiguous tensors' shapes, types and elements, as 16 hexadecimal digits.
+std::string hash_tensors(std::initializer_list<Tensor> tensors);
+
+std::string hash_bytes(std::string_view bytes);
+
+}  // namespace parasol

@@ -1,0 +1,274 @@
+#include "data/readers/read_dataset.hpp"
+
+#include <algorithm>
+#include <array>
+#include <functional>
+#include <set>
+
+#include <ATen/ops/tensor.h>
+#include <fmt/ranges.h>
+
+#include "data/files/mapped_file.hpp"
+#include "data/files/text_file.hpp"
+#include "data/readers/cifar.hpp"
+#include "data/readers/hdf5_arrays.hpp"
+#include "data/readers/idx.hpp"
+#include "data/readers/numpy.hpp"
+#include "data/readers/token_stream.hpp"
+#include "optimizers/input_error.hpp"
+#include "optimizers/settings/spelling.hpp"
+
+namespace parasol {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr std::size_t largest_table = std::size_t{1} << 30U;
+
+/// The files of the training, test and validation sets. Any may be empty.
+using SplitFiles = std::array<fs::path, 3>;
+
+std::string suffix_of(const fs::path& path) { return lowercase(path.extension().string()); }
+
+std::array<Split*, 3> splits_of(Dataset& data) { return {&data.train, &data.test, &data.validation}; }
+
+void check_same_arrays(const std::vector<Array>& first, const std::vector<Array>& other,
+                       const Split& first_split, const Split& other_split) {
+  for (const Array& array : first) {
+    const auto twin = std::ranges::find(other, array.name, &Array::name);
+    if (twin == other.end()) {
+      throw InputError("{} has no counterpart beside {}: give every split the same arrays",
+                       array.origin, other_split.inputs.front().origin);
+    }
+    if (twin->shape() != array.shape()) {
+      throw InputError("an example has the shape {} in {}, but {} in {}: store both the same way",
+                       shape_text(array.shape()), array.origin, shape_text(twin->shape()),
+                       twin->origin);
+    }
+    // Bytes may be taken for pixels, and scaled.
+    const bool scaled = &first == &first_split.inputs || array.shape().size() > 1;
+    if (array.words.empty() != twin->words.empty() ||
+        (scaled && array.holds_bytes() != twin->holds_bytes())) {
+      throw InputError("{} and {} differ in type: store both the same way", array.origin,
+                       twin->origin);
+    }
+  }
+}
+
+void check_splits_agree(Dataset& data) {
+  for (const Split* split : data.splits()) {
+    for (const Split* other : data.splits()) {
+      check_same_arrays(split->inputs, other->inputs, *split, *other);
+      check_same_arrays(split->targets, other->targets, *split, *other);
+    }
+  }
+}
+
+/// Of readers that leave checking, measuring and hashing to this.
+Dataset completed(Dataset data) {
+  std::string contents;
+  for (Split* split : splits_of(data)) {
+    for (auto* arrays : {&split->inputs, &split->targets}) {
+      for (Array& array : *arrays) {
+        const Array& first = split->inputs.front();
+        if (array.rows() != first.rows()) {
+          throw InputError("{} has {} rows, but {} has {}: give each array a row for each example",
+                           array.origin, array.rows(), first.origin, first.rows());
+        }
+        if (!array.words.empty() && arrays == &split->inputs) {
+          throw InputError("{} holds words: turn them into numbers", array.origin);
+        }
+        array.measure();
+        contents += array.hash();
+      }
+      contents += ';';
+    }
+  }
+  data.hash = hash_bytes(contents);
+  return data;
+}
+
+Split read_table(const fs::path& path, ColumnChoice& choice) {
+  const CsvTable table =
+      parse_csv_table(read_text_file(path, largest_table), choice, path.string());
+  // Later files are read by these names, whatever their order there.
+  choice.features = table.feature_names;
+  choice.labels = table.label_names;
+  const Tensor features = at::tensor(table.features, at::kDouble).view({table.rows, -1});
+  Split split{.inputs = {{.name = "x", .origin = path.string(), .values = features}}};
+  if (choice.unlabelled) return split;
+  Array& labels = split.targets.emplace_back(array_of_words(table.words));
+  if (table.words.empty()) {
+    labels.values = at::tensor(table.labels, at::kDouble).view({table.rows, -1}).squeeze(1);
+  }
+  labels.name = "y";
+  labels.origin = fmt::format("{} in {}", fmt::join(table.label_names, ", "), path.string());
+  return split;
+}
+
+Dataset read_tables(const SplitFiles& files, ColumnChoice choice) {
+  Dataset data{.kind = Dataset::Kind::table};
+  for (std::size_t i = 0; i < files.size(); ++i) {
+    if (!files[i].empty()) *splits_of(data)[i] = read_table(files[i], choice);
+  }
+  data.feature_names = choice.features;
+  return completed(std::move(data));
+}
+
+Array read_tokens(const fs::path& path, const ReadOptions& options, Allowance& allowance) {
+  const std::string suffix = suffix_of(path);
+  if (suffix == ".bin" && options.token_type.empty()) {
+    throw InputError("{} does not say how its tokens are stored: add --data.token-type, such as uint16",
+                     path.string());
+  }
+  Array tokens = suffix == ".npy" ? read_npy(path, allowance)
+                                  : map_tokens(path, suffix == ".bin" ? options.token_type : "uint8");
+  if (tokens.values.dim() != 1 || tokens.values.is_floating_point() || !tokens.words.empty() ||
+      lowercase(path.stem().string()).starts_with("y_")) {
+    throw InputError(
+        "{} is one array, and no row of tokens: give a folder with x_train.npy, y_train.npy, "
+        "x_test.npy and y_test.npy",
+        path.string());
+  }
+  tokens.measure();
+  if (tokens.extent.low < 0) {
+    const auto bad = tokens.find([](const Tensor& block) { return block.lt(0); });
+    throw InputError("{} has {} as token {}: number tokens from 0, or check data.token-type",
+                     path.string(), bad->value, bad->row);
+  }
+  return tokens;
+}
+
+Dataset read_texts(const SplitFiles& files, const ReadOptions& options, Allowance& allowance) {
+  const std::string suffix = suffix_of(files.front());
+  Dataset data{.kind = suffix == ".bin" || suffix == ".npy" ? Dataset::Kind::tokens
+                                                            : Dataset::Kind::bytes};
+  std::string contents;
+  for (std::size_t i = 0; i < files.size(); ++i) {
+    contents += ';';
+    if (files[i].empty()) continue;
+    const Array tokens = read_tokens(files[i], options, allowance);
+    contents += hash_tensors({tokens.values});
+    *splits_of(data)[i] = sequences_of(tokens, options.sequence_length);
+  }
+  data.hash = hash_bytes(contents);
+  return data;
+}
+
+Dataset read_split_files(const SplitFiles& files, const ReadOptions& options,
+                         Allowance& allowance) {
+  const std::string suffix = suffix_of(files.front());
+  const bool names_columns = !options.columns.labels.empty() || !options.columns.features.empty();
+  Dataset data = suffix == ".csv" || suffix == ".tsv" || (suffix == ".txt" && names_columns)
+                     ? read_tables(files, options.columns)
+                     : read_texts(files, options, allowance);
+  std::ranges::copy_if(files, std::back_inserter(data.files), std::not_fn(&fs::path::empty));
+  return data;
+}
+
+void refuse_pickle(const fs::path& path) {
+  static const std::set<std::string> suffixes{".pkl", ".pickle", ".pt", ".pth", ".joblib"};
+  const MappedFile file(path);
+  const std::string_view bytes = file.bytes();
+  const bool looks_pickled = suffix_of(path) != ".bin" && bytes.size() > 2 && bytes[0] == '\x80' &&
+                             bytes[1] >= 2 && bytes[1] <= 5 && bytes.ends_with('.');
+  if (looks_pickled || suffixes.contains(suffix_of(path))) {
+    throw InputError(
+        "{} is a pickle, which could run code and is never loaded: load it in Python, and write it "
+        "with parasol.save_data or numpy.savez",
+        path.string());
+  }
+}
+
+Dataset read_file(const fs::path& path, const ReadOptions& options, Allowance& allowance) {
+  static const std::set<std::string> plain{".csv", ".tsv", ".txt", ".text", ".md",
+                                           ".raw", ".bin", ".npy", ""};
+  refuse_pickle(path);
+  const std::string suffix = suffix_of(path);
+  if (suffix == ".npz") return completed(read_npz(path, allowance));
+  if (suffix == ".h5" || suffix == ".hdf5" || suffix == ".hdf") {
+    return completed(read_hdf5_arrays(path, allowance));
+  }
+  if (suffix == ".npy" && options.lone_array_is_input) {
+    Dataset data{.train = {.inputs = {read_npy(path, allowance)}}, .undivided = true, .files = {path}};
+    data.train.inputs.front().name = "x";
+    return completed(std::move(data));
+  }
+  if (path.filename().string().find("-ubyte") != std::string::npos) {
+    throw InputError("{} is one IDX file: give the folder that holds all four", path.string());
+  }
+  if (!plain.contains(suffix)) {
+    throw InputError(
+        "{} has an unknown ending: give .npz, .hdf5, .csv, .txt, .bin, .npy or a folder, unpacked",
+        path.string());
+  }
+  Dataset data = read_split_files({path}, options, allowance);
+  data.undivided = true;
+  return data;
+}
+
+/// Such as train.csv with test.csv.
+std::optional<SplitFiles> find_split_files(const fs::path& folder,
+                                           const std::set<std::string>& names) {
+  std::optional<SplitFiles> found;
+  for (const std::string suffix : {".csv", ".tsv", ".txt", ".bin", ".npy"}) {
+    if (!names.contains("train" + suffix)) continue;
+    if (found) {
+      throw InputError("{} has both {} and train{}: keep one dataset per folder", folder.string(),
+                       found->front().filename().string(), suffix);
+    }
+    found = {folder / ("train" + suffix)};
+    for (const std::string stem : {"test", "validation", "valid", "val"}) {
+      if (names.contains(stem + suffix)) (*found)[stem == "test" ? 1 : 2] = folder / (stem + suffix);
+    }
+  }
+  return found;
+}
+
+Dataset read_folder(const fs::path& folder, const ReadOptions& options, Allowance& allowance) {
+  std::set<std::string> names;
+  std::error_code error;
+  for (const auto& entry : fs::directory_iterator(folder, error)) {
+    names.insert(entry.path().filename().string());
+  }
+  if (error) throw InputError("cannot read the folder {}: {}", folder.string(), error.message());
+  std::vector<std::string> arrays;
+  for (const std::string& name : names) {
+    if (name.find("-idx") != std::string::npos || name.find(".idx") != std::string::npos) {
+      if (name.find("images") != std::string::npos) return read_idx_folder(folder);
+    }
+    if (name.ends_with(".npy")) arrays.push_back(fs::path(name).stem());
+  }
+  if (options.token_type.empty()) {
+    if (auto cifar = read_cifar_folder(folder)) return completed(std::move(*cifar));
+  }
+  const auto is_input = [](const std::string& name) { return name.find_first_of("xX") == 0; };
+  if (std::ranges::any_of(arrays, is_input)) {
+    std::vector<fs::path> files;
+    Dataset data = collect_arrays(arrays, folder, [&](const std::string& name) {
+      return read_npy(files.emplace_back(folder / (name + ".npy")), allowance);
+    });
+    data.files = std::move(files);
+    return completed(std::move(data));
+  }
+  if (const auto files = find_split_files(folder, names)) {
+    return read_split_files(*files, options, allowance);
+  }
+  throw InputError(
+      "{} has no train-images-idx3-ubyte, x_train.npy, train.csv, train.txt or CIFAR binaries: "
+      "check the path, or convert it with parasol.save_data",
+      folder.string());
+}
+
+}  // namespace
+
+Dataset read_dataset(const fs::path& path, const ReadOptions& options) {
+  Allowance allowance(options.most_bytes);
+  std::error_code ignored;
+  Dataset data = fs::is_directory(path, ignored) ? read_folder(path, options, allowance)
+                                                 : read_file(path, options, allowance);
+  check_splits_agree(data);
+  return data;
+}
+
+}  // namespace parasol

@@ -1,0 +1,27 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <limits>
+#include <string>
+
+#include "data/datasets/dataset.hpp"
+#include "data/formats/csv_table.hpp"
+
+namespace parasol {
+
+struct ReadOptions {
+  ColumnChoice columns{};
+  std::int64_t sequence_length = 64;
+  /// Of .bin files, such as uint16.
+  std::string token_type{};
+  /// A lone .npy file is a model's input, and not a stream of tokens.
+  bool lone_array_is_input = false;
+  /// How much may be unpacked into memory.
+  double most_bytes = std::numeric_limits<double>::infinity();
+};
+
+/// A file or folder in any of the formats, checked, measured and hashed. Throws InputError.
+Dataset read_dataset(const std::filesystem::path& path, const ReadOptions& options);
+
+}  // namespace parasol

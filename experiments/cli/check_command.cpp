@@ -1,0 +1,156 @@
+#include <algorithm>
+#include <cmath>
+
+#include <fmt/ranges.h>
+
+#include "actors/runtime/cores.hpp"
+#include "actors/runtime/stopwatch.hpp"
+#include "experiments/cli/arguments.hpp"
+#include "experiments/cli/model_commands.hpp"
+#include "experiments/cli/progress_line.hpp"
+#include "experiments/config/resolve.hpp"
+#include "experiments/config/toml_settings.hpp"
+#include "experiments/models/model.hpp"
+#include "experiments/models/rehearsal.hpp"
+#include "experiments/runs/memory_plan.hpp"
+#include "optimizers/input_error.hpp"
+#include "optimizers/kernels/flat_maths.hpp"
+
+namespace parasol {
+namespace {
+
+class Report {
+ public:
+  void add(std::string_view label, const std::string& text) {
+    text_ += fmt::format("{:<19}{}\n", label, one_line(text));
+  }
+  const std::string& text() const { return text_; }
+
+ private:
+  std::string text_;
+};
+
+std::string counted(const Split& split, std::string_view what) {
+  return fmt::format("{} {}", split.size(), what);
+}
+
+void add_shapes(Report& report, const Model& model, const Batch& step) {
+  const Task& task = model.task();
+  const Split& train = task.data.train;
+  std::vector sets{counted(train, "training"), counted(task.data.test, "test")};
+  if (!task.data.validation.empty()) sets.push_back(counted(task.data.validation, "validation"));
+  report.add("examples", fmt::format("{}", fmt::join(sets, ", ")));
+  const Examples batch = sample_batch(task, std::ssize(step.examples), /*training=*/true);
+  for (std::size_t i = 0; i < batch.inputs.size(); ++i) {
+    const Array& input = train.inputs[i];
+    report.add("input", describe_tensor(input.name, batch.inputs[i]) +
+                            (input.encoding == Encoding::pixels ? ", divided by 255" : "") +
+                            (input.mean.defined() ? ", standardised" : ""));
+  }
+  for (std::size_t i = 0; i < batch.targets.size(); ++i) {
+    const Array& target = train.targets[i];
+    const auto head = std::ranges::find(task.heads, i, &Head::target);
+    std::string text = describe_tensor(target.name, batch.targets[i]);
+    if (target.encoding == Encoding::pixels) text += ", divided by 255";
+    text += ", under " + (task.own_loss ? "the model's own loss"
+                                        : loss_names()[static_cast<std::size_t>(head->loss)]);
+    if (!task.own_loss && head->weight != 1) text += fmt::format(" times {}", head->weight);
+    report.add("target", text);
+  }
+  if (!task.predicting) return;
+  for (const Output& output : model.predict({.weights = model.initial_weights()}, batch, 0)) {
+    if (output.tensor.defined()) report.add("output", describe_tensor(output.name, output.tensor));
+  }
+}
+
+std::string parameter_text(const Objective& objective) {
+  std::string text = fmt::format("{} trained", objective.info().parameters);
+  const Model* model = as_model(objective);
+  if (model == nullptr || !model->task().network) return text;
+  const auto add = [&](const std::vector<NamedTensor>& tensors, std::string_view what) {
+    std::int64_t count = 0;
+    for (const auto& [name, tensor] : tensors) count += tensor.numel();
+    if (count > 0) text += fmt::format(", {} {}", count, what);
+  };
+  add(model->task().network->frozen(), "frozen");
+  add(model->task().network->buffers(), "in buffers");
+  return text;
+}
+
+void add_step(Report& report, const Training& training, const Batch& batch) {
+  constexpr int most_repeats = 5;
+  constexpr double enough_seconds = 2;
+  Tensor weights = training.objective->initial_weights();
+  Tensor gradient = kernels::blank_like(weights);
+  OptimizerState state;
+  double least = never;
+  Score score;
+  const Stopwatch all;
+  for (int repeat = 0; repeat < most_repeats && (repeat < 2 || all.seconds() < enough_seconds); ++repeat) {
+    const Stopwatch watch;
+    score = training.objective->gradient(weights, batch, gradient);
+    if (!std::isfinite(score.loss)) {
+      throw InputError("the first batch's loss is {}: check the model, or add --data.standardize", score.loss);
+    }
+    training.optimizer->step(weights, gradient, 0, state);
+    least = std::min(least, watch.seconds());
+  }
+  report.add("first loss", fmt::format("{:.6g}", score.loss));
+  const auto samples = static_cast<double>(std::max<std::size_t>(batch.examples.size(), 1));
+  report.add("step time", fmt::format("{:.4g} ms on one thread, {:.0f} samples/s", 1e3 * least, samples / least));
+}
+
+void add_memory(Report& report, const Experiment& experiment) {
+  const auto parts = plan_memory(experiment);
+  double total = 0;
+  for (const MemoryPart& part : parts) total += part.bytes;
+  report.add("memory", fmt::format("about {}; {} are free", bytes_text(total), bytes_text(available_memory())));
+  const double mapped = mapped_bytes(experiment);
+  for (const MemoryPart& part : parts) {
+    const bool on_disk = &part == &parts.front() && mapped > 0;
+    report.add("  " + part.name,
+               bytes_text(part.bytes) + (on_disk ? fmt::format(", and {} mapped", bytes_text(mapped)) : ""));
+  }
+}
+
+}  // namespace
+
+int check_command(const Words& words) {
+  const Arguments arguments = parse_arguments(words);
+  if (arguments.help) {
+    fmt::print(
+        "Usage: parasol check [CONFIG.toml] [settings]\n\n"
+        "Takes the settings of 'parasol run', and writes nothing. It tries one batch, and prints\n"
+        "shapes, parameters, metrics, the time of a step and the memory that the run needs.\n");
+    return exit_finished;
+  }
+  if (arguments.out || arguments.force || arguments.positional.size() > 1) {
+    throw InputError("check writes nothing: give at most a config file and settings, and no --out");
+  }
+  Given given = arguments.given;
+  if (!arguments.positional.empty()) given.merge(read_toml_file(arguments.positional.front()));
+  Inputs inputs;
+  const Experiment experiment = build_experiment(resolve(std::move(given)), inputs);
+  const Training& training = experiment.training;
+  const ObjectiveInfo& info = training.objective->info();
+  const Batch batch{.examples = training.batches.next_examples(0, {.quota = BatchPlan::unlimited})};
+
+  Report report;
+  const Model* model = as_model(*training.objective);
+  report.add(model != nullptr ? "model" : "problem", task_of(experiment.settings));
+  if (model != nullptr) {
+    report.add("data", experiment.settings.text("data.name"));
+    add_shapes(report, *model, batch);
+  }
+  report.add("parameters", parameter_text(*training.objective));
+  std::vector<std::string> metrics(info.metrics.size());
+  std::ranges::transform(info.metrics, metrics.begin(), &Metric::name);
+  report.add("metrics", fmt::format("{}; target goes by {}", fmt::join(metrics, ", "), metrics[info.target_metric]));
+  add_step(report, training, batch);
+  add_memory(report, experiment);
+  for (const auto& warning : experiment.warnings) complain("warning: " + warning);
+  fmt::print("{}", report.text());
+  return exit_finished;
+}
+
+}  // namespace parasol

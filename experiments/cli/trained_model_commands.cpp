@@ -1,0 +1,114 @@
+// export and predict.
+
+#include <filesystem>
+
+#include "data/files/atomic_file.hpp"
+#include "experiments/cli/arguments.hpp"
+#include "experiments/cli/model_commands.hpp"
+#include "experiments/cli/progress_line.hpp"
+#include "experiments/models/exporting.hpp"
+#include "experiments/runs/prediction.hpp"
+#include "optimizers/input_error.hpp"
+
+namespace parasol {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr std::string_view shared_help = R"(
+  --force            replace the output if it exists
+  --trained-on PATH  the run's training data, if they have moved
+  --model FILE       the run's model, if it has moved
+)";
+
+Setting trained_on() { return Setting::text("trained-on", ""); }
+
+fs::path output_of(const Arguments& arguments, std::string_view usage) {
+  if (arguments.positional.size() != 1 || !arguments.out) {
+    throw InputError("give one run file and --out: write parasol {}", usage);
+  }
+  const fs::path path = *arguments.out;
+  std::error_code ignored;
+  if (!path.has_filename() || path.extension() == ".h5" ||
+      (fs::exists(path, ignored) && !fs::is_regular_file(path, ignored))) {
+    throw InputError("--out {} is no plain file, or named like a run: choose another", path.string());
+  }
+  if (fs::exists(path, ignored) && !arguments.force) {
+    throw InputError("{} exists: choose another name, or add --force to replace it", path.string());
+  }
+  if (path.has_parent_path() && !fs::is_directory(path.parent_path(), ignored)) {
+    throw InputError("cannot write {}: create the folder {} first", path.string(),
+                     path.parent_path().string());
+  }
+  return path;
+}
+
+void refuse_to_replace(const fs::path& input, const fs::path& out) {
+  if (std::error_code ignored; fs::equivalent(input, out, ignored)) {
+    throw InputError("--out would replace {}, which is read: choose another name", input.string());
+  }
+}
+
+TrainedModel load(const Arguments& arguments, Given moved, const fs::path& out) {
+  for (const auto& [name, text] : moved) {
+    if (name == "model.name") continue;
+    throw InputError("{} is fixed by the run: remove it (for moved data, give --trained-on)", name);
+  }
+  if (arguments.options.has("trained-on")) moved["data.name"] = arguments.options.text("trained-on");
+  TrainedModel trained = load_trained_model(arguments.positional.front(), moved);
+  refuse_to_replace(arguments.positional.front(), out);
+  if (!trained.task->blueprint) refuse_to_replace(trained.task->name, out);
+  for (const fs::path& file : trained.task->data.files) refuse_to_replace(file, out);
+  return trained;
+}
+
+}  // namespace
+
+int export_command(const Words& words) {
+  constexpr std::string_view usage = "export RUN.h5 --out MODEL.pt";
+  const Arguments arguments = parse_arguments(words, {trained_on()});
+  if (arguments.help) {
+    fmt::print("Usage: parasol {}\n\nWrites the final model as TorchScript, in eval mode.\n{}", usage,
+               shared_help);
+    return exit_finished;
+  }
+  const fs::path out = output_of(arguments, usage);
+  const TrainedModel trained = load(arguments, arguments.given, out);
+  const std::string bytes = export_model(*trained.task, trained.state);
+  AtomicFile file(out);
+  file.write(bytes.data(), bytes.size());
+  file.commit();
+  fmt::print("{}\n", one_line(out.string()));
+  return exit_finished;
+}
+
+int predict_command(const Words& words) {
+  constexpr std::string_view usage = "predict RUN.h5 --data PATH --out FILE";
+  const Arguments arguments =
+      parse_arguments(words, {trained_on(), Setting::text("split", "").one_of({"train", "val", "test"})});
+  if (arguments.help) {
+    fmt::print(
+        "Usage: parasol {}\n\n"
+        "Writes the final model's outputs for each example, as .npy, .npz or .csv.\n\n"
+        "  --split NAME       train, val or test, of data that have splits; by default test{}",
+        usage, shared_help);
+    return exit_finished;
+  }
+  const fs::path out = output_of(arguments, usage);
+  check_prediction_format(out);
+  Given given = arguments.given;
+  const auto data = given.extract("data.name");
+  if (!data) throw InputError("no data are named: write parasol {}", usage);
+  refuse_to_replace(data.mapped(), out);
+  const Settings& options = arguments.options;
+  const TrainedModel trained = load(arguments, given, out);
+  const auto outputs = predict(trained, data.mapped(),
+                               options.has("split") ? std::optional(options.text("split")) : std::nullopt);
+  write_predictions(out, outputs, *trained.task);
+  for (const auto& [name, tensor] : outputs) {
+    fmt::print("{}\n", one_line(fmt::format("{}: {} {}", out.string(), name, shape_text(tensor.sizes()))));
+  }
+  return exit_finished;
+}
+
+}  // namespace parasol

@@ -1,0 +1,71 @@
+#include "experiments/models/allocation_meter.hpp"
+
+#include <mutex>
+#include <unordered_map>
+
+#include <c10/core/CPUAllocator.h>
+
+#include "optimizers/runtime/maths_thread.hpp"
+
+namespace parasol {
+namespace {
+
+/// That of the block cache, which could not be put back over a higher one.
+constexpr std::uint8_t priority = 1;
+
+/// Hands out the usual allocator's own pointers, so either may free what the other made.
+struct CountingAllocator final : c10::Allocator {
+  /// Never destroyed: tensors may outlive every other static.
+  static CountingAllocator& instance() {
+    static auto* const allocator = new CountingAllocator;
+    return *allocator;
+  }
+
+  c10::DataPtr allocate(std::size_t bytes) override {
+    void* data = usual->raw_allocate(bytes);
+    const std::scoped_lock lock(mutex);
+    sizes[data] = bytes;
+    return {data, data, &release, c10::Device(c10::kCPU)};
+  }
+
+  c10::DeleterFnPtr raw_deleter() const override { return &release; }
+
+  void copy_data(void* to, const void* from, std::size_t bytes) const override {
+    default_copy_data(to, from, bytes);
+  }
+
+  static void release(void* data) {
+    CountingAllocator& self = instance();
+    const std::scoped_lock lock(self.mutex);
+    self.sizes.erase(data);
+    self.usual->raw_deallocate(data);
+  }
+
+  c10::Allocator* usual = c10::GetCPUAllocator();
+  std::mutex mutex;
+  std::unordered_map<void*, std::size_t> sizes;
+};
+
+}  // namespace
+
+AllocationMeter::AllocationMeter() {
+  prepare_maths_thread();
+  CountingAllocator& counter = CountingAllocator::instance();
+  const std::scoped_lock lock(counter.mutex);
+  counter.sizes.clear();
+  c10::SetCPUAllocator(&counter, priority);
+}
+
+AllocationMeter::~AllocationMeter() {
+  c10::SetCPUAllocator(CountingAllocator::instance().usual, priority);
+}
+
+double AllocationMeter::bytes() const {
+  CountingAllocator& counter = CountingAllocator::instance();
+  const std::scoped_lock lock(counter.mutex);
+  double total = 0;
+  for (const auto& [data, size] : counter.sizes) total += static_cast<double>(size);
+  return total;
+}
+
+}  // namespace parasol

@@ -1,0 +1,106 @@
+#include "experiments/models/head.hpp"
+
+#include <cmath>
+#include <numbers>
+
+#include <ATen/ops/binary_cross_entropy_with_logits.h>
+#include <ATen/ops/cross_entropy_loss.h>
+#include <ATen/ops/log_sigmoid.h>
+#include <ATen/ops/stack.h>
+#include <fmt/format.h>
+
+#include "data/datasets/array.hpp"
+
+namespace parasol {
+namespace {
+
+double total(const Tensor& values) { return values.detach().sum(at::kDouble).item<double>(); }
+
+Tensor score_classes(const Tensor& logits, const Tensor& truth, Tally& tally) {
+  const Tensor losses = at::cross_entropy_loss(logits, truth, {}, at::Reduction::None);
+  const Tensor labels = truth.dim() == 2 ? truth.argmax(1) : truth;
+  const double count = total(labels.ne(ignored_label));
+  tally.count += count;
+  tally.loss += total(losses);
+  tally.correct += total(logits.detach().argmax(1).eq(labels));
+  return losses.sum().div(std::max(count, 1.0));
+}
+
+}  // namespace
+
+std::vector<std::string> loss_names() {
+  return {"cross-entropy", "binary-cross-entropy", "mse", "l1"};
+}
+
+Tensor Head::score(const Tensor& outputs, const Tensor& targets, Tally& tally) const {
+  if (loss == Loss::cross_entropy) {
+    const auto as_rows = [&](const Tensor& scores) {
+      return scores.movedim(class_axis, -1).reshape({-1, outputs.size(class_axis)});
+    };
+    return score_classes(as_rows(outputs),
+                         targets.is_floating_point() ? as_rows(targets) : targets.reshape({-1}),
+                         tally);
+  }
+  const Tensor truth = targets.reshape(outputs.sizes());
+  Tensor losses;
+  if (loss == Loss::binary_cross_entropy) {
+    losses = at::binary_cross_entropy_with_logits(outputs, truth, {}, {}, at::Reduction::None);
+    tally.correct += total(outputs.gt(0).eq(truth.gt(0.5)));
+  } else {
+    const Tensor errors = outputs.sub(truth);
+    losses = loss == Loss::mse ? errors.square() : errors.abs();
+    if (subject == Subject::images) tally.squared_error += total(errors.detach().square());
+  }
+  tally.count += static_cast<double>(losses.numel());
+  tally.loss += total(losses);
+  return losses.mean();
+}
+
+std::vector<Head::Reading> Head::readings(const Tally& tally) const {
+  static const std::vector<std::string> losses{"Mean cross-entropy", "Mean binary cross-entropy",
+                                               "Mean squared error", "Mean absolute error"};
+  const double mean = tally.loss / tally.count;
+  std::vector<Reading> all;
+  // Each description has a place for the name of the split.
+  const auto add = [&](const char* metric, const std::string& description, double value) {
+    all.push_back({.metric = {.name = metric, .description = description}, .value = value});
+  };
+  add("loss", losses[static_cast<std::size_t>(loss)] + " on {}", mean);
+  if (classifies()) add("accuracy", "Accuracy on {}, 0 to 1", tally.correct / tally.count);
+  if (subject == Subject::bytes || subject == Subject::tokens) {
+    add("perplexity", "Perplexity on {}", std::exp(mean));
+  }
+  if (subject == Subject::bytes) add("bpc", "Bits per byte of {}", mean / std::numbers::ln2);
+  if (subject == Subject::images) {
+    // A perfect result must not count as divergence.
+    const double squared = std::max(tally.squared_error / tally.count, 1e-30);
+    add("psnr", "PSNR in dB of the mean squared error on {}, for a peak of 1",
+        -10 * std::log10(squared));
+  }
+  return all;
+}
+
+Tensor Head::blend(const std::vector<Tensor>& outputs) const {
+  const Tensor all = at::stack(outputs, -1);
+  if (loss == Loss::cross_entropy) {
+    return all.log_softmax(class_axis).logsumexp(-1).sub(std::log(outputs.size()));
+  }
+  if (loss != Loss::binary_cross_entropy) return all.mean(-1);
+  return at::log_sigmoid(all).logsumexp(-1).sub(at::log_sigmoid(all.neg()).logsumexp(-1));
+}
+
+std::string Head::blend_source(const std::string& list, std::size_t members) const {
+  const std::string all = fmt::format("torch.stack({}, -1)", list);
+  if (loss == Loss::cross_entropy) {
+    return fmt::format("{}.log_softmax({}).logsumexp([-1]) - {}", all, class_axis, std::log(members));
+  }
+  if (loss != Loss::binary_cross_entropy) return all + ".mean([-1])";
+  return fmt::format(
+      "torch.log_sigmoid({0}).logsumexp([-1]) - torch.log_sigmoid(-{0}).logsumexp([-1])", all);
+}
+
+bool is_higher_better(std::string_view metric) {
+  return metric.ends_with("accuracy") || metric.ends_with("psnr");
+}
+
+}  // namespace parasol

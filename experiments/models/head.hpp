@@ -1,0 +1,59 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "optimizers/objective.hpp"
+
+namespace parasol {
+
+enum class Loss : std::uint8_t { cross_entropy, binary_cross_entropy, mse, l1 };
+
+/// In the order of Loss.
+std::vector<std::string> loss_names();
+
+/// Sums over the labels or values that were scored.
+struct Tally {
+  double count = 0;
+  double loss = 0;
+  double correct = 0;
+  double squared_error = 0;
+};
+
+/// How one output of a model is compared with one target.
+struct Head {
+  /// Decides which metrics fit.
+  enum class Subject : std::uint8_t { other, bytes, tokens, images };
+
+  struct Reading {
+    Metric metric;
+    double value = 0;
+  };
+
+  std::string name;
+  std::size_t target = 0;
+  std::size_t output = 0;
+  Loss loss = Loss::cross_entropy;
+  double weight = 1;
+  /// Of the output, under cross-entropy.
+  std::int64_t class_axis = 1;
+  Subject subject = Subject::other;
+
+  bool classifies() const { return loss == Loss::cross_entropy || loss == Loss::binary_cross_entropy; }
+
+  /// The mean loss, without `weight`.
+  Tensor score(const Tensor& outputs, const Tensor& targets, Tally& tally) const;
+  /// The loss, then the other metrics, of which the last is the usual one.
+  std::vector<Reading> readings(const Tally& tally) const;
+
+  /// The mean of an ensemble's outputs. Of logits, it is that of their probabilities, as logits.
+  Tensor blend(const std::vector<Tensor>& outputs) const;
+  /// The same in TorchScript, of an expression for a list.
+  std::string blend_source(const std::string& list, std::size_t members) const;
+};
+
+/// Of a column of evals/, by its name.
+bool is_higher_better(std::string_view metric);
+
+}  // namespace parasol

@@ -1,0 +1,245 @@
+#include "experiments/models/head_fitting.hpp"
+
+#include <algorithm>
+
+#include <c10/util/accumulate.h>
+#include <fmt/ranges.h>
+
+#include "experiments/models/by_name.hpp"
+#include "optimizers/input_error.hpp"
+
+namespace parasol {
+namespace {
+
+constexpr double most_classes = 1e6;
+/// With more labels than this, and few examples of each, they may be counts or prices.
+constexpr double unsuspicious_classes = 100;
+
+Shape squeezed(Shape shape) {
+  std::erase(shape, 1);
+  return shape;
+}
+
+/// Throws for the first value of the target that `marks` picks out.
+void refuse_values(Dataset& data, std::size_t target, std::string_view complaint,
+                   const std::function<Tensor(const Tensor&)>& marks) {
+  for (const Array* array : data.target(target)) {
+    if (const auto bad = array->find(marks)) {
+      throw InputError("{} has the label {} in row {}, {}", array->origin, bad->value, bad->row,
+                       complaint);
+    }
+  }
+}
+
+void check_labels(Dataset& data, std::size_t target) {
+  const Extent extent = extent_of(data.target(target));
+  if (!extent.whole) {
+    refuse_values(data, target, "which is no class: give whole numbers, or --loss mse",
+                  [](const Tensor& block) { return block.ne(block.floor()); });
+  }
+  if (extent.low < 0 || extent.high >= most_classes) {
+    refuse_values(data, target,
+                  "which is out of range: number the classes from 0, add --data.encode-labels, or "
+                  "give --loss mse",
+                  [](const Tensor& block) {
+                    return block.lt(0).logical_and(block.ne(ignored_label)).logical_or(block.ge(most_classes));
+                  });
+  }
+}
+
+void check_probabilities(Dataset& data, std::size_t target) {
+  const Extent extent = extent_of(data.target(target));
+  if (extent.low >= 0 && extent.high <= 1) return;
+  refuse_values(data, target, "and this loss needs 0 to 1: convert it, or add --data.encode-labels",
+                [](const Tensor& block) { return block.lt(0).logical_or(block.gt(1)); });
+}
+
+bool looks_like_quantities(Dataset& data, std::size_t target) {
+  const Array& array = data.train.targets[target];
+  const double high = extent_of(data.target(target)).high;
+  if (array.width() > 1 || !array.words.empty() || data.is_text()) return false;
+  if (high < unsuspicious_classes || high >= most_classes || array.extent.low < 0) return false;
+  const Tensor counts = array.values.to(at::kLong).reshape({-1}).bincount();
+  return 2 * counts.gt(1).sum().item<double>() < high;
+}
+
+Loss suggested_loss(Dataset& data, std::size_t target) {
+  const Array& array = data.train.targets[target];
+  const Extent extent = extent_of(data.target(target));
+  if (!data.is_text() && array.width() > 1 && extent.whole && extent.low >= 0 && extent.high <= 1) {
+    throw InputError(
+        "{} holds several 0s and 1s for each example: give --loss binary-cross-entropy if they are "
+        "independent, or else cross-entropy or mse",
+        array.origin);
+  }
+  if (!holds_classes(data, target)) return Loss::mse;
+  if (looks_like_quantities(data, target)) {
+    throw InputError(
+        "{} holds whole numbers up to {}, most of them rare: give --loss mse for quantities, or "
+        "--data.encode-labels or --loss cross-entropy for classes",
+        array.origin, extent.high);
+  }
+  return Loss::cross_entropy;
+}
+
+void encode(Dataset& data, std::size_t target, Encoding encoding) {
+  for (Array* array : data.target(target)) array->encoding = encoding;
+}
+
+[[noreturn]] void refuse_shapes(const Head& head, const Task& task, const Shape& output,
+                                const Shape& target) {
+  throw InputError(
+      "{} gives {} for each example, and {} has {}: under {} they do not match; change the model's "
+      "last layer, or --loss",
+      task.name, shape_text(output), task.data.train.targets[head.target].origin,
+      shape_text(target), loss_names()[static_cast<std::size_t>(head.loss)]);
+}
+
+/// Counted in a batch: the axis without which the output has the shape of the labels.
+std::int64_t find_class_axis(const Head& head, const Task& task, const Shape& output,
+                             const Shape& target, std::optional<std::int64_t> given) {
+  const auto last = std::ssize(output);
+  if (last == 0) {
+    throw InputError("{} gives one number for each example: give --loss binary-cross-entropy or mse",
+                     task.name);
+  }
+  const auto fits = [&](std::int64_t axis) {
+    Shape rest = output;
+    rest.erase(rest.begin() + axis - 1);
+    return output == target || squeezed(rest) == squeezed(target);
+  };
+  if (given) {
+    if (!fits(*given == 1 ? 1 : last)) refuse_shapes(head, task, output, target);
+    return *given == 1 ? 1 : last;
+  }
+  if (last > 1 && fits(1) && fits(last)) {
+    throw InputError(
+        "{} gives {} for each example, whose first or last axis may hold the classes: add "
+        "--model.class-axis first, or last",
+        task.name, shape_text(output));
+  }
+  if (!fits(1) && !fits(last)) refuse_shapes(head, task, output, target);
+  return fits(1) ? 1 : last;
+}
+
+void fit_classes(Head& head, Task& task, const Shape& output, const Shape& target,
+                 std::optional<std::int64_t> class_axis) {
+  Dataset& data = task.data;
+  head.class_axis = find_class_axis(head, task, output, target, class_axis);
+  const std::int64_t classes = output[static_cast<std::size_t>(head.class_axis - 1)];
+  if (classes == 1) {
+    throw InputError("{} gives one score, which cross-entropy cannot rank: give --loss binary-cross-entropy or mse",
+                     task.name);
+  }
+  if (output == target && !data.is_text()) {
+    check_probabilities(data, head.target);
+    encode(data, head.target, Encoding::real);
+    return;
+  }
+  if (output == target) refuse_shapes(head, task, output, target);
+  if (count_classes(data, head.target) > classes) {
+    refuse_values(data, head.target,
+                  fmt::format("but {} scores {} classes: widen its last layer, or number the classes "
+                              "from 0 with --data.encode-labels",
+                              task.name, classes),
+                  [&](const Tensor& block) { return block.ge(classes); });
+  }
+  encode(data, head.target, Encoding::integer);
+  if (data.is_text()) {
+    head.subject = data.kind == Dataset::Kind::bytes ? Head::Subject::bytes : Head::Subject::tokens;
+  }
+}
+
+std::size_t find_output(const Head& head, const Task& task, const std::vector<Output>& outputs) {
+  if (outputs.size() == 1 && task.data.train.targets.size() == 1) return 0;
+  const auto found = std::ranges::find(outputs, head.name, &Output::name);
+  if (found != outputs.end()) return static_cast<std::size_t>(found - outputs.begin());
+  std::vector<std::string> names(outputs.size());
+  std::ranges::transform(outputs, names.begin(), &Output::name);
+  throw InputError(
+      "{} returns {}, and no output called {}: return a dict, or name a tuple's parts in order with "
+      "--model.outputs, from {}",
+      task.name, outputs.size() == 1 ? "one tensor" : fmt::format("[{}]", fmt::join(names, ", ")),
+      head.name, fmt::join(names_of(task.data.train.targets), ","));
+}
+
+}  // namespace
+
+bool holds_classes(Dataset& data, std::size_t target) {
+  const Array& array = data.train.targets[target];
+  if (data.is_text()) return true;
+  if (array.width() == 1) return extent_of(data.target(target)).whole;
+  return !array.values.is_floating_point() && !array.holds_bytes();
+}
+
+std::vector<Head> choose_heads(Dataset& data, const Settings& settings) {
+  const auto& targets = data.train.targets;
+  const auto names = loss_names();
+  const auto losses = values_by_name(settings, Setting::text("loss", "").one_of(names), targets);
+  const auto weights =
+      values_by_name(settings, Setting::real("loss-weights", "").at_least(0), targets);
+  if (targets.size() == 1 && weights.front()) {
+    throw InputError("loss-weights has no effect on one target: remove it");
+  }
+  std::vector<Head> heads;
+  for (std::size_t i = 0; i < targets.size(); ++i) {
+    const Loss loss =
+        losses[i] ? static_cast<Loss>(std::ranges::find(names, to_text(*losses[i])) - names.begin())
+                  : suggested_loss(data, i);
+    heads.push_back({.name = targets[i].name,
+                     .target = i,
+                     .loss = loss,
+                     .weight = std::get<double>(weights[i].value_or(1.0))});
+    if (!heads.back().classifies() && (!targets[i].words.empty() || data.is_text())) {
+      throw InputError("{} holds classes, which {} would take for quantities: give cross-entropy",
+                       targets[i].origin, to_text(*losses[i]));
+    }
+  }
+  return heads;
+}
+
+std::int64_t count_classes(Dataset& data, std::size_t target) {
+  check_labels(data, target);
+  return 1 + static_cast<std::int64_t>(extent_of(data.target(target)).high);
+}
+
+void fit_head(Head& head, Task& task, const Shape& output, const Shape& target,
+              std::optional<std::int64_t> class_axis) {
+  if (head.loss == Loss::cross_entropy) {
+    fit_classes(head, task, output, target, class_axis);
+    return;
+  }
+  const bool flattened = output.size() == 1 && output.front() == c10::multiply_integers(target);
+  if (!flattened && squeezed(output) != squeezed(target)) refuse_shapes(head, task, output, target);
+  Dataset& data = task.data;
+  const Extent extent = extent_of(data.target(head.target));
+  const bool planar = target.size() >= 2;
+  const bool pixels = planar && data.train.targets[head.target].holds_bytes() && extent.high > 1;
+  encode(data, head.target, pixels ? Encoding::pixels : Encoding::real);
+  if (head.classifies()) {
+    if (!pixels) check_probabilities(data, head.target);
+  } else if (pixels || (planar && extent.low >= 0 && extent.high <= 1)) {
+    head.subject = Head::Subject::images;
+  }
+}
+
+void fit_heads(Task& task, const std::vector<Output>& outputs, const Examples& batch,
+               std::optional<std::int64_t> class_axis) {
+  for (Head& head : task.heads) {
+    head.output = find_output(head, task, outputs);
+    const Tensor& output = outputs[head.output].tensor;
+    const Tensor& target = batch.targets[head.target];
+    if (!output.defined() || output.scalar_type() != at::kFloat) {
+      throw InputError("{} returns no float32 tensor for {}: return its scores", task.name, head.name);
+    }
+    if (output.dim() == 0 || output.size(0) != target.size(0)) {
+      throw InputError(
+          "{} gives {} for a batch of {}: put the batch first, or if that is its loss, add --loss "
+          "model",
+          task.name, shape_text(output.sizes()), target.size(0));
+    }
+    fit_head(head, task, output.sizes().slice(1).vec(), target.sizes().slice(1).vec(), class_axis);
+  }
+}
+
+}  // namespace parasol

@@ -1,0 +1,31 @@
+#pragma once
+
+// Chooses losses, and checks outputs against targets. All throw InputError.
+
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+#include "experiments/models/task.hpp"
+#include "optimizers/settings/setting.hpp"
+
+namespace parasol {
+
+/// Whether a target looks like class numbers, one for an example or for each of its places.
+bool holds_classes(Dataset& data, std::size_t target);
+
+/// A head for each target, with the loss and weight that the settings give or its values suggest.
+std::vector<Head> choose_heads(Dataset& data, const Settings& settings);
+
+/// One more than a target's highest label.
+std::int64_t count_classes(Dataset& data, std::size_t target);
+
+/// Completes a head, and encodes its target, for one example's output and target of these shapes.
+void fit_head(Head& head, Task& task, const Shape& output, const Shape& target,
+              std::optional<std::int64_t> class_axis);
+
+/// Completes the task's heads from what the model returned for a batch.
+void fit_heads(Task& task, const std::vector<Output>& outputs, const Examples& batch,
+               std::optional<std::int64_t> class_axis);
+
+}  // namespace parasol

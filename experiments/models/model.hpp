@@ -1,0 +1,70 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <vector>
+
+#include "experiments/models/task.hpp"
+#include "optimizers/objective.hpp"
+
+namespace parasol {
+
+/// A task as the objective of one run.
+class Model final : public Objective {
+ public:
+  struct Options {
+    std::int64_t seed = 0;
+    bool evaluate_training_set = false;
+    /// If it has weights, the run begins there.
+    ModelState start{};
+  };
+
+  Model(std::shared_ptr<const Task> task, Options options);
+
+  const Task& task() const { return *task_; }
+  /// How many examples go through the model at once outside training.
+  std::int64_t evaluation_batch() const;
+  /// In eval mode. Of an ensemble, only the outputs that have a head are defined.
+  std::vector<Output> predict(const ModelState& state, const Examples& batch,
+                              std::uint64_t seed) const;
+
+  const ObjectiveInfo& info() const override { return info_; }
+  Tensor initial_weights() const override;
+  Tensor initial_buffers() const override;
+  Score gradient(const Tensor& weights, const Batch& batch, Tensor& gradient) const override;
+  std::vector<double> evaluate(const Tensor& weights) const override;
+  std::vector<double> evaluate_model(const ModelState& model) const override;
+
+ private:
+  struct Totals {
+    std::vector<Tally> heads;
+    Tally own{};
+  };
+
+  struct Mode {
+    bool training = false;
+    std::uint64_t seed = 0;
+  };
+
+  Network::Values unpack(const Tensor& weights, const Tensor& buffers, bool track_gradient) const;
+  /// The mean over the batch. In training it changes `buffers`, unless they are undefined.
+  Score differentiate(const Tensor& weights, const Tensor& buffers, const Examples& batch,
+                      Mode mode, Tensor& gradient) const;
+  void score(const ModelState& state, const Examples& batch, std::uint64_t seed,
+             Totals& totals) const;
+  template <class Visit>
+  void for_each_batch(const Split& split, Visit visit) const;
+  std::vector<Head::Reading> readings(const Totals& totals) const;
+  std::vector<Head::Reading> measure(const ModelState& state, const Split& split) const;
+  double gradient_norm(const ModelState& state, const Split& split) const;
+
+  std::shared_ptr<const Task> task_;
+  Options options_;
+  Tensor initial_buffers_;
+  ObjectiveInfo info_;
+};
+
+/// Null for any other objective.
+const Model* as_model(const Objective& objective);
+
+}  // namespace parasol

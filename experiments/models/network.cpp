@@ -1,0 +1,364 @@
+#include "experiments/models/network.hpp"
+
+#include <algorithm>
+#include <sstream>
+#include <unordered_map>
+
+#include <ATen/ops/zeros.h>
+#include <fmt/format.h>
+#include <torch/csrc/jit/api/function_impl.h>
+#include <torch/csrc/jit/api/module.h>
+#include <torch/csrc/jit/ir/constants.h>
+#include <torch/csrc/jit/passes/inliner.h>
+#include <torch/csrc/jit/runtime/graph_executor.h>
+#include <torch/csrc/jit/runtime/graph_iterator.h>
+#include <torch/csrc/jit/serialization/import.h>
+
+#include "experiments/models/private_random.hpp"
+#include "optimizers/runtime/exceptions.hpp"
+#include "optimizers/settings/spelling.hpp"
+
+namespace parasol {
+namespace {
+
+namespace jit = torch::jit;
+using c10::IValue;
+using Object = c10::intrusive_ptr<c10::ivalue::Object>;
+
+/// Inside a catch block. The interpreter's message is a traceback that ends in the cause.
+ModelError current_error() {
+  const std::string text = describe_current_exception();
+  const std::string_view all = trimmed(text);
+  const bool traceback = all.find("Traceback") != std::string_view::npos;
+  const auto cause = all.rfind("Error: ");
+  const std::string_view rest =
+      traceback ? all.substr(all.rfind('\n', cause) + 1) : all;
+  return ModelError(std::string(trimmed(rest.substr(0, rest.find('\n')))));
+}
+
+/// A copy of modules and containers, with each tensor passed through `swap`. `done` sees each
+/// object with its copy.
+template <class Swap, class Done>
+IValue rebuilt(const IValue& value, const Swap& swap, const Done& done) {
+  const auto inner = [&](const IValue& part) { return rebuilt(part, swap, done); };
+  if (value.isTensor()) return swap(value.toTensor());
+  if (value.isObject()) {
+    const Object object = value.toObject();
+    const Object copy = object->copy();
+    for (std::size_t slot = 0; slot < object->slots().size(); ++slot) {
+      copy->setSlot(slot, inner(object->getSlot(slot)));
+    }
+    done(object, copy);
+    return copy;
+  }
+  if (value.isList()) {
+    c10::impl::GenericList copy(value.toList().elementType());
+    for (const IValue& item : value.toListRef()) copy.push_back(inner(item));
+    return copy;
+  }
+  if (value.isTuple()) {
+    std::vector<IValue> items;
+    for (const IValue& item : value.toTupleRef().elements()) items.push_back(inner(item));
+    return c10::ivalue::Tuple::createNamed(std::move(items), value.toTupleRef().type());
+  }
+  if (!value.isGenericDict()) return value;
+  auto copy = value.toGenericDict().copy();
+  for (const auto& entry : copy) entry.setValue(inner(entry.value()));
+  return copy;
+}
+
+bool is_same_view(const Tensor& a, const Tensor& b) {
+  return a.is_same(b) || (a.has_storage() && b.has_storage() && a.numel() > 0 &&
+                          a.scalar_type() == b.scalar_type() && a.is_set_to(b));
+}
+
+bool overlap(const Tensor& a, const Tensor& b) {
+  if (!a.has_storage() || !b.has_storage() || !a.is_alias_of(b)) return false;
+  const auto end = [](const Tensor& view) { return view.storage_offset() + view.numel(); };
+  return a.storage_offset() < end(b) && b.storage_offset() < end(a);
+}
+
+std::vector<Output> outputs_of(const IValue& value) {
+  std::vector<Output> outputs;
+  const auto add = [&](const IValue& part, const std::string& name, std::string selector) {
+    outputs.push_back({.name = name,
+                       .tensor = part.isTensor() ? part.toTensor() : Tensor(),
+                       .selector = std::move(selector)});
+  };
+  if (value.isGenericDict()) {
+    for (const auto& entry : value.toGenericDict()) {
+      if (!entry.key().isString()) continue;
+      const std::string& key = entry.key().toStringRef();
+      add(entry.value(), key, fmt::format("[{:?}]", key));
+    }
+  } else if (value.isTuple() || value.isList()) {
+    const auto items = value.isList() ? value.toListRef().vec() : value.toTupleRef().elements().vec();
+    const auto fields = value.isTuple() ? value.toTupleRef().type()->schema() : nullptr;
+    for (std::size_t i = 0; i < items.size(); ++i) {
+      add(items[i], fields ? fields->arguments()[i].name() : std::to_string(i),
+          fmt::format("[{}]", i));
+    }
+  } else {
+    add(value, "", "");
+  }
+  return outputs;
+}
+
+jit::Module compiled(const Blueprint& blueprint, const std::shared_ptr<jit::CompilationUnit>& unit,
+                     const std::vector<jit::Module>& members = {}) {
+  jit::Module module("__torch__.parasol." + blueprint.kind, unit, /*shouldMangle=*/true);
+  module.register_attribute("training", c10::BoolType::get(), false);
+  for (const Blueprint::Weight& weight : blueprint.weights) {
+    const Tensor hollow = at::zeros({}).expand(weight.shape).set_requires_grad(true);
+    module.register_parameter(weight.name, hollow, /*is_buffer=*/false);
+  }
+  for (const auto& [name, tensor] : blueprint.buffers) module.register_buffer(name, tensor);
+  for (const Blueprint& part : blueprint.parts) {
+    module.register_module(part.name, compiled(part, unit));
+  }
+  for (std::size_t i = 0; i < members.size(); ++i) {
+    module.register_module(fmt::format("member{}", i), members[i]);
+  }
+  module.define(blueprint.source);
+  return module;
+}
+
+/// Visits the operators of forward() and loss(), and of all that they call.
+template <class Visit>
+void for_each_node(const jit::Module& module, Visit visit) {
+  for (const char* name : {"forward", "loss"}) {
+    const auto method = module.find_method(name);
+    if (!method) continue;
+    auto graph = method->graph()->copy();
+    jit::Inline(*graph);
+    jit::DepthFirstGraphNodeIterator nodes(graph);
+    while (const jit::Node* node = nodes.next()) visit(*node);
+  }
+}
+
+bool has_fixed_mode(const jit::Node& node) {
+  const c10::FunctionSchema* schema = node.maybeSchema();
+  if (schema == nullptr) return false;
+  const auto constant = [&](const char* name) -> std::optional<IValue> {
+    const auto place = schema->argumentIndexWithName(name);
+    if (!place || std::cmp_greater_equal(*place, node.inputs().size())) return {};
+    return jit::toIValue(node.input(static_cast<std::size_t>(*place)));
+  };
+  const auto rate = constant("p") ? constant("p") : constant("dropout");
+  const auto statistics = constant("running_mean");
+  const bool idle = (rate && rate->isDouble() && rate->toDouble() == 0) ||
+                    (statistics && statistics->isNone());
+  return !idle && (constant("train") || constant("training"));
+}
+
+}  // namespace
+
+struct Network::Script {
+  /// Where a tensor of the module comes from in a call.
+  struct Source {
+    bool is_weight = false;
+    std::size_t index = 0;
+  };
+
+  explicit Script(jit::Module loaded) : module(std::move(loaded)) {
+    PrivateRandom::install();
+    collect(module._ivalue(), "");
+    // An LSTM, for one, holds its weights a second time in a list.
+    const auto note = [&](const Tensor& tensor) {
+      if (tensor.defined()) note_source(tensor);
+      return tensor;
+    };
+    rebuilt(module._ivalue(), note, [](const Object&, const Object&) {});
+  }
+
+  void collect(const Object& object, const std::string& prefix) {
+    const auto type = object->type();
+    for (std::size_t slot = 0; slot < type->numAttributes(); ++slot) {
+      const IValue& value = object->getSlot(slot);
+      if (!value.isTensor() || !(type->is_parameter(slot) || type->is_buffer(slot))) continue;
+      const Tensor& tensor = value.toTensor();
+      auto& list = type->is_buffer(slot) ? buffers : tensor.requires_grad() ? weights : frozen;
+      if (!tensor.defined() || index_in(list, tensor)) continue;
+      list.push_back({.name = prefix + type->getAttributeName(slot), .tensor = tensor});
+    }
+    for (std::size_t slot = 0; slot < type->numAttributes(); ++slot) {
+      if (!object->getSlot(slot).isModule()) continue;
+      collect(object->getSlot(slot).toObject(), prefix + type->getAttributeName(slot) + '.');
+    }
+  }
+
+  static std::optional<std::size_t> index_in(const std::vector<NamedTensor>& list,
+                                             const Tensor& tensor) {
+    for (std::size_t i = 0; i < list.size(); ++i) {
+      if (is_same_view(list[i].tensor, tensor)) return i;
+    }
+    return std::nullopt;
+  }
+
+  void note_source(const Tensor& tensor) {
+    const auto weight = index_in(weights, tensor);
+    for (std::size_t i = 0; i < weights.size(); ++i) {
+      if (i == weight || !overlap(weights[i].tensor, tensor)) continue;
+      throw ModelError(fmt::format(
+          "{} shares memory with another view of it: tie weights by using one Parameter twice",
+          weights[i].name));
+    }
+    const auto index = weight ? weight : index_in(buffers, tensor);
+    if (index) {
+      sources[tensor.unsafeGetTensorImpl()] = {.is_weight = weight.has_value(), .index = *index};
+    }
+    if (!weight) shared.emplace_back(tensor, tensor._version());
+  }
+
+  const Source* source_of(const IValue& value) const {
+    if (!value.isTensor()) return nullptr;
+    const auto found = sources.find(value.toTensor().unsafeGetTensorImpl());
+    return found == sources.end() ? nullptr : &found->second;
+  }
+
+  /// Copies of all objects are added to `copies`, each with its original.
+  IValue bound(const Values& values, bool training,
+               std::vector<std::pair<Object, Object>>& copies) const {
+    const auto swap = [&](const Tensor& tensor) {
+      const Source* source = source_of(tensor);
+      if (source == nullptr) return tensor;
+      return (source->is_weight ? values.weights : values.buffers).at(source->index);
+    };
+    // A part that was saved in eval mode, inside a whole in train mode, is meant to stay so.
+    const bool saved_training = module.is_training();
+    return rebuilt(module._ivalue(), swap, [&](const Object& original, const Object& copy) {
+      const auto slot = original->type()->findAttributeSlot("training");
+      if (slot && original->getSlot(*slot).isBool()) {
+        copy->setSlot(*slot, training && (!saved_training || original->getSlot(*slot).toBool()));
+      }
+      copies.emplace_back(original, copy);
+    });
+  }
+
+  jit::Module module;
+  std::vector<NamedTensor> weights;
+  std::vector<NamedTensor> frozen;
+  std::vector<NamedTensor> buffers;
+  std::unordered_map<const c10::TensorImpl*, Source> sources;
+  /// What all threads may read, with its count of changes.
+  std::vector<std::pair<Tensor, std::int64_t>> shared;
+};
+
+Network::Network(std::string_view archive) {
+  jit::Module module;
+  try {
+    std::istringstream stream{std::string(archive)};
+    module = jit::load(stream, c10::Device(c10::kCPU));
+  } catch (...) {
+    throw ModelError(fmt::format("it cannot be loaded ({}): write it again with parasol.save_model",
+                                 current_error().what()));
+  }
+  for_each_node(module, [](const jit::Node& node) {
+    if (node.kind() != c10::prim::fork) return;
+    throw ModelError("it starts threads with torch.jit.fork: call those parts directly");
+  });
+  script_ = std::make_unique<Script>(std::move(module));
+}
+
+Network::Network(const Blueprint& blueprint)
+    : script_(
+          std::make_unique<Script>(compiled(blueprint, std::make_shared<jit::CompilationUnit>()))) {}
+
+Network::~Network() = default;
+
+const std::vector<NamedTensor>& Network::weights() const { return script_->weights; }
+const std::vector<NamedTensor>& Network::frozen() const { return script_->frozen; }
+const std::vector<NamedTensor>& Network::buffers() const { return script_->buffers; }
+
+bool Network::has_method(const std::string& name) const {
+  return script_->module.find_method(name).has_value();
+}
+
+std::vector<Network::Argument> Network::arguments(const std::string& method) const {
+  std::vector<Argument> found;
+  const auto& declared = script_->module.get_method(method).function().getSchema().arguments();
+  for (const c10::Argument& argument : std::span(declared).subspan(1)) {
+    const bool required = !argument.default_value();
+    if (required || c10::TensorType::get()->isSubtypeOf(*argument.type())) {
+      found.push_back({.name = argument.name(), .required = required});
+    }
+  }
+  return found;
+}
+
+std::string Network::operator_with_fixed_mode() const {
+  std::string found;
+  // parasol.save_model traces once for each mode, and chooses between the two.
+  if (script_->module.hasattr("traced_in_eval_mode")) return found;
+  for_each_node(script_->module, [&](const jit::Node& node) {
+    if (found.empty() && has_fixed_mode(node)) found = node.kind().toUnqualString();
+  });
+  return found;
+}
+
+Network::Result Network::run(const Values& values, const Request& request) const {
+  std::vector<std::pair<Object, Object>> copies;
+  const IValue self = script_->bound(values, request.training, copies);
+  std::vector<std::vector<IValue>> before;
+  before.reserve(copies.size());
+  for (const auto& [original, copy] : copies) before.push_back(copy->slots());
+  std::vector<std::int64_t> versions;
+  versions.reserve(values.weights.size());
+  for (const Tensor& weight : values.weights) versions.push_back(weight._version());
+
+  Result result{.outputs = {}, .buffers = values.buffers, .lost_attribute = ""};
+  try {
+    // An optimised graph gives other bits than the first calls, which are not optimised yet.
+    const jit::GraphOptimizerEnabledGuard unoptimised(false);
+    PrivateRandom random(request.seed);
+    const jit::Kwargs arguments(request.arguments.begin(), request.arguments.end());
+    result.outputs =
+        outputs_of(script_->module.get_method(request.method).function()({self}, arguments));
+    result.drew_random_numbers = random.used();
+  } catch (...) {
+    throw current_error();
+  }
+
+  for (std::size_t i = 0; i < versions.size(); ++i) {
+    if (values.weights[i]._version() == versions[i]) continue;
+    throw ModelError(fmt::format("it changes {} in place, as max_norm does: change a copy",
+                                 script_->weights[i].name));
+  }
+  for (const auto& [tensor, version] : script_->shared) {
+    if (tensor._version() == version) continue;
+    throw ModelError(fmt::format(
+        "it changes a tensor of shape {} that all workers share: make that a buffer, which every "
+        "training step changes",
+        shape_text(tensor.sizes())));
+  }
+  for (std::size_t i = 0; i < copies.size(); ++i) {
+    const auto& [original, copy] = copies[i];
+    for (std::size_t slot = 0; slot < before[i].size(); ++slot) {
+      const IValue& now = copy->getSlot(slot);
+      if (now.is(before[i][slot])) continue;
+      const auto* source = script_->source_of(original->getSlot(slot));
+      if (source != nullptr && !source->is_weight && now.isTensor()) {
+        result.buffers[source->index] = now.toTensor();
+      } else {
+        result.lost_attribute = original->type()->getAttributeName(slot);
+      }
+    }
+  }
+  return result;
+}
+
+std::string Network::archive(const std::vector<Values>& members, const Blueprint* wrapper,
+                             const std::string& notes) const {
+  std::vector<jit::Module> modules;
+  for (const Values& member : members) {
+    std::vector<std::pair<Object, Object>> copies;
+    modules.emplace_back(script_->bound(member, /*training=*/false, copies).toObject());
+  }
+  const auto unit = script_->module._ivalue()->compilation_unit();
+  std::ostringstream stream;
+  (wrapper != nullptr ? compiled(*wrapper, unit, modules) : modules.front())
+      .save(stream, {{"parasol.json", notes}});
+  return std::move(stream).str();
+}
+
+}  // namespace parasol

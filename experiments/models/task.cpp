@@ -1,0 +1,127 @@
+#include "experiments/models/task.hpp"
+
+#include <algorithm>
+
+#include <ATen/ops/cat.h>
+#include <c10/util/accumulate.h>
+#include <fmt/format.h>
+#include <torch/csrc/autograd/autograd.h>
+
+namespace parasol {
+
+Network::Request Call::request(const Examples& batch, bool training, std::uint64_t seed) const {
+  Network::Request request{.method = method, .arguments = {}, .training = training, .seed = seed};
+  for (const Argument& argument : arguments) {
+    // A model may change its input in place, and an ensemble's members get the same one.
+    request.arguments[argument.name] =
+        (argument.is_target ? batch.targets : batch.inputs).at(argument.array).clone();
+  }
+  return request;
+}
+
+Examples Task::batch(const Split& split, std::span<const std::int64_t> examples,
+                     const RandomStream* random) const {
+  Examples ready = split.gather(examples);
+  if (random != nullptr) {
+    augmentation.apply_at_random(ready, *random);
+  } else {
+    augmentation.apply_for_evaluation(ready);
+  }
+  for (std::size_t i = 0; i < ready.inputs.size(); ++i) {
+    ready.inputs[i] = split.inputs[i].standardised(ready.inputs[i]);
+  }
+  return ready;
+}
+
+Tensor Task::initial_weights(std::int64_t seed) const {
+  if (blueprint) return blueprint->initial_weights(seed);
+  std::vector<Tensor> parts;
+  for (const auto& [key, weight] : network->weights()) parts.push_back(weight.detach().reshape({-1}));
+  return at::cat(parts);
+}
+
+Tensor Task::initial_buffers() const {
+  if (!network) return {};
+  std::vector<Tensor> buffers;
+  for (const auto& [key, buffer] : network->buffers()) buffers.push_back(buffer);
+  return pack_buffers(buffers);
+}
+
+Network::Values Task::unpack(const Tensor& weights, const Tensor& buffers,
+                             bool track_gradient) const {
+  Network::Values values;
+  std::int64_t offset = 0;
+  for (const Shape& shape : shapes) {
+    const std::int64_t size = c10::multiply_integers(shape);
+    values.weights.push_back(weights.narrow(0, offset, size).view(shape).variable_data());
+    values.weights.back().set_requires_grad(track_gradient);
+    offset += size;
+  }
+  if (!network) return values;
+  for (const auto& [key, buffer] : network->buffers()) values.buffers.push_back(buffer);
+  offset = 0;
+  for (const std::size_t index : moving_buffers) {
+    Tensor& buffer = values.buffers[index];
+    const Tensor stored = buffers.narrow(0, offset, buffer.numel()).view(buffer.sizes());
+    offset += buffer.numel();
+    buffer = (buffer.is_floating_point() ? stored : stored.round())
+                 .to(buffer.scalar_type(), /*non_blocking=*/false, /*copy=*/true);
+  }
+  return values;
+}
+
+Tensor Task::pack_buffers(const std::vector<Tensor>& buffers) const {
+  std::vector<Tensor> parts;
+  for (std::size_t index = 0; index < buffers.size(); ++index) {
+    const auto& [key, initial] = network->buffers()[index];
+    const bool moves = std::ranges::binary_search(moving_buffers, index);
+    if (buffers[index].sizes() != initial.sizes()) {
+      throw ModelError(fmt::format("it resizes the buffer {}: give that its full size at once", key));
+    }
+    if (!moves && !buffers[index].is_same(initial)) {
+      throw ModelError(fmt::format("it changes the buffer {} only at times: do so in every step", key));
+    }
+    if (moves) parts.push_back(buffers[index].detach().to(at::kDouble).reshape({-1}));
+  }
+  return parts.empty() ? Tensor() : at::cat(parts);
+}
+
+Network::Result Task::run(const Call& call, const Network::Values& values, const Examples& batch,
+                          bool training, std::uint64_t seed) const {
+  Network::Result result = network->run(values, call.request(batch, training, seed));
+  if (call.method != "forward") return result;
+  for (std::size_t i = 0; i < std::min(output_names.size(), result.outputs.size()); ++i) {
+    result.outputs[i].name = output_names[i];
+  }
+  return result;
+}
+
+Tensor Task::loss(const std::vector<Output>& outputs, const Examples& batch,
+                  std::vector<Tally>& tallies) const {
+  if (own_loss) {
+    auto found = std::ranges::find(outputs, "loss", &Output::name);
+    if (found == outputs.end()) found = outputs.begin();
+    if (found == outputs.end() || !found->tensor.defined() || found->tensor.numel() != 1) {
+      throw ModelError(fmt::format("{}() does not return one number: return the batch's mean loss",
+                                   own_loss->method));
+    }
+    return found->tensor.reshape({});
+  }
+  Tensor sum;
+  for (std::size_t i = 0; i < heads.size(); ++i) {
+    const Head& head = heads[i];
+    const Tensor part =
+        head.score(outputs.at(head.output).tensor, batch.targets[head.target], tallies[i])
+            .mul(head.weight);
+    sum = sum.defined() ? sum.add(part) : part;
+  }
+  return sum;
+}
+
+std::vector<Tensor> gradients_of(const Tensor& loss, const std::vector<Tensor>& leaves) {
+  if (!loss.requires_grad()) return std::vector<Tensor>(leaves.size());
+  return torch::autograd::grad({loss}, leaves, {}, /*retain_graph=*/false, /*create_graph=*/false,
+                               /*allow_unused=*/true);
+}
+
+}  // namespace parasol

@@ -1,0 +1,97 @@
+#include "experiments/runs/trained_model.hpp"
+
+#include <algorithm>
+
+#include <ATen/ops/tensor.h>
+#include <c10/util/accumulate.h>
+
+#include "experiments/config/model_settings.hpp"
+#include "experiments/config/toml_settings.hpp"
+#include "experiments/models/task.hpp"
+#include "experiments/runs/model_source.hpp"
+#include "optimizers/input_error.hpp"
+
+namespace parasol {
+namespace {
+
+Tensor read_vector(const RunReader& run, const std::string& name, at::ScalarType type) {
+  return at::tensor(run.has(name) ? run.column(name) : std::vector<double>{}, at::kDouble).to(type);
+}
+
+Settings model_settings(const RunReader& run, const Given& moved) {
+  Given given = moved;
+  given.merge(parse_toml(run.text("config"), run.path().string()));
+  const auto declared = model_group().settings;
+  std::erase_if(given, [&](const auto& entry) {
+    return std::ranges::count(declared, entry.first, &Setting::name) == 0;
+  });
+  Resolver resolver(std::move(given));
+  resolve_model(resolver);
+  return resolver.finish();
+}
+
+}  // namespace
+
+FinalState read_final_state(const RunReader& run) {
+  const std::string path = run.path().string();
+  if (parse_toml(run.text("config"), path).contains("problem")) {
+    throw InputError("{} solved an analytic problem, and has no model: give another run", path);
+  }
+  if (const std::string status = run.text("status"); !run.has("weights/final") || status == "diverged") {
+    throw InputError("{} is {}, and has no final weights to use: give a run that finished", path, status);
+  }
+  FinalState state{.path = path,
+                   .model_hash = run.text("model_hash"),
+                   .weights = read_vector(run, "weights/final", at::kFloat),
+                   .buffers = read_vector(run, "weights/buffers", at::kDouble),
+                   .members = read_vector(run, "weights/members", at::kFloat)};
+  state.hash = hash_tensors({state.weights, state.buffers});
+  return state;
+}
+
+ModelState fitted_state(const FinalState& final_state, const Task& task) {
+  std::int64_t parameters = 0;
+  for (const Shape& shape : task.shapes) parameters += c10::multiply_integers(shape);
+  const Tensor buffers = task.initial_buffers();
+  if (final_state.weights.numel() != parameters || final_state.members.numel() % parameters != 0 ||
+      final_state.buffers.numel() != (buffers.defined() ? buffers.numel() : 0)) {
+    throw InputError("the weights or buffers in {} do not fit {}: use the build that made it",
+                     final_state.path, task.name);
+  }
+  ModelState state{.weights = final_state.weights};
+  if (buffers.defined()) state.buffers = final_state.buffers;
+  for (std::int64_t first = 0; first < final_state.members.numel(); first += parameters) {
+    state.members.push_back(final_state.members.narrow(0, first, parameters).clone());
+  }
+  return state;
+}
+
+TrainedModel load_trained_model(const std::filesystem::path& path, const Given& moved) {
+  const RunReader run(path);
+  const FinalState final_state = read_final_state(run);
+  TrainedModel trained{.settings = model_settings(run, moved), .task = nullptr, .state = {}};
+  try {
+    Inputs inputs;
+    trained.task = load_task(trained.settings, inputs);
+  } catch (const InputError& error) {
+    throw InputError("{} needs its model and training data (if moved, give --model or --trained-on): {}",
+                     path.string(), error.what());
+  }
+  if (trained.task->data.hash != run.text("data_hash")) {
+    throw InputError("{} differs from what {} was trained on: point --trained-on at the original",
+                     trained.settings.text("data.name"), path.string());
+  }
+  if (trained.task->hash != final_state.model_hash) {
+    throw InputError("{} differs from the model of {}: point --model at the original",
+                     trained.task->name, path.string());
+  }
+  trained.state = fitted_state(final_state, *trained.task);
+  return trained;
+}
+
+bool target_is_an_upper_bound(const RunReader& run) {
+  return run.has("evals/test_perplexity") ||
+         !(run.has("evals/test_accuracy") || run.has("evals/test_psnr"));
+}
+
+}  // namespace parasol

@@ -1,0 +1,47 @@
+#pragma once
+
+// What a run has left, for starting from, exporting and predicting. All throw InputError.
+
+#include <filesystem>
+#include <memory>
+#include <string>
+
+#include "data/runfile/run_reader.hpp"
+#include "experiments/config/declarations.hpp"
+#include "optimizers/objective.hpp"
+
+namespace parasol {
+
+struct Task;
+
+/// As the run file holds it: flat.
+struct FinalState {
+  std::string path;
+  std::string model_hash;
+  Tensor weights;
+  Tensor buffers;
+  Tensor members;
+  /// Of the weights and buffers.
+  std::string hash{};
+};
+
+FinalState read_final_state(const RunReader& run);
+
+/// Checked against the task's sizes.
+ModelState fitted_state(const FinalState& final_state, const Task& task);
+
+struct TrainedModel {
+  /// Those of the model and its data.
+  Settings settings;
+  std::shared_ptr<const Task> task;
+  ModelState state;
+};
+
+/// Reads the run's model and data again, since their shapes, classes and statistics are part of what
+/// it learned. `moved` may give data.name and model.name anew.
+TrainedModel load_trained_model(const std::filesystem::path& path, const Given& moved);
+
+/// Whether the run's `target` is met from above, as a loss is.
+bool target_is_an_upper_bound(const RunReader& run);
+
+}  // namespace parasol
