@@ -158,6 +158,8 @@ void from_big_endian(Tensor& values) {
   }
 }
 
-std::string shape_text(at::IntArrayRef shape) { return fmt::format("({})", fmt::join(shape, ", ")); }
+std::string shape_text(at::IntArrayRef shape) {
+  return fmt::format("({})", fmt::join(shape, ", "));
+}
 
 }  // namespace parasol

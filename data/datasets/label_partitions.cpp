@@ -72,7 +72,8 @@ void partition_by_dirichlet(BatchPlan& plan, std::span<const std::int64_t> label
       const auto cuts = dirichlet_cuts(random.branch(label), plan.workers, alpha);
       auto first = rows.begin();
       for (std::size_t worker = 0; worker < parts.size(); ++worker) {
-        const auto end = rows.begin() + std::llround(cuts[worker] * static_cast<double>(rows.size()));
+        const auto end =
+            rows.begin() + std::llround(cuts[worker] * static_cast<double>(rows.size()));
         parts[worker].insert(parts[worker].end(), first, end);
         first = end;
       }

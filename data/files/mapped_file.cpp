@@ -18,7 +18,7 @@ MappedFile::MappedFile(const std::filesystem::path& path) {
   };
   // Without O_NONBLOCK, opening a pipe would wait for its writer.
   const Descriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
-  struct stat facts {};
+  struct stat facts{};
   if (file.get() < 0 || fstat(file.get(), &facts) != 0) throw failure();
   if (!S_ISREG(facts.st_mode)) {
     throw InputError("{} is not a plain file: check the path", path.string());

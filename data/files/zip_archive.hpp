@@ -45,6 +45,7 @@ class ZipArchive {
 
 /// Stores the members by name, unpacked, and replaces the file in one step. Throws
 /// std::runtime_error naming the path.
-void write_zip(const std::filesystem::path& path, const std::map<std::string, std::string>& members);
+void write_zip(const std::filesystem::path& path,
+               const std::map<std::string, std::string>& members);
 
 }  // namespace parasol

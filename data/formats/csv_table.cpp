@@ -89,7 +89,8 @@ class Columns {
     for (const std::string& name : names_) {
       if (!name.empty() && some.size() < most_names_shown) some.emplace_back(shown(name));
     }
-    return fmt::format("{}{}", fmt::join(some, ", "), names_.size() > some.size() + 1 ? ", ..." : "");
+    return fmt::format("{}{}", fmt::join(some, ", "),
+                       names_.size() > some.size() + 1 ? ", ..." : "");
   }
 
  private:
@@ -214,7 +215,8 @@ class TableReader {
   void for_each_row(Visit visit) const {
     CsvScanner scanner(text_, header_.separator);
     const auto& header = names();
-    const auto named = std::find_if_not(header.rbegin(), header.rend(), std::mem_fn(&std::string::empty));
+    const auto named =
+        std::find_if_not(header.rbegin(), header.rend(), std::mem_fn(&std::string::empty));
     const auto width = static_cast<std::size_t>(header.rend() - named);
     for (CsvRow row; scanner.next(row);) {
       if (row.unclosed) {

@@ -53,8 +53,8 @@ std::optional<double> parse_numeral(std::string_view cell, DecimalMark mark) {
 }
 
 bool is_missing(std::string_view cell) {
-  static const std::set<std::string> words{"",     "na", "n/a",  "#n/a", "<na>", "nan",
-                                           "null", "?",  "-inf", "inf"};
+  static const std::set<std::string> words{"",    "na",   "n/a", "#n/a", "<na>",
+                                           "nan", "null", "?",   "-inf", "inf"};
   return words.contains(lowercase(cell));
 }
 

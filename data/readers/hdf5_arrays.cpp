@@ -1,7 +1,7 @@
 #include "data/readers/hdf5_arrays.hpp"
 
-#include <array>
 #include <algorithm>
+#include <array>
 
 #include <ATen/ops/empty.h>
 #include <c10/util/accumulate.h>
@@ -65,8 +65,9 @@ Shape shape_of(hid_t array, const std::string& origin) {
   const int rank = check(H5Sget_simple_extent_dims(*space, extents.data(), nullptr));
   Shape shape(extents.begin(), extents.begin() + rank);
   if (shape.empty() || shape.size() > most_dimensions || std::ranges::min(shape) < 1) {
-    throw InputError("{} has the shape {}: give it a row for each example, and at most {} dimensions",
-                     origin, shape_text(shape), most_dimensions);
+    throw InputError(
+        "{} has the shape {}: give it a row for each example, and at most {} dimensions", origin,
+        shape_text(shape), most_dimensions);
   }
   if (H5Dget_storage_size(array) == 0) {
     throw InputError("{} was created but never written: save it again", origin);

@@ -103,8 +103,9 @@ Split read_split(const fs::path& folder, const std::string& split, std::vector<f
                      x.size(0), labels, y.size(0));
   }
   // An image gets its one channel, as in torchvision.
-  Split result{.inputs = {{.name = "x", .origin = images, .values = x.dim() == 3 ? x.unsqueeze(1) : x}},
-               .targets = {{.name = "y", .origin = labels, .values = y.to(at::kLong)}}};
+  Split result{
+      .inputs = {{.name = "x", .origin = images, .values = x.dim() == 3 ? x.unsqueeze(1) : x}},
+      .targets = {{.name = "y", .origin = labels, .values = y.to(at::kLong)}}};
   result.inputs.front().measure();
   Array& classes = result.targets.front();
   classes.measure();

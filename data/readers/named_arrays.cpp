@@ -58,8 +58,9 @@ Dataset collect_arrays(const std::vector<std::string>& names, const std::filesys
   }
   if (data.splits().empty()) {
     const auto some = std::span(names).first(std::min(names.size(), most_names_shown));
-    throw InputError("{} has no x_train among [{}]: name the arrays x_train, y_train, x_test and y_test",
-                     source.string(), fmt::join(some, ", "));
+    throw InputError(
+        "{} has no x_train among [{}]: name the arrays x_train, y_train, x_test and y_test",
+        source.string(), fmt::join(some, ", "));
   }
   for (const Split* split : {&data.train, &data.test, &data.validation}) {
     if (split->inputs.empty() && !split->targets.empty()) {

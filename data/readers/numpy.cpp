@@ -19,8 +19,9 @@ bool holds_words(const NpyHeader& header) { return header.kind == 'S' || header.
 void check_size(const NpyHeader& header, std::uint64_t bytes, const std::string& origin) {
   const auto promised = static_cast<std::uint64_t>(header.data_bytes());
   if (bytes < promised) {
-    throw InputError("{} is cut short: its shape {} needs {} bytes, and it has {}; save or copy it again",
-                     origin, shape_text(header.shape), promised, bytes);
+    throw InputError(
+        "{} is cut short: its shape {} needs {} bytes, and it has {}; save or copy it again",
+        origin, shape_text(header.shape), promised, bytes);
   }
   if (bytes > promised) {
     throw InputError("{} has {} bytes more than its header says: save one array to a file", origin,

@@ -30,7 +30,9 @@ using SplitFiles = std::array<fs::path, 3>;
 
 std::string suffix_of(const fs::path& path) { return lowercase(path.extension().string()); }
 
-std::array<Split*, 3> splits_of(Dataset& data) { return {&data.train, &data.test, &data.validation}; }
+std::array<Split*, 3> splits_of(Dataset& data) {
+  return {&data.train, &data.test, &data.validation};
+}
 
 void check_same_arrays(const std::vector<Array>& first, const std::vector<Array>& other,
                        const Split& first_split, const Split& other_split) {
@@ -118,11 +120,13 @@ Dataset read_tables(const SplitFiles& files, ColumnChoice choice) {
 Array read_tokens(const fs::path& path, const ReadOptions& options, Allowance& allowance) {
   const std::string suffix = suffix_of(path);
   if (suffix == ".bin" && options.token_type.empty()) {
-    throw InputError("{} does not say how its tokens are stored: add --data.token-type, such as uint16",
-                     path.string());
+    throw InputError(
+        "{} does not say how its tokens are stored: add --data.token-type, such as uint16",
+        path.string());
   }
-  Array tokens = suffix == ".npy" ? read_npy(path, allowance)
-                                  : map_tokens(path, suffix == ".bin" ? options.token_type : "uint8");
+  Array tokens = suffix == ".npy"
+                     ? read_npy(path, allowance)
+                     : map_tokens(path, suffix == ".bin" ? options.token_type : "uint8");
   if (tokens.values.dim() != 1 || tokens.values.is_floating_point() || !tokens.words.empty() ||
       lowercase(path.stem().string()).starts_with("y_")) {
     throw InputError(
@@ -190,7 +194,8 @@ Dataset read_file(const fs::path& path, const ReadOptions& options, Allowance& a
     return completed(read_hdf5_arrays(path, allowance));
   }
   if (suffix == ".npy" && options.lone_array_is_input) {
-    Dataset data{.train = {.inputs = {read_npy(path, allowance)}}, .undivided = true, .files = {path}};
+    Dataset data{
+        .train = {.inputs = {read_npy(path, allowance)}}, .undivided = true, .files = {path}};
     data.train.inputs.front().name = "x";
     return completed(std::move(data));
   }
@@ -219,7 +224,8 @@ std::optional<SplitFiles> find_split_files(const fs::path& folder,
     }
     found = {folder / ("train" + suffix)};
     for (const std::string stem : {"test", "validation", "valid", "val"}) {
-      if (names.contains(stem + suffix)) (*found)[stem == "test" ? 1 : 2] = folder / (stem + suffix);
+      if (names.contains(stem + suffix))
+        (*found)[stem == "test" ? 1 : 2] = folder / (stem + suffix);
     }
   }
   return found;

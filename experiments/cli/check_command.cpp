@@ -86,30 +86,35 @@ void add_step(Report& report, const Training& training, const Batch& batch) {
   double least = never;
   Score score;
   const Stopwatch all;
-  for (int repeat = 0; repeat < most_repeats && (repeat < 2 || all.seconds() < enough_seconds); ++repeat) {
+  for (int repeat = 0; repeat < most_repeats && (repeat < 2 || all.seconds() < enough_seconds);
+       ++repeat) {
     const Stopwatch watch;
     score = training.objective->gradient(weights, batch, gradient);
     if (!std::isfinite(score.loss)) {
-      throw InputError("the first batch's loss is {}: check the model, or add --data.standardize", score.loss);
+      throw InputError("the first batch's loss is {}: check the model, or add --data.standardize",
+                       score.loss);
     }
     training.optimizer->step(weights, gradient, 0, state);
     least = std::min(least, watch.seconds());
   }
   report.add("first loss", fmt::format("{:.6g}", score.loss));
   const auto samples = static_cast<double>(std::max<std::size_t>(batch.examples.size(), 1));
-  report.add("step time", fmt::format("{:.4g} ms on one thread, {:.0f} samples/s", 1e3 * least, samples / least));
+  report.add("step time", fmt::format("{:.4g} ms on one thread, {:.0f} samples/s", 1e3 * least,
+                                      samples / least));
 }
 
 void add_memory(Report& report, const Experiment& experiment) {
   const auto parts = plan_memory(experiment);
   double total = 0;
   for (const MemoryPart& part : parts) total += part.bytes;
-  report.add("memory", fmt::format("about {}; {} are free", bytes_text(total), bytes_text(available_memory())));
+  report.add("memory", fmt::format("about {}; {} are free", bytes_text(total),
+                                   bytes_text(available_memory())));
   const double mapped = mapped_bytes(experiment);
   for (const MemoryPart& part : parts) {
     const bool on_disk = &part == &parts.front() && mapped > 0;
     report.add("  " + part.name,
-               bytes_text(part.bytes) + (on_disk ? fmt::format(", and {} mapped", bytes_text(mapped)) : ""));
+               bytes_text(part.bytes) +
+                   (on_disk ? fmt::format(", and {} mapped", bytes_text(mapped)) : ""));
   }
 }
 
@@ -145,7 +150,8 @@ int check_command(const Words& words) {
   report.add("parameters", parameter_text(*training.objective));
   std::vector<std::string> metrics(info.metrics.size());
   std::ranges::transform(info.metrics, metrics.begin(), &Metric::name);
-  report.add("metrics", fmt::format("{}; target goes by {}", fmt::join(metrics, ", "), metrics[info.target_metric]));
+  report.add("metrics", fmt::format("{}; target goes by {}", fmt::join(metrics, ", "),
+                                    metrics[info.target_metric]));
   add_step(report, training, batch);
   add_memory(report, experiment);
   for (const auto& warning : experiment.warnings) complain("warning: " + warning);

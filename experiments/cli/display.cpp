@@ -31,7 +31,8 @@ std::string ProgressDisplay::figures(const Progress& progress, bool with_samples
   std::string text = with_samples ? fmt::format("{} samples  ", progress.samples) : "";
   if (progress.steps == 0) return text + "no commit yet";
   text += fmt::format("loss {:.4g}", progress.loss);
-  if (!std::isnan(progress.accuracy)) text += fmt::format("  accuracy {:.1f}%", 100 * progress.accuracy);
+  if (!std::isnan(progress.accuracy))
+    text += fmt::format("  accuracy {:.1f}%", 100 * progress.accuracy);
   return text + fmt::format("  staleness {:.1f}", progress.mean_staleness());
 }
 

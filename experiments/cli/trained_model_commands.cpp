@@ -31,7 +31,8 @@ fs::path output_of(const Arguments& arguments, std::string_view usage) {
   std::error_code ignored;
   if (!path.has_filename() || path.extension() == ".h5" ||
       (fs::exists(path, ignored) && !fs::is_regular_file(path, ignored))) {
-    throw InputError("--out {} is no plain file, or named like a run: choose another", path.string());
+    throw InputError("--out {} is no plain file, or named like a run: choose another",
+                     path.string());
   }
   if (fs::exists(path, ignored) && !arguments.force) {
     throw InputError("{} exists: choose another name, or add --force to replace it", path.string());
@@ -54,7 +55,8 @@ TrainedModel load(const Arguments& arguments, Given moved, const fs::path& out) 
     if (name == "model.name") continue;
     throw InputError("{} is fixed by the run: remove it (for moved data, give --trained-on)", name);
   }
-  if (arguments.options.has("trained-on")) moved["data.name"] = arguments.options.text("trained-on");
+  if (arguments.options.has("trained-on"))
+    moved["data.name"] = arguments.options.text("trained-on");
   TrainedModel trained = load_trained_model(arguments.positional.front(), moved);
   refuse_to_replace(arguments.positional.front(), out);
   if (!trained.task->blueprint) refuse_to_replace(trained.task->name, out);
@@ -68,8 +70,8 @@ int export_command(const Words& words) {
   constexpr std::string_view usage = "export RUN.h5 --out MODEL.pt";
   const Arguments arguments = parse_arguments(words, {trained_on()});
   if (arguments.help) {
-    fmt::print("Usage: parasol {}\n\nWrites the final model as TorchScript, in eval mode.\n{}", usage,
-               shared_help);
+    fmt::print("Usage: parasol {}\n\nWrites the final model as TorchScript, in eval mode.\n{}",
+               usage, shared_help);
     return exit_finished;
   }
   const fs::path out = output_of(arguments, usage);
@@ -84,8 +86,8 @@ int export_command(const Words& words) {
 
 int predict_command(const Words& words) {
   constexpr std::string_view usage = "predict RUN.h5 --data PATH --out FILE";
-  const Arguments arguments =
-      parse_arguments(words, {trained_on(), Setting::text("split", "").one_of({"train", "val", "test"})});
+  const Arguments arguments = parse_arguments(
+      words, {trained_on(), Setting::text("split", "").one_of({"train", "val", "test"})});
   if (arguments.help) {
     fmt::print(
         "Usage: parasol {}\n\n"
@@ -102,11 +104,13 @@ int predict_command(const Words& words) {
   refuse_to_replace(data.mapped(), out);
   const Settings& options = arguments.options;
   const TrainedModel trained = load(arguments, given, out);
-  const auto outputs = predict(trained, data.mapped(),
-                               options.has("split") ? std::optional(options.text("split")) : std::nullopt);
+  const auto outputs =
+      predict(trained, data.mapped(),
+              options.has("split") ? std::optional(options.text("split")) : std::nullopt);
   write_predictions(out, outputs, *trained.task);
   for (const auto& [name, tensor] : outputs) {
-    fmt::print("{}\n", one_line(fmt::format("{}: {} {}", out.string(), name, shape_text(tensor.sizes()))));
+    fmt::print("{}\n",
+               one_line(fmt::format("{}: {} {}", out.string(), name, shape_text(tensor.sizes()))));
   }
   return exit_finished;
 }

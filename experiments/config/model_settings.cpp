@@ -48,18 +48,17 @@ std::vector<Setting> reading_settings() {
 }
 
 std::vector<Setting> preparing_settings() {
-  return {
-      Setting::flag("data.channels-last", "images are stored as height, width, channels"),
-      Setting::reals("data.shape", "gives each example this shape").at_least(1).at_most(1e9),
-      Setting::text("data.input-type",
-                    "float or integer, unscaled; for several inputs, NAME=TYPE,...; by default "
-                    "bytes are pixels"),
-      size("data.downscale", "learn to enlarge the images by this factor", 64).at_least(2),
-      Setting::flag("data.encode-labels", "number the distinct labels from 0"),
-      Setting::flag("data.standardize", "to the training set's mean and deviation"),
-      size("data.crop", "train on random squares of this side", 1e5),
-      size("data.pad", "add zeros on each side, and then crop at random", 1e4),
-      Setting::flag("data.flip", "mirror half of the training images, left to right")};
+  return {Setting::flag("data.channels-last", "images are stored as height, width, channels"),
+          Setting::reals("data.shape", "gives each example this shape").at_least(1).at_most(1e9),
+          Setting::text("data.input-type",
+                        "float or integer, unscaled; for several inputs, NAME=TYPE,...; by default "
+                        "bytes are pixels"),
+          size("data.downscale", "learn to enlarge the images by this factor", 64).at_least(2),
+          Setting::flag("data.encode-labels", "number the distinct labels from 0"),
+          Setting::flag("data.standardize", "to the training set's mean and deviation"),
+          size("data.crop", "train on random squares of this side", 1e5),
+          size("data.pad", "add zeros on each side, and then crop at random", 1e4),
+          Setting::flag("data.flip", "mirror half of the training images, left to right")};
 }
 
 std::vector<Setting> dividing_settings() {
@@ -74,7 +73,8 @@ std::vector<Setting> dividing_settings() {
       Setting::real("data.alpha", "dirichlet: the lower, the less alike the parts; by default 0.5")
           .at_least(1e-6)
           .at_most(1e9),
-      Setting::real("data.test", "share to hold out if there is no test set; by default 0.2, or 0.05 of a text")
+      Setting::real("data.test",
+                    "share to hold out if there is no test set; by default 0.2, or 0.05 of a text")
           .above(0)
           .below(1),
       Setting::real("data.validation", "share of the training set to hold out, for val_*")
@@ -143,7 +143,8 @@ void resolve_model(Resolver& resolver) {
   }
   if (!settings.has("data.shape")) return;
   for (const double extent : settings.reals("data.shape")) {
-    if (extent != std::floor(extent)) throw InputError("data.shape has {}: give whole numbers", extent);
+    if (extent != std::floor(extent))
+      throw InputError("data.shape has {}: give whole numbers", extent);
   }
 }
 

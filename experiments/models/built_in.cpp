@@ -29,7 +29,8 @@ struct Request {
 
   /// The expression, under dropout if there is any.
   std::string dropped(const std::string& value) const {
-    return dropout == 0 ? value : fmt::format("torch.dropout({}, {}, self.training)", value, dropout);
+    return dropout == 0 ? value
+                        : fmt::format("torch.dropout({}, {}, self.training)", value, dropout);
   }
   /// Grey images may come without their channel axis.
   std::string with_channels() const {
@@ -65,8 +66,8 @@ Blueprint cnn(const Request& request) {
   for (const std::int64_t channels : std::span(request.sizes).first(request.sizes.size() - 1)) {
     parts.push_back(
         layers::convolution(fmt::format("conv{}", parts.size() + 1), shape[0], channels));
-    body += fmt::format("x = torch.max_pool2d(self.{}.forward(x), [2, 2]).relu()\n",
-                        parts.back().name);
+    body +=
+        fmt::format("x = torch.max_pool2d(self.{}.forward(x), [2, 2]).relu()\n", parts.back().name);
     shape = {channels, shape[1] / 2, shape[2] / 2};
   }
   if (shape[1] == 0 || shape[2] == 0) {
@@ -86,7 +87,8 @@ class Chain {
   Chain(std::vector<Blueprint>& parts, std::string& body) : parts_(parts), body_(body) {}
 
   void add(std::vector<Blueprint> inner, const std::string& source) {
-    parts_.push_back(composite("Block", fmt::format("block{}", ++count_), std::move(inner), source));
+    parts_.push_back(
+        composite("Block", fmt::format("block{}", ++count_), std::move(inner), source));
     body_ += fmt::format("x = self.{}.forward(x)\n", parts_.back().name);
   }
 
@@ -105,7 +107,8 @@ Blueprint resnet20(const Request& request) {
     return layer;
   };
   std::int64_t width = request.sizes[0];
-  std::vector parts{convolution("conv", request.input[0], width, 1), layers::batch_norm("bn", width)};
+  std::vector parts{convolution("conv", request.input[0], width, 1),
+                    layers::batch_norm("bn", width)};
   std::string body = request.with_channels() + "x = self.bn.forward(self.conv.forward(x)).relu()\n";
   Chain blocks(parts, body);
   for (int block = 0; block < 9; ++block) {
@@ -134,8 +137,9 @@ Blueprint edsr(const Request& request) {
   std::string body = request.with_channels() + "start = self.conv.forward(x)\nx = start\n";
   Chain blocks(parts, body);
   for (std::int64_t left = checked_depth(request.sizes[0]); left > 0; --left) {
-    blocks.add({layers::convolution("conv1", width, width), layers::convolution("conv2", width, width)},
-               "return x + self.conv2.forward(self.conv1.forward(x).relu())");
+    blocks.add(
+        {layers::convolution("conv1", width, width), layers::convolution("conv2", width, width)},
+        "return x + self.conv2.forward(self.conv1.forward(x).relu())");
   }
   parts.push_back(layers::convolution("merge", width, width));
   parts.push_back(layers::convolution("head", width, colours * request.outputs * request.outputs));
@@ -185,7 +189,8 @@ Blueprint transformer(const Request& request) {
   }
   parts.push_back(layers::layer_norm("norm", width));
   parts.push_back(layers::linear("head", width, request.outputs));
-  return composite("Transformer", "", parts, body + "return self.head.forward(self.norm.forward(x))");
+  return composite("Transformer", "", parts,
+                   body + "return self.head.forward(self.norm.forward(x))");
 }
 
 struct Family {
@@ -246,11 +251,15 @@ BuiltIn::BuiltIn(std::string_view name) : family(family_of(name)) {
   sizes.insert(sizes.end(), known.sizes.begin() + std::ssize(sizes), known.sizes.end());
 }
 
-std::string BuiltIn::full_name() const { return fmt::format("{}:{}", family, fmt::join(sizes, ",")); }
+std::string BuiltIn::full_name() const {
+  return fmt::format("{}:{}", family, fmt::join(sizes, ","));
+}
 
 BuiltIn::Use BuiltIn::use() const { return families().at(family).use; }
 
-bool BuiltIn::takes_dropout() const { return families().at(family).takes_dropout && !sizes.empty(); }
+bool BuiltIn::takes_dropout() const {
+  return families().at(family).takes_dropout && !sizes.empty();
+}
 
 Blueprint BuiltIn::design(const Shape& input, std::int64_t outputs, double dropout) const {
   return families().at(family).design(

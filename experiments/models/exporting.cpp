@@ -22,32 +22,37 @@ std::string standardising_source(const Task& task, Blueprint& wrapper) {
     const Array& input = task.data.train.inputs[argument.array];
     if (!input.mean.defined()) continue;
     // One number must not give a flattened input more axes.
-    const auto bare = [](const Tensor& tensor) { return tensor.numel() == 1 ? tensor.reshape({}) : tensor; };
+    const auto bare = [](const Tensor& tensor) {
+      return tensor.numel() == 1 ? tensor.reshape({}) : tensor;
+    };
     wrapper.buffers.push_back({.name = "mean_" + argument.name, .tensor = bare(input.mean)});
     wrapper.buffers.push_back({.name = "std_" + argument.name, .tensor = bare(input.deviation)});
     // TorchScript numbers float64 and float32 so.
-    source += fmt::format("  {0} = (({0}.to(7) - self.mean_{0}) / self.std_{0}).to(6)\n", argument.name);
+    source +=
+        fmt::format("  {0} = (({0}.to(7) - self.mean_{0}) / self.std_{0}).to(6)\n", argument.name);
   }
   return source;
 }
 
 std::string blending_source(const Task& task, std::size_t members) {
-  const auto outputs = task.network ? try_predicting(task, sample_batch(task, 2, false))
-                                    : std::vector<Output>(1);
+  const auto outputs =
+      task.network ? try_predicting(task, sample_batch(task, 2, false)) : std::vector<Output>(1);
   std::vector<std::string> results;
   for (const Head& head : task.heads) {
     std::vector<std::string> parts;
     for (std::size_t i = 0; i < members; ++i) {
       parts.push_back(fmt::format("result{}_{}", i, outputs[head.output].selector));
     }
-    const std::string blend = head.blend_source(fmt::format("[{}]", fmt::join(parts, ", ")), members);
+    const std::string blend =
+        head.blend_source(fmt::format("[{}]", fmt::join(parts, ", ")), members);
     if (task.heads.size() == 1) return blend;
     results.push_back(fmt::format("{:?}: {}", head.name, blend));
   }
   return fmt::format("{{{}}}", fmt::join(results, ", "));
 }
 
-std::optional<Blueprint> wrapper_for(const Task& task, const Network& network, std::size_t members) {
+std::optional<Blueprint> wrapper_for(const Task& task, const Network& network,
+                                     std::size_t members) {
   Blueprint wrapper{.kind = "Exported"};
   std::string body = standardising_source(task, wrapper);
   if (body.empty() && members == 1) return std::nullopt;
@@ -63,8 +68,8 @@ std::optional<Blueprint> wrapper_for(const Task& task, const Network& network, s
     body += fmt::format("  result{0}_ = self.member{0}.{1}({2})\n", i, call.method,
                         fmt::join(passed, ", "));
   }
-  wrapper.source = fmt::format("def forward(self, {}):\n{}  return {}\n", fmt::join(names, ", "), body,
-                               members == 1 ? "result0_" : blending_source(task, members));
+  wrapper.source = fmt::format("def forward(self, {}):\n{}  return {}\n", fmt::join(names, ", "),
+                               body, members == 1 ? "result0_" : blending_source(task, members));
   return wrapper;
 }
 

@@ -92,7 +92,8 @@ Tensor Head::blend(const std::vector<Tensor>& outputs) const {
 std::string Head::blend_source(const std::string& list, std::size_t members) const {
   const std::string all = fmt::format("torch.stack({}, -1)", list);
   if (loss == Loss::cross_entropy) {
-    return fmt::format("{}.log_softmax({}).logsumexp([-1]) - {}", all, class_axis, std::log(members));
+    return fmt::format("{}.log_softmax({}).logsumexp([-1]) - {}", all, class_axis,
+                       std::log(members));
   }
   if (loss != Loss::binary_cross_entropy) return all + ".mean([-1])";
   return fmt::format(

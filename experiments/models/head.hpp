@@ -40,7 +40,9 @@ struct Head {
   std::int64_t class_axis = 1;
   Subject subject = Subject::other;
 
-  bool classifies() const { return loss == Loss::cross_entropy || loss == Loss::binary_cross_entropy; }
+  bool classifies() const {
+    return loss == Loss::cross_entropy || loss == Loss::binary_cross_entropy;
+  }
 
   /// The mean loss, without `weight`.
   Tensor score(const Tensor& outputs, const Tensor& targets, Tally& tally) const;

@@ -42,7 +42,9 @@ void check_labels(Dataset& data, std::size_t target) {
                   "which is out of range: number the classes from 0, add --data.encode-labels, or "
                   "give --loss mse",
                   [](const Tensor& block) {
-                    return block.lt(0).logical_and(block.ne(ignored_label)).logical_or(block.ge(most_classes));
+                    return block.lt(0)
+                        .logical_and(block.ne(ignored_label))
+                        .logical_or(block.ge(most_classes));
                   });
   }
 }
@@ -100,8 +102,8 @@ std::int64_t find_class_axis(const Head& head, const Task& task, const Shape& ou
                              const Shape& target, std::optional<std::int64_t> given) {
   const auto last = std::ssize(output);
   if (last == 0) {
-    throw InputError("{} gives one number for each example: give --loss binary-cross-entropy or mse",
-                     task.name);
+    throw InputError(
+        "{} gives one number for each example: give --loss binary-cross-entropy or mse", task.name);
   }
   const auto fits = [&](std::int64_t axis) {
     Shape rest = output;
@@ -128,8 +130,10 @@ void fit_classes(Head& head, Task& task, const Shape& output, const Shape& targe
   head.class_axis = find_class_axis(head, task, output, target, class_axis);
   const std::int64_t classes = output[static_cast<std::size_t>(head.class_axis - 1)];
   if (classes == 1) {
-    throw InputError("{} gives one score, which cross-entropy cannot rank: give --loss binary-cross-entropy or mse",
-                     task.name);
+    throw InputError(
+        "{} gives one score, which cross-entropy cannot rank: give --loss binary-cross-entropy or "
+        "mse",
+        task.name);
   }
   if (output == target && !data.is_text()) {
     check_probabilities(data, head.target);
@@ -138,11 +142,12 @@ void fit_classes(Head& head, Task& task, const Shape& output, const Shape& targe
   }
   if (output == target) refuse_shapes(head, task, output, target);
   if (count_classes(data, head.target) > classes) {
-    refuse_values(data, head.target,
-                  fmt::format("but {} scores {} classes: widen its last layer, or number the classes "
-                              "from 0 with --data.encode-labels",
-                              task.name, classes),
-                  [&](const Tensor& block) { return block.ge(classes); });
+    refuse_values(
+        data, head.target,
+        fmt::format("but {} scores {} classes: widen its last layer, or number the classes "
+                    "from 0 with --data.encode-labels",
+                    task.name, classes),
+        [&](const Tensor& block) { return block.ge(classes); });
   }
   encode(data, head.target, Encoding::integer);
   if (data.is_text()) {
@@ -157,7 +162,8 @@ std::size_t find_output(const Head& head, const Task& task, const std::vector<Ou
   std::vector<std::string> names(outputs.size());
   std::ranges::transform(outputs, names.begin(), &Output::name);
   throw InputError(
-      "{} returns {}, and no output called {}: return a dict, or name a tuple's parts in order with "
+      "{} returns {}, and no output called {}: return a dict, or name a tuple's parts in order "
+      "with "
       "--model.outputs, from {}",
       task.name, outputs.size() == 1 ? "one tensor" : fmt::format("[{}]", fmt::join(names, ", ")),
       head.name, fmt::join(names_of(task.data.train.targets), ","));
@@ -230,7 +236,8 @@ void fit_heads(Task& task, const std::vector<Output>& outputs, const Examples& b
     const Tensor& output = outputs[head.output].tensor;
     const Tensor& target = batch.targets[head.target];
     if (!output.defined() || output.scalar_type() != at::kFloat) {
-      throw InputError("{} returns no float32 tensor for {}: return its scores", task.name, head.name);
+      throw InputError("{} returns no float32 tensor for {}: return its scores", task.name,
+                       head.name);
     }
     if (output.dim() == 0 || output.size(0) != target.size(0)) {
       throw InputError(

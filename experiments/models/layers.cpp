@@ -82,9 +82,10 @@ Blueprint layer_norm(std::string name, std::int64_t width) {
 }
 
 Blueprint embedding(std::string name, std::int64_t count, std::int64_t width) {
-  return leaf("Embedding", std::move(name),
-              {{.name = "weight", .shape = {count, width}, .draw = Weight::Draw::normal, .scale = 1}},
-              "return torch.embedding(self.weight, x)");
+  return leaf(
+      "Embedding", std::move(name),
+      {{.name = "weight", .shape = {count, width}, .draw = Weight::Draw::normal, .scale = 1}},
+      "return torch.embedding(self.weight, x)");
 }
 
 Blueprint lstm(std::string name, std::int64_t inputs, std::int64_t hidden, std::int64_t depth,

@@ -20,7 +20,8 @@ Score cross_entropy(Tensor& logits, const Tensor& labels) {
   auto* row_logits = logits.data_ptr<float>();
   double loss = 0;
   double correct = 0;
-  for (const std::int64_t label : std::span(labels.const_data_ptr<std::int64_t>(), static_cast<std::size_t>(labels.numel()))) {
+  for (const std::int64_t label :
+       std::span(labels.const_data_ptr<std::int64_t>(), static_cast<std::size_t>(labels.numel()))) {
     const std::span values(row_logits, static_cast<std::size_t>(classes));
     float& truth = row_logits[label];
     const float& best = *std::ranges::max_element(values);

@@ -70,7 +70,8 @@ Score Model::differentiate(const Tensor& weights, const Tensor& buffers, const E
   const auto slopes = gradients_of(loss, values.weights);
   std::int64_t offset = 0;
   for (std::size_t i = 0; i < slopes.size(); ++i) {
-    const Tensor part = gradient.narrow(0, offset, values.weights[i].numel()).view(task_->shapes[i]);
+    const Tensor part =
+        gradient.narrow(0, offset, values.weights[i].numel()).view(task_->shapes[i]);
     offset += part.numel();
     if (slopes[i].defined()) {
       part.copy_(slopes[i].to_dense());
@@ -137,7 +138,8 @@ void Model::score(const ModelState& state, const Examples& batch, std::uint64_t 
   }
   if (task_->own_loss) {
     if (!state.members.empty()) {
-      throw ModelError("a model's own loss cannot score an ensemble's mean prediction: give --loss");
+      throw ModelError(
+          "a model's own loss cannot score an ensemble's mean prediction: give --loss");
     }
     const auto values = unpack(state.weights, state.buffers, false);
     const auto result = task_->run(*task_->own_loss, values, batch, false, seed);
@@ -184,8 +186,8 @@ std::vector<Head::Reading> Model::readings(const Totals& totals) const {
 
 std::vector<Head::Reading> Model::measure(const ModelState& state, const Split& split) const {
   Totals totals{.heads = std::vector<Tally>(task_->heads.size())};
-  for_each_batch(split,
-                 [&](const Examples& batch, std::uint64_t seed) { score(state, batch, seed, totals); });
+  for_each_batch(
+      split, [&](const Examples& batch, std::uint64_t seed) { score(state, batch, seed, totals); });
   return readings(totals);
 }
 

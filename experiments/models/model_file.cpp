@@ -12,7 +12,8 @@ namespace {
 
 void check_is_torchscript(const std::filesystem::path& path, std::string_view bytes) {
   const std::string name = path.string();
-  const auto members = bytes.starts_with("PK") ? ZipArchive(path).names() : std::vector<std::string>{};
+  const auto members =
+      bytes.starts_with("PK") ? ZipArchive(path).names() : std::vector<std::string>{};
   const auto has = [&](std::string_view end) {
     return std::ranges::any_of(members, [&](const auto& member) { return member.ends_with(end); });
   };

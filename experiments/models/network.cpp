@@ -31,8 +31,7 @@ ModelError current_error() {
   const std::string_view all = trimmed(text);
   const bool traceback = all.find("Traceback") != std::string_view::npos;
   const auto cause = all.rfind("Error: ");
-  const std::string_view rest =
-      traceback ? all.substr(all.rfind('\n', cause) + 1) : all;
+  const std::string_view rest = traceback ? all.substr(all.rfind('\n', cause) + 1) : all;
   return ModelError(std::string(trimmed(rest.substr(0, rest.find('\n')))));
 }
 
@@ -92,7 +91,8 @@ std::vector<Output> outputs_of(const IValue& value) {
       add(entry.value(), key, fmt::format("[{:?}]", key));
     }
   } else if (value.isTuple() || value.isList()) {
-    const auto items = value.isList() ? value.toListRef().vec() : value.toTupleRef().elements().vec();
+    const auto items =
+        value.isList() ? value.toListRef().vec() : value.toTupleRef().elements().vec();
     const auto fields = value.isTuple() ? value.toTupleRef().type()->schema() : nullptr;
     for (std::size_t i = 0; i < items.size(); ++i) {
       add(items[i], fields ? fields->arguments()[i].name() : std::to_string(i),
@@ -146,8 +146,8 @@ bool has_fixed_mode(const jit::Node& node) {
   };
   const auto rate = constant("p") ? constant("p") : constant("dropout");
   const auto statistics = constant("running_mean");
-  const bool idle = (rate && rate->isDouble() && rate->toDouble() == 0) ||
-                    (statistics && statistics->isNone());
+  const bool idle =
+      (rate && rate->isDouble() && rate->toDouble() == 0) || (statistics && statistics->isNone());
   return !idle && (constant("train") || constant("training"));
 }
 
@@ -262,7 +262,8 @@ Network::Network(std::string_view archive) {
 
 Network::Network(const Blueprint& blueprint)
     : script_(
-          std::make_unique<Script>(compiled(blueprint, std::make_shared<jit::CompilationUnit>()))) {}
+          std::make_unique<Script>(compiled(blueprint, std::make_shared<jit::CompilationUnit>()))) {
+}
 
 Network::~Network() = default;
 

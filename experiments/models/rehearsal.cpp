@@ -67,8 +67,9 @@ void find_moving_buffers(Task& task, const std::vector<Tensor>& after) {
                          !after[index].to(initial.scalar_type()).allclose(initial, 0, 0, true);
     const bool averages = !initial.is_complex() && initial.isfinite().all().item<bool>();
     if (changed && !averages) {
-      throw InputError("the buffer {} of {} starts at a value that cannot be averaged: make it finite",
-                       name, task.name);
+      throw InputError(
+          "the buffer {} of {} starts at a value that cannot be averaged: make it finite", name,
+          task.name);
     }
     if (changed || (averages && initial.numel() <= small_buffer)) {
       task.moving_buffers.push_back(index);
@@ -109,10 +110,10 @@ void note_fixed_mode(Task& task, const Network::Result& evaluated) {
         "it with parasol.save_model(module, path), and pass self.training to functions",
         task.name, fixed));
   } else if (evaluated.drew_random_numbers) {
-    task.warnings.push_back(fmt::format(
-        "{} draws random numbers in evaluation: if that is dropout, write it with "
-        "parasol.save_model(module, path) rather than by tracing",
-        task.name));
+    task.warnings.push_back(
+        fmt::format("{} draws random numbers in evaluation: if that is dropout, write it with "
+                    "parasol.save_model(module, path) rather than by tracing",
+                    task.name));
   }
 }
 
@@ -158,9 +159,9 @@ void rehearse(Task& task) {
   note_probabilities(task, three.result.outputs);
   note_fixed_mode(task, evaluation.result);
   if (!three.result.lost_attribute.empty()) {
-    task.warnings.push_back(
-        fmt::format("{} sets self.{}, which is forgotten after each step: make it a buffer to keep it",
-                    task.name, three.result.lost_attribute));
+    task.warnings.push_back(fmt::format(
+        "{} sets self.{}, which is forgotten after each step: make it a buffer to keep it",
+        task.name, three.result.lost_attribute));
   }
   if (!shared_random_state().equal(shared_before)) {
     task.warnings.push_back(fmt::format(

@@ -36,7 +36,8 @@ Examples Task::batch(const Split& split, std::span<const std::int64_t> examples,
 Tensor Task::initial_weights(std::int64_t seed) const {
   if (blueprint) return blueprint->initial_weights(seed);
   std::vector<Tensor> parts;
-  for (const auto& [key, weight] : network->weights()) parts.push_back(weight.detach().reshape({-1}));
+  for (const auto& [key, weight] : network->weights())
+    parts.push_back(weight.detach().reshape({-1}));
   return at::cat(parts);
 }
 
@@ -76,10 +77,12 @@ Tensor Task::pack_buffers(const std::vector<Tensor>& buffers) const {
     const auto& [key, initial] = network->buffers()[index];
     const bool moves = std::ranges::binary_search(moving_buffers, index);
     if (buffers[index].sizes() != initial.sizes()) {
-      throw ModelError(fmt::format("it resizes the buffer {}: give that its full size at once", key));
+      throw ModelError(
+          fmt::format("it resizes the buffer {}: give that its full size at once", key));
     }
     if (!moves && !buffers[index].is_same(initial)) {
-      throw ModelError(fmt::format("it changes the buffer {} only at times: do so in every step", key));
+      throw ModelError(
+          fmt::format("it changes the buffer {} only at times: do so in every step", key));
     }
     if (moves) parts.push_back(buffers[index].detach().to(at::kDouble).reshape({-1}));
   }

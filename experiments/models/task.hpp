@@ -78,7 +78,8 @@ struct Task {
   /// Runs the network, and names its outputs.
   Network::Result run(const Call& call, const Network::Values& values, const Examples& batch,
                       bool training, std::uint64_t seed = 0) const;
-  /// The loss to minimise, from what own_loss or else predicting returned. `tallies` are the heads'.
+  /// The loss to minimise, from what own_loss or else predicting returned. `tallies` are the
+  /// heads'.
   Tensor loss(const std::vector<Output>& outputs, const Examples& batch,
               std::vector<Tally>& tallies) const;
   const Call& training_call() const { return own_loss ? *own_loss : *predicting; }

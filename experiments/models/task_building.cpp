@@ -56,8 +56,8 @@ void finish_inputs(Task& task, const Settings& settings) {
 }
 
 std::vector<std::optional<Value>> given_input_types(const Dataset& data, const Settings& settings) {
-  return values_by_name(
-      settings, Setting::text("data.input-type", "").one_of({"float", "integer"}), data.train.inputs);
+  return values_by_name(settings, Setting::text("data.input-type", "").one_of({"float", "integer"}),
+                        data.train.inputs);
 }
 
 Shape image_shape(const BuiltIn& model, Shape shape, const std::string& origin) {
@@ -79,7 +79,8 @@ struct Sizing {
   std::int64_t outputs = 0;
 };
 
-Sizing size_for_tokens(const BuiltIn& model, Dataset& data, const Shape& input, const Shape& target) {
+Sizing size_for_tokens(const BuiltIn& model, Dataset& data, const Shape& input,
+                       const Shape& target) {
   const Array& tokens = data.train.inputs.front();
   const Extent extent = extent_of(data.input(0));
   if (input.size() != 1 || target != input || extent.low < 0 || extent.high >= 1e6) {
@@ -88,7 +89,8 @@ Sizing size_for_tokens(const BuiltIn& model, Dataset& data, const Shape& input, 
         "{}: choose another model",
         model.family, tokens.origin, shape_text(input), shape_text(target));
   }
-  const std::int64_t seen = std::max(count_classes(data, 0), 1 + static_cast<std::int64_t>(extent.high));
+  const std::int64_t seen =
+      std::max(count_classes(data, 0), 1 + static_cast<std::int64_t>(extent.high));
   return {.input = input, .outputs = data.kind == Dataset::Kind::bytes ? byte_values : seen};
 }
 
@@ -103,8 +105,9 @@ Sizing size_for(const BuiltIn& model, Task& task) {
   if (model.use() == BuiltIn::Use::upscaling) {
     const std::int64_t factor = target.size() < 2 ? 0 : target.back() / input[2];
     if (factor == 0) {
-      throw InputError("edsr needs targets that are larger images than those of {}: add --data.downscale 2",
-                       origin);
+      throw InputError(
+          "edsr needs targets that are larger images than those of {}: add --data.downscale 2",
+          origin);
     }
     return {.input = input, .outputs = factor};
   }
@@ -144,16 +147,21 @@ void fit_built_in(Task& task, const Settings& settings, double most_bytes) {
         data.train.inputs.front().origin);
   }
   if (data.is_text() && !reads_tokens) {
-    throw InputError("{} is read as text, which {} cannot model: give lstm or transformer, or for a table data.labels",
-                     data.train.inputs.front().origin, model.family);
+    throw InputError(
+        "{} is read as text, which {} cannot model: give lstm or transformer, or for a table "
+        "data.labels",
+        data.train.inputs.front().origin, model.family);
   }
   const bool typed = given_input_types(data, settings).front().has_value();
   const bool bytes = data.train.inputs.front().holds_bytes();
   if (typed && (reads_tokens || !bytes || settings.text("data.input-type").ends_with("integer"))) {
-    throw InputError("data.input-type has no effect on {} with these data: remove it", model.family);
+    throw InputError("data.input-type has no effect on {} with these data: remove it",
+                     model.family);
   }
   encode_input(data, 0,
-               reads_tokens ? Encoding::integer : bytes && !typed ? Encoding::pixels : Encoding::real);
+               reads_tokens      ? Encoding::integer
+               : bytes && !typed ? Encoding::pixels
+                                 : Encoding::real);
   finish_inputs(task, settings);
   task.heads = choose_heads(data, settings);
 
@@ -179,7 +187,8 @@ void fit_built_in(Task& task, const Settings& settings, double most_bytes) {
 }
 
 /// Arrays go to the arguments of their names. What is left over goes by order, if that is plain.
-std::optional<Call> match_arguments(const Task& task, const std::string& method, bool with_targets) {
+std::optional<Call> match_arguments(const Task& task, const std::string& method,
+                                    bool with_targets) {
   Call call{.method = method};
   auto open = task.network->arguments(method);
   const auto assign = [&](auto place, Call::Argument argument) {
@@ -217,7 +226,8 @@ std::optional<Call> match_arguments(const Task& task, const std::string& method,
   std::vector<std::string> names;
   for (const auto& argument : task.network->arguments(method)) names.push_back(argument.name);
   throw InputError(
-      "{} has {}({}), and {} the inputs [{}] and targets [{}]: name the arrays x_train.ARGUMENT, or "
+      "{} has {}({}), and {} the inputs [{}] and targets [{}]: name the arrays x_train.ARGUMENT, "
+      "or "
       "if it computes its loss, add --loss model",
       task.name, method, fmt::join(names, ", "), task.data.files.front().string(),
       fmt::join(names_of(task.data.train.inputs), ", "),
@@ -254,7 +264,8 @@ void encode_for_own_loss(Dataset& data) {
 }
 
 /// Beside a model's own loss, a head for each target whose classes forward() scores.
-void add_measuring_heads(Task& task, const Examples& batch, std::optional<std::int64_t> class_axis) {
+void add_measuring_heads(Task& task, const Examples& batch,
+                         std::optional<std::int64_t> class_axis) {
   std::vector<Head> fitting;
   for (std::size_t i = 0; task.predicting && i < task.data.train.targets.size(); ++i) {
     if (task.data.train.targets[i].encoding != Encoding::integer) continue;
@@ -265,7 +276,8 @@ void add_measuring_heads(Task& task, const Examples& batch, std::optional<std::i
     } catch (const InputError&) {
       continue;
     }
-    if (trial.data.train.targets[i].encoding == Encoding::integer) fitting.push_back(trial.heads[0]);
+    if (trial.data.train.targets[i].encoding == Encoding::integer)
+      fitting.push_back(trial.heads[0]);
   }
   task.heads = fitting;
 }
@@ -274,13 +286,14 @@ void fit_file(Task& task, const Settings& settings, const ModelFile& file) {
   Dataset& data = task.data;
   task.network = file.network;
   task.hash = file.hash;
-  for (const auto& [key, weight] : file.network->weights()) task.shapes.push_back(weight.sizes().vec());
+  for (const auto& [key, weight] : file.network->weights())
+    task.shapes.push_back(weight.sizes().vec());
   const auto types = given_input_types(data, settings);
   for (std::size_t i = 0; i < types.size(); ++i) {
     encode_input(data, i,
-                 !types[i]                      ? usual_encoding(data, data.train.inputs[i])
+                 !types[i]                       ? usual_encoding(data, data.train.inputs[i])
                  : to_text(*types[i]) == "float" ? Encoding::real
-                                                : Encoding::integer);
+                                                 : Encoding::integer);
   }
   finish_inputs(task, settings);
 
@@ -292,7 +305,8 @@ void fit_file(Task& task, const Settings& settings, const ModelFile& file) {
     task.own_loss = match_arguments(task, method, true);
     if (!task.own_loss) refuse_arguments(task, method);
     if (settings.has("loss-weights")) {
-      throw InputError("loss-weights has no effect, since {} computes its loss: remove it", task.name);
+      throw InputError("loss-weights has no effect, since {} computes its loss: remove it",
+                       task.name);
     }
     encode_for_own_loss(data);
   } else if (!task.predicting) {
@@ -303,7 +317,8 @@ void fit_file(Task& task, const Settings& settings, const ModelFile& file) {
 
   const Examples batch = sample_batch(task, 3, /*training=*/false);
   if (!task.predicting && settings.has("model.outputs")) {
-    throw InputError("model.outputs has no effect, since {} computes its loss: remove it", task.name);
+    throw InputError("model.outputs has no effect, since {} computes its loss: remove it",
+                     task.name);
   }
   name_outputs(task, settings, batch);
   std::optional<std::int64_t> class_axis;

@@ -95,8 +95,9 @@ fs::path locate_dataset(const std::string& name) {
         lowercase(name), own.string());
   }
   if (std::error_code ignored; fs::exists(name, ignored)) return name;
-  throw InputError("there is no dataset, file or folder '{}': check the path, or did you mean '{}'?",
-                   name, nearest_spelling(name, dataset_names()));
+  throw InputError(
+      "there is no dataset, file or folder '{}': check the path, or did you mean '{}'?", name,
+      nearest_spelling(name, dataset_names()));
 }
 
 ReadOptions read_options(const Settings& settings) {
@@ -106,7 +107,8 @@ ReadOptions read_options(const Settings& settings) {
                                   .mixed_labels = settings.has("data.encode-labels")},
                       .token_type = text("data.token-type")};
   if (settings.has("data.decimal")) {
-    options.columns.decimal = text("data.decimal") == "comma" ? DecimalMark::comma : DecimalMark::point;
+    options.columns.decimal =
+        text("data.decimal") == "comma" ? DecimalMark::comma : DecimalMark::point;
   }
   if (settings.has("data.sequence-length")) {
     options.sequence_length = settings.integer("data.sequence-length");
@@ -119,10 +121,10 @@ std::shared_ptr<const Dataset> read_data(Settings& settings, Inputs& inputs) {
   const fs::path path = locate_dataset(name);
   ReadOptions options = read_options(settings);
   const ColumnChoice& columns = options.columns;
-  const std::string key = fmt::format(
-      "{:?} {} {} {} {} {} {}", absolute_name(path), columns.labels, columns.features,
-      columns.decimal ? static_cast<int>(*columns.decimal) : -1, columns.mixed_labels,
-      options.sequence_length, options.token_type);
+  const std::string key =
+      fmt::format("{:?} {} {} {} {} {} {}", absolute_name(path), columns.labels, columns.features,
+                  columns.decimal ? static_cast<int>(*columns.decimal) : -1, columns.mixed_labels,
+                  options.sequence_length, options.token_type);
   auto data = inputs.once<Dataset>(key, [&] {
     options.most_bytes = available_memory();
     return read_dataset(path, options);

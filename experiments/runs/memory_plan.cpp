@@ -57,8 +57,10 @@ double moments_of(const Experiment& experiment) {
 double activation_bytes(const Training& training) {
   const Model* model = as_model(*training.objective);
   if (model == nullptr) return 0;
-  const auto batch = static_cast<double>(std::min(training.batches.batch_size, training.batches.examples));
-  const auto evaluated = static_cast<double>(std::min(model->evaluation_batch(), model->task().data.test.size()));
+  const auto batch =
+      static_cast<double>(std::min(training.batches.batch_size, training.batches.examples));
+  const auto evaluated =
+      static_cast<double>(std::min(model->evaluation_batch(), model->task().data.test.size()));
   return model->task().bytes_per_example * (activation_factor * batch + evaluated);
 }
 
@@ -70,7 +72,7 @@ std::vector<MemoryPart> plan_memory(const Experiment& experiment) {
   const double workers = training.workers();
   const double threads = std::min(experiment.settings.real("threads"), workers + 1);
   const OptimizerUse use = training.rule_info.optimizer_use;
-  const double moments = use == OptimizerUse::none ? workers
+  const double moments = use == OptimizerUse::none        ? workers
                          : use == OptimizerUse::on_server ? moments_of(experiment)
                                                           : moments_of(experiment) * workers;
   const double residuals = training.compressor && training.error_feedback ? 1 : 0;

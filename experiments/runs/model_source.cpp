@@ -41,7 +41,8 @@ std::shared_ptr<const ModelFile> load_model_file(Settings& settings, Inputs& inp
 
 ModelState load_start(Experiment& experiment, const Task& task, Inputs& inputs) {
   const std::string path = absolute_name(experiment.settings.text("init"));
-  const auto earlier = inputs.once<FinalState>(path, [&] { return read_final_state(RunReader(path)); });
+  const auto earlier =
+      inputs.once<FinalState>(path, [&] { return read_final_state(RunReader(path)); });
   if (earlier->model_hash != task.hash) {
     throw InputError(
         "init {} trained another model than {}, or for other shapes: give the same, or export it "
@@ -56,8 +57,10 @@ ModelState load_start(Experiment& experiment, const Task& task, Inputs& inputs) 
 }
 
 void check_target(const Settings& settings, const ObjectiveInfo& info) {
-  if (info.metrics[info.target_metric].name.ends_with("accuracy") && settings.real_or("target", 0) > 1) {
-    throw InputError("target cannot be {}: give a test accuracy from 0 to 1", settings.real("target"));
+  if (info.metrics[info.target_metric].name.ends_with("accuracy") &&
+      settings.real_or("target", 0) > 1) {
+    throw InputError("target cannot be {}: give a test accuracy from 0 to 1",
+                     settings.real("target"));
   }
 }
 
@@ -65,7 +68,8 @@ std::vector<std::int64_t> training_labels(const Task& task, const std::string& p
   const Split& train = task.data.train;
   const auto labels = std::ranges::find_if(train.targets, [&](const Array& target) {
     const auto head = std::ranges::find(task.heads, target.name, &Head::name);
-    const bool classes = head == task.heads.end() ? target.encoding == Encoding::integer : head->classifies();
+    const bool classes =
+        head == task.heads.end() ? target.encoding == Encoding::integer : head->classifies();
     return classes && target.width() == 1 && target.extent.whole;
   });
   if (labels == train.targets.end()) {
@@ -111,12 +115,13 @@ std::shared_ptr<const Objective> load_model(Experiment& experiment, Inputs& inpu
   if (!task->blueprint) experiment.files["model.name"] = {task->name};
   experiment.hashes["data_hash"] = task->data.hash;
   experiment.hashes["model_hash"] = task->hash;
-  experiment.warnings.insert(experiment.warnings.end(), task->warnings.begin(), task->warnings.end());
+  experiment.warnings.insert(experiment.warnings.end(), task->warnings.begin(),
+                             task->warnings.end());
   auto model = std::make_shared<Model>(
-      task, Model::Options{
-                .seed = settings.integer("seed"),
-                .evaluate_training_set = settings.flag("eval-train"),
-                .start = settings.has("init") ? load_start(experiment, *task, inputs) : ModelState{}});
+      task, Model::Options{.seed = settings.integer("seed"),
+                           .evaluate_training_set = settings.flag("eval-train"),
+                           .start = settings.has("init") ? load_start(experiment, *task, inputs)
+                                                         : ModelState{}});
   check_target(settings, model->info());
   return model;
 }
@@ -160,7 +165,8 @@ BatchPlan make_batch_plan(const Settings& settings, const Objective& objective) 
                        settings.real("epochs"), worker);
     }
   }
-  if (model != nullptr) check_no_batch_of_one(model->task(), plan, settings.real_or("epochs", never));
+  if (model != nullptr)
+    check_no_batch_of_one(model->task(), plan, settings.real_or("epochs", never));
   return plan;
 }
 

@@ -24,14 +24,18 @@ namespace fs = std::filesystem;
 
 std::string format_of(const fs::path& path) { return lowercase(path.extension().string()); }
 
-Split chosen_split(Dataset& data, const std::string& name, const std::optional<std::string>& split) {
+Split chosen_split(Dataset& data, const std::string& name,
+                   const std::optional<std::string>& split) {
   if (data.undivided) {
     if (split) throw InputError("--split has no effect, since {} has no splits: remove it", name);
     return data.train;
   }
   const std::string chosen = split.value_or("test");
-  const Split& found = chosen == "test" ? data.test : chosen == "val" ? data.validation : data.train;
-  if (found.empty()) throw InputError("{} has no {} set: choose another with --split", name, chosen);
+  const Split& found = chosen == "test"  ? data.test
+                       : chosen == "val" ? data.validation
+                                         : data.train;
+  if (found.empty())
+    throw InputError("{} has no {} set: choose another with --split", name, chosen);
   return found;
 }
 
@@ -50,11 +54,14 @@ void treat_as(Array& input, const Array& trained, bool any_size) {
     throw InputError("an example of {} is {}, and the model was trained on {}: store it so",
                      input.origin, shape_text(shape), shape_text(trained.shape()));
   }
-  const bool scaled = input.values.is_floating_point() && input.extent.low >= 0 && input.extent.high <= 1;
+  const bool scaled =
+      input.values.is_floating_point() && input.extent.low >= 0 && input.extent.high <= 1;
   const bool pixels = trained.encoding == Encoding::pixels;
   if (pixels && !input.holds_bytes() && !scaled) {
-    throw InputError("{} goes from {} to {}, and the model was trained on pixels: store uint8, or floats from 0 to 1",
-                     input.origin, input.extent.low, input.extent.high);
+    throw InputError(
+        "{} goes from {} to {}, and the model was trained on pixels: store uint8, or floats from 0 "
+        "to 1",
+        input.origin, input.extent.low, input.extent.high);
   }
   if (trained.encoding == Encoding::real && input.holds_bytes() && input.extent.high > 1 &&
       trained.extent.high <= 1) {
@@ -62,7 +69,8 @@ void treat_as(Array& input, const Array& trained, bool any_size) {
                      input.origin);
   }
   if (trained.encoding == Encoding::integer && !input.extent.whole) {
-    throw InputError("{} has fractions, and the model takes whole numbers: check the data", input.origin);
+    throw InputError("{} has fractions, and the model takes whole numbers: check the data",
+                     input.origin);
   }
   input.encoding = pixels && scaled ? Encoding::real : trained.encoding;
   input.mean = trained.mean;
@@ -78,14 +86,17 @@ Split read_inputs(const TrainedModel& trained, const std::string& name,
   options.lone_array_is_input = !task.data.is_text();
   options.columns.features = task.data.feature_names;
   options.columns.unlabelled = true;
-  if (task.data.kind != Dataset::Kind::table && (format_of(name) == ".csv" || format_of(name) == ".tsv")) {
+  if (task.data.kind != Dataset::Kind::table &&
+      (format_of(name) == ".csv" || format_of(name) == ".tsv")) {
     throw InputError("{} is a table, and the model knows no column names: save it as .npy", name);
   }
   Dataset all = read_dataset(locate_dataset(name), options);
   Dataset data{.kind = all.kind, .train = {.inputs = chosen_split(all, name, split).inputs}};
   auto& inputs = data.train.inputs;
   if (all.is_text() && !task.data.is_text()) {
-    throw InputError("{} is read as text, and the model was not trained on text: give a file like its data", name);
+    throw InputError(
+        "{} is read as text, and the model was not trained on text: give a file like its data",
+        name);
   }
   if (inputs.size() != known.size() || (known.size() > 1 && names_of(inputs) != names_of(known))) {
     throw InputError("{} has the inputs [{}], and the model takes [{}]: save them as x.NAME", name,
@@ -96,7 +107,9 @@ Split read_inputs(const TrainedModel& trained, const std::string& name,
   if (all.undivided) shaping.erase("data.downscale");
   shape_data(data, shaping);
   const bool any_size = task.data.is_text() || trained.settings.has("data.downscale") ||
-                        std::ranges::any_of(task.data.train.targets, [](const Array& target) { return target.shape().size() >= 2; });
+                        std::ranges::any_of(task.data.train.targets, [](const Array& target) {
+                          return target.shape().size() >= 2;
+                        });
   for (std::size_t i = 0; i < inputs.size(); ++i) treat_as(inputs[i], known[i], any_size);
   return {.inputs = inputs};
 }
@@ -114,8 +127,9 @@ std::vector<NamedTensor> room_for(const std::vector<NamedTensor>& batch, std::in
     // Writing makes one more copy.
     bytes += 2 * 4 * static_cast<double>(rows) * static_cast<double>(tensor[0].numel());
     if (bytes > available_memory()) {
-      throw InputError("the outputs for {} examples need {} of memory: predict part of the data at a time",
-                       rows, bytes_text(bytes));
+      throw InputError(
+          "the outputs for {} examples need {} of memory: predict part of the data at a time", rows,
+          bytes_text(bytes));
     }
     Shape shape = tensor.sizes().vec();
     shape.front() = rows;
@@ -139,7 +153,8 @@ std::vector<std::string> predicted_classes(const NamedTensor& output, const Task
   const Tensor best = binary ? scores.gt(0).to(at::kLong) : scores.argmax(1);
   const auto& words = task.data.train.targets[head->target].words;
   std::vector<std::string> classes;
-  for (const std::int64_t number : std::span(best.const_data_ptr<std::int64_t>(), static_cast<std::size_t>(best.numel()))) {
+  for (const std::int64_t number :
+       std::span(best.const_data_ptr<std::int64_t>(), static_cast<std::size_t>(best.numel()))) {
     classes.push_back(number < std::ssize(words) ? csv_cell(words[static_cast<std::size_t>(number)])
                                                  : std::to_string(number));
   }
@@ -173,7 +188,8 @@ std::vector<NamedTensor> predict(const TrainedModel& trained, const std::string&
                                  const std::optional<std::string>& split) {
   const Task& task = *trained.task;
   if (!task.predicting) {
-    throw InputError("forward() of {} needs the targets: move its loss into a method called loss", task.name);
+    throw InputError("forward() of {} needs the targets: move its loss into a method called loss",
+                     task.name);
   }
   const Split examples = read_inputs(trained, data, split);
   const Model model(trained.task, {});
@@ -182,11 +198,13 @@ std::vector<NamedTensor> predict(const TrainedModel& trained, const std::string&
     const std::int64_t count = std::min(model.evaluation_batch(), examples.size() - first);
     std::vector<Output> outputs;
     try {
-      outputs = model.predict(trained.state, task.batch(examples, consecutive(first, first + count)),
-                              static_cast<std::uint64_t>(first));
+      outputs =
+          model.predict(trained.state, task.batch(examples, consecutive(first, first + count)),
+                        static_cast<std::uint64_t>(first));
     } catch (const ModelError& error) {
-      throw InputError("{} fails on rows {} to {} of {}: {}; give data like those it was trained on",
-                       task.name, first, first + count - 1, data, error.what());
+      throw InputError(
+          "{} fails on rows {} to {} of {}: {}; give data like those it was trained on", task.name,
+          first, first + count - 1, data, error.what());
     }
     std::vector<NamedTensor> batch;
     for (std::size_t i = 0; i < outputs.size(); ++i) {
@@ -199,20 +217,24 @@ std::vector<NamedTensor> predict(const TrainedModel& trained, const std::string&
     }
     if (first == 0) all = room_for(batch, examples.size());
     if (batch.empty() || batch.size() != all.size()) {
-      throw InputError("{} returns no row for each example: put the batch first in its outputs", task.name);
+      throw InputError("{} returns no row for each example: put the batch first in its outputs",
+                       task.name);
     }
-    for (std::size_t i = 0; i < all.size(); ++i) all[i].tensor.narrow(0, first, count).copy_(batch[i].tensor);
+    for (std::size_t i = 0; i < all.size(); ++i)
+      all[i].tensor.narrow(0, first, count).copy_(batch[i].tensor);
   }
   return all;
 }
 
 void check_prediction_format(const fs::path& path) {
-  if (const std::string format = format_of(path); format != ".npy" && format != ".npz" && format != ".csv") {
+  if (const std::string format = format_of(path);
+      format != ".npy" && format != ".npz" && format != ".csv") {
     throw InputError("--out {} names no format: end it in .npy, .npz or .csv", path.string());
   }
 }
 
-void write_predictions(const fs::path& path, const std::vector<NamedTensor>& outputs, const Task& task) {
+void write_predictions(const fs::path& path, const std::vector<NamedTensor>& outputs,
+                       const Task& task) {
   const std::string format = format_of(path);
   if (format == ".npz") {
     std::map<std::string, std::string> members;
@@ -224,7 +246,8 @@ void write_predictions(const fs::path& path, const std::vector<NamedTensor>& out
     throw InputError("{} has {} outputs, and .npy holds one: end --out in .npz or .csv", task.name,
                      outputs.size());
   }
-  const std::string bytes = format == ".npy" ? npy_bytes(outputs.front().tensor) : csv_text(outputs, task);
+  const std::string bytes =
+      format == ".npy" ? npy_bytes(outputs.front().tensor) : csv_text(outputs, task);
   AtomicFile file(path);
   file.write(bytes.data(), bytes.size());
   file.commit();

@@ -37,8 +37,10 @@ FinalState read_final_state(const RunReader& run) {
   if (parse_toml(run.text("config"), path).contains("problem")) {
     throw InputError("{} solved an analytic problem, and has no model: give another run", path);
   }
-  if (const std::string status = run.text("status"); !run.has("weights/final") || status == "diverged") {
-    throw InputError("{} is {}, and has no final weights to use: give a run that finished", path, status);
+  if (const std::string status = run.text("status");
+      !run.has("weights/final") || status == "diverged") {
+    throw InputError("{} is {}, and has no final weights to use: give a run that finished", path,
+                     status);
   }
   FinalState state{.path = path,
                    .model_hash = run.text("model_hash"),
@@ -74,8 +76,9 @@ TrainedModel load_trained_model(const std::filesystem::path& path, const Given& 
     Inputs inputs;
     trained.task = load_task(trained.settings, inputs);
   } catch (const InputError& error) {
-    throw InputError("{} needs its model and training data (if moved, give --model or --trained-on): {}",
-                     path.string(), error.what());
+    throw InputError(
+        "{} needs its model and training data (if moved, give --model or --trained-on): {}",
+        path.string(), error.what());
   }
   if (trained.task->data.hash != run.text("data_hash")) {
     throw InputError("{} differs from what {} was trained on: point --trained-on at the original",

@@ -37,8 +37,8 @@ struct TrainedModel {
   ModelState state;
 };
 
-/// Reads the run's model and data again, since their shapes, classes and statistics are part of what
-/// it learned. `moved` may give data.name and model.name anew.
+/// Reads the run's model and data again, since their shapes, classes and statistics are part of
+/// what it learned. `moved` may give data.name and model.name anew.
 TrainedModel load_trained_model(const std::filesystem::path& path, const Given& moved);
 
 /// Whether the run's `target` is met from above, as a loss is.

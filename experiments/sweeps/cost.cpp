@@ -84,7 +84,8 @@ Cost cost_of(const Experiment& experiment) {
 
   // Per worker a replica, the pulled centre, two moments and a commit. The rest is the server's,
   // and snapshots that await evaluation.
-  cost.memory_bytes = least_memory + activation_bytes(training) + training.model_bytes() * (5 * training.workers() + 10);
+  cost.memory_bytes = least_memory + activation_bytes(training) +
+                      training.model_bytes() * (5 * training.workers() + 10);
   const double rows = training.planar() ? 72 * cost.steps + 153 * cost.commits
                                         : 44 * cost.steps + 129 * cost.commits;
   cost.disk_bytes = least_disk + 2 * training.model_bytes() + 17 * cost.commits +

@@ -19,7 +19,8 @@ void check_axes(const Tuning& tuning, const Points& points) {
   if (tuning.seeds.empty()) throw InputError("[tune] has no seeds: list some, or remove the key");
   for (const std::string& name : tuning.axes) {
     if (is_budget(name) || name == "seed" || name == "rule.name" || name == "problem" ||
-        name == "data.name" || name == "data.validation" || name == "data.test" || name == "data.eval-subset") {
+        name == "data.name" || name == "data.validation" || name == "data.test" ||
+        name == "data.eval-subset") {
       throw InputError("{} cannot be tuned, since candidates must be compared on equal terms",
                        name);
     }
@@ -43,7 +44,8 @@ std::string usual_metric(const Experiment& sample) {
 }
 
 bool validates(const Experiment& sample) {
-  return std::ranges::count(sample.training.objective->info().metrics, "val_loss", &Metric::name) > 0;
+  return std::ranges::count(sample.training.objective->info().metrics, "val_loss", &Metric::name) >
+         0;
 }
 
 /// Holds a share out of data that bring no validation set of their own.

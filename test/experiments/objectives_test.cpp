@@ -36,7 +36,8 @@ TEST_CASE("The MLP's backward pass agrees with autograd") {
     const Tensor leaf = weights.to(at::kDouble).set_requires_grad(true);
     const Tensor rows = at::tensor(batch.examples);
     const Tensor labels = data.train.targets[0].values.index_select(0, rows);
-    Tensor x = data.train.inputs[0].values.flatten(1).index_select(0, rows).to(at::kDouble).div(255);
+    Tensor x =
+        data.train.inputs[0].values.flatten(1).index_select(0, rows).to(at::kDouble).div(255);
     widths.push_back(3);
     std::int64_t offset = 0;
     for (const std::int64_t width : widths) {
