@@ -13,9 +13,9 @@ namespace {
 constexpr std::string_view digits = "0123456789";
 constexpr std::size_t longest_numeral = 400;
 
-void replace_all(std::string& text, std::string_view from, std::string_view to) {
-  for (auto at = text.find(from); at != std::string::npos; at = text.find(from, at + to.size())) {
-    text.replace(at, from.size(), to);
+void replace_all(std::string& text, std::string_view from, char to) {
+  for (auto at = text.find(from); at != std::string::npos; at = text.find(from, at + 1)) {
+    text.erase(at + 1, from.size() - 1)[at] = to;
   }
 }
 
@@ -41,8 +41,8 @@ std::optional<double> parse_numeral(std::string_view cell, DecimalMark mark) {
   }
   std::string text = lowercase(cell);
   if (text == "true" || text == "false") return text == "true" ? 1 : 0;
-  replace_all(text, "\u2212", "-");
-  for (const char* gap : {"\u00a0", "\u202f", "\u2009", "\u2019", "'"}) replace_all(text, gap, " ");
+  replace_all(text, "\u2212", '-');
+  for (const char* gap : {"\u00a0", "\u202f", "\u2009", "\u2019", "'"}) replace_all(text, gap, ' ');
   ungroup(text, ' ');
   ungroup(text, comma ? '.' : ',');
   if (comma) {

@@ -6,6 +6,7 @@ parasol.plot(runs).savefig("accuracy.pdf")
 """
 
 from parasol.collection import Runs
+from parasol.conversion import save_data
 from parasol.errors import InputError, RunError
 from parasol.intervals import Interval, difference, interval, ratio
 from parasol.launch import resume, run, sweep
@@ -19,6 +20,7 @@ from parasol.measures import (
     time_to_target,
     training_curve,
 )
+from parasol.models import Preparation, load_weights, save_model
 from parasol.plotting import plot
 from parasol.reporting import report
 from parasol.runfile import Run
@@ -28,6 +30,7 @@ from parasol.tables import table
 __all__ = [
     "InputError",
     "Interval",
+    "Preparation",
     "Run",
     "RunError",
     "Runs",
@@ -37,11 +40,14 @@ __all__ = [
     "final",
     "interval",
     "load",
+    "load_weights",
     "plot",
     "ratio",
     "report",
     "resume",
     "run",
+    "save_data",
+    "save_model",
     "speed_up",
     "summary",
     "sweep",

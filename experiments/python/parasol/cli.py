@@ -39,7 +39,7 @@ def _runs_parser(command: str, description: str) -> Parser:
         help="keep only such runs; repeat it for more settings, or more values of one",
     )
     add("--trials", action="store_true", help="take a tuned sweep's trials instead of its results")
-    add("--metric", help="a column of evals/; by default test_accuracy, or a problem's gap")
+    add("--metric", help="a column of evals/; by default the one that target goes by")
     add("--target", type=float, help="for the time to target; by default the sweep's own")
     return parser
 

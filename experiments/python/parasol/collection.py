@@ -109,7 +109,15 @@ class Runs:
     @property
     def metric(self) -> str:
         """What tables and plots show unless they are told."""
-        return self.tuning.metric if self.tuning and self.are_trials else usual_metric(self[0])
+        return self.tuning.metric if self.tuning and self.are_trials else self._usual_metric
+
+    @cached_property
+    def _usual_metric(self) -> str:
+        """Runs that go by different ones have only the loss in common."""
+        started = [run for run in self.runs if run.started]
+        started = started or [run for run in self.trial_runs if run.started] or [self[0]]
+        usual = {usual_metric(run) for run in started}
+        return usual.pop() if len(usual) == 1 else "test_loss"
 
     def target_for(self, metric: str) -> float | None:
         """The one that the runs were tuned for or stopped at, if it is a value of this metric."""
@@ -119,7 +127,7 @@ class Runs:
             return None
         targets = {run.settings.get("target") for run in self.runs}
         target = targets.pop()
-        fits = not targets and metric == usual_metric(self[0])
+        fits = not targets and all(metric == usual_metric(run) for run in self if run.started)
         return target if fits and isinstance(target, float) else None
 
     def _identifying(self, run: Run) -> dict[str, object]:

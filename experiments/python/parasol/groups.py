@@ -7,13 +7,14 @@ from dataclasses import dataclass
 from parasol.runfile import Run
 from parasol.settings import Settings, Value, to_text
 
-HASHES = ("data_hash", "model_hash", "rule_hash", "cluster_hash")
+HASHES = ("data_hash", "model_hash", "rule_hash", "cluster_hash", "init_hash")
 FIRST = ("rule", "problem", "model", "data", "cluster", "workers", "window", "optimizer", "lr")
 # These follow from another setting, unless the user says otherwise.
 FOLLOWS = {
     "start": "problem",
     "rule_hash": "rule",
     "data_hash": "data",
+    "init_hash": "init",
     "cluster_hash": "cluster.from",
 }
 MOSTLY_DERIVED = ("eval-every", "log-every", "schedule.samples", "model_hash")

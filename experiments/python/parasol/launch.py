@@ -19,7 +19,15 @@ from parasol.settings import flatten, plain, to_text
 EXIT_BAD_INPUT = 2
 EXIT_DIVERGED = 3
 # In a sweep, a flat list of these is one value rather than an axis.
-LIST_SETTINGS = ("start", "cluster.speeds", "data.shares")
+LIST_SETTINGS = (
+    "start",
+    "cluster.speeds",
+    "data.shares",
+    "data.shape",
+    "data.labels",
+    "data.features",
+    "model.outputs",
+)
 
 
 def program() -> str:

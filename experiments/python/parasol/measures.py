@@ -11,13 +11,22 @@ from parasol.errors import InputError, unknown
 from parasol.positions import positions
 from parasol.runfile import Array, Run
 
+# Of these, a model goes by the first that it has, as its `target` does.
+USUAL_METRICS = ("test_bpc", "test_perplexity", "test_psnr", "test_accuracy", "test_loss")
+
 
 def usual_metric(run: Run) -> str:
-    return "gap" if run.analytic else "test_accuracy"
+    if run.analytic:
+        return "gap"
+    return next((name for name in USUAL_METRICS if name in run.columns("evals")), "test_loss")
 
 
 def is_accuracy(metric: str) -> bool:
     return metric.endswith("accuracy")
+
+
+def is_higher_better(metric: str) -> bool:
+    return metric.endswith(("accuracy", "psnr"))
 
 
 def _values(run: Run, metric: str) -> Array:
@@ -27,18 +36,18 @@ def _values(run: Run, metric: str) -> Array:
 
 
 def final(run: Run, metric: str | None = None) -> float:
-    """Of the final centre. By default test_accuracy, or a problem's gap."""
+    """Of the final centre. By default the metric that the run's `target` goes by."""
     if run.status != "finished":
         return math.nan
     return float(_values(run, metric or usual_metric(run))[-1])
 
 
 def best(run: Run, metric: str | None = None) -> float:
-    """The highest accuracy, or the lowest of any other metric, at any evaluation."""
+    """The highest accuracy or PSNR, or the lowest of any other metric, at any evaluation."""
     if run.status != "finished":
         return math.nan
     metric = metric or usual_metric(run)
-    return float((np.nanmax if is_accuracy(metric) else np.nanmin)(_values(run, metric)))
+    return float((np.nanmax if is_higher_better(metric) else np.nanmin)(_values(run, metric)))
 
 
 def time_to_target(run: Run, target: float, metric: str | None = None, x: str = "time") -> float:
@@ -50,7 +59,7 @@ def time_to_target(run: Run, target: float, metric: str | None = None, x: str = 
     if not run.started:
         return math.nan
     values = _values(run, metric)
-    met = values >= target if is_accuracy(metric) else values <= target
+    met = values >= target if is_higher_better(metric) else values <= target
     if met.any():
         return float(positions(run, "evals", x)[met.argmax()])
     return math.inf if run.status in ("finished", "diverged") else math.nan
@@ -58,11 +67,13 @@ def time_to_target(run: Run, target: float, metric: str | None = None, x: str = 
 
 def area(run: Run, metric: str | None = None) -> float:
     """The area under the log curve, per second: the mean over time of log10 of the metric or, for
-    an accuracy, of the error rate."""
+    an accuracy or a PSNR, of the error that it stands for."""
     if run.status != "finished":
         return math.nan
     metric = metric or usual_metric(run)
     values = _values(run, metric)
+    if metric.endswith("psnr"):
+        values = 10 ** (-values / 10)
     heights = np.log10(
         np.maximum(1 - values if is_accuracy(metric) else values, np.finfo(float).tiny)
     )
@@ -100,8 +111,8 @@ def training_curve(run: Run, width: float = 5, every: float = 1) -> tuple[Array,
     Time starts at the first step. The point at t averages the steps in [t, t + width), and is left
     out if there are none.
     """
-    if run.analytic or not run.started or len(run.column("steps/time")) == 0:
-        raise InputError(f"{run.path.name} logs no training accuracy: use a run of a model")
+    if not run.started or np.isnan(run.column("steps/accuracy")).all():
+        raise InputError(f"{run.path.name} logs no training accuracy: use a run of a classifier")
     time = run.column("steps/time")
     order = np.argsort(time, kind="stable")
     time = time[order] - time[order[0]]
@@ -147,9 +158,10 @@ def choose_measure(name: str, metric: str, target: float | None) -> Measure:
     if name in ("final", "best"):
         function = final if name == "final" else best
         label = f"{name} {words}" + (" (%)" if accuracy else "")
-        return Measure(lambda run: function(run, metric), label, accuracy, percent=accuracy)
+        higher = is_higher_better(metric)
+        return Measure(lambda run: function(run, metric), label, higher, percent=accuracy)
     if name == "area":
-        label = f"mean log10 {words.replace('accuracy', 'error')}"
+        label = f"mean log10 {words.replace('accuracy', 'error').replace('psnr', 'squared error')}"
         return Measure(lambda run: area(run, metric), label, higher_is_better=False)
     if name != "time-to-target":
         raise unknown("measure", name, MEASURES)

@@ -106,7 +106,7 @@ def draw_curves(runs: Runs, options: Options) -> Figure:
     words = column.replace("_", " ").replace("/", ": ")
     axes.set(xlabel=LABELS[x], ylabel=words + (f" ({', '.join(units)})" if units else ""))
     heights = np.concatenate([y[np.isfinite(y) & (y != 0)] for _, y in drawn.values()])
-    falls = name.endswith(("loss", "gap", "norm"))
+    falls = name.endswith(("loss", "gap", "norm", "perplexity"))
     finish(axes, options, log_y=falls and spans_decades(heights.tolist()))
     if falls and axes.get_yscale() == "log" and not options.ylim:
         _keep_blow_ups_out(axes, list(drawn.values()))

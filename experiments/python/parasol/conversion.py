@@ -1,0 +1,145 @@
+"""Writes any PyTorch dataset as arrays that the program reads."""
+
+import re
+import shutil
+import tempfile
+import zipfile
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any
+
+import h5py
+import numpy as np
+from PIL.Image import Image
+
+from parasol.errors import InputError
+from parasol.runfile import Array, PathLike
+
+
+def _as_array(value: object) -> Array:
+    if isinstance(value, Image):
+        pixels = np.asarray(value.convert("RGB") if value.mode in ("CMYK", "YCbCr") else value)
+        # A palette's numbers are a map of classes, with no axis of colours.
+        return pixels if value.mode == "P" else np.atleast_3d(pixels).transpose(2, 0, 1)
+    if hasattr(value, "detach"):
+        value = value.detach().cpu()
+    return np.asarray(value)
+
+
+def _named(item: object, split: str) -> dict[str, object]:
+    sides = item if isinstance(item, tuple | list) else (item,)
+    if isinstance(item, Mapping) or not 1 <= len(sides) <= 2:
+        raise InputError(
+            "an example must be (input, target), where each may be a dict of several: wrap the "
+            "dataset"
+        )
+    named = {}
+    for role, side in zip("xy", sides, strict=False):
+        if isinstance(side, tuple) and any(np.ndim(part) > 0 for part in side):
+            side = dict(enumerate(side))
+        if not isinstance(side, Mapping):
+            named[f"{role}_{split}"] = side
+            continue
+        for key, value in side.items():
+            if not re.fullmatch(r"\w+", str(key), re.ASCII):
+                raise InputError(f"'{key}' cannot name an array: use letters, digits and _")
+            named[f"{role}_{split}.{key}"] = value
+    return named
+
+
+def _examples(dataset: Any) -> Iterator[object]:  # noqa: ANN401
+    """Python would index a map-style dataset until it fails, which not all of them do."""
+    by_index = not isinstance(dataset, Iterable) and hasattr(dataset, "__len__")
+    return (dataset[row] for row in range(len(dataset))) if by_index else iter(dataset)
+
+
+class _Column:
+    """Streams rows to a file, so that a dataset need not fit in memory."""
+
+    def __init__(self, name: str, first: Array, stack: ExitStack, folder: Path) -> None:
+        self.name, self.first, self.rows = name, first, 0
+        self.words: list[str] = []
+        self.file = stack.enter_context(tempfile.TemporaryFile(dir=folder))  # noqa: SIM115
+
+    def add(self, value: Array) -> None:
+        where = f"{self.name} has {value.dtype} {value.shape} in row {self.rows}"
+        if value.dtype.kind not in "biufU" or (value.dtype.kind == "U" and value.ndim > 0):
+            raise InputError(f"{where}: give numbers, images, or one word as a label")
+        if value.dtype.kind == self.first.dtype.kind == "U":
+            self.words.append(str(value))
+        elif (value.dtype, value.shape) == (self.first.dtype, self.first.shape):
+            self.file.write(value.tobytes())
+        else:
+            raise InputError(
+                f"{where}, but {self.first.dtype} {self.first.shape} in row 0: give the dataset a "
+                "transform that resizes, pads or converts"
+            )
+        self.rows += 1
+
+    def array(self) -> Array:
+        if self.words:
+            return np.array(self.words)
+        self.file.flush()
+        return np.memmap(self.file, self.first.dtype, "r", shape=(self.rows, *self.first.shape))
+
+
+def _read_split(dataset: object, split: str, stack: ExitStack, folder: Path) -> list[_Column]:
+    columns: dict[str, _Column] = {}
+    for row, item in enumerate(_examples(dataset)):
+        values = {name: _as_array(value) for name, value in _named(item, split).items()}
+        columns = columns or {n: _Column(n, value, stack, folder) for n, value in values.items()}
+        if values.keys() != columns.keys():
+            raise InputError(f"row {row} of {split} has other parts than row 0: make them alike")
+        for name, value in values.items():
+            columns[name].add(value)
+    if not columns:
+        raise InputError(f"the {split} set is empty: give examples, or leave it out")
+    return list(columns.values())
+
+
+def _write(path: Path, arrays: Mapping[str, Array]) -> None:
+    if path.suffix.lower() == ".npz":
+        with zipfile.ZipFile(path, "w") as archive:
+            for name, array in arrays.items():
+                with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
+                    np.save(member, array)
+    elif path.suffix.lower() in (".h5", ".hdf5"):
+        with h5py.File(path, "w", locking=False) as file:
+            for name, array in arrays.items():
+                file[name] = np.char.encode(array, "utf-8") if array.dtype.kind == "U" else array
+    else:
+        path.mkdir()
+        for name, array in arrays.items():
+            np.save(path / f"{name}.npy", array)
+
+
+def save_data(path: PathLike, train: object, test: object = None, val: object = None) -> Path:
+    """Writes datasets of (input, target) for --data: as .npz, as .hdf5, or as a folder of .npy
+    files, which the program maps instead of loading.
+
+    Inputs and targets may be tensors, arrays, numbers, PIL images or dicts of those, and a target
+    may be a word. Images become bytes, with the channels first.
+    """
+    if not isinstance(path, str | Path) and not hasattr(path, "__fspath__"):
+        raise InputError("the path comes first: write save_data(path, train, test)")
+    path = Path(path)
+    if path.suffix.lower() not in ("", ".npz", ".h5", ".hdf5"):
+        raise InputError(f"{path} names no format: end it in .npz or .hdf5, or name a folder")
+    if not path.parent.is_dir():
+        raise InputError(f"cannot write {path}: create the folder {path.parent} first")
+    if path.is_dir() and not all(re.match(r"[xy]_.*\.npy$", p.name) for p in path.iterdir()):
+        raise InputError(f"{path} holds other files: name a new folder")
+    with ExitStack() as stack:
+        scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(dir=path.parent)))
+        arrays = {
+            column.name: column.array()
+            for split, dataset in {"train": train, "test": test, "val": val}.items()
+            if dataset is not None
+            for column in _read_split(dataset, split, stack, scratch)
+        }
+        _write(scratch / path.name, arrays)
+        if path.is_dir():
+            shutil.rmtree(path)
+        (scratch / path.name).replace(path)
+    return path

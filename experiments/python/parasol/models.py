@@ -1,0 +1,123 @@
+"""Hands a PyTorch module to the program, and takes its trained weights back.
+
+PyTorch is imported only when these are called, since that takes longer than a table takes to make.
+"""
+
+import json
+import tempfile
+import warnings
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from parasol.console import write_whole
+from parasol.errors import InputError
+from parasol.launch import call, flags_of
+from parasol.runfile import PathLike, Run
+
+if TYPE_CHECKING:
+    from torch import Tensor, nn
+
+
+def save_model(
+    module: "nn.Module", path: PathLike, example: "Tensor | Sequence[Tensor] | None" = None
+) -> Path:
+    """Writes a TorchScript file for --model, after checking it against the module in both modes.
+
+    `example` is a batch of forward()'s arguments. Without it, one is guessed from the first layer.
+    A module that cannot be scripted is traced with it, once for each mode.
+    """
+    import torch
+
+    from parasol.scripting import to_torchscript
+
+    if not isinstance(module, torch.nn.Module):
+        raise InputError(f"save_model takes a module, not a {type(module).__name__}: give that")
+    if any(p.requires_grad and p.dtype != torch.float32 for p in module.parameters()):
+        raise InputError("the module's weights are not all float32: save module.float()")
+    batch = [example] if isinstance(example, torch.Tensor) else example
+    content, compared = to_torchscript(module, tuple(t.cpu() for t in batch) if batch else None)
+    if not compared:
+        warnings.warn("only the weights were checked: give example=BATCH too", stacklevel=2)
+    write_whole(Path(path), content)
+    return Path(path)
+
+
+@dataclass(frozen=True)
+class Preparation:
+    """What the run did to its data, which a module's user must do as well."""
+
+    #: A table's columns, in the order that the model takes them.
+    features: list[str]
+    #: By target, the label that each class number stands for.
+    classes: dict[str, list[str]]
+    #: By argument of forward(): the model takes (x - mean) / std.
+    mean: dict[str, "Tensor"]
+    std: dict[str, "Tensor"]
+
+
+def _read_export(path: Path) -> tuple[dict[str, "Tensor"], dict[str, Any]]:
+    import torch
+
+    notes = {"parasol.json": b""}
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", DeprecationWarning)
+            exported = torch.jit.load(path, _extra_files=notes)  # type: ignore[no-untyped-call]
+        return dict(exported.state_dict()), json.loads(notes["parasol.json"])
+    except (RuntimeError, ValueError) as error:
+        raise InputError(f"{path} is neither a run nor from 'parasol export': give one") from error
+
+
+def _under(state: Mapping[str, "Tensor"], prefix: str) -> dict[str, "Tensor"]:
+    return {name.removeprefix(prefix): t for name, t in state.items() if name.startswith(prefix)}
+
+
+def load_weights(
+    module: "nn.Module", source: Run | PathLike, *, member: int | None = None, **moved: PathLike
+) -> Preparation:
+    """Copies the final weights and buffers of a run, or of its exported file, into the module.
+
+    Those of a built-in model go by order where the names differ. `member` chooses from an ensemble.
+    `moved` may be trained_on and model, as for `parasol export`.
+    """
+    import h5py
+
+    from parasol.scripting import TRACED
+
+    path = source.path if isinstance(source, Run) else Path(source)
+    if h5py.is_hdf5(path):
+        with tempfile.TemporaryDirectory() as scratch:
+            exported = Path(scratch, "model.pt")
+            call("export", path.absolute(), *flags_of({**moved, "out": exported}), summary=False)
+            whole, notes = _read_export(exported)
+    elif moved:
+        raise InputError(f"{', '.join(moved)} has no effect on an exported file: remove it")
+    else:
+        whole, notes = _read_export(path)
+    if (member is None and notes["members"] > 1) or not 0 <= (member or 0) < notes["members"]:
+        raise InputError(f"{path} has {notes['members']} members: choose one, from member=0")
+
+    state = _under(whole, f"member{member or 0}.") if notes["wrapped"] else whole
+    state = _under(state, f"{TRACED}.") or state
+    shapes = {name: tensor.shape for name, tensor in module.state_dict().items()}
+    in_order = list(shapes.values()) == [tensor.shape for tensor in state.values()]
+    if notes["built_in"] and shapes.keys() != state.keys() and in_order:
+        state = dict(zip(shapes, state.values(), strict=True))
+    for name, shape in shapes.items():
+        if name not in state or state[name].shape != shape:
+            raise InputError(f"{path} has no {name} of {tuple(shape)}: give the module it trained")
+    parameters = module.named_parameters(remove_duplicate=False)
+    buffers = module.named_buffers(remove_duplicate=False)
+    # TorchScript also keeps the buffers that state_dict() leaves out.
+    for name in state.keys() - shapes.keys() - {name for name, _ in (*parameters, *buffers)}:
+        raise InputError(f"the module has no place for {name}: give the one that {path} trained")
+    module.load_state_dict({name: state[name] for name in shapes})
+
+    mean, std = (_under(whole, key) if notes["wrapped"] else {} for key in ("mean_", "std_"))
+    if mean:
+        warnings.warn(
+            "the run standardised its inputs: apply the returned mean and std", stacklevel=2
+        )
+    return Preparation(notes["features"], notes["classes"], mean, std)

@@ -1,0 +1,35 @@
+import itertools
+
+import numpy as np
+import pytest
+import torch
+
+from parasol import save_model
+
+
+@pytest.fixture(autouse=True)
+def seeded():
+    torch.set_num_threads(1)
+    torch.manual_seed(0)
+
+
+@pytest.fixture
+def npz(tmp_path):
+    """Saves arrays in a new file, and returns its path."""
+    numbers = itertools.count()
+
+    def npz(arrays, **changes):
+        path = tmp_path / f"data{next(numbers)}.npz"
+        np.savez(path, **{n: a for n, a in (arrays | changes).items() if a is not None})
+        return path
+
+    return npz
+
+
+@pytest.fixture
+def script(tmp_path):
+    """Saves a module in a new file, and returns its path."""
+    numbers = itertools.count()
+    return lambda module, *example: save_model(
+        module, tmp_path / f"model{next(numbers)}.pt", example or None
+    )
