@@ -172,7 +172,9 @@ class TableReader {
   }
 
   void choose_columns() {
-    if (filled(header_.row) < (choice_.unlabelled ? 1 : 2)) {
+    const bool only_numbers = choice_.labels.empty() && choice_.features.empty() &&
+                              std::ranges::all_of(names(), is_numeral);
+    if (only_numbers || filled(header_.row) < (choice_.unlabelled ? 1 : 2)) {
       throw InputError(
           "{} has no header: add a row that names the columns, with commas, semicolons or tabs "
           "between",

@@ -322,8 +322,8 @@ Network::Result Network::run(const Values& values, const Request& request) const
 
   for (std::size_t i = 0; i < versions.size(); ++i) {
     if (values.weights[i]._version() == versions[i]) continue;
-    throw ModelError(fmt::format("it changes {} in place, as max_norm does: change a copy",
-                                 script_->weights[i].name));
+    throw ModelError(
+        fmt::format("it changes {} in place: change a copy", script_->weights[i].name));
   }
   for (const auto& [tensor, version] : script_->shared) {
     if (tensor._version() == version) continue;

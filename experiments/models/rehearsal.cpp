@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include <ATen/ops/rand.h>
 #include <c10/core/GradMode.h>
 #include <fmt/ranges.h>
 #include <torch/csrc/autograd/function.h>
@@ -141,6 +142,8 @@ void rehearse(Task& task) {
     return attempt(task, task.training_call(), batch,
                    [&] { return take_step(task, weights, batch, training); });
   };
+  // After a draw, seeding again with the same number shows too.
+  at::rand({1});
   const Tensor shared_before = shared_random_state();
   const Step two = step_on(2, true);
   const Step three = step_on(3, true);

@@ -11,6 +11,7 @@
 #include "experiments/models/built_in.hpp"
 #include "experiments/models/by_name.hpp"
 #include "experiments/models/head_fitting.hpp"
+#include "experiments/models/label_warnings.hpp"
 #include "experiments/models/rehearsal.hpp"
 #include "experiments/runs/provenance.hpp"
 #include "optimizers/input_error.hpp"
@@ -340,6 +341,7 @@ void fit_file(Task& task, const Settings& settings, const ModelFile& file) {
 
 Task build_task(const Settings& settings, Dataset data, const ModelFile* file, double most_bytes) {
   Task task{.name = settings.text("model.name"), .data = std::move(data)};
+  task.warnings = warn_of_stray_labels(task.data);
   if (file != nullptr) {
     fit_file(task, settings, *file);
   } else {

@@ -16,7 +16,8 @@ Tensor enlarged(const Tensor& images, std::int64_t scale) {
 
 /// Every pixel has a number of its own, from 1.
 Split numbered_images(std::int64_t count, std::int64_t side, std::int64_t scale) {
-  const Tensor x = at::arange(1, side * side + 1, at::kFloat).view({1, 1, side, side}).repeat({count, 1, 1, 1});
+  const Tensor x =
+      at::arange(1, side * side + 1, at::kFloat).view({1, 1, side, side}).repeat({count, 1, 1, 1});
   return {.inputs = {{.name = "x", .origin = "", .values = x}},
           .targets = {{.name = "y", .origin = "", .values = enlarged(x, scale)}}};
 }
@@ -48,7 +49,8 @@ TEST_CASE("Crops reach every place in both directions, and evaluation takes the 
     top_rows.emplace(image[0][0][0].item<int>(), image[0][0][1].item<int>());
   }
   std::set<std::pair<int, int>> expected;
-  for (const int left : {1, 2, 3, 5, 6, 7, 9, 10, 11}) expected.insert({{left, left + 1}, {left + 1, left}});
+  for (const int left : {1, 2, 3, 5, 6, 7, 9, 10, 11})
+    expected.insert({{left, left + 1}, {left + 1, left}});
   CHECK(top_rows == expected);
   augmentation.apply_for_evaluation(evaluated);
   CHECK(evaluated.inputs[0].equal(split.inputs[0].values.slice(2, 1, 3).slice(3, 1, 3)));
@@ -61,13 +63,15 @@ TEST_CASE("Dirichlet parts hold each example once, with the distribution's varia
   std::vector<std::int64_t> labels = consecutive(0, std::int64_t{classes} * each);
   for (std::int64_t& label : labels) label %= classes;
   for (const double alpha : {0.1, 1.0, 10.0}) {
-    BatchPlan plan{.examples = std::ssize(labels), .workers = workers, .batch_size = std::ssize(labels)};
+    BatchPlan plan{
+        .examples = std::ssize(labels), .workers = workers, .batch_size = std::ssize(labels)};
     partition_by_dirichlet(plan, labels, alpha);
     std::vector<std::int64_t> all;
     double variance = 0;
     for (int worker = 0; worker < workers; ++worker) {
       std::vector<double> shares(classes);
-      for (const std::int64_t example : plan.next_examples(worker, {.quota = plan.quota(worker, 1)})) {
+      for (const std::int64_t example :
+           plan.next_examples(worker, {.quota = plan.quota(worker, 1)})) {
         shares[static_cast<std::size_t>(example % classes)] += 1.0 / each;
         all.push_back(example);
       }

@@ -56,6 +56,23 @@ TEST_CASE("The MLP's backward pass agrees with autograd") {
   });
 }
 
+TEST_CASE("An ensemble of MLPs is scored by its members' mean probabilities") {
+  const Scratch scratch;
+  const Dataset data = read_idx_folder(scratch.dataset(40));
+  const Settings settings({{"model.name", std::string("mlp:")}});
+  const auto task = std::make_shared<Task>(build_task(settings, data, nullptr, 1e9));
+  const std::vector members{task->initial_weights(1).mul(5), task->initial_weights(2).mul(5)};
+  const Tensor x = data.test.inputs[0].values.flatten(1).div(255);
+  const auto chances = [&](const Tensor& weights) {
+    return at::linear(x, weights.slice(0, 0, -3).view({3, -1}), weights.slice(0, -3)).softmax(1);
+  };
+  const Tensor mean = chances(members[0]).add(chances(members[1])).div(2);
+  const Tensor labels = data.test.targets[0].values;
+  const auto found = Model(task, {}).evaluate_model({.weights = members[0], .members = members});
+  CHECK(found[0] == Approx(at::cross_entropy_loss(mean.log(), labels).item<double>()));
+  CHECK(found[1] == Approx(mean.argmax(1).eq(labels).sum().item<double>() / 40));
+}
+
 TEST_CASE("Each test function's gradient matches central differences") {
   for (const char* name : {"beale", "quadratic", "rosenbrock", "tridiagonal:1", "tridiagonal:7"}) {
     const TestFunction function = find_test_function(name);

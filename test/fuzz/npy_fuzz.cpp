@@ -3,7 +3,8 @@
 
 void parasol::fuzzing::parse(std::string_view bytes) {
   // Blind changes seldom keep the length that a header states.
-  const std::string framed = std::string("\x93NUMPY\1") + '\0' + static_cast<char>(bytes.size() % 256) +
+  const std::string framed = std::string("\x93NUMPY\1") + '\0' +
+                             static_cast<char>(bytes.size() % 256) +
                              static_cast<char>(bytes.size() / 256) + std::string(bytes);
   const NpyHeader header = parse_npy_header(bytes.starts_with('{') ? framed : bytes, "input");
   require(header.data_bytes() >= 0 && header.shape.size() <= most_dimensions);

@@ -5,10 +5,12 @@ import pytest
 import torch
 
 from parasol import save_model
+from support.cli import PARASOL
 
 
 @pytest.fixture(autouse=True)
-def seeded():
+def _seeded(monkeypatch):
+    monkeypatch.setenv("PARASOL_BINARY", PARASOL)
     torch.set_num_threads(1)
     torch.manual_seed(0)
 

@@ -51,6 +51,15 @@ def test_any_form_trains_as_the_frame_itself_does(train, npz, run_on, form):
     run_on(FORMS[form]).assert_same_bits(train("--model mlp: --workers 1 --data", arrays))
 
 
+@pytest.mark.parametrize(
+    ("stray", "warning"), [("Cat.", "both 'Cat.' and 'cat'"), ("cta", "'cta' only once")]
+)
+def test_misspelt_class_is_warned_of(train, tmp_path, stray, warning):
+    labels = ["cat", "dog"] * 9 + [stray]
+    pd.DataFrame({"a": range(19), "class": labels}).to_csv(tmp_path / "pets.csv")
+    assert warning in train("--data", tmp_path / "pets.csv").stderr
+
+
 def test_columns_are_chosen_by_name_and_a_mark_can_be_given(run_on):
     content = b"id;a;b;c\nA1;1.000;2;3\nA2;1,500;5;6\n"
     for mark, a in [("comma", [1000, 1.5]), ("point", [1, 1500])]:

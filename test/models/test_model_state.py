@@ -22,7 +22,7 @@ def dropping():
 @pytest.mark.parametrize(
     "flags",
     [
-        *(f"--rule {rule}" for rule in rule_names()),
+        *(f"--rule {rule} --optimizer sgd --lr 0.001" for rule in rule_names()),
         "--rule sync --optimizer sgd --optimizer.momentum 0.99 --lr 0.1",
         "--clock real --window 3",
     ],
@@ -34,11 +34,11 @@ def test_batch_norm(train, npz, script, flags):
         "--model", script(normed()), "--data", npz(arrays), "--batch-size 8 --epochs 12", flags
     )
     model = exported(run)
-    state = model.state_dict()
-    assert state["1.running_mean"].abs().min() > 0
-    assert 0 < state["1.running_var"].min() <= state["1.running_var"].max() < 0.7
-    assert state["1.num_batches_tracked"].dtype == torch.int64
-    assert 0 < state["1.num_batches_tracked"] <= len(run["steps/loss"])
+    state = {name.rpartition(".")[2]: value for name, value in model.state_dict().items()}
+    assert state["running_mean"].abs().min() > 0
+    assert 0 < state["running_var"].min() <= state["running_var"].max() < 0.7
+    assert state["num_batches_tracked"].dtype == torch.int64
+    assert 0 < state["num_batches_tracked"] <= len(run["steps/loss"])
     logits, labels = model(torch.tensor(arrays["x_test"])), arrays["y_test"]
     assert accuracy(logits, labels) == run["evals/test_accuracy"][-1]
     loss = f.cross_entropy(logits, torch.tensor(labels)).item()
@@ -185,9 +185,15 @@ def test_what_would_mislead_is_warned_of(tmp_path, npz, script):
         assert warning in parasol("check --model", script(module), "--data", data).stderr
 
 
+class Clipping(nn.Linear):
+    def forward(self, x):
+        with torch.no_grad():
+            self.weight.clamp_(-1, 1)
+        return f.linear(x, self.weight)
+
+
 def test_what_would_fail_later_is_refused_at_once(tmp_path, npz, script):
     words = ["run --out run.h5 --model", script(normed()), "--data", npz(blobs(68))]
     assert "a batch of one example" in refusal(tmp_path, *words, "--batch-size 8")
-    clipped = nn.Sequential(nn.Embedding(3, 3, max_norm=0.1), nn.Flatten())
-    words = ["--model", script(clipped), "--data", npz({"x": np.ones((9, 1), int), "y": [1] * 9})]
-    assert "changes 0.weight in place" in refusal(tmp_path, "check", *words)
+    words[1] = script(Clipping(6, 3))
+    assert "changes weight in place" in refusal(tmp_path, *words)

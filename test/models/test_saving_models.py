@@ -68,6 +68,7 @@ class Hidden(nn.Linear):
     ("module", "message"),
     [
         (Different(6, 3), "other outputs in train mode"),
+        (nn.Embedding(3, 3, max_norm=0.1), "other outputs"),
         (Branching(6, 3), "nor traced"),
         (Hidden(6, 3), "torch.jit.export"),
         (nn.Linear(6, 3).double(), "module.float"),

@@ -96,6 +96,19 @@ def test_several_outputs_and_an_ensemble(train, tmp_path, npz, script):
     assert torch.allclose(module(word, numbers)[0], outputs[0][0])
 
 
+def test_ensemble_of_built_ins(train, npz):
+    arrays, module = blobs(), networks.mlp(6, 4, 3)
+    data, x = npz(arrays), torch.tensor(arrays["x_test"])
+    run = train("--model mlp:4 --data", data)
+    members = [-run["weights/initial"], run["weights/final"]]
+    with h5py.File(run.path, "a") as file:
+        file["weights/members"] = np.concatenate(members)
+    with torch.no_grad():
+        mean = sum(set_weights(module, weights)(x).softmax(1) for weights in members) / 2
+        assert np.allclose(predicted(run, data), mean.log(), atol=1e-5)
+        assert np.allclose(exported(run)(x), mean.log(), atol=1e-5)
+
+
 def test_predict_takes_a_bare_array_or_a_split_and_refuses_what_differs(train, tmp_path, npz):
     pixels = np.random.default_rng(0).integers(0, 256, (12, 4, 4), dtype=np.uint8)
     data = npz({"x_train": pixels, "x_test": pixels[:5]})
@@ -124,6 +137,12 @@ def test_export_needs_the_runs_own_files(train, tmp_path, npz):
     parasol(*words, "--trained-on", moved, cwd=tmp_path)
     assert "--force" in refusal(tmp_path, *words)
     assert "analytic" in refusal(tmp_path, "export", train("--problem beale").path, "--out b.pt")
+
+
+def test_link_keeps_the_name_that_tells_its_format(train, tmp_path, npz):
+    (tmp_path / "link.npz").symlink_to(npz(blobs()).rename(tmp_path / "blob"))
+    run = train("--data", tmp_path / "link.npz")
+    assert exported(run)(torch.zeros(1, 6)).shape == (1, 3)
 
 
 def test_init_starts_where_a_run_ended(train, tmp_path, npz):

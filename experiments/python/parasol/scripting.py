@@ -4,6 +4,7 @@ import copy
 import io
 import warnings
 from collections.abc import Iterator, Mapping
+from pathlib import Path
 from typing import Any
 
 import torch
@@ -68,10 +69,15 @@ def _traced_in_both_modes(module: nn.Module, example: Example) -> Any:  # noqa: 
     twin = _in_mode(module, training=True)
     buffers = [buffer.clone() for buffer in twin.buffers()]
     trace: Any = torch.jit.trace
-    with warnings.catch_warnings():
-        warnings.simplefilter("error", torch.jit.TracerWarning)  # type: ignore[attr-defined]
+    with warnings.catch_warnings(record=True) as raised:
+        warnings.simplefilter("always")
         training = trace(twin, example, check_trace=False, strict=False)
         evaluating = trace(twin.eval(), example, check_trace=False, strict=False)
+    for warning in raised:
+        # PyTorch's own layers raise some, where they check their arguments.
+        own = Path(warning.filename).is_relative_to(Path(torch.__file__).parent)
+        if warning.category.__name__ == "TracerWarning" and not own:
+            raise InputError(f"{warning.filename} line {warning.lineno} depends on the data")
     for buffer, before in zip(twin.buffers(), buffers, strict=True):
         buffer.copy_(before)
     # A class of its own, since TorchScript would give all instances of one the same forward().
