@@ -120,12 +120,6 @@ SweepOptions options_of(const Arguments& arguments, Sweep& sweep) {
           .wait = !own.flag("no-wait")};
 }
 
-void write_text(const fs::path& path, const std::string& text) {
-  AtomicFile file(path);
-  file.write(text.data(), text.size());
-  file.commit();
-}
-
 int write_job_array(const Sweep& sweep, SweepOptions options, const Arguments& arguments,
                     Words command) {
   if (options.retry_failed) {
@@ -138,8 +132,8 @@ int write_job_array(const Sweep& sweep, SweepOptions options, const Arguments& a
   if (!arguments.positional.empty()) {
     // A copy, so that an edit does not change the tasks that are still queued.
     command.push_back(folder / "slurm-sweep.toml");
-    write_text(command.back(),
-               read_text_file(arguments.positional.front(), std::numeric_limits<int>::max()));
+    write_atomically(command.back(),
+                     read_text_file(arguments.positional.front(), std::numeric_limits<int>::max()));
   }
   for (const auto& [name, text] : arguments.in_order) {
     if (name == "slurm" || name == "tasks" || name == "out" || name == "threads") continue;
@@ -148,7 +142,7 @@ int write_job_array(const Sweep& sweep, SweepOptions options, const Arguments& a
   command.insert(command.end(), {fmt::format("--threads={}", options.threads), "--no-wait",
                                  "--out=" + folder.string()});
   const auto tasks = static_cast<int>(arguments.options.real_or("tasks", usual_tasks));
-  write_text(folder / "sweep.sbatch", slurm_script(estimate, command, tasks));
+  write_atomically(folder / "sweep.sbatch", slurm_script(estimate, command, tasks));
   fmt::print("{}Submit with: (cd {} && sbatch sweep.sbatch)\n", describe_totals(estimate),
              shell_word(folder.string()));
   return exit_finished;

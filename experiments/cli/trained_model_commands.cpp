@@ -77,9 +77,7 @@ int export_command(const Words& words) {
   const fs::path out = output_of(arguments, usage);
   const TrainedModel trained = load(arguments, arguments.given, out);
   const std::string bytes = export_model(*trained.task, trained.state);
-  AtomicFile file(out);
-  file.write(bytes.data(), bytes.size());
-  file.commit();
+  write_atomically(out, bytes);
   fmt::print("{}\n", one_line(out.string()));
   return exit_finished;
 }

@@ -89,7 +89,7 @@ int start(Given given, const std::string& path,
   return conclude(std::move(prepared), path);
 }
 
-Output output_of(const Arguments& arguments) {
+RunOutput output_of(const Arguments& arguments) {
   if (!arguments.out) throw InputError("no run file is named: add --out RUN.h5");
   return {.path = *arguments.out, .force = arguments.force};
 }
@@ -135,7 +135,7 @@ int run_command(const Words& words) {
   if (!arguments.positional.empty()) given.merge(read_toml_file(arguments.positional.front()));
   // A wrong setting is the more useful thing to hear of first.
   if (!arguments.out) resolve(given);
-  const Output output = output_of(arguments);
+  const RunOutput output = output_of(arguments);
   return start(std::move(given), output.path,
                [&](const Given& all) { return prepare_run(all, output); });
 }

@@ -4,6 +4,7 @@
 
 #include "experiments/config/model_settings.hpp"
 #include "experiments/config/resolve.hpp"
+#include "experiments/plugins/loader.hpp"
 #include "experiments/runs/experiment.hpp"
 #include "experiments/runs/provenance.hpp"
 #include "optimizers/input_error.hpp"
@@ -23,7 +24,8 @@ fs::path cache_folder() {
 }
 
 bool is_code(const std::string& name, const std::string& value) {
-  return name == "plugin" || (name == "model.name" && names_model_input(name, value));
+  if (name != "model.name") return name == "plugin";
+  return names_model_input(name, value) && plugin_model(value) == nullptr;
 }
 
 /// A setting's files count by the hashes that they go into.

@@ -154,7 +154,7 @@ std::string resumes(const Given& rule, const fs::path& folder) {
 std::string replays(const Given& rule, const fs::path& folder) {
   const Given real{{"clock", "real"}, {"threads", "3"}, {"cluster.speed-exponent", "0"}};
   final_weights(usual_run(rule, real), folder / "run.h5");
-  const Output again{.path = folder / "again.h5", .force = true};
+  const RunOutput again{.path = folder / "again.h5", .force = true};
   const Ending ending = prepare_replay(folder / "run.h5", {}, again).execute().ending;
   if (ending.status == Status::finished) return "";
   return fmt::format(

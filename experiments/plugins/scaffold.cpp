@@ -54,9 +54,7 @@ void write_scaffold(const std::string& name, bool peer, const fs::path& folder) 
                      error.message());
   }
   for (const auto& [file_name, text] : files) {
-    AtomicFile file(folder / file_name);
-    file.write(text.data(), text.size());
-    file.commit();
+    write_atomically(folder / file_name, text);
   }
 }
 

@@ -8,7 +8,6 @@
 #include <fmt/ranges.h>
 
 #include "actors/runtime/cores.hpp"
-#include "experiments/config/node_settings.hpp"
 #include "experiments/models/model.hpp"
 #include "optimizers/input_error.hpp"
 
@@ -97,7 +96,8 @@ std::string bytes_text(double bytes) {
 }
 
 void check_memory(const Experiment& experiment) {
-  if (across_nodes(experiment.settings)) return;
+  // The workers are then on machines that we do not know.
+  if (experiment.settings.has("nodes")) return;
   // Below this, reading what is free would take longer than building a small run does.
   constexpr double always_free = 64e6;
   auto parts = plan_memory(experiment);

@@ -248,9 +248,7 @@ void write_predictions(const fs::path& path, const std::vector<NamedTensor>& out
   }
   const std::string bytes =
       format == ".npy" ? npy_bytes(outputs.front().tensor) : csv_text(outputs, task);
-  AtomicFile file(path);
-  file.write(bytes.data(), bytes.size());
-  file.commit();
+  write_atomically(path, bytes);
 }
 
 }  // namespace parasol

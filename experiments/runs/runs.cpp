@@ -13,6 +13,7 @@
 #include "experiments/nodes/hosting.hpp"
 #include "experiments/runs/identity.hpp"
 #include "experiments/runs/provenance.hpp"
+#include "experiments/runs/trained_model.hpp"
 #include "optimizers/input_error.hpp"
 
 namespace parasol {
@@ -20,7 +21,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-void check_output(const Output& output) {
+void check_output(const RunOutput& output) {
   const std::string name = output.path.string();
   std::error_code ignored;
   const auto found = fs::status(output.path, ignored);
@@ -66,7 +67,7 @@ PreparedRun prepare(Experiment experiment, const fs::path& out) {
   return run;
 }
 
-PreparedRun locked(PreparedRun run, const Output& output) {
+PreparedRun locked(PreparedRun run, const RunOutput& output) {
   run.lock = std::make_unique<RunLock>(run.launch.out);
   // Another process may have made the file while we loaded the data.
   check_output(output);
@@ -102,9 +103,11 @@ Settings changed_settings(const RunReader& run, const Given& changes,
 void check_same_inputs(const RunReader& run, Experiment& experiment) {
   static const std::map<std::string, std::string> fixes{
       {"data_hash", "the data differ from those of {}: point --data at the original files"},
-      {"model_hash", "the model differs from that of {}: use the build that made it"},
+      {"model_hash",
+       "the model differs from that of {}: give its --model, or use the build that made it"},
+      {"init_hash", "the starting weights differ from those of {}: give --init the original"},
       {"cluster_hash", "the step times differ from those of {}: give --cluster.from the original"}};
-  for (const char* name : {"data_hash", "model_hash", "cluster_hash"}) {
+  for (const char* name : {"data_hash", "model_hash", "init_hash", "cluster_hash"}) {
     const auto hash = experiment.hashes.find(name);
     if (hash != experiment.hashes.end() &&
         (!run.has_attribute(name) || Attribute(run.text(name)) != hash->second)) {
@@ -126,14 +129,14 @@ void check_same_inputs(const RunReader& run, Experiment& experiment) {
 }
 
 /// Whether any budget is raised. Throws if one is lowered or new.
-bool raises_budget(const Settings& before, const Settings& after) {
+bool raises_budget(const RunReader& run, const Settings& before, const Settings& after) {
   bool raised = false;
   for (const std::string name : budget_settings) {
     if (!after.has(name)) continue;
     if (!before.has(name)) {
       throw InputError("the run had no {}, and a resume can only raise a budget: remove it", name);
     }
-    const bool lower_is_more = name == "target" && after.has("problem");
+    const bool lower_is_more = name == "target" && target_is_an_upper_bound(run);
     const double gain = (after.real(name) - before.real(name)) * (lower_is_more ? -1 : 1);
     if (gain < 0) {
       throw InputError("{} was {}, and a resume can only raise a budget: ask for more", name,
@@ -184,8 +187,8 @@ Outcome PreparedRun::execute(const Observer& observer) {
 
 std::vector<std::string> resume_settings() {
   std::vector<std::string> names(budget_settings.begin(), budget_settings.end());
-  names.insert(names.end(), {"data.name", "cluster.from", "threads", "checkpoint-every",
-                             "keep-checkpoint", "quiet"});
+  names.insert(names.end(), {"data.name", "model.name", "init", "plugin", "cluster.from", "threads",
+                             "checkpoint-every", "keep-checkpoint", "quiet"});
   for (const Setting& setting : node_group().settings) {
     if (is_about_contact(setting.name) || setting.name == "local-nodes")
       names.push_back(setting.name);
@@ -194,10 +197,11 @@ std::vector<std::string> resume_settings() {
 }
 
 std::vector<std::string> replay_settings() {
-  return {"eval-every", "eval-seconds", "eval-train", "log-every", "data.name", "threads", "quiet"};
+  return {"eval-every", "eval-seconds", "eval-train", "log-every", "data.name",
+          "model.name", "init",         "plugin",     "threads",   "quiet"};
 }
 
-PreparedRun prepare_run(Given given, const Output& output, Inputs inputs) {
+PreparedRun prepare_run(Given given, const RunOutput& output, Inputs inputs) {
   Settings settings = resolve(std::move(given));
   check_output(output);
   if (std::error_code ignored;
@@ -219,7 +223,7 @@ std::variant<PreparedRun, AlreadyEnded> prepare_resume(const fs::path& run, cons
   }
   Settings settings = changed_settings(file, changes, resume_settings());
   const Settings original = changed_settings(file, {}, {});
-  const bool raised = raises_budget(original, settings);
+  const bool raised = raises_budget(file, original, settings);
   const bool has_checkpoint = fs::exists(checkpoint_path(path));
   const std::string status = file.text("status");
   if (status == name_of(Status::diverged)) {
@@ -257,7 +261,8 @@ std::variant<PreparedRun, AlreadyEnded> prepare_resume(const fs::path& run, cons
   return prepared;
 }
 
-PreparedRun prepare_replay(const fs::path& original, const Given& changes, const Output& output) {
+PreparedRun prepare_replay(const fs::path& original, const Given& changes,
+                           const RunOutput& output) {
   const RunReader file(original);
   if (std::error_code ignored; fs::equivalent(original, output.path, ignored)) {
     throw InputError("--out would replace the run that is being replayed: choose another name");

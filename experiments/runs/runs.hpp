@@ -17,7 +17,7 @@ namespace parasol {
 
 class Hosting;
 
-struct Output {
+struct RunOutput {
   std::filesystem::path path;
   /// Replace a file that is already there.
   bool force = false;
@@ -35,7 +35,7 @@ struct PreparedRun {
   Outcome execute(const Observer& observer = {});
 };
 
-PreparedRun prepare_run(Given given, const Output& output, Inputs inputs = {});
+PreparedRun prepare_run(Given given, const RunOutput& output, Inputs inputs = {});
 
 /// Nothing is left to do for a run that has ended this way.
 struct AlreadyEnded {
@@ -49,7 +49,7 @@ std::variant<PreparedRun, AlreadyEnded> prepare_resume(const std::filesystem::pa
 
 /// `changes` may alter evaluation and logging, name moved data, or set the threads.
 PreparedRun prepare_replay(const std::filesystem::path& original, const Given& changes,
-                           const Output& output);
+                           const RunOutput& output);
 
 /// The settings that `changes` may hold.
 std::vector<std::string> resume_settings();

@@ -127,9 +127,7 @@ std::unique_ptr<Claim> SweepFolder::claim_manifest() const {
 }
 
 void SweepFolder::record_failure(const RunSlot& slot, const std::string& cause) const {
-  AtomicFile file(failure_path(path_of(slot)));
-  file.write(cause.data(), cause.size());
-  file.commit();
+  write_atomically(failure_path(path_of(slot)), cause);
 }
 
 void SweepFolder::forget_failure(const RunSlot& slot) const {

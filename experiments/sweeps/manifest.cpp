@@ -104,9 +104,7 @@ void write_manifest(const SweepFolder& folder, const Manifest& manifest) {
   for (; !claim; claim = folder.claim_manifest()) {
     std::this_thread::sleep_for(std::chrono::milliseconds(20));
   }
-  AtomicFile file(path_in(folder));
-  file.write(text.data(), text.size());
-  file.commit();
+  write_atomically(path_in(folder), text);
 }
 
 }  // namespace parasol

@@ -8,6 +8,9 @@ namespace parasol {
 
 Experiment Planner::build(const Given& given) {
   try {
+    if (given.contains("nodes")) {
+      throw InputError("nobody could join each run of a sweep: give local-nodes instead of nodes");
+    }
     return build_experiment(resolve(given), inputs_);
   } catch (const InputError& error) {
     throw InputError("in the run '{}': {}", points_.label(given), error.what());

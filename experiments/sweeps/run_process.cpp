@@ -15,6 +15,7 @@
 #include <fmt/format.h>
 
 #include "data/files/checkpoint_file.hpp"
+#include "experiments/config/model_settings.hpp"
 #include "experiments/runs/identity.hpp"
 #include "experiments/runs/runs.hpp"
 #include "optimizers/runtime/exceptions.hpp"
@@ -45,8 +46,8 @@ std::variant<PreparedRun, AlreadyEnded> prepare(Given given, const fs::path& fil
   }
   // The files may have moved since, and the machine may be another.
   std::erase_if(given, [](const auto& entry) {
-    return !is_operational(entry.first) && entry.first != "data.name" &&
-           entry.first != "cluster.from";
+    return !is_operational(entry.first) && !names_model_input(entry.first, entry.second) &&
+           entry.first != "plugin" && entry.first != "cluster.from";
   });
   return prepare_resume(file, given, inputs);
 }

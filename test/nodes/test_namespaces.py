@@ -3,10 +3,14 @@ import signal
 import subprocess
 import time
 
+import numpy as np
 import pytest
+from torch import nn
 
+from parasol import save_model
 from support.cli import Run, command, wait_until
 from support.namespaces import Network, require_namespaces
+from support.networks import blobs
 from support.nodes import SLOW, assert_replays, ending, samples_of
 
 
@@ -84,3 +88,29 @@ def test_a_wrong_advertised_address_is_named(spread):
     head, *_ = spread([SLOW, "--rule gossip --node-timeout 2"], on_nodes=["--advertise 172.17.0.1"])
     code, errors = ending(head)
     assert (code, "172.17.0.1" in errors, "--advertise" in errors) == (1, True, True), errors
+
+
+def test_a_node_runs_a_model_only_from_an_authenticated_head_or_its_own_line(spread, certs, tmp_path):
+    model = nn.Sequential(nn.Linear(6, 8), nn.BatchNorm1d(8), nn.Dropout(0.2), nn.Linear(8, 3))
+    path = save_model(model, tmp_path / "model.pt")
+    np.savez(tmp_path / "data.npz", **blobs(64))
+    work = ["--model", path, "--data", tmp_path / "data.npz", "--batch-size 8 --force"]
+
+    head, *nodes = spread(work)
+    for code, errors in map(ending, nodes):
+        assert (code, "not authenticated" in errors) == (2, True), errors
+    head.kill()
+
+    for options in ({"on_nodes": ["--model", path]}, {"trust": ["--certs", certs]}):
+        endings = [ending(process) for process in spread(work, **options)]
+        assert [code for code, _ in endings] == [0] * 4, endings
+        assert ("receiving" in endings[1][1]) == ("trust" in options)
+        assert_replays(tmp_path / "run.h5")
+
+
+def test_the_wire_carries_a_compressed_commit_at_its_smaller_size(spread, network):
+    work = "--problem tridiagonal:100000 --noise 1 --steps 3 --compression top-k"
+    assert [ending(process)[0] for process in spread([work])] == [0] * 4
+    commits, model_bytes = 4 * 3, 800_000
+    assert network.bytes_to[network.addresses[0]] < 0.1 * commits * model_bytes
+    assert network.bytes_to[network.addresses[1]] > 3 * model_bytes

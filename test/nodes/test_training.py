@@ -35,6 +35,26 @@ def test_the_thesis_rules_train_on_three_shards_and_replay(train, images, rule):
     assert run.attrs["membership"].count("1 shards") == 2
 
 
+@pytest.mark.parametrize(
+    "flags",
+    [
+        "ringmaster --rule.restart --rule.threshold 2 --checkpoint-every 0.05",
+        "averaging --compression int8",
+        "aeasgd --compression top-k",
+    ],
+)
+def test_restarts_and_compression_work_on_shards_across_nodes(train, flags):
+    run = train(SLOW, "--steps 200 --local-nodes 2 --servers 3 --rule", flags)
+    assert list(run["workers/steps"]) == [200] * 4
+    assert_replays(run.path)
+
+
+def test_a_sweep_gives_each_run_its_local_nodes(tmp_path):
+    parasol("sweep --problem beale --steps 9 --seed 1,2 --local-nodes 2 --out sweep", cwd=tmp_path)
+    runs = [Run(path) for path in tmp_path.glob("sweep/runs/*.h5")]
+    assert [run.attrs["membership"].count("joined") for run in runs] == [2, 2]
+
+
 @pytest.mark.parametrize("flags", ["sync --servers 5", "easgd --servers 2", "allreduce"])
 def test_a_synchronous_rule_gives_the_simulated_bits_on_nodes(train, flags):
     common = f"--problem tridiagonal:70000 --noise 1 --steps 6 --rule {flags}"
@@ -162,6 +182,7 @@ def test_a_local_run_opens_no_port(start, tmp_path, flags):
         ("run --problem beale --out a.h5 --local-nodes 5", "cannot share 4 workers"),
         ("run --problem beale --out a.h5 --local-nodes 2 --clock sim", "one process"),
         ("run --problem beale --out a.h5 --node-timeout 3", "without nodes"),
+        ("sweep --problem beale --seed 1,2 --nodes 1 --out sweep", "local-nodes"),
         ("join", "HOST:PORT"),
         ("join 127.0.0.1:0", "no head's address"),
         ("join 127.0.0.1:9 --lr 1", "the head's to decide"),

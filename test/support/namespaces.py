@@ -36,6 +36,7 @@ class Network:
         self.addresses = [f"10.77.0.{host + 1}" for host in range(hosts)]
         # Pairs of addresses between which no packet passes.
         self.cuts = set()
+        self.bytes_to = collections.Counter()
         self._devices = {}
         self._stopping = False
         self._router = threading.Thread(target=self._route)
@@ -78,6 +79,7 @@ class Network:
                 packet = os.read(device, 65536)
                 source, target = socket.inet_ntoa(packet[12:16]), socket.inet_ntoa(packet[16:20])
                 if target in self._devices and frozenset((source, target)) not in self.cuts:
+                    self.bytes_to[target] += len(packet)
                     queue.append((time.monotonic() + self.delay, self._devices[target], packet))
             while queue and queue[0][0] <= time.monotonic():
                 os.write(*queue.popleft()[1:])
