@@ -10,6 +10,9 @@
 namespace parasol {
 namespace {
 
+/// Unlike std::hypot, it keeps a NaN beside an infinity, as the norm of the whole vector does.
+double joint_norm(double a, double b) { return std::sqrt(a * a + b * b); }
+
 std::logic_error disagreement(const Training& training) {
   return std::logic_error(fmt::format(
       "rule {} decides differently on different shards: set its needs_whole_vector, and remove "
@@ -57,8 +60,8 @@ ShardTally combined(const Training& training, std::vector<ShardTally>& tallies) 
     whole.hash = whole.hash * 0x9e3779b1U + part.hash;
     whole.finite = whole.finite && part.finite;
     facts.finite = facts.finite && part.commit.finite;
-    facts.distance = std::hypot(facts.distance, part.commit.distance);
-    facts.norm = std::hypot(facts.norm, part.commit.norm);
+    facts.distance = joint_norm(facts.distance, part.commit.distance);
+    facts.norm = joint_norm(facts.norm, part.commit.norm);
     facts.bytes += part.commit.bytes;
     // A running mean by weight leaves a metric that all shards agree on as it is.
     const double share = 1 - static_cast<double>(slice_start(training, part.shard)) /

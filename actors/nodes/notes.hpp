@@ -1,6 +1,7 @@
 // All that processes say to each other. Node 0 is the head.
 #pragma once
 
+#include <filesystem>
 #include <map>
 #include <string>
 #include <variant>
