@@ -11,7 +11,8 @@ import numpy as np
 import pytest
 
 from parasol import load
-from support.cli import PARASOL, ROOT, parasol, refusal, rule_names
+from support.cli import PARASOL, ROOT, Run, parasol, refusal, rule_names
+from support.nodes import Team, assert_replays, ending
 from support.reference import beale_gradient
 
 PATH = os.pathsep.join([str(Path(PARASOL).parent), os.environ["PATH"]])
@@ -85,6 +86,23 @@ def test_the_second_rule_of_the_tutorial_takes_two_gradients_and_commits_two_ten
         path.append(path[-1] - 1e-3 * (slope + change / 2))
     np.testing.assert_allclose(run["trajectory/center"], path, rtol=0, atol=1e-12)
     assert set(run["commits/bytes"]) == {2 * 2 * 8}
+
+
+@pytest.mark.parametrize("rule", ["damped", "curved"])
+def test_nodes_use_their_own_copy_of_a_plugin_or_are_sent_one(
+    start, tmp_path, monkeypatch, tutorial, rule
+):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+    library, certs = tutorial / rule / f"build/{rule}.so", tmp_path / "certs"
+    parasol("certs", certs)
+    team = Team(start, tmp_path / "run.h5")
+    team.lead(f"--rule {rule} --problem beale --steps 50 --plugin", library, "--certs", certs)
+    team.join("--certs", certs)
+    team.join("--certs", certs, "--plugin", Path(shutil.copy(library, tmp_path)))
+    assert [ending(process)[0] for process in (team.head, *team.nodes)] == [0, 0, 0]
+    assert len(list(tmp_path.glob("cache/**/*.so"))) == 1
+    assert list(Run(team.path)["workers/steps"]) == [50] * 4
+    assert_replays(team.path)
 
 
 def test_a_new_peer_passes_its_own_tests(tmp_path):
