@@ -4,6 +4,7 @@
 
 #include "experiments/config/model_settings.hpp"
 #include "experiments/config/resolve.hpp"
+#include "experiments/plugins/loader.hpp"
 #include "experiments/runs/experiment.hpp"
 #include "experiments/runs/provenance.hpp"
 #include "optimizers/input_error.hpp"
@@ -23,7 +24,8 @@ fs::path cache_folder() {
 }
 
 bool is_code(const std::string& name, const std::string& value) {
-  return name == "plugin" || (name == "model.name" && names_model_input(name, value));
+  if (name != "model.name") return name == "plugin";
+  return names_model_input(name, value) && plugin_model(value) == nullptr;
 }
 
 /// A setting's files count by the hashes that they go into.
@@ -60,9 +62,10 @@ std::string receive(Member& member, const std::string& setting, bool afresh,
     }
     paths.push_back(path.string());
   }
-  const bool is_file = fs::path(setup.settings.at(setting)).filename() == files.front().name;
-  if (setting == "plugin" || is_file) return fmt::format("{}", fmt::join(paths, ","));
-  return folder.string();
+  if (setting == "plugin") return fmt::format("{}", fmt::join(paths, ","));
+  // The setting names one of the files, or else their folder.
+  const fs::path named = folder / fs::path(setup.settings.at(setting)).filename();
+  return (std::ranges::count(paths, named.string()) > 0 ? named : folder).string();
 }
 
 Experiment build_and_compare(const Given& given, const note::Setup& setup) {

@@ -5,9 +5,11 @@
 #include <ATen/ops/linear.h>
 #include <ATen/ops/tensor.h>
 
-#include "data/datasets/idx.hpp"
-#include "experiments/models/mlp.hpp"
+#include "data/readers/idx.hpp"
+#include "experiments/models/built_in.hpp"
+#include "experiments/models/model.hpp"
 #include "experiments/models/problems.hpp"
+#include "experiments/models/task_building.hpp"
 #include "test/support/runs.hpp"
 #include "test/support/testing.hpp"
 
@@ -15,11 +17,15 @@ namespace parasol::testing {
 
 TEST_CASE("The MLP's backward pass agrees with autograd") {
   const Scratch scratch;
-  const auto data = std::make_shared<Dataset>(read_idx_folder(scratch.dataset(40)));
+  const Dataset data = read_idx_folder(scratch.dataset(40));
   check_property(20, [&] {
     std::vector<std::int64_t> widths(static_cast<std::size_t>(any_between(0, 3)));
     for (auto& width : widths) width = any_between(1, 20);
-    const Mlp mlp(widths, data, any_between(0, 99), false);
+    const BuiltIn model(fmt::format("mlp:{}", fmt::join(widths, ",")));
+    const Settings settings({{"model.name", model.full_name()}});
+    const auto task = std::make_shared<Task>(build_task(settings, data, nullptr, 1e9));
+    RC_ASSERT(task->mlp.has_value());
+    const Model mlp(task, {.seed = any_between(0, 99)});
     Batch batch;
     batch.examples.resize(static_cast<std::size_t>(any_between(1, 30)));
     for (auto& example : batch.examples) example = any_between(0, 39);
@@ -29,8 +35,9 @@ TEST_CASE("The MLP's backward pass agrees with autograd") {
 
     const Tensor leaf = weights.to(at::kDouble).set_requires_grad(true);
     const Tensor rows = at::tensor(batch.examples);
-    const Tensor labels = data->train.labels.index_select(0, rows);
-    Tensor x = data->train.inputs.index_select(0, rows).to(at::kDouble).div(255);
+    const Tensor labels = data.train.targets[0].values.index_select(0, rows);
+    Tensor x =
+        data.train.inputs[0].values.flatten(1).index_select(0, rows).to(at::kDouble).div(255);
     widths.push_back(3);
     std::int64_t offset = 0;
     for (const std::int64_t width : widths) {
@@ -47,6 +54,23 @@ TEST_CASE("The MLP's backward pass agrees with autograd") {
     RC_ASSERT(score.accuracy == x.argmax(1).eq(labels).to(at::kDouble).mean().item<double>());
     RC_ASSERT(gradient.sub(leaf.grad()).abs().max().item<double>() < 1e-5);
   });
+}
+
+TEST_CASE("An ensemble of MLPs is scored by its members' mean probabilities") {
+  const Scratch scratch;
+  const Dataset data = read_idx_folder(scratch.dataset(40));
+  const Settings settings({{"model.name", std::string("mlp:")}});
+  const auto task = std::make_shared<Task>(build_task(settings, data, nullptr, 1e9));
+  const std::vector members{task->initial_weights(1).mul(5), task->initial_weights(2).mul(5)};
+  const Tensor x = data.test.inputs[0].values.flatten(1).div(255);
+  const auto chances = [&](const Tensor& weights) {
+    return at::linear(x, weights.slice(0, 0, -3).view({3, -1}), weights.slice(0, -3)).softmax(1);
+  };
+  const Tensor mean = chances(members[0]).add(chances(members[1])).div(2);
+  const Tensor labels = data.test.targets[0].values;
+  const auto found = Model(task, {}).evaluate_model({.weights = members[0], .members = members});
+  CHECK(found[0] == Approx(at::cross_entropy_loss(mean.log(), labels).item<double>()));
+  CHECK(found[1] == Approx(mean.argmax(1).eq(labels).sum().item<double>() / 40));
 }
 
 TEST_CASE("Each test function's gradient matches central differences") {

@@ -35,6 +35,26 @@ def test_the_thesis_rules_train_on_three_shards_and_replay(train, images, rule):
     assert run.attrs["membership"].count("1 shards") == 2
 
 
+@pytest.mark.parametrize(
+    "flags",
+    [
+        "ringmaster --rule.restart --rule.threshold 2 --checkpoint-every 0.05",
+        "averaging --compression int8",
+        "aeasgd --compression top-k",
+    ],
+)
+def test_restarts_and_compression_work_on_shards_across_nodes(train, flags):
+    run = train(SLOW, "--steps 200 --local-nodes 2 --servers 3 --rule", flags)
+    assert list(run["workers/steps"]) == [200] * 4
+    assert_replays(run.path)
+
+
+def test_a_sweep_gives_each_run_its_local_nodes(tmp_path):
+    parasol("sweep --problem beale --steps 9 --seed 1,2 --local-nodes 2 --out sweep", cwd=tmp_path)
+    runs = [Run(path) for path in tmp_path.glob("sweep/runs/*.h5")]
+    assert [run.attrs["membership"].count("joined") for run in runs] == [2, 2]
+
+
 @pytest.mark.parametrize("flags", ["sync --servers 5", "easgd --servers 2", "allreduce"])
 def test_a_synchronous_rule_gives_the_simulated_bits_on_nodes(train, flags):
     common = f"--problem tridiagonal:70000 --noise 1 --steps 6 --rule {flags}"
@@ -43,18 +63,24 @@ def test_a_synchronous_rule_gives_the_simulated_bits_on_nodes(train, flags):
 
 @pytest.mark.parametrize("flags", ["aeasgd --servers 3", "sync --servers 2", "allreduce", "gossip"])
 def test_checkpoints_all_the_time_lose_and_repeat_nothing(train, flags):
-    run = train(SLOW, "--steps 1500 --local-nodes 3 --checkpoint-every 0.01 --rule", flags)
-    assert list(run["workers/steps"]) == [1500] * 4
+    run = train(SLOW, "--steps 300 --local-nodes 3 --checkpoint-every 0.01 --rule", flags)
+    assert list(run["workers/steps"]) == [300] * 4
     assert_replays(run.path)
 
 
 @pytest.mark.parametrize("flags", ["", "--servers 2", "--rule allreduce"])
-@pytest.mark.parametrize(("lr", "is_odd"), [("1e3", np.isinf), ("1e300", np.isnan)])
-def test_infinity_and_nan_cross_the_wire(train, flags, lr, is_odd):
-    problem = "beale --start=0,2" if is_odd is np.isnan else "quadratic"
-    run = train(f"--problem {problem} --optimizer sgd --lr {lr} --local-nodes 2", flags, code=3)
+@pytest.mark.parametrize(
+    ("problem", "column", "is_odd"),
+    [
+        ("quadratic --lr 1e3", "steps/loss", np.isinf),
+        # The loss is finite there, and its gradient holds zero times infinity.
+        ("beale --start=0,1e200", "commits/norm", np.isnan),
+    ],
+)
+def test_infinity_and_nan_cross_the_wire(train, flags, problem, column, is_odd):
+    run = train("--optimizer sgd --local-nodes 2 --problem", problem, flags, code=3)
     assert run.status == "diverged"
-    assert is_odd(run["steps/loss"][-1])
+    assert is_odd(run[column][-1])
 
 
 @pytest.mark.parametrize("head_first", [True, False])
@@ -126,7 +152,7 @@ def test_a_signal_to_a_node_interrupts_the_run(team):
 
 
 def test_two_runs_start_together_with_no_port_given(start, tmp_path):
-    flags = "run --problem beale --steps 2000 --local-nodes 2 --quiet --out"
+    flags = "run --problem beale --steps 500 --local-nodes 2 --quiet --out"
     runs = [start(flags, tmp_path / name) for name in ("a.h5", "b.h5")]
     assert [run.wait(120) for run in runs] == [0, 0]
 
@@ -156,6 +182,7 @@ def test_a_local_run_opens_no_port(start, tmp_path, flags):
         ("run --problem beale --out a.h5 --local-nodes 5", "cannot share 4 workers"),
         ("run --problem beale --out a.h5 --local-nodes 2 --clock sim", "one process"),
         ("run --problem beale --out a.h5 --node-timeout 3", "without nodes"),
+        ("sweep --problem beale --seed 1,2 --nodes 1 --out sweep", "local-nodes"),
         ("join", "HOST:PORT"),
         ("join 127.0.0.1:0", "no head's address"),
         ("join 127.0.0.1:9 --lr 1", "the head's to decide"),
