@@ -28,7 +28,7 @@ class Gem final : public Rule {
     const Tensor& proxy = state(worker.store(), "proxy", step).mul_(momentum_).add_(step);
     const Tensor factor = proxy.abs().mul_(kappa_).sub_(drift).div_(step.abs().add_(1e-16));
     if (clips_) factor.clamp_(0, 5);
-    const Tensor delta = factor.mul_(step);
+    const Tensor& delta = factor.mul_(step);
     kernels::copy(worker.replica(), worker.pulled());
     if (keep_own_) kernels::add_scaled(worker.replica(), delta, 1);
     return {.tensor = delta};
