@@ -155,7 +155,7 @@ def to_torchscript(module: nn.Module, example: Example | None) -> tuple[bytes, b
         example = example or guess_example(module)
         file = io.BytesIO()
         try:
-            torch.jit.save(_scripted(module, example), file)  # type: ignore[no-untyped-call]
+            torch.jit.save(_scripted(module, example), file)
         except RuntimeError as error:
             raise InputError(
                 f"the model cannot be saved ({_cause(error)}): correct that"
