@@ -19,7 +19,7 @@
 namespace parasol {
 namespace {
 
-class Report {
+class Listing {
  public:
   void add(std::string_view label, const std::string& text) {
     text_ += fmt::format("{:<19}{}\n", label, one_line(text));
@@ -34,18 +34,18 @@ std::string counted(const Split& split, std::string_view what) {
   return fmt::format("{} {}", split.size(), what);
 }
 
-void add_shapes(Report& report, const Model& model, const Batch& step) {
+void add_shapes(Listing& listing, const Model& model, const Batch& step) {
   const Task& task = model.task();
   const Split& train = task.data.train;
   std::vector sets{counted(train, "training"), counted(task.data.test, "test")};
   if (!task.data.validation.empty()) sets.push_back(counted(task.data.validation, "validation"));
-  report.add("examples", fmt::format("{}", fmt::join(sets, ", ")));
+  listing.add("examples", fmt::format("{}", fmt::join(sets, ", ")));
   const Examples batch = sample_batch(task, std::ssize(step.examples), /*training=*/true);
   for (std::size_t i = 0; i < batch.inputs.size(); ++i) {
     const Array& input = train.inputs[i];
-    report.add("input", describe_tensor(input.name, batch.inputs[i]) +
-                            (input.encoding == Encoding::pixels ? ", divided by 255" : "") +
-                            (input.mean.defined() ? ", standardised" : ""));
+    listing.add("input", describe_tensor(input.name, batch.inputs[i]) +
+                             (input.encoding == Encoding::pixels ? ", divided by 255" : "") +
+                             (input.mean.defined() ? ", standardised" : ""));
   }
   for (std::size_t i = 0; i < batch.targets.size(); ++i) {
     const Array& target = train.targets[i];
@@ -55,11 +55,11 @@ void add_shapes(Report& report, const Model& model, const Batch& step) {
     text += ", under " + (task.own_loss ? "the model's own loss"
                                         : loss_names()[static_cast<std::size_t>(head->loss)]);
     if (!task.own_loss && head->weight != 1) text += fmt::format(" times {}", head->weight);
-    report.add("target", text);
+    listing.add("target", text);
   }
   if (!task.predicting) return;
-  for (const Output& output : model.predict({.weights = model.initial_weights()}, batch, 0)) {
-    if (output.tensor.defined()) report.add("output", describe_tensor(output.name, output.tensor));
+  for (const ModelOutput& output : model.predict({.weights = model.initial_weights()}, batch, 0)) {
+    if (output.tensor.defined()) listing.add("output", describe_tensor(output.name, output.tensor));
   }
 }
 
@@ -77,7 +77,7 @@ std::string parameter_text(const Objective& objective) {
   return text;
 }
 
-void add_step(Report& report, const Training& training, const Batch& batch) {
+void add_step(Listing& listing, const Training& training, const Batch& batch) {
   constexpr int most_repeats = 5;
   constexpr double enough_seconds = 2;
   Tensor weights = training.objective->initial_weights();
@@ -97,24 +97,24 @@ void add_step(Report& report, const Training& training, const Batch& batch) {
     training.optimizer->step(weights, gradient, 0, state);
     least = std::min(least, watch.seconds());
   }
-  report.add("first loss", fmt::format("{:.6g}", score.loss));
+  listing.add("first loss", fmt::format("{:.6g}", score.loss));
   const auto samples = static_cast<double>(std::max<std::size_t>(batch.examples.size(), 1));
-  report.add("step time", fmt::format("{:.4g} ms on one thread, {:.0f} samples/s", 1e3 * least,
-                                      samples / least));
+  listing.add("step time", fmt::format("{:.4g} ms on one thread, {:.0f} samples/s", 1e3 * least,
+                                       samples / least));
 }
 
-void add_memory(Report& report, const Experiment& experiment) {
+void add_memory(Listing& listing, const Experiment& experiment) {
   const auto parts = plan_memory(experiment);
   double total = 0;
   for (const MemoryPart& part : parts) total += part.bytes;
-  report.add("memory", fmt::format("about {}; {} are free", bytes_text(total),
-                                   bytes_text(available_memory())));
+  listing.add("memory", fmt::format("about {}; {} are free", bytes_text(total),
+                                    bytes_text(available_memory())));
   const double mapped = mapped_bytes(experiment);
   for (const MemoryPart& part : parts) {
     const bool on_disk = &part == &parts.front() && mapped > 0;
-    report.add("  " + part.name,
-               bytes_text(part.bytes) +
-                   (on_disk ? fmt::format(", and {} mapped", bytes_text(mapped)) : ""));
+    listing.add("  " + part.name,
+                bytes_text(part.bytes) +
+                    (on_disk ? fmt::format(", and {} mapped", bytes_text(mapped)) : ""));
   }
 }
 
@@ -140,22 +140,22 @@ int check_command(const Words& words) {
   const ObjectiveInfo& info = training.objective->info();
   const Batch batch{.examples = training.batches.next_examples(0, {.quota = BatchPlan::unlimited})};
 
-  Report report;
+  Listing listing;
   const Model* model = as_model(*training.objective);
-  report.add(model != nullptr ? "model" : "problem", task_of(experiment.settings));
+  listing.add(model != nullptr ? "model" : "problem", task_of(experiment.settings));
   if (model != nullptr) {
-    report.add("data", experiment.settings.text("data.name"));
-    add_shapes(report, *model, batch);
+    listing.add("data", experiment.settings.text("data.name"));
+    add_shapes(listing, *model, batch);
   }
-  report.add("parameters", parameter_text(*training.objective));
+  listing.add("parameters", parameter_text(*training.objective));
   std::vector<std::string> metrics(info.metrics.size());
   std::ranges::transform(info.metrics, metrics.begin(), &Metric::name);
-  report.add("metrics", fmt::format("{}; target goes by {}", fmt::join(metrics, ", "),
-                                    metrics[info.target_metric]));
-  add_step(report, training, batch);
-  add_memory(report, experiment);
+  listing.add("metrics", fmt::format("{}; target goes by {}", fmt::join(metrics, ", "),
+                                     metrics[info.target_metric]));
+  add_step(listing, training, batch);
+  add_memory(listing, experiment);
   for (const auto& warning : experiment.warnings) complain("warning: " + warning);
-  fmt::print("{}", report.text());
+  fmt::print("{}", listing.text());
   return exit_finished;
 }
 

@@ -35,8 +35,8 @@ std::string standardising_source(const Task& task, Blueprint& wrapper) {
 }
 
 std::string blending_source(const Task& task, std::size_t members) {
-  const auto outputs =
-      task.network ? try_predicting(task, sample_batch(task, 2, false)) : std::vector<Output>(1);
+  const auto outputs = task.network ? try_predicting(task, sample_batch(task, 2, false))
+                                    : std::vector<ModelOutput>(1);
   std::vector<std::string> results;
   for (const Head& head : task.heads) {
     std::vector<std::string> parts;

@@ -155,12 +155,13 @@ void fit_classes(Head& head, Task& task, const Shape& output, const Shape& targe
   }
 }
 
-std::size_t find_output(const Head& head, const Task& task, const std::vector<Output>& outputs) {
+std::size_t find_output(const Head& head, const Task& task,
+                        const std::vector<ModelOutput>& outputs) {
   if (outputs.size() == 1 && task.data.train.targets.size() == 1) return 0;
-  const auto found = std::ranges::find(outputs, head.name, &Output::name);
+  const auto found = std::ranges::find(outputs, head.name, &ModelOutput::name);
   if (found != outputs.end()) return static_cast<std::size_t>(found - outputs.begin());
   std::vector<std::string> names(outputs.size());
-  std::ranges::transform(outputs, names.begin(), &Output::name);
+  std::ranges::transform(outputs, names.begin(), &ModelOutput::name);
   throw InputError(
       "{} returns {}, and no output called {}: return a dict, or name a tuple's parts in order "
       "with "
@@ -229,7 +230,7 @@ void fit_head(Head& head, Task& task, const Shape& output, const Shape& target,
   }
 }
 
-void fit_heads(Task& task, const std::vector<Output>& outputs, const Examples& batch,
+void fit_heads(Task& task, const std::vector<ModelOutput>& outputs, const Examples& batch,
                std::optional<std::int64_t> class_axis) {
   for (Head& head : task.heads) {
     head.output = find_output(head, task, outputs);

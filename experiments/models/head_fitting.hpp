@@ -25,7 +25,7 @@ void fit_head(Head& head, Task& task, const Shape& output, const Shape& target,
               std::optional<std::int64_t> class_axis);
 
 /// Completes the task's heads from what the model returned for a batch.
-void fit_heads(Task& task, const std::vector<Output>& outputs, const Examples& batch,
+void fit_heads(Task& task, const std::vector<ModelOutput>& outputs, const Examples& batch,
                std::optional<std::int64_t> class_axis);
 
 }  // namespace parasol

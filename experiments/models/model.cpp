@@ -100,10 +100,10 @@ Score Model::gradient(const Tensor& weights, const Batch& batch, Tensor& gradien
                        {.training = true, .seed = dropout.bits(batch.step)}, gradient);
 }
 
-std::vector<Output> Model::predict(const ModelState& state, const Examples& batch,
-                                   std::uint64_t seed) const {
+std::vector<ModelOutput> Model::predict(const ModelState& state, const Examples& batch,
+                                        std::uint64_t seed) const {
   const c10::AutoGradMode tracking(false);
-  const auto outputs_of = [&](const Tensor& weights) -> std::vector<Output> {
+  const auto outputs_of = [&](const Tensor& weights) -> std::vector<ModelOutput> {
     if (task_->mlp) {
       return {{.name = "", .tensor = task_->mlp->forward(weights, batch.inputs[0]).back()}};
     }
@@ -111,10 +111,10 @@ std::vector<Output> Model::predict(const ModelState& state, const Examples& batc
         .outputs;
   };
   if (state.members.empty()) return outputs_of(state.weights);
-  std::vector<std::vector<Output>> members;
+  std::vector<std::vector<ModelOutput>> members;
   for (const Tensor& weights : state.members) members.push_back(outputs_of(weights));
-  std::vector<Output> blended = members.front();
-  for (Output& output : blended) output.tensor = Tensor();
+  std::vector<ModelOutput> blended = members.front();
+  for (ModelOutput& output : blended) output.tensor = Tensor();
   for (const Head& head : task_->heads) {
     std::vector<Tensor> all;
     all.reserve(members.size());

@@ -25,8 +25,8 @@ class Model final : public Objective {
   /// How many examples go through the model at once outside training.
   std::int64_t evaluation_batch() const;
   /// In eval mode. Of an ensemble, only the outputs that have a head are defined.
-  std::vector<Output> predict(const ModelState& state, const Examples& batch,
-                              std::uint64_t seed) const;
+  std::vector<ModelOutput> predict(const ModelState& state, const Examples& batch,
+                                   std::uint64_t seed) const;
 
   const ObjectiveInfo& info() const override { return info_; }
   Tensor initial_weights() const override;

@@ -77,8 +77,8 @@ bool overlap(const Tensor& a, const Tensor& b) {
   return a.storage_offset() < end(b) && b.storage_offset() < end(a);
 }
 
-std::vector<Output> outputs_of(const IValue& value) {
-  std::vector<Output> outputs;
+std::vector<ModelOutput> outputs_of(const IValue& value) {
+  std::vector<ModelOutput> outputs;
   const auto add = [&](const IValue& part, const std::string& name, std::string selector) {
     outputs.push_back({.name = name,
                        .tensor = part.isTensor() ? part.toTensor() : Tensor(),

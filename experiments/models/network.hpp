@@ -19,7 +19,7 @@ class ModelError : public std::runtime_error {
 };
 
 /// One part of what a method returns.
-struct Output {
+struct ModelOutput {
   /// A key, a field or a position; empty if the method returns one tensor.
   std::string name;
   /// Undefined if this part is no tensor.
@@ -52,7 +52,7 @@ class Network {
   };
 
   struct Result {
-    std::vector<Output> outputs;
+    std::vector<ModelOutput> outputs;
     /// As the call left them.
     std::vector<Tensor> buffers;
     bool drew_random_numbers = false;

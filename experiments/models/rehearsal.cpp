@@ -91,7 +91,7 @@ void note_unused_weights(Task& task, const std::vector<Tensor>& gradients) {
       task.network->weights()[static_cast<std::size_t>(first)].name, unused - 1));
 }
 
-void note_probabilities(Task& task, const std::vector<Output>& outputs) {
+void note_probabilities(Task& task, const std::vector<ModelOutput>& outputs) {
   for (const Head& head : task.heads) {
     if (task.own_loss || !head.classifies()) continue;
     const auto last = outputs.at(head.output).tensor.grad_fn();
@@ -127,7 +127,7 @@ Examples sample_batch(const Task& task, std::int64_t size, bool training) {
   return task.batch(task.data.train, examples, training ? &crops : nullptr);
 }
 
-std::vector<Output> try_predicting(const Task& task, const Examples& batch) {
+std::vector<ModelOutput> try_predicting(const Task& task, const Examples& batch) {
   const c10::AutoGradMode tracking(false);
   return attempt(task, *task.predicting, batch, [&] {
     return task.run(*task.predicting, fresh_values(task, task.initial_weights(0)), batch, false)

@@ -12,7 +12,7 @@ namespace parasol {
 Examples sample_batch(const Task& task, std::int64_t size, bool training);
 
 /// In eval mode, with the initial weights. Throws InputError.
-std::vector<Output> try_predicting(const Task& task, const Examples& batch);
+std::vector<ModelOutput> try_predicting(const Task& task, const Examples& batch);
 
 /// Takes a few steps of a task whose heads fit. Fills in its moving buffers, memory and warnings.
 /// Throws InputError.

@@ -99,10 +99,10 @@ Network::Result Task::run(const Call& call, const Network::Values& values, const
   return result;
 }
 
-Tensor Task::loss(const std::vector<Output>& outputs, const Examples& batch,
+Tensor Task::loss(const std::vector<ModelOutput>& outputs, const Examples& batch,
                   std::vector<Tally>& tallies) const {
   if (own_loss) {
-    auto found = std::ranges::find(outputs, "loss", &Output::name);
+    auto found = std::ranges::find(outputs, "loss", &ModelOutput::name);
     if (found == outputs.end()) found = outputs.begin();
     if (found == outputs.end() || !found->tensor.defined() || found->tensor.numel() != 1) {
       throw ModelError(fmt::format("{}() does not return one number: return the batch's mean loss",

@@ -80,7 +80,7 @@ struct Task {
                       bool training, std::uint64_t seed = 0) const;
   /// The loss to minimise, from what own_loss or else predicting returned. `tallies` are the
   /// heads'.
-  Tensor loss(const std::vector<Output>& outputs, const Examples& batch,
+  Tensor loss(const std::vector<ModelOutput>& outputs, const Examples& batch,
               std::vector<Tally>& tallies) const;
   const Call& training_call() const { return own_loss ? *own_loss : *predicting; }
 };

@@ -114,7 +114,7 @@ Split read_inputs(const TrainedModel& trained, const std::string& name,
   return {.inputs = inputs};
 }
 
-std::string name_of(const Task& task, const std::vector<Output>& outputs, std::size_t index) {
+std::string name_of(const Task& task, const std::vector<ModelOutput>& outputs, std::size_t index) {
   const auto head = std::ranges::find(task.heads, index, &Head::output);
   if (head != task.heads.end()) return head->name;
   return outputs[index].name.empty() ? "y" : outputs[index].name;
@@ -196,7 +196,7 @@ std::vector<NamedTensor> predict(const TrainedModel& trained, const std::string&
   std::vector<NamedTensor> all;
   for (std::int64_t first = 0; first < examples.size(); first += model.evaluation_batch()) {
     const std::int64_t count = std::min(model.evaluation_batch(), examples.size() - first);
-    std::vector<Output> outputs;
+    std::vector<ModelOutput> outputs;
     try {
       outputs =
           model.predict(trained.state, task.batch(examples, consecutive(first, first + count)),
