@@ -10,14 +10,10 @@
 namespace parasol {
 namespace {
 
-const Call& exported_call(const Task& task) {
-  return task.predicting ? *task.predicting : *task.own_loss;
-}
-
 /// The lines that standardise the arguments. Their statistics are added to the wrapper.
 std::string standardising_source(const Task& task, Blueprint& wrapper) {
   std::string source;
-  for (const Call::Argument& argument : exported_call(task).arguments) {
+  for (const Call::Argument& argument : task.exported_call().arguments) {
     if (argument.is_target) continue;
     const Array& input = task.data.train.inputs[argument.array];
     if (!input.mean.defined()) continue;
@@ -38,14 +34,16 @@ std::string blending_source(const Task& task, std::size_t members) {
   const auto outputs = task.network ? try_predicting(task, sample_batch(task, 2, false))
                                     : std::vector<ModelOutput>(1);
   std::vector<std::string> results;
-  for (const Head& head : task.heads) {
+  const auto heads = task.blending_heads(outputs);
+  for (const Head& head : heads) {
     std::vector<std::string> parts;
+    parts.reserve(members);
     for (std::size_t i = 0; i < members; ++i) {
       parts.push_back(fmt::format("result{}_{}", i, outputs[head.output].selector));
     }
     const std::string blend =
         head.blend_source(fmt::format("[{}]", fmt::join(parts, ", ")), members);
-    if (task.heads.size() == 1) return blend;
+    if (heads.size() == 1) return blend;
     results.push_back(fmt::format("{:?}: {}", head.name, blend));
   }
   return fmt::format("{{{}}}", fmt::join(results, ", "));
@@ -56,7 +54,7 @@ std::optional<Blueprint> wrapper_for(const Task& task, const Network& network,
   Blueprint wrapper{.kind = "Exported"};
   std::string body = standardising_source(task, wrapper);
   if (body.empty() && members == 1) return std::nullopt;
-  const Call& call = exported_call(task);
+  const Call& call = task.exported_call();
   std::vector<std::string> names;
   std::vector<std::string> passed;
   for (const auto& [name, required] : network.arguments(call.method)) {

@@ -112,10 +112,11 @@ std::vector<ModelOutput> Model::predict(const ModelState& state, const Examples&
   };
   if (state.members.empty()) return outputs_of(state.weights);
   std::vector<std::vector<ModelOutput>> members;
+  members.reserve(state.members.size());
   for (const Tensor& weights : state.members) members.push_back(outputs_of(weights));
   std::vector<ModelOutput> blended = members.front();
   for (ModelOutput& output : blended) output.tensor = Tensor();
-  for (const Head& head : task_->heads) {
+  for (const Head& head : task_->blending_heads(members.front())) {
     std::vector<Tensor> all;
     all.reserve(members.size());
     for (const auto& member : members) all.push_back(member.at(head.output).tensor);
@@ -137,14 +138,14 @@ void Model::score(const ModelState& state, const Examples& batch, std::uint64_t 
     return;
   }
   if (task_->own_loss) {
-    if (!state.members.empty()) {
-      throw ModelError(
-          "a model's own loss cannot score an ensemble's mean prediction: give --loss");
+    // Such a loss cannot be given a mean prediction, so each member is scored.
+    for (const Tensor& weights :
+         state.members.empty() ? std::vector{state.weights} : state.members) {
+      const auto values = unpack(weights, state.buffers, false);
+      const auto result = task_->run(*task_->own_loss, values, batch, false, seed);
+      totals.own.count += count;
+      totals.own.loss += count * task_->loss(result.outputs, batch, totals.heads).item<double>();
     }
-    const auto values = unpack(state.weights, state.buffers, false);
-    const auto result = task_->run(*task_->own_loss, values, batch, false, seed);
-    totals.own.count += count;
-    totals.own.loss += count * task_->loss(result.outputs, batch, totals.heads).item<double>();
   }
   if (task_->heads.empty()) return;
   const auto outputs = predict(state, batch, seed);

@@ -24,7 +24,7 @@ class Model final : public Objective {
   const Task& task() const { return *task_; }
   /// How many examples go through the model at once outside training.
   std::int64_t evaluation_batch() const;
-  /// In eval mode. Of an ensemble, only the outputs that have a head are defined.
+  /// In eval mode. Of an ensemble, only the outputs that are averaged are defined.
   std::vector<ModelOutput> predict(const ModelState& state, const Examples& batch,
                                    std::uint64_t seed) const;
 

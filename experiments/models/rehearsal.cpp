@@ -129,8 +129,8 @@ Examples sample_batch(const Task& task, std::int64_t size, bool training) {
 
 std::vector<ModelOutput> try_predicting(const Task& task, const Examples& batch) {
   const c10::AutoGradMode tracking(false);
-  return attempt(task, *task.predicting, batch, [&] {
-    return task.run(*task.predicting, fresh_values(task, task.initial_weights(0)), batch, false)
+  return attempt(task, task.exported_call(), batch, [&] {
+    return task.run(task.exported_call(), fresh_values(task, task.initial_weights(0)), batch, false)
         .outputs;
   });
 }

@@ -121,6 +121,15 @@ Tensor Task::loss(const std::vector<ModelOutput>& outputs, const Examples& batch
   return sum;
 }
 
+std::vector<Head> Task::blending_heads(const std::vector<ModelOutput>& outputs) const {
+  std::vector<Head> found = heads;
+  for (std::size_t i = 0; heads.empty() && i < outputs.size(); ++i) {
+    if (!outputs[i].tensor.defined() || !outputs[i].tensor.is_floating_point()) continue;
+    found.push_back({.name = outputs[i].name, .output = i, .loss = Loss::mse});
+  }
+  return found;
+}
+
 std::vector<Tensor> gradients_of(const Tensor& loss, const std::vector<Tensor>& leaves) {
   if (!loss.requires_grad()) return std::vector<Tensor>(leaves.size());
   return torch::autograd::grad({loss}, leaves, {}, /*retain_graph=*/false, /*create_graph=*/false,

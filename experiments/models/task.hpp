@@ -83,6 +83,9 @@ struct Task {
   Tensor loss(const std::vector<ModelOutput>& outputs, const Examples& batch,
               std::vector<Tally>& tallies) const;
   const Call& training_call() const { return own_loss ? *own_loss : *predicting; }
+  const Call& exported_call() const { return predicting ? *predicting : *own_loss; }
+  /// How an ensemble's outputs are averaged: by the heads, or if there are none, each as it is.
+  std::vector<Head> blending_heads(const std::vector<ModelOutput>& outputs) const;
 };
 
 /// Of `loss` with respect to each of `leaves`; undefined for one that it does not depend on.

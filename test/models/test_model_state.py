@@ -136,6 +136,19 @@ def test_random_operators_repeat_on_any_threads_and_replay(train, tmp_path, scri
     live.assert_same_bits(Run(tmp_path / "again.h5"), ["weights"])
 
 
+def test_buffers_and_dropout_survive_nodes_and_a_resume(train, npz, script):
+    module = nn.Sequential(nn.BatchNorm1d(6), dropping())
+    words = ["--model", script(module), "--data", npz(blobs(64)), "--batch-size 4 --rule sync"]
+    whole = train(*words, "--epochs 2")
+    spread = train(*words, "--epochs 2 --local-nodes 2")
+    assert spread["weights/final"].tolist() == whole["weights/final"].tolist()
+    assert spread["weights/buffers"][:6].all()
+    half = train(*words, "--epochs 1 --keep-checkpoint")
+    parasol("resume", half.path, "--epochs 2")
+    assert Run(half.path)["weights/final"].tolist() == whole["weights/final"].tolist()
+    assert Run(half.path)["weights/buffers"] == pytest.approx(whole["weights/buffers"], abs=0.5)
+
+
 def test_dropout_differs_by_worker_step_and_seed_and_is_off_in_evaluation(train, npz, script):
     arrays, module = blobs(), dropping()
     alike = npz(arrays, x_train=np.ones((60, 6)), y_train=np.ones(60, int))

@@ -109,6 +109,24 @@ def test_ensemble_of_built_ins(train, npz):
         assert np.allclose(exported(run)(x), mean.log(), atol=1e-5)
 
 
+class Autoencoder(nn.Linear):
+    @torch.jit.export
+    def loss(self, x):
+        return f.mse_loss(self.forward(x), x)
+
+
+def test_ensemble_with_a_loss_of_its_own(train, npz, script):
+    arrays, module = blobs(), Autoencoder(6, 6)
+    data, x = npz(arrays, y_train=None, y_test=None), torch.tensor(arrays["x_test"])
+    run = train("--rule ensemble --lr 0.1 --model", script(module), "--data", data)
+    with torch.no_grad():
+        outputs = [set_weights(module, w)(x) for w in run["weights/members"].reshape(4, -1)]
+        assert np.allclose(exported(run)(x), sum(outputs) / 4, atol=1e-6)
+    assert np.allclose(predicted(run, data), sum(outputs) / 4, atol=1e-6)
+    loss = np.mean([f.mse_loss(output, x) for output in outputs])
+    assert run["evals/test_loss"][-1] == pytest.approx(loss, rel=1e-5)
+
+
 def test_predict_takes_a_bare_array_or_a_split_and_refuses_what_differs(train, tmp_path, npz):
     pixels = np.random.default_rng(0).integers(0, 256, (12, 4, 4), dtype=np.uint8)
     data = npz({"x_train": pixels, "x_test": pixels[:5]})
