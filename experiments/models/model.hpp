@@ -24,9 +24,9 @@ class Model final : public Objective {
   const Task& task() const { return *task_; }
   /// How many examples go through the model at once outside training.
   std::int64_t evaluation_batch() const;
-  /// In eval mode. Of an ensemble, only the outputs that have a head are defined.
-  std::vector<Output> predict(const ModelState& state, const Examples& batch,
-                              std::uint64_t seed) const;
+  /// In eval mode. Of an ensemble, only the outputs that are averaged are defined.
+  std::vector<ModelOutput> predict(const ModelState& state, const Examples& batch,
+                                   std::uint64_t seed) const;
 
   const ObjectiveInfo& info() const override { return info_; }
   Tensor initial_weights() const override;

@@ -99,10 +99,10 @@ Network::Result Task::run(const Call& call, const Network::Values& values, const
   return result;
 }
 
-Tensor Task::loss(const std::vector<Output>& outputs, const Examples& batch,
+Tensor Task::loss(const std::vector<ModelOutput>& outputs, const Examples& batch,
                   std::vector<Tally>& tallies) const {
   if (own_loss) {
-    auto found = std::ranges::find(outputs, "loss", &Output::name);
+    auto found = std::ranges::find(outputs, "loss", &ModelOutput::name);
     if (found == outputs.end()) found = outputs.begin();
     if (found == outputs.end() || !found->tensor.defined() || found->tensor.numel() != 1) {
       throw ModelError(fmt::format("{}() does not return one number: return the batch's mean loss",
@@ -119,6 +119,15 @@ Tensor Task::loss(const std::vector<Output>& outputs, const Examples& batch,
     sum = sum.defined() ? sum.add(part) : part;
   }
   return sum;
+}
+
+std::vector<Head> Task::blending_heads(const std::vector<ModelOutput>& outputs) const {
+  std::vector<Head> found = heads;
+  for (std::size_t i = 0; heads.empty() && i < outputs.size(); ++i) {
+    if (!outputs[i].tensor.defined() || !outputs[i].tensor.is_floating_point()) continue;
+    found.push_back({.name = outputs[i].name, .output = i, .loss = Loss::mse});
+  }
+  return found;
 }
 
 std::vector<Tensor> gradients_of(const Tensor& loss, const std::vector<Tensor>& leaves) {
