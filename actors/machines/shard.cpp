@@ -193,11 +193,13 @@ void Shard::serve(const ParkedPull& pull) {
       weights.scalar_type() != state_.centre.scalar_type()) {
     throw std::invalid_argument("what the rule's read() gives differs from the centre in form");
   }
+  // A rule may keep a worker at its old point, which is then as stale as it was.
+  if (!weights.is_same(seat.served) || weights.is_same(state_.centre))
+    seat.served_version = version();
   seat.served = weights.contiguous();
-  seat.served_version = version();
   seat.waits = !pull.starts_window && parts_are_shared(*training_, state_);
   if (pull.starts_window) {
-    seat.fresh_at = version();
+    seat.fresh_at = seat.served_version;
     seat.working = true;
   }
   const int part = part_of(state_, pull.worker);

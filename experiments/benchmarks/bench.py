@@ -179,7 +179,9 @@ def exchange(bench: Bench) -> None:
         return 1000 * wire.exchange_seconds(bench.run(flags, *more).path)
 
     plain, ours, secured = bench.in_turn(
-        lambda: 1000 * wire.plain_exchange_seconds(size), parasol, partial(parasol, "--certs", certs)
+        lambda: 1000 * wire.plain_exchange_seconds(size),
+        parasol,
+        partial(parasol, "--certs", certs),
     )
     print_row("", "plain TCP", "Parasol", "ratio")
     for label, readings in (("without TLS", ours), ("with TLS", secured)):

@@ -60,7 +60,16 @@ def exchange_seconds(run: Path) -> float:
 
 def peak_bytes_of_head(parasol: Path, flags: str, out: Path, nodes: int) -> tuple[float, float]:
     """All resident memory, and the part that is not a file's pages, sampled every 5 ms."""
-    words = [parasol, "run", *flags.split(), f"--nodes={nodes}", "--quiet", "--force", "--out", out]
+    words: list[str | Path] = [
+        parasol,
+        "run",
+        *flags.split(),
+        f"--nodes={nodes}",
+        "--quiet",
+        "--force",
+        "--out",
+        out,
+    ]
     head = subprocess.Popen(words, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True)
     assert head.stderr is not None
     address = head.stderr.readline().split()[-1].rstrip("'")

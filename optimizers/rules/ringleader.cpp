@@ -42,10 +42,6 @@ class Ringleader final : public GradientRule {
  public:
   Verdict on_commit(ServerHost& server, const Commit& commit) const override {
     const int worker = commit.worker;
-    const auto version = static_cast<double>(server.version());
-    double& point = column(server, "point")[worker];
-    if (server.commits_of(worker) == 0) point = version - static_cast<double>(commit.staleness);
-    server.record("delay", version - point);
     server.store().erase("reply");
     double& answered = column(server, "answered")[worker];
     const std::string table = answered > 0 ? "next" : "table";
@@ -54,7 +50,7 @@ class Ringleader final : public GradientRule {
     if (answered == 0 && all_live_have(server, "table")) {
       update(server);
       answered = 1;
-      point = version + 1;
+
       number(server.store(), "reply") = worker;
     }
     return Verdict::applied;
@@ -82,8 +78,6 @@ const RegisterRule<Ringleader> registered({
     .worker = "commit one batch's gradient g; x = c after its last own update",
     .server = "once all have sent, one optimizer step per worker on the mean of their mean g",
     .source = "Maranjyan and Richtarik (2025), arXiv:2509.22860",
-    .note = "Most pulls return a worker's old point, so see commits/delay, not staleness.",
-    .metrics = {{.name = "delay", .description = "Updates since the point of this gradient"}},
     .takes_window = false,
     .optimizer_use = OptimizerUse::on_server,
 });

@@ -103,14 +103,17 @@ TEST_CASE("A control parcel overtakes a model, and a link's queue and parcels ar
 
   sender.queue(with_blob(3, 3'000'001), Lane::bulk);
   CHECK_THROWS_WITH(carry_a_frame(), contains("above the limit"));
-  CHECK_THROWS_WITH(sender.queue(with_blob(4, 10'000'000), Lane::bulk), contains("wait to be sent"));
+  CHECK_THROWS_WITH(sender.queue(with_blob(4, 10'000'000), Lane::bulk),
+                    contains("wait to be sent"));
 }
 
 TEST_CASE("Every float crosses the wire with its bits, and shared tensors stay shared") {
-  const std::array<std::uint32_t, 5> bits{0x7f800000, 0xff800000, 0xffc12345, 0x80000000, 0x000116c2};
+  const std::array<std::uint32_t, 5> bits{0x7f800000, 0xff800000, 0xffc12345, 0x80000000,
+                                          0x000116c2};
   const Tensor odd = at::empty({5}, at::kFloat);
   std::memcpy(odd.data_ptr(), bits.data(), sizeof bits);
-  Push push{.steps = {{.loss = never, .accuracy = std::nan(""), .lr = 1e-310}}};
+  Push push;
+  push.steps = {{.loss = never, .accuracy = std::nan(""), .lr = 1e-310}};
   push.commit.tensor = odd;
   push.commit.more_tensors = {{"again", odd},
                               {"strided", at::arange(6, at::kLong).view({2, 3}).t()},
@@ -153,7 +156,7 @@ TEST_CASE("A commit waits for its slices, and an account for its cause") {
   std::vector<int> passed;
   Sequencer sequencer(Roster(std::vector<Seat>(3)), 2,
                       [&](const Message& message) { passed.push_back(worker_of(message)); });
-  Push push{.worker = 0};
+  Push push;
   push.commit.tensor = at::empty({1});
   sequencer.held({0, 0});
   sequencer.add(push);

@@ -48,7 +48,9 @@ def test_what_cannot_be_sharded_is_refused(tmp_path, flags, reason):
 def test_survivors_take_over_the_data_of_crashed_workers(train, images, tmp_path, rule, crashes):
     flags = f"--rule {rule} --model mlp:5 --batch-size 4 --epochs 6 --servers 2"
     whole = train("--data", images(103).folder, flags)
-    run = train("--data", images(103).folder, flags, "--on-failure continue --cluster.crash", crashes)
+    run = train(
+        "--data", images(103).folder, flags, "--on-failure continue --cluster.crash", crashes
+    )
     assert run.attrs["samples"] == whole.attrs["samples"] == run["workers/samples"].sum()
     assert run["workers/samples"].max() > whole["workers/samples"].max()
     parasol("replay", run.path, "--quiet --out", tmp_path / "again.h5")

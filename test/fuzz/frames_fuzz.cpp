@@ -24,7 +24,9 @@ void check_round_trip(const Parcel& parcel) {
   }
   int parcels = 0;
   FrameDecoder(allocate, limit).feed(stream, [&](const Parcel& again) {
-    const auto same = [](const Blob& a, const Blob& b) { return std::ranges::equal(a.bytes, b.bytes); };
+    const auto same = [](const Blob& a, const Blob& b) {
+      return std::ranges::equal(a.bytes, b.bytes);
+    };
     if (again.text == parcel.text && std::ranges::equal(again.blobs, parcel.blobs, same)) ++parcels;
   });
   if (parcels != 1 || encoder.queued_bytes() != 0) std::abort();

@@ -66,7 +66,9 @@ def test_a_lost_shard_or_peer_leaves_the_last_checkpoint(team, flags):
     team.begin(ENDLESS, flags, "--checkpoint-every 0.3")
     team.nodes[1].kill()
     code, errors = ending(team.head)
-    assert (code, "which held" in errors, "from the checkpoint" in errors) == (1, True, True), errors
+    assert (code, "which held" in errors, "from the checkpoint" in errors) == (1, True, True), (
+        errors
+    )
     assert ending(team.nodes[0])[0] == 1
     resume_briefly(team)
     parasol("replay", team.path, "--quiet --out", team.path.with_name("again.h5"))

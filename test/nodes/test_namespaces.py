@@ -70,7 +70,9 @@ def test_a_partition_is_reported_on_both_sides(spread, network, tmp_path, record
 
 
 def test_a_cut_between_two_nodes_costs_only_the_one_without_a_shard(spread, network, tmp_path):
-    head, *nodes = spread([SLOW, "--max-time 1000 --servers 2 --node-timeout 3 --on-failure continue"])
+    head, *nodes = spread(
+        [SLOW, "--max-time 1000 --servers 2 --node-timeout 3 --on-failure continue"]
+    )
     wait_until(lambda: samples_of(tmp_path / "run.h5") > 0)
     # Whichever came first has the shard, so cutting the ring of nodes leaves only that one.
     network.cut(1, [2, 3])
@@ -90,7 +92,9 @@ def test_a_wrong_advertised_address_is_named(spread):
     assert (code, "172.17.0.1" in errors, "--advertise" in errors) == (1, True, True), errors
 
 
-def test_a_node_runs_a_model_only_from_an_authenticated_head_or_its_own_line(spread, certs, tmp_path):
+def test_a_node_runs_a_model_only_from_an_authenticated_head_or_its_own_line(
+    spread, certs, tmp_path
+):
     model = nn.Sequential(nn.Linear(6, 8), nn.BatchNorm1d(8), nn.Dropout(0.2), nn.Linear(8, 3))
     path = save_model(model, tmp_path / "model.pt")
     np.savez(tmp_path / "data.npz", **blobs(64))

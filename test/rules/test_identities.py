@@ -145,7 +145,17 @@ def test_ringmaster_with_restarts_drops_nothing(train):
 def test_the_delays_of_ringleader_stay_within_2n_minus_2(train, workers):
     cluster = "--cluster heavy-tailed --cluster.speed-exponent 1 --max-commits 2000"
     run = train(BEALE, cluster, f"--rule ringleader --workers {workers}")
-    assert workers - 1 <= run["commits/delay"].max() <= 2 * workers - 2
+    assert workers - 1 <= run["commits/staleness"].max() <= 2 * workers - 2
+    # A worker's point moves only with an update of its own.
+    commits = run.table("commits")
+    updates = commits.version.shift(-1) > commits.version
+    points = (
+        (commits.version + 1)
+        .where(updates)
+        .groupby(commits.worker)
+        .transform(lambda own: own.ffill().shift(1))
+    )
+    assert list(commits.pulled) == list(points.fillna(0))
 
 
 def test_ringleader_finds_the_common_minimum_where_asgd_favours_the_fast(train):

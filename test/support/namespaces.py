@@ -45,7 +45,9 @@ class Network:
         for host, (name, address) in enumerate(zip(self.names, self.addresses, strict=True)):
             ip(f"netns add {name}")
             device, link = os.open("/dev/net/tun", os.O_RDWR), f"p{os.getpid()}t{host}"
-            fcntl.ioctl(device, TUNSETIFF, struct.pack("16sH22x", link.encode(), TUN_WITHOUT_HEADERS))
+            fcntl.ioctl(
+                device, TUNSETIFF, struct.pack("16sH22x", link.encode(), TUN_WITHOUT_HEADERS)
+            )
             self._devices[address] = device
             ip(f"link set {link} netns {name}")
             # A container bridge comes first, as a trap for the choice of an address.

@@ -44,7 +44,7 @@ class Workshop:
         digest = hashlib.sha256(repr(self._words(sweep)).encode()).hexdigest()
         folder = self.out / "sweeps" / f"{sweep.name}-{digest[:8]}"
         folder.mkdir(parents=True, exist_ok=True)
-        for part in ("runs", "claims"):
+        for part in ("runs", "trials", "claims"):
             (self.out / part).mkdir(exist_ok=True)
             with contextlib.suppress(FileExistsError):
                 (folder / part).symlink_to(f"../../{part}")
