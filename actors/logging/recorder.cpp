@@ -72,7 +72,7 @@ Table steps_table() {
   return {.group = "steps",
           .columns = {worker_column(), step_column(),
                       real("loss", "The replica's loss on the step's batch, before the step"),
-                      real("accuracy", "Its accuracy there, 0 to 1; NaN for an analytic problem"),
+                      real("accuracy", "Its accuracy there, 0 to 1; NaN if there are no classes"),
                       real("lr", "The scheduled learning rate"),
                       real("time", "When the step ended, in seconds on the run's clock")}};
 }

@@ -107,7 +107,9 @@ SettingGroup budget_group() {
           Setting::real("max-time", "seconds on the run's clock").above(0).at_most(1e9),
           count("max-samples", "samples committed by all workers"),
           count("max-commits", "commits by all workers"),
-          Setting::real("target", "test accuracy (0 to 1) to reach; for a problem, its gap")
+          Setting::real("target",
+                        "the value to reach in the model's usual metric, such as test accuracy (0 "
+                        "to 1); for a problem, its gap")
               .at_least(0)}};
 }
 

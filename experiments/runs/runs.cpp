@@ -204,10 +204,12 @@ std::vector<std::string> replay_settings() {
 PreparedRun prepare_run(Given given, const RunOutput& output, Inputs inputs) {
   Settings settings = resolve(std::move(given));
   check_output(output);
-  if (std::error_code ignored;
-      settings.has("cluster.from") &&
-      fs::equivalent(settings.text("cluster.from"), output.path, ignored)) {
-    throw InputError("--out would replace cluster.from's own file: choose another name");
+  for (const std::string_view name : {"cluster.from", "init", "data.name", "model.name"}) {
+    if (std::error_code ignored;
+        settings.has(name) && fs::equivalent(settings.text(name), output.path, ignored)) {
+      throw InputError("--out would replace {}'s own file: choose another name",
+                       name.substr(0, name.find(".name")));
+    }
   }
   return locked(prepare(build_experiment(std::move(settings), inputs), output.path), output);
 }

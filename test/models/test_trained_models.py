@@ -171,3 +171,10 @@ def test_init_starts_where_a_run_ended(train, tmp_path, npz):
     assert second["evals/test_loss"][0] == first["evals/test_loss"][-1]
     assert second.attrs["identity"] != train(*words, "--seed 5").attrs["identity"]
     assert "another model" in refusal(tmp_path, "check", *words, "--model cnn --init", first.path)
+
+
+def test_a_run_cannot_replace_the_file_that_it_starts_from(train, npz, tmp_path):
+    data = npz(blobs())
+    first = train("--model mlp:4 --data", data)
+    words = ["run --model mlp:4 --data", data, "--force --init", first.path, "--out", first.path]
+    assert "init's own file" in refusal(tmp_path, *words)

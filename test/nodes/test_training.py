@@ -116,6 +116,18 @@ def test_a_node_is_sent_the_data_that_it_lacks_once(team, images, tmp_path, loca
     assert Run(team.path).attrs["samples"] == 60
 
 
+def test_a_node_refuses_a_starting_run_that_has_changed(team, train, images):
+    work = ["--model mlp:4 --data", images(60).folder]
+    first = train(*work)
+    team.lead(*work, "--init", first.path, nodes=1)
+    team.await_line("listening")
+    # A node that finds another file at the head's path must not start from that.
+    other = train(*work, "--seed 1")
+    os.replace(other.path, first.path)
+    code, errors = ending(team.join())
+    assert (code, "init is not the head's" in errors, "receiving" in errors) == (2, True, True)
+
+
 def test_a_node_with_other_data_of_its_own_is_refused_and_the_head_waits_on(team, images):
     team.lead("--model mlp:4 --data", images(60).folder, nodes=1)
     code, errors = ending(team.join("--data", images(61).folder))

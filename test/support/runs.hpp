@@ -52,6 +52,10 @@ class SpiedObjective final : public Objective {
   std::vector<double> evaluate(const Tensor& weights) const override {
     return inner_->evaluate(weights);
   }
+  Tensor initial_buffers() const override { return inner_->initial_buffers(); }
+  std::vector<double> evaluate_model(const ModelState& model) const override {
+    return inner_->evaluate_model(model);
+  }
   Score gradient(const Tensor& weights, const Batch& batch, Tensor& gradient) const override {
     before_gradient_(batch);
     return inner_->gradient(weights, batch, gradient);
