@@ -2,15 +2,14 @@
 
 #include "data/files/checkpoint_file.hpp"
 
-#include <algorithm>
-#include <array>
-#include <fstream>
 #include <memory>
 
 #include <ATen/ops/empty.h>
 #include <xxhash.h>
 
 #include "data/files/atomic_file.hpp"
+#include "data/files/mapped_file.hpp"
+#include "data/formats/checkpoint_layout.hpp"
 #include "optimizers/input_error.hpp"
 
 namespace parasol {
@@ -68,48 +67,17 @@ class Writer {
   std::string pending_;
 };
 
-class Reader {
- public:
-  explicit Reader(const fs::path& path) : path_(path), file_(path, std::ios::binary) {
-    if (!file_) throw InputError("cannot read {}: check its permissions", path.string());
-  }
+std::size_t element_bytes(std::int64_t type) {
+  const bool is_plain =
+      type <= static_cast<int>(at::kBool) || type == static_cast<int>(at::kBFloat16);
+  return is_plain ? c10::elementSize(static_cast<at::ScalarType>(type)) : 0;
+}
 
-  void bytes(void* data, std::size_t count) {
-    require(file_.read(static_cast<char*>(data), static_cast<std::streamsize>(count)).good());
-  }
-
-  std::int64_t number() {
-    std::int64_t value = 0;
-    bytes(&value, sizeof value);
-    return value;
-  }
-
-  void verify() {
-    const std::size_t size = fs::file_size(path_);
-    require(size > sizeof(std::int64_t));
-    Checksum checksum;
-    std::vector<char> buffer(buffer_bytes);
-    for (std::size_t left = size - sizeof(std::int64_t); left > 0;) {
-      const std::size_t count = std::min(left, buffer.size());
-      bytes(buffer.data(), count);
-      checksum.add(buffer.data(), count);
-      left -= count;
-    }
-    require(number() == checksum.value());
-    file_.seekg(0);
-  }
-
-  void require(bool sound) const {
-    if (!sound) {
-      throw InputError("the checkpoint {} is damaged: restore a copy, or delete it to start over",
-                       path_.string());
-    }
-  }
-
- private:
-  fs::path path_;
-  std::ifstream file_;
-};
+std::int64_t number_at(std::string_view bytes, std::size_t offset) {
+  std::int64_t value = 0;
+  bytes.copy(reinterpret_cast<char*>(&value), sizeof value, offset);
+  return value;
+}
 
 }  // namespace
 
@@ -132,23 +100,32 @@ void write_checkpoint_file(const fs::path& path, const CheckpointContents& conte
 }
 
 CheckpointContents read_checkpoint_file(const fs::path& path) {
-  Reader in(path);
-  in.verify();
-  in.require(in.number() == magic);
-  if (const std::int64_t found = in.number(); found > format) {
+  constexpr std::size_t word = sizeof(std::int64_t);
+  const auto damaged = [&] {
+    return InputError("the checkpoint {} is damaged: restore a copy, or delete it to start over",
+                      path.string());
+  };
+  if (std::error_code ignored; fs::file_size(path, ignored) < 3 * word) throw damaged();
+  const MappedFile file(path);
+  const std::string_view bytes = file.bytes();
+
+  const std::size_t end = bytes.size() - word;
+  Checksum checksum;
+  checksum.add(bytes.data(), end);
+  if (number_at(bytes, end) != checksum.value() || number_at(bytes, 0) != magic) throw damaged();
+  if (const std::int64_t found = number_at(bytes, word); found > format) {
     throw InputError("{} has format {}, and this Parasol reads up to {}: use a newer one",
                      path.string(), found, format);
   }
-  CheckpointContents contents;
-  contents.state.resize(static_cast<std::size_t>(in.number()));
-  in.bytes(contents.state.data(), contents.state.size());
-  contents.tensors.resize(static_cast<std::size_t>(in.number()));
-  for (Tensor& tensor : contents.tensors) {
-    const auto type = static_cast<at::ScalarType>(in.number());
-    std::vector<std::int64_t> shape(static_cast<std::size_t>(in.number()));
-    for (auto& extent : shape) extent = in.number();
-    tensor = at::empty(shape, type);
-    in.bytes(tensor.data_ptr(), tensor.nbytes());
+  const auto layout =
+      parse_checkpoint_layout(bytes.substr(2 * word, end - 2 * word), element_bytes);
+  if (!layout) throw damaged();
+
+  CheckpointContents contents{.state = {layout->state.begin(), layout->state.end()}, .tensors = {}};
+  for (const auto& [type, shape, elements] : layout->tensors) {
+    const Tensor& tensor =
+        contents.tensors.emplace_back(at::empty(shape, static_cast<at::ScalarType>(type)));
+    elements.copy(static_cast<char*>(tensor.data_ptr()), elements.size());
   }
   return contents;
 }

@@ -1,10 +1,10 @@
 #include "experiments/config/spells.hpp"
 
 #include <algorithm>
+#include <limits>
 #include <optional>
 #include <tuple>
 
-#include "actors/training.hpp"
 #include "optimizers/input_error.hpp"
 #include "optimizers/settings/spelling.hpp"
 
@@ -12,6 +12,7 @@ namespace parasol {
 namespace {
 
 constexpr double latest_seconds = 1e9;
+constexpr double never = std::numeric_limits<double>::infinity();
 
 std::optional<double> parse_time(std::string_view text) {
   const auto time = parse_real(text);
