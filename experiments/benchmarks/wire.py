@@ -82,6 +82,6 @@ def peak_bytes_of_head(parasol: Path, flags: str, out: Path, nodes: int) -> tupl
         for name, kibibytes in re.findall(r"(VmHWM|RssAnon):\s+(\d+)", status):
             peaks[name] = max(peaks[name], 1024 * float(kibibytes))
         time.sleep(0.005)
-    if any(process.wait() != 0 for process in (head, *joined)):
+    if head.returncode != 0 or any(node.wait() != 0 for node in joined):
         raise SystemExit(head.stderr.read())
     return peaks["VmHWM"], peaks["RssAnon"]

@@ -78,3 +78,9 @@ def test_peers_cut_short_replay(train, tmp_path, rule):
 @pytest.mark.parametrize("flag", ["--servers 2", "--cluster.crash 1@2", "--cluster.server-time 1"])
 def test_peers_refuse_what_needs_a_server(tmp_path, flag):
     assert "no server" in refusal(tmp_path, "run --rule gossip --problem beale --out a.h5", flag)
+
+
+def test_peers_take_the_step_times_of_a_run_that_had_a_server(train):
+    measured = train("--problem beale --steps 20 --clock real")
+    run = train("--problem beale --steps 20 --rule allreduce --cluster.from", measured.path)
+    assert "server-time" not in run.config["cluster"]

@@ -3,9 +3,13 @@ import random
 import signal
 import time
 
+import numpy as np
 import pytest
+import torch
 
+from parasol import save_model
 from support.cli import Run, parasol, wait_until
+from support.networks import blobs
 from support.nodes import SLOW, assert_replays, children_of, ending, is_gone, samples_of
 
 ENDLESS = f"{SLOW} --max-time 1000 --node-timeout 3"
@@ -72,6 +76,29 @@ def test_a_lost_shard_or_peer_leaves_the_last_checkpoint(team, flags):
     assert ending(team.nodes[0])[0] == 1
     resume_briefly(team)
     parasol("replay", team.path, "--quiet --out", team.path.with_name("again.h5"))
+
+
+class Tiring(torch.nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.layer = torch.nn.Linear(6, 3)
+        self.register_buffer("steps", torch.zeros(()))
+
+    def forward(self, x):
+        if self.training:
+            self.steps += 1
+            assert self.steps < 10, "ten steps are enough"
+        return self.layer(x)
+
+
+@pytest.mark.parametrize("flags", ["--servers 3", "--rule allreduce"])
+def test_an_error_on_a_node_ends_the_run_everywhere_with_its_text(team, tmp_path, flags):
+    np.savez(tmp_path / "data.npz", **blobs(64))
+    model = save_model(Tiring(), tmp_path / "model.pt")
+    team.lead("--model", model, "--data", tmp_path / "data.npz", "--epochs 50", flags)
+    for code, errors in map(ending, (team.join(), team.join(), team.head)):
+        assert (code, "ten steps are enough" in errors, "on node" in errors) == (1, True, True)
+    assert Run(team.path).status == "failed"
 
 
 def test_a_slow_node_is_not_dropped(train):

@@ -60,7 +60,7 @@ def isolated(folder, script, needs=None, code=0):
     require_namespaces()
     if needs and not shutil.which(needs):
         pytest.skip(f"{needs} is not installed")
-    alone = "unshare --net --uts --pid --fork --kill-child --mount-proc sh -ec".split()
+    alone = shlex.split("unshare --net --uts --pid --fork --kill-child --mount-proc sh -ec")
     path = f"{os.path.dirname(PARASOL)}:{os.environ['PATH']}"
     done = subprocess.run(
         [*alone, OWN_HOST + script],
