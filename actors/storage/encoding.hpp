@@ -69,6 +69,7 @@ struct nlohmann::adl_serializer<std::variant<Kinds...>> {
   }
 };
 
+// NOLINTBEGIN(bugprone-macro-parentheses): a type cannot stand in parentheses.
 #define PARASOL_WRITE_FIELD(name) out[#name] = value.name;
 #define PARASOL_READ_FIELD(name) encoding::read(in, #name, value.name);
 #define PARASOL_DECLARE_ENCODED(Type)                   \
@@ -81,6 +82,7 @@ struct nlohmann::adl_serializer<std::variant<Kinds...>> {
   void from_json(const nlohmann::json& in, Type& value) {                       \
     NLOHMANN_JSON_EXPAND(NLOHMANN_JSON_PASTE(PARASOL_READ_FIELD, __VA_ARGS__))  \
   }
+// NOLINTEND(bugprone-macro-parentheses)
 
 namespace parasol {
 

@@ -23,7 +23,7 @@ std::string fault_of_own_certificate(SSL_CTX* context) {
   const std::unique_ptr<X509_STORE_CTX, decltype(&X509_STORE_CTX_free)> check(X509_STORE_CTX_new(),
                                                                               &X509_STORE_CTX_free);
   STACK_OF(X509)* chain = nullptr;
-  SSL_CTX_get0_chain_certs(context, &chain);
+  SSL_CTX_get0_chain_certs(context, static_cast<void*>(&chain));
   X509_STORE_CTX_init(check.get(), SSL_CTX_get_cert_store(context),
                       SSL_CTX_get0_certificate(context), chain);
   if (X509_verify_cert(check.get()) == 1) return {};

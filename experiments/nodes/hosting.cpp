@@ -122,7 +122,7 @@ void Hosting::fork_node(const Experiment& experiment, int threads, const Observe
   // The port and the run's lock are the head's.
   close_range(STDERR_FILENO + 1, ~0U, 0);
   const Settings& settings = experiment.settings;
-  const Address head = bound_.is_wildcard() ? Address{"localhost", bound_.port} : bound_;
+  Address head = bound_.is_wildcard() ? Address{"localhost", bound_.port} : bound_;
   try {
     Member member({.find_head = [&] { return head; },
                    .sought = "at " + head.text(),

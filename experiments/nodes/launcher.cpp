@@ -94,7 +94,7 @@ void Launched::add_settings(Given& given) const {
 
 std::optional<Address> Launched::head_address(const Given& given) const {
   if (!given.contains("listen")) return std::nullopt;
-  const Address listening = Address::parse(given.at("listen"));
+  Address listening = Address::parse(given.at("listen"));
   if (listening.port == 0) return std::nullopt;
   if (!listening.is_wildcard()) return listening;
   return meeting_point ? std::optional(Address{meeting_point->host, listening.port}) : std::nullopt;
