@@ -155,6 +155,12 @@ Arguments parse_arguments(const std::vector<std::string>& words,
   return arguments;
 }
 
+Given with_config_file(const Arguments& arguments) {
+  Given given = arguments.given;
+  if (!arguments.positional.empty()) given.merge(read_toml_file(arguments.positional.front()));
+  return given;
+}
+
 const std::string& sole_operand(const Arguments& arguments, std::string_view usage) {
   if (arguments.positional.size() != 1 || !arguments.given.empty() || arguments.out ||
       arguments.force) {

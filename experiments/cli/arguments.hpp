@@ -27,6 +27,9 @@ struct Arguments {
 Arguments parse_arguments(const std::vector<std::string>& words,
                           const std::vector<Setting>& options = {});
 
+/// The flags' settings, on top of those of the config file that is the first operand, if any.
+Given with_config_file(const Arguments& arguments);
+
 /// For a command that takes one operand and no setting. `usage` is such as "status DIR".
 const std::string& sole_operand(const Arguments& arguments, std::string_view usage);
 

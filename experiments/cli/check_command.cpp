@@ -9,7 +9,6 @@
 #include "experiments/cli/model_commands.hpp"
 #include "experiments/cli/progress_line.hpp"
 #include "experiments/config/resolve.hpp"
-#include "experiments/config/toml_settings.hpp"
 #include "experiments/models/model.hpp"
 #include "experiments/models/rehearsal.hpp"
 #include "experiments/runs/memory_plan.hpp"
@@ -132,8 +131,7 @@ int check_command(const Words& words) {
   if (arguments.out || arguments.force || arguments.positional.size() > 1) {
     throw InputError("check writes nothing: give at most a config file and settings, and no --out");
   }
-  Given given = arguments.given;
-  if (!arguments.positional.empty()) given.merge(read_toml_file(arguments.positional.front()));
+  Given given = with_config_file(arguments);
   Inputs inputs;
   const Experiment experiment = build_experiment(resolve(std::move(given)), inputs);
   const Training& training = experiment.training;

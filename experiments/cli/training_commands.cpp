@@ -10,7 +10,6 @@
 #include "experiments/cli/node_commands.hpp"
 #include "experiments/cli/signals.hpp"
 #include "experiments/config/resolve.hpp"
-#include "experiments/config/toml_settings.hpp"
 #include "experiments/nodes/hosting.hpp"
 #include "experiments/runs/runs.hpp"
 #include "optimizers/input_error.hpp"
@@ -131,8 +130,7 @@ int run_command(const Words& words) {
     throw InputError("unexpected '{}': give one config file, and settings as --NAME VALUE",
                      arguments.positional[1]);
   }
-  Given given = arguments.given;
-  if (!arguments.positional.empty()) given.merge(read_toml_file(arguments.positional.front()));
+  Given given = with_config_file(arguments);
   // A wrong setting is the more useful thing to hear of first.
   if (!arguments.out) resolve(given);
   const RunOutput output = output_of(arguments);

@@ -5,6 +5,7 @@
 #include "experiments/config/model_settings.hpp"
 #include "experiments/config/resolve.hpp"
 #include "experiments/plugins/loader.hpp"
+#include "experiments/runs/data_source.hpp"
 #include "experiments/runs/experiment.hpp"
 #include "experiments/runs/provenance.hpp"
 #include "optimizers/input_error.hpp"
@@ -14,14 +15,6 @@ namespace parasol {
 namespace {
 
 namespace fs = std::filesystem;
-
-/// Where received files are kept between runs.
-fs::path cache_folder() {
-  const char* cache = std::getenv("XDG_CACHE_HOME");
-  const char* home = std::getenv("HOME");
-  if (cache != nullptr && *cache != '\0') return fs::path(cache) / "parasol" / "received";
-  return fs::path(home != nullptr ? home : ".") / ".cache" / "parasol" / "received";
-}
 
 bool is_code(const std::string& name, const std::string& value) {
   if (name != "model.name") return name == "plugin";
@@ -42,7 +35,7 @@ std::string key_of(const note::Setup& setup, const std::string& setting) {
 std::string receive(Member& member, const std::string& setting, bool afresh,
                     const Contact& contact) {
   const note::Setup& setup = member.setup();
-  const fs::path folder = cache_folder() / key_of(setup, setting);
+  const fs::path folder = cache_folder() / "received" / key_of(setup, setting);
   const auto& files = setup.files.at(setting);
   std::vector<std::string> paths;
   for (const note::File& file : files) {

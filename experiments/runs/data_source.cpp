@@ -28,9 +28,7 @@ fs::path from_environment(const char* variable) {
 
 fs::path data_folder() {
   if (auto folder = from_environment("PARASOL_DATA"); !folder.empty()) return folder;
-  fs::path cache = from_environment("XDG_CACHE_HOME");
-  if (cache.empty()) cache = from_environment("HOME") / ".cache";
-  return cache / "parasol" / "data";
+  return cache_folder() / "data";
 }
 
 bool is_folder(const fs::path& path) {
@@ -82,6 +80,11 @@ void encode_targets(Dataset& data, bool numbers_too) {
 }
 
 }  // namespace
+
+fs::path cache_folder() {
+  const fs::path cache = from_environment("XDG_CACHE_HOME");
+  return (cache.empty() ? from_environment("HOME") / ".cache" : cache) / "parasol";
+}
 
 fs::path locate_dataset(const std::string& name) {
   if (is_named_dataset(name)) {

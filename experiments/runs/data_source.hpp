@@ -11,6 +11,9 @@
 
 namespace parasol {
 
+/// Parasol's own folder in the user's cache.
+std::filesystem::path cache_folder();
+
 /// The folder of a named dataset, or the given file or folder.
 std::filesystem::path locate_dataset(const std::string& name);
 
