@@ -1,0 +1,19 @@
+"""Runs one peer, and writes its record: PEER WORK_AS_JSON OUT.h5 [DATA.npz]."""
+
+import importlib
+import json
+import sys
+from pathlib import Path
+
+from workloads import Work
+
+
+def main() -> None:
+    peer, work, out, *data = sys.argv[1:]
+    # Only the one that runs is imported, so that the event loop's memory holds no PyTorch.
+    module = importlib.import_module(f"peer_{peer}")
+    module.run(Work(**json.loads(work)), Path(out), *map(Path, data))
+
+
+if __name__ == "__main__":
+    main()

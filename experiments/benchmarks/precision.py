@@ -1,0 +1,41 @@
+"""bfloat16 beside float32."""
+
+import itertools
+import statistics
+from collections.abc import Iterator
+from functools import partial
+
+from harness import Bench
+from processes import CommandError
+from readings import print_row, ratio, spread
+from workloads import LARGE, Work
+
+REFUSED = 2
+
+
+def precision(bench: Bench) -> None:
+    """The large MLP under AGN: samples per second, and test accuracy after the same samples."""
+    work = bench.sized(Work(LARGE, window=10, rounds=4))
+
+    def measure(flags: str, seeds: Iterator[int]) -> tuple[float, float]:
+        result = bench.with_parasol(work, f"{flags} --seed {next(seeds)}", evaluated=10_000)
+        return result.rate, 100 * result.last("evals/test_accuracy")
+
+    try:
+        # A simulation repeats, so each pair of readings has a seed of its own.
+        bf16, float32 = bench.in_turn(
+            partial(measure, "--precision bf16", itertools.count()),
+            partial(measure, "", itertools.count()),
+        )
+    except CommandError as error:
+        if error.code != REFUSED:
+            raise
+        print(f"  Not measured: {error}")
+        return
+    heading = f"{work.samples:,} samples, window {work.window}"
+    print_row(heading, "samples/s", "/ float32", "accuracy (%)")
+    for label, readings in (("float32", float32), ("bf16", bf16)):
+        rates, accuracies = zip(*readings, strict=True)
+        half_range = (max(accuracies) - min(accuracies)) / 2
+        accuracy = f"{statistics.median(accuracies):.2f} ±{half_range:.2f}"
+        print_row(label, spread(rates), ratio(rates, [rate for rate, _ in float32]), accuracy)

@@ -1,0 +1,109 @@
+"""Parasol beside what a researcher would write in PyTorch, and beside the floor."""
+
+import statistics
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from functools import partial
+
+import machine
+from harness import Bench, Result
+from readings import paired, print_row, ratio, spread, verdict
+from workloads import BEALE, LARGE, SMALL, Work
+
+#: By the name that follows `peer_` in their files.
+PEERS = {
+    "loop": "PyTorch loop",
+    "shared_memory": "PyTorch, a process per core",
+    "rpc": "PyTorch RPC server",
+    "ddp": "PyTorch DDP on Gloo",
+    "event_loop": "NumPy event loop",
+    "floor": "floor",
+}
+SIMULATED = {"sim clock": "--clock sim"}
+BOTH_CLOCKS = {"real clock": "--clock real"} | SIMULATED
+TWO_PROCESSES = {"2 processes": "--local-nodes 1 --head-trains"}
+
+
+@dataclass(frozen=True)
+class Row:
+    work: Work
+    #: The targets, as factors on the best peer's rate and on the floor.
+    of_peer: float
+    of_peer_on_amd: float | None = None
+    of_floor: float | None = None
+    peers: tuple[str, ...] = ("loop", "shared_memory")
+    #: Parasol's flags, by label.
+    ways: dict[str, str] = field(default_factory=BOTH_CLOCKS.copy)
+
+
+ROWS = {
+    "large20": Row(Work(LARGE, window=20, rounds=1), 1.1, of_peer_on_amd=2, of_floor=0.9),
+    "large1": Row(Work(LARGE, window=1, rounds=10), 1.5, of_peer_on_amd=2.3, of_floor=0.7),
+    # A floor without a target is only shown.
+    "small": Row(Work(SMALL, window=1, rounds=200), 2.5, of_floor=0),
+    "cnn": Row(Work("cnn", window=10, rounds=2), 1.1),
+    "transformer": Row(Work("transformer", window=10, rounds=1), 1.1),
+    "rpc": Row(Work(LARGE, window=1, rounds=6, cores=2), 2, peers=("rpc",), ways=TWO_PROCESSES),
+    "allreduce": Row(
+        Work(LARGE, window=1, rounds=40, workers=2, rule="allreduce", cores=2),
+        1.2,
+        peers=("ddp",),
+        ways=TWO_PROCESSES,
+    ),
+    "beale": Row(
+        Work(BEALE, window=1, rounds=2000, workers=100, batch_size=1, cores=1),
+        3,
+        peers=("event_loop",),
+        ways=SIMULATED,
+    ),
+}
+
+
+@dataclass(frozen=True)
+class Comparison:
+    label: str
+    against: str
+    factor: float
+    target: float
+
+
+def compare(name: str, row: Row, bench: Bench) -> list[Comparison]:
+    """Measures one row, and prints its readings."""
+    work = bench.sized(row.work)
+    others = [*row.peers, *([] if row.of_floor is None else ["floor"])]
+    measures: dict[str, Callable[[], Result]] = {
+        **{way: partial(bench.with_parasol, work, flags) for way, flags in row.ways.items()},
+        **{peer: partial(bench.with_peer, work, peer) for peer in others},
+    }
+    print(
+        f"\n  {name}: {work.model}, {work.rule}, {work.workers} workers, window {work.window}, "
+        f"{work.samples:,} samples"
+    )
+    results = dict(zip(measures, bench.in_turn(*measures.values()), strict=True))
+    rates = {who: [result.rate for result in each] for who, each in results.items()}
+    best = max(row.peers, key=lambda peer: statistics.median(rates[peer]))
+
+    print_row("", "samples/s", "peak MB", "/ best peer", *(["/ floor"] * ("floor" in rates)))
+    for who, each in results.items():
+        peak = spread([result.peak_bytes / 1e6 for result in each])
+        ratios = (ratio(rates[who], rates[other]) for other in (best, "floor") if other in rates)
+        print_row(PEERS.get(who, f"Parasol, {who}"), spread(rates[who]), peak, *ratios)
+
+    targets = {best: (row.of_peer_on_amd if machine.is_amd() else None) or row.of_peer}
+    if row.of_floor:
+        targets["floor"] = row.of_floor
+    return [
+        Comparison(f"{name}, {way}", other, paired(rates[way], rates[other]), target)
+        for way in row.ways
+        for other, target in targets.items()
+    ]
+
+
+def throughput(bench: Bench, rows: Iterable[str] = ROWS) -> None:
+    """Samples per second from the first step to the last commit: float32, Adam, all logging on."""
+    comparisons = [each for name in rows for each in compare(name, ROWS[name], bench)]
+    print()
+    print_row("targets, for AMD" if machine.is_amd() else "targets", "against", "ratio", "at least")
+    for each in comparisons:
+        figures = (f"{each.factor:.2f}", f"{each.target:.2f}", verdict(each.factor >= each.target))
+        print_row(each.label, each.against.replace("_", " "), *figures)

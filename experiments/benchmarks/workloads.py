@@ -1,0 +1,37 @@
+"""A piece of work, described once for Parasol and for its peers."""
+
+from dataclasses import dataclass
+
+LARGE = "mlp:1000,2000,1000"
+SMALL = "mlp:128"
+BEALE = "beale"
+
+
+@dataclass(frozen=True)
+class Work:
+    """Every worker takes `rounds` windows of steps with Adam."""
+
+    #: `mlp:SIZES`, a TorchScript file, a name in `networks.SCRIPTED`, or `beale`.
+    model: str
+    window: int
+    rounds: int
+    workers: int = 20
+    batch_size: int = 128
+    rule: str = "agn"
+    #: Of the simulated durations; Parasol's default.
+    jitter: float = 0.1
+    #: The work is confined to that many. By default it has all.
+    cores: int | None = None
+
+    @property
+    def steps(self) -> int:
+        return self.rounds * self.workers * self.window
+
+    @property
+    def samples(self) -> int:
+        return self.steps * self.batch_size
+
+    @property
+    def hidden(self) -> list[int]:
+        """An MLP's hidden sizes."""
+        return [int(size) for size in self.model.removeprefix("mlp:").split(",")]

@@ -1,0 +1,111 @@
+"""The benchmarks' peers must do the work that Parasol does. Nothing here depends on a timing."""
+
+import importlib
+import sys
+from dataclasses import replace
+from pathlib import Path
+
+import h5py
+import numpy as np
+import pytest
+import torch
+
+from support.cli import PARASOL, ROOT, Run, write_idx
+
+sys.path.append(str(ROOT / "experiments/benchmarks"))
+harness, networks, processes, workloads = map(
+    importlib.import_module, ("harness", "networks", "processes", "workloads")
+)
+
+BATCH = 8
+# Equal workers commit in turn, as the loop plays them.
+WORK = workloads.Work("mlp:8", window=2, rounds=3, workers=3, batch_size=BATCH, cores=1)
+IN_TURN = "--cluster.jitter 0"
+
+
+@pytest.fixture(scope="module")
+def bench(tmp_path_factory):
+    """Its data are one batch, so that everybody's shuffles give the same steps."""
+    folder = tmp_path_factory.mktemp("bench")
+    pixels = np.random.default_rng(0).integers(0, 256, (BATCH, 28, 28), np.uint8)
+    for split in ("train", "t10k"):
+        write_idx(folder / f"{split}-images-idx3-ubyte", pixels)
+        write_idx(folder / f"{split}-labels-idx1-ubyte", np.arange(BATCH, dtype=np.uint8))
+    return harness.Bench(Path(PARASOL), folder, folder, repeats=1)
+
+
+def saved(bench, module):
+    path = bench.folder / "model.pt"
+    torch.jit.script(module).save(path)
+    return str(path)
+
+
+def parasol_and_twin(bench, work, flags=IN_TURN):
+    """A run of the built-in MLP, and the same work on the peers' MLP with its initial weights."""
+    run = Run(bench.with_parasol(work, flags).path)
+    twin = networks.mlp([28 * 28, *work.hidden, BATCH])
+    torch.nn.utils.vector_to_parameters(torch.tensor(run["weights/initial"]), twin.parameters())
+    return run, replace(work, model=saved(bench, twin))
+
+
+def assert_same(result, run, columns, tolerance=1e-4):
+    assert result.samples == run.attrs["samples"]
+    with h5py.File(result.path) as file:
+        for name in columns:
+            np.testing.assert_allclose(file[name], run[name], tolerance, tolerance, err_msg=name)
+
+
+def test_event_loop_logs_what_parasol_does(bench):
+    work = workloads.Work("beale", window=1, rounds=50, workers=7, batch_size=1, jitter=0)
+    run = Run(bench.with_parasol(work).path)
+    result = bench.with_peer(work, "event_loop")
+    logged = {name for name in run.data if name.startswith(("commits/", "steps/", "trajectory/"))}
+    assert_same(result, run, logged - {"commits/wall_time"}, tolerance=1e-9)
+
+
+AGN_COLUMNS = [
+    *(f"steps/{name}" for name in ("worker", "loss", "accuracy")),
+    *(f"commits/{name}" for name in ("worker", "version", "staleness", "distance", "norm")),
+]
+
+
+def test_loop_trains_as_parasol_does(bench):
+    run, work = parasol_and_twin(bench, WORK)
+    assert_same(bench.with_peer(work, "loop"), run, [*AGN_COLUMNS, "weights/final"])
+
+
+def test_shared_memory_on_one_core_trains_a_scripted_network_as_parasol_does(bench):
+    torch.manual_seed(0)
+    work = replace(WORK, model=saved(bench, networks.Transformer(width=8, layers=1)))
+    run = Run(bench.with_parasol(work, IN_TURN).path)
+    # Not the weights: Adam magnifies the rounding noise in the gradient of the keys' bias.
+    assert_same(bench.with_peer(work, "shared_memory"), run, AGN_COLUMNS, tolerance=1e-3)
+
+
+def test_rpc_server_applies_every_commit(bench):
+    # In the first round all start from the same centre, so the order of commits does not matter.
+    run, work = parasol_and_twin(bench, replace(WORK, rounds=1, workers=4, cores=2))
+    columns = ["commits/version", "commits/staleness", "commits/distance", "commits/norm"]
+    assert_same(bench.with_peer(work, "rpc"), run, [*columns, "weights/final"])
+
+
+def test_ddp_trains_as_allreduce_does(bench):
+    work = replace(WORK, rule="allreduce", window=1, workers=2, cores=2)
+    run, work = parasol_and_twin(bench, work)
+    assert_same(bench.with_peer(work, "ddp"), run, ["weights/final"])
+
+
+def test_peak_memory_adds_up_processes_and_counts_shared_pages_once():
+    program = (
+        "import os, time; shared = b'1' * 100_000_000; child = os.fork();"
+        "own = b'2' * 50_000_000; time.sleep(1); child and os.wait()"
+    )
+    peak = processes.run_for_peak_bytes([sys.executable, "-S", "-c", program], None)
+    assert 200e6 < peak < 250e6
+
+
+def test_table_shows_parasol_its_peer_and_the_target(bench, capsys):
+    importlib.import_module("throughput").throughput(replace(bench, quick=True), ["beale"])
+    lines = [line.split() for line in capsys.readouterr().out.splitlines()]
+    assert {"Parasol,", "NumPy"} < {line[0] for line in lines if line}
+    assert lines[-1][-2:] in (["3.00", "met"], ["3.00", "MISSED"])
