@@ -12,6 +12,8 @@ from pathlib import Path
 
 import machine
 
+SAMPLING_SECONDS = 0.1
+
 
 class CommandError(Exception):
     def __init__(self, code: int, output: str) -> None:
@@ -30,30 +32,41 @@ def bytes_in(pid: int, file: str, fields: str) -> int:
     return 1024 * sum(map(int, re.findall(rf"^(?:{fields}):\s+(\d+)", text, re.MULTILINE)))
 
 
-def resident_together(pids: list[int]) -> int:
-    """Counts shared pages once, and likewise the libraries, which all of them map."""
-    data = sum(bytes_in(pid, "smaps_rollup", "Pss_Anon|Pss_Shmem") for pid in pids)
-    return data + max(bytes_in(pid, "status", "RssFile") for pid in pids)
+class Gauge:
+    """The resident memory of several processes, with shared pages and libraries counted once."""
+
+    def __init__(self) -> None:
+        self.pids: list[int] = []
+        self.counted_twice = 0
+        self.next_count = 0.0
+
+    def read(self, pids: list[int]) -> int:
+        data = sum(bytes_in(pid, "status", "RssAnon|RssShmem") for pid in pids)
+        # Finding what is shared walks the page tables, so it gets only 1% of a core.
+        if pids != self.pids or time.monotonic() >= self.next_count:
+            started = time.process_time()
+            once = sum(bytes_in(pid, "smaps_rollup", "Pss_Anon|Pss_Shmem") for pid in pids)
+            self.pids, self.counted_twice = pids, max(0, data - once)
+            self.next_count = time.monotonic() + 100 * (time.process_time() - started)
+        return data - self.counted_twice + max(bytes_in(pid, "status", "RssFile") for pid in pids)
 
 
 def wait_for_peak(process: subprocess.Popen[bytes]) -> int:
     """The kernel knows the peak of one process. That of several has to be sampled."""
-    peak = 0
+    gauge, peak = Gauge(), 0
     while True:
         ended, status, usage = os.wait4(process.pid, os.WNOHANG)
         if ended:
             process.returncode = os.waitstatus_to_exitcode(status)
-            # A child's count starts from its parent's size, so up to that it says nothing.
-            inherited = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+            # A child's count starts from about its parent's size, so up to that it says nothing.
+            inherited = 1.1 * resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
             return max(peak, 1024 * usage.ru_maxrss if usage.ru_maxrss > inherited else 0)
-        started = time.process_time()
         # A process may end while we look.
         with contextlib.suppress(FileNotFoundError, ProcessLookupError):
             peak = max(peak, bytes_in(process.pid, "status", "VmHWM"))
             if len(pids := family(process.pid)) > 1:
-                peak = max(peak, resident_together(pids))
-        # Looking takes at most 1% of a core from what is being timed.
-        time.sleep(max(0.05, 100 * (time.process_time() - started)))
+                peak = max(peak, gauge.read(pids))
+        time.sleep(SAMPLING_SECONDS)
 
 
 def run_for_peak_bytes(

@@ -1,9 +1,11 @@
 """The benchmarks' peers must do the work that Parasol does. Nothing here depends on a timing."""
 
 import importlib
+import subprocess
 import sys
 from dataclasses import replace
 from pathlib import Path
+from subprocess import PIPE
 
 import h5py
 import numpy as np
@@ -95,13 +97,14 @@ def test_ddp_trains_as_allreduce_does(bench):
     assert_same(bench.with_peer(work, "ddp"), run, ["weights/final"])
 
 
-def test_peak_memory_adds_up_processes_and_counts_shared_pages_once():
+def test_memory_of_several_processes_adds_up_and_counts_shared_pages_once():
     program = (
-        "import os, time; shared = b'1' * 100_000_000; child = os.fork();"
-        "own = b'2' * 50_000_000; time.sleep(1); child and os.wait()"
+        "import os, sys; shared = b'1' * 100_000_000; child = os.fork(); own = b'2' * 50_000_000;"
+        "os.write(1, b'.'); sys.stdin.read(); child and os.wait()"
     )
-    peak = processes.run_for_peak_bytes([sys.executable, "-S", "-c", program], None)
-    assert 200e6 < peak < 250e6
+    with subprocess.Popen([sys.executable, "-S", "-c", program], stdin=PIPE, stdout=PIPE) as parent:
+        assert parent.stdout.read(2) == b".."
+        assert 200e6 < processes.Gauge().read(processes.family(parent.pid)) < 250e6
 
 
 def test_table_shows_parasol_its_peer_and_the_target(bench, capsys):
