@@ -213,6 +213,9 @@ class Session {
     server_.record_workers(*clock_);
     const Ending ending = control_.ending();
     Attributes attributes = clock_->measurements();
+    if (const auto peaks = training_.devices.peak_bytes(); !peaks.empty()) {
+      attributes["peak_device_bytes"] = static_cast<std::int64_t>(std::ranges::max(peaks));
+    }
     attributes["status"] = name_of(ending.status);
     attributes["reason"] = ending.reason;
     attributes["warnings"] = fmt::format("{}", fmt::join(warnings, "\n"));
@@ -242,6 +245,7 @@ class Session {
 
 Outcome run_session(const Training& training, Launch launch, const Observer& observer) {
   prepare_maths_thread();
+  training.start_devices();
   Outcome outcome = Session(training, std::move(launch)).run(observer);
   release_cached_blocks();
   return outcome;

@@ -7,6 +7,7 @@
 
 #include "data/datasets/batch_plan.hpp"
 #include "optimizers/compression/compressor.hpp"
+#include "optimizers/devices/device_map.hpp"
 #include "optimizers/local/local_optimizer.hpp"
 #include "optimizers/local/schedule.hpp"
 #include "optimizers/objective.hpp"
@@ -47,11 +48,21 @@ struct Training {
   int servers = 1;
   /// Whether live workers train on the data of absent ones.
   bool takeover = false;
+  DeviceMap devices;
   Budget budget;
   /// Between evaluations; 0 turns that kind off.
   std::int64_t eval_samples = 0;
   double eval_seconds = 0;
   std::int64_t log_every = 1;
+
+  /// Starts the cards, if there are any. Call it before the actors exist, and never fork
+  /// afterwards.
+  void start_devices() const {
+    devices.start();
+    for (std::size_t place = 0; place < devices.cards.size(); ++place) {
+      objective->prepare_for(devices.card(place));
+    }
+  }
 
   int workers() const { return batches.workers; }
   bool analytic() const { return objective->info().examples == 0; }

@@ -23,8 +23,9 @@ endif()
 include(CheckLinkerFlag)
 check_linker_flag(CXX -fuse-ld=mold HAVE_MOLD)
 if(HAVE_MOLD)
-  add_link_options(-fuse-ld=mold)
+  add_link_options($<HOST_LINK:-fuse-ld=mold>)
 endif()
 
 # Without contraction a kernel gives the same bits on every instruction set that it is built for.
-add_compile_options(-Wall -Wextra -ffp-contract=off -fno-math-errno -fopenmp-simd)
+add_compile_options(
+  "$<$<COMPILE_LANGUAGE:C,CXX>:-Wall;-Wextra;-ffp-contract=off;-fno-math-errno;-fopenmp-simd>")

@@ -2,12 +2,17 @@
 
 #include <cstdint>
 #include <limits>
+#include <stdexcept>
 #include <string>
 #include <vector>
 
 #include "optimizers/tensor.hpp"
 
 namespace parasol {
+
+namespace kernels {
+class Consumer;
+}
 
 /// The input of one local step.
 struct Batch {
@@ -22,7 +27,15 @@ struct Batch {
 struct Score {
   double loss = 0;
   double accuracy = std::numeric_limits<double>::quiet_NaN();
+  /// If defined, it holds both on a card, and the host reads it when the window is over.
+  Tensor on_card{};
+
+  /// From the loss and the accuracy in one float64 tensor, without waiting for a card.
+  static Score of(const Tensor& both);
 };
+
+/// Of several Score::on_card, in one wait.
+std::vector<Score> read_scores(const std::vector<Tensor>& on_card);
 
 /// A column that an objective or a rule adds to the run file.
 struct Metric {
@@ -63,10 +76,19 @@ class Objective {
   /// What a model keeps beside its weights, such as batch-norm statistics: flat, in float64. They
   /// never pass through an update rule.
   virtual Tensor initial_buffers() const { return {}; }
+  /// Called before any thread hands it weights on this card.
+  virtual void prepare_for(c10::Device /*card*/) const {}
   /// Moves a worker's first copy of the weights, if each worker has a start of its own.
   virtual void displace_start(Tensor& /*replica*/, int /*worker*/) const {}
   /// Overwrites `gradient` with that of the batch's mean loss.
   virtual Score gradient(const Tensor& weights, const Batch& batch, Tensor& gradient) const = 0;
+  /// Whether gradient_in_pieces() exists for weights on the host.
+  virtual bool gives_pieces() const { return false; }
+  /// The same gradient. Once a piece is taken, the consumer may change the weights under it.
+  virtual Score gradient_in_pieces(const Tensor& /*weights*/, const Batch& /*batch*/,
+                                   kernels::Consumer& /*consumer*/) const {
+    throw std::logic_error("this objective gives whole gradients only");
+  }
   virtual std::vector<double> evaluate(const Tensor& weights) const = 0;
   /// What the hosts call. An objective with buffers or predictions overrides it.
   virtual std::vector<double> evaluate_model(const ModelState& model) const {

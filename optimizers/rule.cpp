@@ -16,9 +16,7 @@ void ServerHost::add(const Tensor& delta, double scale) {
 
 void Rule::on_pull(WorkerHost& worker) const { kernels::copy(worker.replica(), worker.pulled()); }
 
-void Rule::step(WorkerHost& worker) const {
-  worker.optimizer_step(worker.gradient(worker.replica()));
-}
+void Rule::step(WorkerHost& worker) const { worker.descend(); }
 
 Payload Rule::commit(WorkerHost& worker) const {
   return {.tensor = kernels::scaled_difference(worker.replica(), worker.pulled(), 1)};

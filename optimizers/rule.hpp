@@ -12,6 +12,7 @@
 #include <string_view>
 #include <vector>
 
+#include "optimizers/kernels/flat_maths.hpp"
 #include "optimizers/random.hpp"
 #include "optimizers/tensor.hpp"
 
@@ -62,6 +63,8 @@ class WorkerHost {
   virtual Tensor gradient(const Tensor& weights) = 0;
   /// One step of the local optimizer on the replica.
   virtual void optimizer_step(const Tensor& gradient) = 0;
+  /// Both of those at the replica. The host may fuse them, which gives the same bits sooner.
+  virtual void descend() { optimizer_step(gradient(replica())); }
   /// Makes this step the window's last. The rule must say so in may_end_windows().
   virtual void end_window() = 0;
 };
@@ -97,7 +100,9 @@ class ServerHost {
   /// Makes `weights` the next version. They must not be changed afterwards.
   virtual void set_centre(Tensor weights) = 0;
   /// One update: centre + scale * delta.
-  void add(const Tensor& delta, double scale = 1);
+  virtual void add(const Tensor& delta, double scale = 1);
+  /// One update that a kernel has made. The host then need not measure the commit again.
+  virtual void apply(const kernels::CentreUpdate& update) { set_centre(update.next); }
   /// One update by the run's optimizer, with the server's own moments.
   virtual void optimizer_step(const Tensor& gradient) = 0;
 

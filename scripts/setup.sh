@@ -9,7 +9,7 @@ debian_packages=(
   g++ cmake ninja-build ccache mold pkg-config python3 python3-venv
   libcaf-dev libhdf5-dev libboost-program-options-dev libtomlplusplus-dev libfmt-dev
   nlohmann-json3-dev zlib1g-dev libxxhash-dev catch2 librapidcheck-dev dataset-fashion-mnist
-  libssl-dev libzip-dev bible-kjv bible-kjv-text
+  libssl-dev libzip-dev libbenchmark-dev bible-kjv bible-kjv-text
 )
 
 say() { printf '==> %s\n' "$*" >&2; }

@@ -15,3 +15,5 @@ target_precompile_headers(parasol_tests PRIVATE support/testing.hpp)
 catch_discover_tests(parasol_tests)
 
 add_library(parasol_no_locks MODULE support/no_locks.cpp)
+
+add_subdirectory(cards)

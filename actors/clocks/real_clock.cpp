@@ -201,13 +201,13 @@ bool RealClock::run_job(WindowJob& job) {
   Replica& replica = job.state();
   WindowTiming& measured = replica.window_timing;
   if (replica.window_steps.empty()) measured.start = now();
-  while (!job.done()) {
-    if (stage().pool.pausing()) return false;
-    const Stopwatch step;
-    job.take_step();
-    measured.computing += step.seconds();
-    if (replica.error.empty()) replica.window_steps.back().time = now();
-  }
+  Stopwatch step;
+  job.work([&] {
+    measured.computing += std::exchange(step, Stopwatch()).seconds();
+    replica.window_steps.back().time = now();
+    return !stage().pool.pausing();
+  });
+  if (!job.done()) return false;
   Trained trained = slow_down(job);
   const WindowTiming& timing = trained.timing;
   if (timing.slowed == 0) {

@@ -39,7 +39,7 @@ void SerialClock::begin_job(const std::shared_ptr<WindowJob>& job, std::int64_t 
   auto completion = std::make_shared<std::promise<void>>();
   completions_[static_cast<std::size_t>(job->worker())] = completion->get_future();
   stage().pool.submit(rank, [job, completion, &pool = stage().pool] {
-    while (!job->done() && !pool.pausing()) job->take_step();
+    job->work([&] { return !pool.pausing(); });
     if (!job->done()) return false;
     completion->set_value();
     return true;
@@ -49,8 +49,7 @@ void SerialClock::begin_job(const std::shared_ptr<WindowJob>& job, std::int64_t 
 bool SerialClock::await_job(int worker) {
   auto& completion = completions_[static_cast<std::size_t>(worker)];
   if (!completion.valid()) {
-    WindowJob& job = *stage().job_of(worker);
-    while (!job.done()) job.take_step();
+    stage().job_of(worker)->work([] { return true; });
     return true;
   }
   while (completion.wait_for(std::chrono::milliseconds(20)) != std::future_status::ready) {

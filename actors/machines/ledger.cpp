@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "optimizers/devices/transfer.hpp"
 #include "optimizers/kernels/flat_maths.hpp"
 
 namespace parasol {
@@ -71,12 +72,14 @@ Tensor mean_of_replicas(const ServerState& state) {
   const auto replica = [&](const Seat& seat) -> const Tensor& {
     return seat.served.defined() ? seat.served : state.centre;
   };
-  const Tensor& first = replica(seats.front());
+  const c10::Device device = state.centre.device();
+  const Tensor first = moved_to(replica(seats.front()), device);
   const double share = 1 / static_cast<double>(seats.size());
   Tensor offset = kernels::scaled_difference(first, first, 1);
   for (const Seat& seat : seats) {
-    if (replica(seat).is_same(first)) continue;
-    kernels::add_scaled(offset, kernels::scaled_difference(replica(seat), first, share), 1);
+    if (replica(seat).is_same(replica(seats.front()))) continue;
+    const Tensor own = moved_to(replica(seat), device);
+    kernels::add_scaled(offset, kernels::scaled_difference(own, first, share), 1);
   }
   return kernels::scaled_sum(first, offset, 1);
 }

@@ -6,6 +6,8 @@
 
 #include <fmt/format.h>
 
+#include "actors/machines/settling.hpp"
+#include "optimizers/devices/transfer.hpp"
 #include "optimizers/kernels/flat_maths.hpp"
 
 namespace parasol {
@@ -14,13 +16,15 @@ PeerTurn::PeerTurn(const Training& training, PeerState& state, std::shared_ptr<W
     : training_(training),
       state_(state),
       job_(std::move(job)),
-      account_{.worker = job_->worker(), .number = ++state.inputs} {}
+      account_{.worker = job_->worker(), .number = ++state.inputs} {
+  settle(state_, job_->device());
+}
 
 void PeerTurn::handle(const Centre& start, Context& context) {
   account_.cause = Account::by_server;
   state_.quota = start.cursor.quota;
   if (!state_.replica.defined()) {
-    state_.replica = start.weights.clone();
+    state_.replica = moved_to(start.weights, job_->device()).clone();
     training_.objective->displace_start(state_.replica, worker());
     account_.moved = true;
     if (start.buffers.defined()) job_->state().buffers = start.buffers.clone();
@@ -38,7 +42,7 @@ void PeerTurn::handle(const WindowTiming& timing, Context& context) {
     context.send(std::move(account_));
     return;
   }
-  state_.gradient = std::exchange(job_->state().payload, {}).tensor;
+  state_.gradient = moved_to(std::exchange(job_->state().payload, {}).tensor, job_->device());
   training_.peer->on_gradient(*this);
   conclude(context);
 }
@@ -46,7 +50,7 @@ void PeerTurn::handle(const WindowTiming& timing, Context& context) {
 void PeerTurn::handle(const Mail& mail, Context& context) {
   account_.cause = mail.from;
   account_.cause_number = mail.number;
-  state_.parked.push_back(mail);
+  settle(state_.parked.emplace_back(mail).letter.tensor, job_->device());
   conclude(context);
 }
 
@@ -122,7 +126,8 @@ void PeerTurn::end_step() {
   account_.commit.steps = 1;
   account_.commit.samples = job.window_samples;
   account_.commit.staleness = account_.version - state_.version_at_gradient;
-  account_.distance = kernels::distance(job.pulled, stepped ? before_step_ : state_.replica);
+  account_.distance = kernels::distance(moved_to(job.pulled, job_->device()),
+                                        stepped ? before_step_ : state_.replica);
   account_.norm = kernels::norm(std::exchange(state_.gradient, {}));
   account_.bytes = std::exchange(state_.bytes_sent, 0);
   account_.timing = state_.timing;

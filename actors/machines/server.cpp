@@ -8,6 +8,7 @@
 
 #include "actors/machines/ledger.hpp"
 #include "actors/machines/slices.hpp"
+#include "optimizers/devices/transfer.hpp"
 #include "optimizers/kernels/flat_maths.hpp"
 
 namespace parasol {
@@ -133,7 +134,7 @@ void Server::count_steps(int worker, const std::vector<StepRecord>& steps, const
   recorder_.steps(worker, steps, counts.roster[worker].steps, counts.progress.steps);
   counts.progress.count_steps(steps);
   counts.progress.train_seconds = context.wall_time();
-  if (buffers.defined()) counts.take_buffers(buffers);
+  if (buffers.defined()) counts.take_buffers(on_host(buffers));
 }
 
 void Server::end_in_divergence(int worker, const std::vector<StepRecord>& steps,
@@ -210,7 +211,7 @@ ModelState Server::model() {
       slices.push_back(here != shards_.end() ? here->second.state().centre
                                              : remote_->fetch_slice(shard));
     }
-    model.weights = joined(slices);
+    model.weights = joined(slices, state().centre.device());
   }
   return model;
 }

@@ -7,13 +7,16 @@
 #include <fmt/format.h>
 
 #include "actors/machines/assignment.hpp"
+#include "actors/machines/settling.hpp"
 #include "actors/machines/slices.hpp"
 #include "optimizers/kernels/flat_maths.hpp"
 
 namespace parasol {
 
 Shard::Shard(const Training& training, int index, ServerState state)
-    : training_(&training), rule_(training.rule.get()), index_(index), state_(std::move(state)) {}
+    : training_(&training), rule_(training.rule.get()), index_(index), state_(std::move(state)) {
+  settle(state_, training.devices.of_server());
+}
 
 ShardTally Shard::follow(const Order& order, const Push* push, std::vector<Centre>& answers) {
   tally_ = {.shard = index_};
@@ -26,10 +29,12 @@ ShardTally Shard::follow(const Order& order, const Push* push, std::vector<Centr
 
   state_.settled_samples = state_.progress.samples - state_.held_samples;
   if (version() != version_before) {
-    const auto fingerprint = kernels::fingerprint(state_.centre);
+    const bool known = measured_ && measured_->next.is_same(state_.centre);
+    const auto fingerprint = known ? measured_->fingerprint : kernels::fingerprint(state_.centre);
     state_.hash = fingerprint.hash;
     tally_.finite = fingerprint.finite;
   }
+  measured_.reset();
   tally_.version = version();
   tally_.hash = state_.hash;
   return std::move(tally_);
@@ -110,12 +115,11 @@ Verdict Shard::take_commit(const Push& push) {
   facts.version = version();
   facts.pulled = seat.served_version;
   facts.staleness = commit.staleness;
-  facts.distance = kernels::distance(seat.served, state_.centre);
-  facts.norm = kernels::norm(commit.tensor);
   facts.bytes = push.slice(index_).bytes();
-  facts.finite = std::isfinite(facts.norm) || kernels::fingerprint(commit.tensor).finite;
 
+  in_hand_ = {.centre = state_.centre, .served = seat.served, .delta = commit.tensor};
   const Verdict verdict = rule_->on_commit(*this, commit);
+  measure_commit(std::exchange(in_hand_, {}));
   facts.applied = verdict != Verdict::dropped;
   state_.count_commit(commit, part_of(state_, push.worker), push.timing);
   if (verdict == Verdict::held) {
@@ -124,6 +128,16 @@ Verdict Shard::take_commit(const Push& push) {
     state_.held.push_back(std::move(commit));
   }
   return verdict;
+}
+
+void Shard::measure_commit(const kernels::CommitParts& parts) {
+  const bool known = measured_ && measured_->from.centre.is_same(parts.centre) &&
+                     measured_->from.served.is_same(parts.served) &&
+                     measured_->from.delta.is_same(parts.delta);
+  CommitFacts& facts = tally_.commit;
+  facts.distance = known ? measured_->distance : kernels::distance(parts.served, parts.centre);
+  facts.norm = known ? measured_->norm : kernels::norm(parts.delta);
+  facts.finite = std::isfinite(facts.norm) || kernels::fingerprint(parts.delta).finite;
 }
 
 void Shard::answer_commit(const Push& push, std::int64_t version_before) {
@@ -190,7 +204,8 @@ void Shard::serve(const ParkedPull& pull) {
   Seat& seat = state_.roster[pull.worker];
   const Tensor weights = rule_->read(*this, pull.worker);
   if (!weights.defined() || weights.sizes() != state_.centre.sizes() ||
-      weights.scalar_type() != state_.centre.scalar_type()) {
+      weights.scalar_type() != state_.centre.scalar_type() ||
+      weights.device() != state_.centre.device()) {
     throw std::invalid_argument("what the rule's read() gives differs from the centre in form");
   }
   // A rule may keep a worker at its old point, which is then as stale as it was.
@@ -235,12 +250,27 @@ void Shard::restart(int worker) {
 
 void Shard::set_centre(Tensor weights) {
   if (!weights.defined() || weights.sizes() != state_.centre.sizes() ||
-      weights.scalar_type() != state_.centre.scalar_type()) {
-    throw std::invalid_argument("the rule's new centre differs from the old in shape or type");
+      weights.scalar_type() != state_.centre.scalar_type() ||
+      weights.device() != state_.centre.device()) {
+    throw std::invalid_argument(
+        "the rule's new centre differs from the old in shape, type or device");
   }
   state_.centre = weights.contiguous();
   ++state_.progress.version;
   if (training_->planar()) tally_.path.push_back(state_.centre);
+}
+
+void Shard::add(const Tensor& delta, double scale) {
+  if (!delta.defined() || !delta.is_same(in_hand_.delta) ||
+      !state_.centre.is_same(in_hand_.centre)) {
+    return ServerHost::add(delta, scale);
+  }
+  apply(kernels::scaled_update(in_hand_, scale));
+}
+
+void Shard::apply(const kernels::CentreUpdate& update) {
+  set_centre(update.next);
+  measured_ = update;
 }
 
 void Shard::optimizer_step(const Tensor& gradient) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <vector>
 
 #include "actors/machines/order.hpp"
@@ -28,6 +29,7 @@ class Shard final : private ServerHost {
   void start();
   void on_push(const Push& push);
   Verdict take_commit(const Push& push);
+  void measure_commit(const kernels::CommitParts& parts);
   void answer_commit(const Push& push, std::int64_t version_before);
   void on_join(int worker);
   void on_loss(int worker, bool returns);
@@ -52,6 +54,8 @@ class Shard final : private ServerHost {
   TensorStore& store() override { return state_.store; }
   const TensorStore& store() const override { return state_.store; }
   void set_centre(Tensor weights) override;
+  void add(const Tensor& delta, double scale) override;
+  void apply(const kernels::CentreUpdate& update) override;
   void optimizer_step(const Tensor& gradient) override;
   std::int64_t held_commits() const override { return std::ssize(state_.held); }
   bool holds_commit_of(int worker) const override;
@@ -68,6 +72,10 @@ class Shard final : private ServerHost {
   ShardTally tally_;
   std::vector<Centre>* answers_ = nullptr;
   bool newly_parked_ = false;
+  /// While the rule looks at a commit.
+  kernels::CommitParts in_hand_;
+  /// The latest update whose kernel measured it on the way.
+  std::optional<kernels::CentreUpdate> measured_;
 };
 
 }  // namespace parasol

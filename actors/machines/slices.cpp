@@ -3,7 +3,10 @@
 #include <algorithm>
 
 #include <ATen/ops/cat.h>
+#include <ATen/ops/empty.h>
 
+#include "actors/machines/settling.hpp"
+#include "optimizers/devices/transfer.hpp"
 #include "optimizers/kernels/flat_maths.hpp"
 
 namespace parasol {
@@ -18,7 +21,7 @@ Tensor pack(const Training& training, const Tensor& values, const std::string& n
             const RandomStream& random, Shipment& shipment) {
   std::vector<Tensor> dropped;
   for (int shard = 0; shard < training.servers; ++shard) {
-    const Tensor slice = slice_of(training, values, shard);
+    const Tensor slice = on_host(slice_of(training, values, shard));
     const Tensor bytes = training.compressor->pack(slice, random.branch(shard));
     named(shipment.slices[static_cast<std::size_t>(shard)], name) = bytes;
     if (!training.error_feedback) continue;
@@ -26,7 +29,7 @@ Tensor pack(const Training& training, const Tensor& values, const std::string& n
         kernels::scaled_difference(slice, training.compressor->unpack(bytes, slice), 1));
   }
   shipment.packed.push_back(name);
-  return dropped.empty() ? Tensor() : joined(dropped);
+  return dropped.empty() ? Tensor() : joined(dropped, values.device());
 }
 
 }  // namespace
@@ -42,6 +45,11 @@ Tensor slice_of(const Training& training, const Tensor& whole, int shard) {
 
 Tensor joined(const std::vector<Tensor>& slices) {
   return slices.size() == 1 ? slices.front() : at::cat(slices);
+}
+
+Tensor joined(std::vector<Tensor> slices, c10::Device device) {
+  for (Tensor& slice : slices) slice = moved_to(slice, device);
+  return joined(slices);
 }
 
 Shipment ship(const Training& training, Payload payload, const Tensor& pulled, TensorStore& errors,
@@ -79,9 +87,11 @@ Shipment ship(const Training& training, Payload payload, const Tensor& pulled, T
 
 Payload unship(const Training& training, const Push& push, int shard, const Tensor& served) {
   Payload payload = push.slice(shard);
+  if (training.devices.uses_cards()) settle(payload, served.device());
   for (const std::string& name : push.packed) {
     Tensor& tensor = named(payload, name);
-    tensor = training.compressor->unpack(tensor, served);
+    const Tensor like = served.is_cpu() ? served : at::empty(served.sizes(), served.scalar_type());
+    tensor = moved_to(training.compressor->unpack(tensor, like), served.device());
     if (name.empty() && payload.kind == Payload::Kind::weights) {
       kernels::add_scaled(tensor, served, 1);
     }

@@ -18,6 +18,9 @@ Tensor slice_of(const Training& training, const Tensor& whole, int shard);
 /// The slices in one tensor; a single one is not copied.
 Tensor joined(const std::vector<Tensor>& slices);
 
+/// The same on `device`, wherever the slices lie.
+Tensor joined(std::vector<Tensor> slices, c10::Device device);
+
 /// A commit as it travels.
 struct Shipment {
   std::vector<Payload> slices;

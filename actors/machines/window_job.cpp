@@ -2,10 +2,13 @@
 
 #include <cmath>
 #include <stdexcept>
+#include <utility>
 
 #include <fmt/format.h>
 
+#include "actors/machines/settling.hpp"
 #include "actors/machines/slices.hpp"
+#include "optimizers/devices/own_stream.hpp"
 #include "optimizers/kernels/flat_maths.hpp"
 #include "optimizers/runtime/exceptions.hpp"
 
@@ -35,16 +38,26 @@ std::vector<std::int64_t> WindowJob::planned_batches() const {
   return sizes;
 }
 
-void WindowJob::take_step() {
+void WindowJob::work(const std::function<bool()>& go_on) {
   try {
-    step_or_throw();
+    settle(state_, device());
+    const OwnStream stream(device());
+    const bool on_card = !device().is_cpu();
+    if (on_card) for_each_tensor(state_, [&](const Tensor& tensor) { stream.borrow(tensor); });
+    while (!done()) {
+      take_step();
+      if (!go_on()) break;
+    }
+    read_back_scores();
+    if (on_card) for_each_tensor(state_, [&](const Tensor& tensor) { stream.hand_over(tensor); });
+    stream.finish();
   } catch (...) {
     state_.error = describe_current_exception();
     state_.window_done = true;
   }
 }
 
-void WindowJob::step_or_throw() {
+void WindowJob::take_step() {
   if (training_.peer) {
     // A peer keeps its replica itself, and this job only reads it.
     state_.weights = state_.pulled;
@@ -56,6 +69,28 @@ void WindowJob::step_or_throw() {
   }
   state_.fresh_pull = false;
 
+  const StepRecord record = ask_rule_to_step();
+  const bool ended_early = std::exchange(step_, std::nullopt)->ends_window;
+
+  const std::int64_t samples = training_.batches.next_size(part(), state_.cursor);
+  state_.window_steps.push_back(record);
+  state_.window_samples += samples;
+  state_.cursor.position += samples;
+  state_.schedule_position += samples * state_.live_workers;
+  ++state_.step;
+
+  state_.window_done =
+      ended_early || state_.diverged() || state_.cursor.exhausted() || steps() == training_.window;
+  // Each unread score holds a little of the card's memory.
+  constexpr std::size_t most_unread = 1024;
+  if (state_.window_done || unread_scores_.size() == most_unread) read_back_scores();
+  if (state_.window_done && !state_.diverged() &&
+      training_.rule_info.exchange == Exchange::commit_then_pull) {
+    make_payload();
+  }
+}
+
+StepRecord WindowJob::ask_rule_to_step() {
   const auto& step = step_.emplace(
       StepInProgress{.batch = {.worker = worker_,
                                .step = state_.step,
@@ -68,23 +103,25 @@ void WindowJob::step_or_throw() {
                     "gradients_per_step, which is {}",
                     step.gradients, training_.rule_info.gradients_per_step));
   }
+  if (step.score.on_card.defined()) unread_scores_.push_back(step.score.on_card);
   StepRecord record{.loss = step.score.loss, .accuracy = step.score.accuracy, .lr = lr()};
   if (training_.planar()) record.set_position(state_.weights);
-  const bool ended_early = step.ends_window;
-  step_.reset();
+  return record;
+}
 
-  const std::int64_t samples = training_.batches.next_size(part(), state_.cursor);
-  state_.window_steps.push_back(record);
-  state_.window_samples += samples;
-  state_.cursor.position += samples;
-  state_.schedule_position += samples * state_.live_workers;
-  ++state_.step;
-
-  state_.window_done =
-      ended_early || state_.diverged() || state_.cursor.exhausted() || steps() == training_.window;
-  if (state_.window_done && !state_.diverged() &&
-      training_.rule_info.exchange == Exchange::commit_then_pull) {
-    make_payload();
+void WindowJob::read_back_scores() {
+  if (unread_scores_.empty()) return;
+  auto& records = state_.window_steps;
+  auto record = records.end() - std::ssize(unread_scores_);
+  for (const Score& score : read_scores(std::exchange(unread_scores_, {}))) {
+    record->loss = score.loss;
+    record->accuracy = score.accuracy;
+    ++record;
+    if (std::isfinite(score.loss)) continue;
+    // The card has gone on past this step. The log ends with it, as on the processor.
+    records.erase(record, records.end());
+    state_.window_done = true;
+    return;
   }
 }
 
@@ -115,13 +152,27 @@ double WindowJob::lr() const {
 Tensor WindowJob::gradient(const Tensor& weights) {
   if (!step_) throw std::logic_error("the rule asked for a gradient outside step()");
   Tensor result = kernels::blank_like(state_.weights);
-  const Score score = training_.objective->gradient(weights, step_->batch, result);
-  if (step_->gradients++ == 0) {
-    step_->score = score;
-    // A batch counts once in the model's statistics.
-    if (state_.buffers.defined()) step_->batch.buffers = state_.buffers.clone();
-  }
+  count_gradient(training_.objective->gradient(weights, step_->batch, result));
   return result;
+}
+
+void WindowJob::count_gradient(const Score& score) {
+  if (step_->gradients++ > 0) return;
+  step_->score = score;
+  // A batch counts once in the model's statistics.
+  if (state_.buffers.defined()) step_->batch.buffers = state_.buffers.clone();
+}
+
+void WindowJob::descend() {
+  const Objective& objective = *training_.objective;
+  if (!step_ || !state_.weights.is_cpu() || !objective.gives_pieces() ||
+      !training_.optimizer->takes_pieces()) {
+    return WorkerHost::descend();
+  }
+  const GradientPieces pieces = [&](kernels::Consumer& optimizer) {
+    count_gradient(objective.gradient_in_pieces(state_.weights, step_->batch, optimizer));
+  };
+  training_.optimizer->step(state_.weights, pieces, lr(), state_.optimizer);
 }
 
 void WindowJob::optimizer_step(const Tensor& gradient) {

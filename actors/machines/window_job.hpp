@@ -2,6 +2,7 @@
 
 #include <atomic>
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <string>
 #include <vector>
@@ -59,8 +60,10 @@ class WindowJob final : private WorkerHost {
   std::vector<std::int64_t> planned_batches() const;
 
   bool done() const { return state_.window_done || cancelled_; }
-  /// Never throws: an error is kept in the state, to surface when the window's time has come.
-  void take_step();
+  /// Takes steps until it is done, or `go_on` says no after one. Never throws: an error is kept in
+  /// the state, to surface when the window's time has come.
+  void work(const std::function<bool()>& go_on);
+  c10::Device device() const { return training_.devices.of_worker(worker_); }
   /// The only call that is safe while another thread runs the job.
   void cancel() { cancelled_ = true; }
 
@@ -68,7 +71,12 @@ class WindowJob final : private WorkerHost {
   void make_payload();
 
  private:
-  void step_or_throw();
+  void take_step();
+  /// Runs the rule's step, and returns what is logged of it.
+  StepRecord ask_rule_to_step();
+  /// Fills in the steps whose scores a card still holds.
+  void read_back_scores();
+  void count_gradient(const Score& score);
   /// The worker whose data it trains on.
   int part() const { return state_.borrowed < 0 ? worker_ : state_.borrowed; }
 
@@ -81,6 +89,7 @@ class WindowJob final : private WorkerHost {
   double lr() const override;
   Tensor gradient(const Tensor& weights) override;
   void optimizer_step(const Tensor& gradient) override;
+  void descend() override;
   void end_window() override;
 
   struct StepInProgress {
@@ -94,6 +103,8 @@ class WindowJob final : private WorkerHost {
   int worker_;
   Replica state_;
   std::optional<StepInProgress> step_;
+  /// Of the last steps. Empty whenever work() is not running.
+  std::vector<Tensor> unread_scores_;
   std::atomic<bool> cancelled_ = false;
 };
 

@@ -5,6 +5,7 @@
 
 #include <fmt/format.h>
 
+#include "actors/machines/settling.hpp"
 #include "actors/machines/slices.hpp"
 
 namespace parasol {
@@ -32,7 +33,7 @@ void Worker::handle(const Centre& centre, Context& context) {
     if (centre.buffers.defined()) replica.buffers = centre.buffers.clone();
   }
   state_.transfer += centre.transfer;
-  replica.pulled = centre.rest.empty() ? centre.weights : joined(centre.slices());
+  replica.pulled = centre.rest.empty() ? centre.weights : joined(centre.slices(), job_->device());
   replica.schedule_position = centre.samples;
   replica.live_workers = centre.live_workers;
   replica.cursor.quota = centre.cursor.quota;
@@ -40,6 +41,7 @@ void Worker::handle(const Centre& centre, Context& context) {
   if (state_.phase == Phase::awaiting_pull) {
     // The server's count does not yet hold the window that is about to be committed.
     replica.schedule_position += replica.window_samples;
+    settle(replica, job_->device());
     job_->make_payload();
     push(context);
     if (!replica.cursor.exhausted() && !centre.then_wait) begin_window(context);

@@ -122,6 +122,7 @@ std::string Member::open_mesh() {
 
 Ending Member::serve(const Training& training, const Cluster& cluster) {
   const std::string address = setup_.meshed ? open_mesh() : "";
+  training.start_devices();
   std::vector<Worker> workers;
   workers.reserve(static_cast<std::size_t>(training.workers()));
   for (int id = 0; id < training.workers(); ++id) workers.emplace_back(training, id);

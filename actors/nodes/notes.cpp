@@ -9,6 +9,7 @@
 
 #include "actors/storage/encoding.hpp"
 #include "data/files/atomic_file.hpp"
+#include "optimizers/devices/transfer.hpp"
 
 namespace parasol {
 
@@ -53,7 +54,7 @@ namespace {
 constexpr std::size_t least_bytes_on_disk = std::size_t{16} << 20U;
 
 Blob blob_of(const Tensor& tensor) {
-  auto owner = std::make_shared<Tensor>(tensor.contiguous());
+  auto owner = std::make_shared<Tensor>(on_host(tensor).contiguous());
   return {.owner = owner, .bytes = {static_cast<char*>(owner->data_ptr()), owner->nbytes()}};
 }
 

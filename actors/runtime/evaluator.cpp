@@ -2,11 +2,24 @@
 
 #include <fmt/format.h>
 
+#include "optimizers/devices/own_stream.hpp"
+#include "optimizers/devices/transfer.hpp"
+
 namespace parasol {
 namespace {
 
 /// Each waiting snapshot pins a version of the centre in memory.
 constexpr std::int64_t most_waiting = 4;
+
+std::vector<double> evaluate_on_device(const Training& training, ModelState model) {
+  const c10::Device device = training.devices.of_evaluation();
+  const OwnStream stream(device);
+  const auto take = [&](Tensor& tensor) { stream.borrow(tensor = moved_to(tensor, device)); };
+  take(model.weights);
+  take(model.buffers);
+  for (Tensor& member : model.members) take(member);
+  return training.objective->evaluate_model(model);
+}
 
 }  // namespace
 
@@ -42,7 +55,7 @@ void Evaluator::submit(Snapshot snapshot) {
 void Evaluator::evaluate(std::int64_t ticket, Snapshot snapshot) {
   Result result{.snapshot = std::move(snapshot)};
   try {
-    result.metrics = training_.objective->evaluate_model(result.snapshot.model);
+    result.metrics = evaluate_on_device(training_, result.snapshot.model);
   } catch (...) {
     control_.fail_with_current_exception("evaluation");
   }

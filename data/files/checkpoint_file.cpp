@@ -94,7 +94,7 @@ void write_checkpoint_file(const fs::path& path, const CheckpointContents& conte
     out.number(static_cast<std::int64_t>(tensor.scalar_type()));
     out.number(tensor.dim());
     for (const std::int64_t extent : tensor.sizes()) out.number(extent);
-    out.bytes(tensor.contiguous().const_data_ptr(), tensor.nbytes());
+    out.bytes(tensor.cpu().contiguous().const_data_ptr(), tensor.nbytes());
   }
   out.finish();
 }

@@ -204,7 +204,7 @@ void RunWriter::write_weights(const std::string& name, const Tensor& weights,
     const Handle space(H5Screate_simple(1, &count, nullptr));
     const Handle dataset =
         create_dataset(*file_->handle, "weights/" + name, type, *space, H5P_DEFAULT, description);
-    check(H5Dwrite(*dataset, type, H5S_ALL, H5S_ALL, H5P_DEFAULT, weights.const_data_ptr()));
+    check(H5Dwrite(*dataset, type, H5S_ALL, H5S_ALL, H5P_DEFAULT, weights.cpu().const_data_ptr()));
   });
 }
 

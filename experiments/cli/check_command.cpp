@@ -11,6 +11,7 @@
 #include "experiments/config/resolve.hpp"
 #include "experiments/models/model.hpp"
 #include "experiments/models/rehearsal.hpp"
+#include "experiments/runs/card_memory.hpp"
 #include "experiments/runs/memory_plan.hpp"
 #include "optimizers/input_error.hpp"
 #include "optimizers/kernels/flat_maths.hpp"
@@ -104,9 +105,8 @@ void add_step(Listing& listing, const Training& training, const Batch& batch) {
 
 void add_memory(Listing& listing, const Experiment& experiment) {
   const auto parts = plan_memory(experiment);
-  double total = 0;
-  for (const MemoryPart& part : parts) total += part.bytes;
-  listing.add("memory", fmt::format("about {}; {} are free", bytes_text(total),
+
+  listing.add("memory", fmt::format("about {}; {} are free", bytes_text(total_of(parts)),
                                     bytes_text(available_memory())));
   const double mapped = mapped_bytes(experiment);
   for (const MemoryPart& part : parts) {
@@ -114,6 +114,12 @@ void add_memory(Listing& listing, const Experiment& experiment) {
     listing.add("  " + part.name,
                 bytes_text(part.bytes) +
                     (on_disk ? fmt::format(", and {} mapped", bytes_text(mapped)) : ""));
+  }
+  const auto& cards = experiment.training.devices.cards;
+  for (std::size_t place = 0; place < cards.size(); ++place) {
+    const auto on_card = plan_card_memory(experiment, place);
+    listing.add(fmt::format("cuda:{}", cards[place].number),
+                fmt::format("about {} ({})", bytes_text(total_of(on_card)), list_of(on_card)));
   }
 }
 

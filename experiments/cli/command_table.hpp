@@ -13,6 +13,8 @@ struct Command {
   int (*perform)(const Words&) = nullptr;
 };
 
+int devices_command(const Words& words);
+
 std::vector<Command> model_commands();
 std::vector<Command> rule_commands();
 

@@ -54,6 +54,9 @@ std::string summary(const Experiment& experiment, const Outcome& outcome, const 
   };
   std::string text = fmt::format("{}: {}\n", name_of(outcome.ending.status), outcome.ending.reason);
   text += row("run", describe(experiment));
+  if (experiment.training.devices.uses_cards()) {
+    text += row("devices", experiment.settings.text("devices"));
+  }
   text += row("work", fmt::format("{} samples, {} steps, {} commits, mean staleness {:.2f}",
                                   progress.samples, progress.steps, progress.commits,
                                   progress.mean_staleness()));

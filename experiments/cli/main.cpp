@@ -23,6 +23,7 @@ std::vector<Command> all_commands() {
       {"report", "write one HTML page with both"},
       {"reproduce", "redo a paper's figures, and check its claims"},
       {"data", "download a public dataset"},
+      {"devices", "list the cards", devices_command},
       {"surface", "print a 2-D problem's values on a grid", surface_command}};
   for (const auto& family : {model_commands(), rule_commands()}) {
     commands.insert(commands.end(), family.begin(), family.end());

@@ -20,7 +20,8 @@ namespace {
 
 constexpr std::array contact_flags{"threads", "certs", "insecure",    "advertise",
                                    "token",   "quiet", "join-timeout"};
-constexpr std::array file_flags{"data.name", "model.name", "plugin"};
+/// Those of the head that a node may replace.
+constexpr std::array own_flags{"data.name", "model.name", "plugin", "devices"};
 
 Contact contact_from(const Given& given) {
   Settings own;
@@ -56,13 +57,13 @@ void aim(Contact& contact, const Address& head) {
 
 int join_command(const Words& words) {
   const Arguments arguments = parse_arguments(words);
-  std::vector<std::string> allowed(file_flags.begin(), file_flags.end());
+  std::vector<std::string> allowed(own_flags.begin(), own_flags.end());
   allowed.insert(allowed.end(), contact_flags.begin(), contact_flags.end());
   if (arguments.help) {
     SettingGroup group{.title = "This node's own", .settings = {}};
     for (const auto& name : allowed) {
       group.settings.push_back(declaration(name));
-      if (name.ends_with(".name")) group.settings.back().fallback.reset();
+      if (name.ends_with(".name") || name == "devices") group.settings.back().fallback.reset();
     }
     fmt::print(
         "Usage: parasol join HOST:PORT [flags]\n\n"
@@ -75,18 +76,18 @@ int join_command(const Words& words) {
     throw InputError(
         "join takes the head's address, and writes no file: write parasol join HOST:PORT");
   }
-  Given files;
+  Given own;
   for (const auto& [name, value] : arguments.given) {
     if (std::ranges::count(allowed, name) == 0) {
       throw InputError("{} is the head's to decide: remove it (you may set {})", name,
                        fmt::join(allowed, ", "));
     }
-    if (std::ranges::count(file_flags, name) > 0) files[name] = value;
+    if (std::ranges::count(own_flags, name) > 0) own[name] = value;
   }
   Contact contact = contact_from(arguments.given);
   aim(contact, Address::parse(arguments.positional.front()));
   catch_stop_signals();
-  const Ending ending = join_run(contact, files);
+  const Ending ending = join_run(contact, own);
   if (ending.status <= Status::finished) {
     contact.notify(fmt::format("{}: {}", name_of(ending.status), ending.reason));
   }
@@ -108,6 +109,7 @@ int join_as_rank(const Launched& launched, const Given& given, const Rendezvous&
         rendezvous.path().string());
   }
   Given code;
+  if (given.contains("devices")) code["devices"] = given.at("devices");
   for (const char* name : {"model.name", "plugin"}) {
     const auto found = given.find(name);
     if (found != given.end() &&

@@ -6,6 +6,7 @@
 #include <stdexcept>
 
 #include "experiments/config/cluster_settings.hpp"
+#include "experiments/config/device_settings.hpp"
 #include "experiments/config/model_settings.hpp"
 #include "experiments/config/node_settings.hpp"
 #include "experiments/config/rule_settings.hpp"
@@ -159,9 +160,10 @@ Setting loosest(Setting a, const Setting& b) {
 }
 
 struct Tables {
-  std::vector<SettingGroup> groups{
-      method_group(), model_group(), problem_group(), optimizer_group(), compression_group(),
-      budget_group(), clock_group(), cluster_group(), node_group(),      output_group()};
+  std::vector<SettingGroup> groups{method_group(),    model_group(),       problem_group(),
+                                   optimizer_group(), compression_group(), budget_group(),
+                                   clock_group(),     device_group(),      cluster_group(),
+                                   node_group(),      output_group()};
   std::map<std::string, Setting, std::less<>> common;
   std::map<std::string, Setting, std::less<>> of_components;
   std::vector<std::string> names;

@@ -20,7 +20,7 @@ void check_shards(const Training& training, const Settings& settings) {
   }
   const std::string& optimizer = settings.text("optimizer.name");
   if (rule.optimizer_use == OptimizerUse::on_server &&
-      (settings.has("clip-norm") || !local_optimizer(optimizer).elementwise)) {
+      (settings.has("clip-norm") || !training.optimizer->elementwise())) {
     throw InputError(
         "rule {} applies {} on the server, which needs the whole vector: remove servers", rule.name,
         settings.has("clip-norm") ? "clip-norm" : optimizer);

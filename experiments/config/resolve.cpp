@@ -6,6 +6,7 @@
 
 #include "actors/runtime/cores.hpp"
 #include "experiments/config/cluster_settings.hpp"
+#include "experiments/config/device_settings.hpp"
 #include "experiments/config/model_settings.hpp"
 #include "experiments/config/node_settings.hpp"
 #include "experiments/config/resolver.hpp"
@@ -85,6 +86,7 @@ Settings resolve(Given given) {
   Resolver resolver(std::move(given));
   resolve_rule(resolver);
   resolve_objective(resolver);
+  resolve_devices(resolver);
   resolve_schedule(resolver);
   resolve_budget(resolver);
   resolve_nodes(resolver);

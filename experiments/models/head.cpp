@@ -14,16 +14,16 @@
 namespace parasol {
 namespace {
 
-double total(const Tensor& values) { return values.detach().sum(at::kDouble).item<double>(); }
+Tensor total(const Tensor& values) { return values.detach().sum(at::kDouble); }
 
-Tensor score_classes(const Tensor& logits, const Tensor& truth, Tally& tally) {
+Scored score_classes(const Tensor& logits, const Tensor& truth) {
   const Tensor losses = at::cross_entropy_loss(logits, truth, {}, at::Reduction::None);
   const Tensor labels = truth.dim() == 2 ? truth.argmax(1) : truth;
-  const double count = total(labels.ne(ignored_label));
-  tally.count += count;
-  tally.loss += total(losses);
-  tally.correct += total(logits.detach().argmax(1).eq(labels));
-  return losses.sum().div(std::max(count, 1.0));
+  const Tensor count = total(labels.ne(ignored_label));
+  return {.mean_loss = losses.sum().div(count.clamp_min(1).to(losses.scalar_type())),
+          .count = count,
+          .loss = total(losses),
+          .correct = total(logits.detach().argmax(1).eq(labels))};
 }
 
 }  // namespace
@@ -32,28 +32,37 @@ std::vector<std::string> loss_names() {
   return {"cross-entropy", "binary-cross-entropy", "mse", "l1"};
 }
 
-Tensor Head::score(const Tensor& outputs, const Tensor& targets, Tally& tally) const {
+void Tally::add(const Scored& batch) {
+  const auto read = [](const Tensor& sum) { return sum.defined() ? sum.item<double>() : 0; };
+  count += read(batch.count);
+  loss += read(batch.loss);
+  correct += read(batch.correct);
+  squared_error += read(batch.squared_error);
+}
+
+Scored Head::score(const Tensor& outputs, const Tensor& targets) const {
   if (loss == Loss::cross_entropy) {
     const auto as_rows = [&](const Tensor& scores) {
       return scores.movedim(class_axis, -1).reshape({-1, outputs.size(class_axis)});
     };
     return score_classes(as_rows(outputs),
-                         targets.is_floating_point() ? as_rows(targets) : targets.reshape({-1}),
-                         tally);
+                         targets.is_floating_point() ? as_rows(targets) : targets.reshape({-1}));
   }
   const Tensor truth = targets.reshape(outputs.sizes());
+  Scored scored;
   Tensor losses;
   if (loss == Loss::binary_cross_entropy) {
     losses = at::binary_cross_entropy_with_logits(outputs, truth, {}, {}, at::Reduction::None);
-    tally.correct += total(outputs.gt(0).eq(truth.gt(0.5)));
+    scored.correct = total(outputs.gt(0).eq(truth.gt(0.5)));
   } else {
     const Tensor errors = outputs.sub(truth);
     losses = loss == Loss::mse ? errors.square() : errors.abs();
-    if (subject == Subject::images) tally.squared_error += total(errors.detach().square());
+    if (subject == Subject::images) scored.squared_error = total(errors.detach().square());
   }
-  tally.count += static_cast<double>(losses.numel());
-  tally.loss += total(losses);
-  return losses.mean();
+  scored.loss = total(losses);
+  scored.count = scored.loss.new_full({}, losses.numel());
+  scored.mean_loss = losses.mean();
+  return scored;
 }
 
 std::vector<Head::Reading> Head::readings(const Tally& tally) const {

@@ -13,12 +13,24 @@ enum class Loss : std::uint8_t { cross_entropy, binary_cross_entropy, mse, l1 };
 /// In the order of Loss.
 std::vector<std::string> loss_names();
 
+/// One batch, in single numbers on its device. The sums are float64, and undefined if they are 0.
+struct Scored {
+  /// Without the head's weight.
+  Tensor mean_loss;
+  Tensor count{};
+  Tensor loss{};
+  Tensor correct{};
+  Tensor squared_error{};
+};
+
 /// Sums over the labels or values that were scored.
 struct Tally {
   double count = 0;
   double loss = 0;
   double correct = 0;
   double squared_error = 0;
+
+  void add(const Scored& batch);
 };
 
 /// How one output of a model is compared with one target.
@@ -44,8 +56,7 @@ struct Head {
     return loss == Loss::cross_entropy || loss == Loss::binary_cross_entropy;
   }
 
-  /// The mean loss, without `weight`.
-  Tensor score(const Tensor& outputs, const Tensor& targets, Tally& tally) const;
+  Scored score(const Tensor& outputs, const Tensor& targets) const;
   /// The loss, then the other metrics, of which the last is the usual one.
   std::vector<Reading> readings(const Tally& tally) const;
 

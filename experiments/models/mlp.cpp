@@ -1,51 +1,56 @@
+// The passes in libtorch's operators, for cards and for bfloat16. The rest goes to HostMlp.
+
 #include "experiments/models/mlp.hpp"
 
-#include <algorithm>
-#include <cmath>
-#include <span>
-
+#include <ATen/ops/_log_softmax_backward_data.h>
 #include <ATen/ops/addmm.h>
 #include <ATen/ops/mm.h>
+#include <ATen/ops/stack.h>
 #include <ATen/ops/sum.h>
+#include <ATen/ops/threshold_backward.h>
 
-#include "optimizers/kernels/loops.hpp"
+#include "experiments/models/host_mlp.hpp"
 
 namespace parasol {
 namespace {
 
-/// Scores the logits, and turns them into the mean loss's gradient with respect to themselves.
-Score cross_entropy(Tensor& logits, const Tensor& labels) {
-  const std::int64_t classes = logits.size(1);
-  const auto count = static_cast<double>(labels.numel());
-  auto* row_logits = logits.data_ptr<float>();
-  double loss = 0;
-  double correct = 0;
-  for (const std::int64_t label :
-       std::span(labels.const_data_ptr<std::int64_t>(), static_cast<std::size_t>(labels.numel()))) {
-    const std::span values(row_logits, static_cast<std::size_t>(classes));
-    float& truth = row_logits[label];
-    const float& best = *std::ranges::max_element(values);
-    correct += &best == &truth ? 1 : 0;
-    const float top = best;
-    const double margin = top - truth;
-    double total = 0;
-    for (float& value : values) total += value = std::exp(value - top);
-    loss += margin + std::log(total);
-    const double truth_share = truth / total;
-    for (float& value : values) value = static_cast<float>(value / total / count);
-    truth = static_cast<float>((truth_share - 1) / count);
-    row_logits += classes;
+struct Forward {
+  /// In the type of the products: each layer's matrix, and its input.
+  std::vector<Tensor> matrices;
+  std::vector<Tensor> inputs;
+  Tensor logits;
+};
+
+Forward forward(const std::vector<Mlp::Layer>& layers, const Tensor& weights, const Tensor& inputs,
+                at::ScalarType type) {
+  const Tensor cast = weights.to(type);
+  Forward kept;
+  Tensor values = inputs.reshape({inputs.size(0), -1}).to(type);
+  for (const Mlp::Layer& layer : layers) {
+    kept.inputs.push_back(values);
+    values =
+        at::addmm(layer.bias(cast), values, kept.matrices.emplace_back(layer.matrix(cast)).t());
+    if (&layer != &layers.back()) values.relu_();
   }
-  return {.loss = loss / count, .accuracy = correct / count};
+  kept.logits = values.to(at::kFloat);
+  return kept;
 }
 
-void mask_inactive(Tensor& slopes, const Tensor& activations) {
-  auto* slope = kernels::elements<float>(slopes, activations);
-  const auto* active = activations.const_data_ptr<float>();
-  kernels::for_each_index(slopes.numel(), [=](std::int64_t i) {
-    const float value = slope[i];
-    slope[i] = active[i] == 0 ? 0 : value;
-  });
+void backward(const std::vector<Mlp::Layer>& layers, const Forward& kept, Tensor slopes,
+              const Tensor& gradient) {
+  for (std::size_t index = layers.size(); index-- > 0;) {
+    Tensor matrix_gradient = layers[index].matrix(gradient);
+    Tensor bias_gradient = layers[index].bias(gradient);
+    const Tensor& inputs = kept.inputs[index];
+    at::sum_out(bias_gradient, slopes, {0}, /*keepdim=*/false, at::kFloat);
+    slopes = slopes.to(inputs.scalar_type());
+    if (inputs.scalar_type() == at::kFloat) {
+      at::mm_out(matrix_gradient, slopes.t(), inputs);
+    } else {
+      matrix_gradient.copy_(at::mm(slopes.t(), inputs));
+    }
+    if (index > 0) slopes = at::threshold_backward(at::mm(slopes, kept.matrices[index]), inputs, 0);
+  }
 }
 
 }  // namespace
@@ -55,7 +60,7 @@ Tensor Mlp::Layer::matrix(const Tensor& flat) const {
 }
 
 Tensor Mlp::Layer::bias(const Tensor& flat) const {
-  return flat.as_strided({outputs}, {1}, flat.storage_offset() + offset + outputs * inputs);
+  return flat.as_strided({outputs}, {1}, flat.storage_offset() + bias_offset());
 }
 
 Mlp::Mlp(const std::vector<std::int64_t>& widths) {
@@ -66,32 +71,40 @@ Mlp::Mlp(const std::vector<std::int64_t>& widths) {
   }
 }
 
-std::vector<Tensor> Mlp::forward(const Tensor& weights, const Tensor& inputs) const {
-  std::vector<Tensor> activations{inputs.reshape({inputs.size(0), -1})};
-  for (const Layer& layer : layers_) {
-    activations.push_back(
-        at::addmm(layer.bias(weights), activations.back(), layer.matrix(weights).t()));
-    if (&layer != &layers_.back()) activations.back().relu_();
+Tensor Mlp::logits(const Tensor& weights, const Tensor& inputs) const {
+  if (weights.is_cpu()) return HostMlp(layers_, weights, inputs).logits();
+  return forward(layers_, weights, inputs, at::kFloat).logits;
+}
+
+Score Mlp::pass(const Tensor& weights, const Tensor& inputs, const Tensor& labels, Tensor* gradient,
+                Precision precision) const {
+  if (weights.is_cpu() && precision == Precision::float32) {
+    HostMlp host(layers_, weights, inputs);
+    const Score score = host.score(labels);
+    if (gradient != nullptr) host.backward(*gradient);
+    return score;
   }
-  return activations;
+  const Forward kept =
+      forward(layers_, weights, inputs, precision == Precision::bf16 ? at::kBFloat16 : at::kFloat);
+  const Tensor column = labels.reshape({-1, 1});
+  const Tensor logarithms = kept.logits.log_softmax(1);
+  const Tensor right = kept.logits.argmax(1, /*keepdim=*/true).eq(column);
+  const Tensor both = at::stack({logarithms.gather(1, column).neg_(), right.to(at::kFloat)})
+                          .mean({1, 2}, /*keepdim=*/false, at::kDouble);
+  if (gradient != nullptr) {
+    const double share = 1 / static_cast<double>(labels.numel());
+    const Tensor seeds = logarithms.new_zeros(logarithms.sizes()).scatter_(1, column, -share);
+    backward(layers_, kept, at::_log_softmax_backward_data(seeds, logarithms, 1, at::kFloat),
+             *gradient);
+  }
+  return Score::of(both);
 }
 
 Score Mlp::pass(const Tensor& weights, const Tensor& inputs, const Tensor& labels,
-                Tensor* gradient) const {
-  const auto activations = forward(weights, inputs);
-  Tensor slopes = activations.back();
-  const Score score = cross_entropy(slopes, labels);
-  if (gradient == nullptr) return score;
-  for (std::size_t index = layers_.size(); index-- > 0;) {
-    const Layer& layer = layers_[index];
-    Tensor matrix_gradient = layer.matrix(*gradient);
-    Tensor bias_gradient = layer.bias(*gradient);
-    at::mm_out(matrix_gradient, slopes.t(), activations[index]);
-    at::sum_out(bias_gradient, slopes, {0});
-    if (index == 0) break;
-    slopes = at::mm(slopes, layer.matrix(weights));
-    mask_inactive(slopes, activations[index]);
-  }
+                kernels::Consumer& consumer) const {
+  HostMlp host(layers_, weights, inputs);
+  const Score score = host.score(labels);
+  host.backward(consumer);
   return score;
 }
 

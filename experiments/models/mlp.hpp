@@ -3,34 +3,38 @@
 #include <cstdint>
 #include <vector>
 
+#include "experiments/models/precision.hpp"
 #include "optimizers/objective.hpp"
 
 namespace parasol {
 
 /// A ReLU classifier under cross-entropy. Its weights lie as torch.nn.Linear's do: per layer, the
 /// outputs x inputs matrix, then the bias. The backward pass is written out, so that each product
-/// lands straight in the flat gradient.
+/// lands straight in the flat gradient, or in the optimizer.
 class Mlp {
  public:
-  /// From the inputs to the classes.
-  explicit Mlp(const std::vector<std::int64_t>& widths);
-
-  /// The input of every layer, then the logits.
-  std::vector<Tensor> forward(const Tensor& weights, const Tensor& inputs) const;
-  /// The mean over the batch. `gradient` may be null.
-  Score pass(const Tensor& weights, const Tensor& inputs, const Tensor& labels,
-             Tensor* gradient) const;
-
- private:
   struct Layer {
     std::int64_t inputs = 0;
     std::int64_t outputs = 0;
     std::int64_t offset = 0;
 
+    std::int64_t bias_offset() const { return offset + outputs * inputs; }
     Tensor matrix(const Tensor& flat) const;
     Tensor bias(const Tensor& flat) const;
   };
 
+  /// From the inputs to the classes.
+  explicit Mlp(const std::vector<std::int64_t>& widths);
+
+  Tensor logits(const Tensor& weights, const Tensor& inputs) const;
+  /// The mean over the batch, on the weights' device. `gradient` may be null.
+  Score pass(const Tensor& weights, const Tensor& inputs, const Tensor& labels, Tensor* gradient,
+             Precision precision = Precision::float32) const;
+  /// As Objective::gradient_in_pieces(): in float32, on the host.
+  Score pass(const Tensor& weights, const Tensor& inputs, const Tensor& labels,
+             kernels::Consumer& consumer) const;
+
+ private:
   std::vector<Layer> layers_;
 };
 

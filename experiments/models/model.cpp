@@ -3,14 +3,36 @@
 #include <algorithm>
 #include <cmath>
 
+#include <ATen/ops/stack.h>
 #include <c10/core/GradMode.h>
 #include <c10/util/accumulate.h>
 #include <fmt/format.h>
 
+#include "optimizers/devices/transfer.hpp"
 #include "optimizers/kernels/flat_maths.hpp"
 #include "optimizers/random.hpp"
 
 namespace parasol {
+namespace {
+
+/// To a card the copy is only queued, so the host prepares the next batch while the card computes.
+Examples sent_to(c10::Device device, Examples batch) {
+  for (Tensor& input : batch.inputs) input = moved_to(input, device);
+  for (Tensor& target : batch.targets) target = moved_to(target, device);
+  return batch;
+}
+
+/// The accuracy is that of the first head with classes.
+Score score_of(const Tensor& loss, const std::vector<Scored>& heads) {
+  const Tensor exact = loss.detach().to(at::kDouble);
+  const auto first =
+      std::ranges::find_if(heads, [](const Scored& head) { return head.correct.defined(); });
+  return Score::of(
+      at::stack({exact, first == heads.end() ? exact.new_full({}, Score().accuracy)
+                                             : first->correct.div(first->count.clamp_min(1))}));
+}
+
+}  // namespace
 
 Model::Model(std::shared_ptr<const Task> task, Options options)
     : task_(std::move(task)),
@@ -56,17 +78,29 @@ Tensor Model::initial_buffers() const {
 
 Network::Values Model::unpack(const Tensor& weights, const Tensor& buffers,
                               bool track_gradient) const {
-  return task_->unpack(weights, buffers.defined() ? buffers : initial_buffers_, track_gradient);
+  return task_->unpack(weights,
+                       buffers.defined() ? buffers : moved_to(initial_buffers_, weights.device()),
+                       track_gradient);
 }
 
 Score Model::differentiate(const Tensor& weights, const Tensor& buffers, const Examples& batch,
                            Mode mode, Tensor& gradient) const {
-  if (task_->mlp) return task_->mlp->pass(weights, batch.inputs[0], batch.targets[0], &gradient);
+  if (task_->mlp) {
+    return task_->mlp->pass(weights, batch.inputs[0], batch.targets[0], &gradient, mode.precision);
+  }
   const c10::AutoGradMode tracking(true);
   const auto values = unpack(weights, buffers, /*track_gradient=*/true);
-  const auto result = task_->run(task_->training_call(), values, batch, mode.training, mode.seed);
-  std::vector<Tally> tallies(task_->heads.size());
-  const Tensor loss = task_->loss(result.outputs, batch, tallies);
+  Network::Result result;
+  {
+    const Autocast autocast(mode.precision, weights.device());
+    result = task_->run(task_->training_call(), values, batch, mode.training, mode.seed);
+  }
+  for (ModelOutput& output : result.outputs) {
+    if (!output.tensor.defined() || output.tensor.scalar_type() != at::kBFloat16) continue;
+    output.tensor = output.tensor.to(at::kFloat);
+  }
+  std::vector<Scored> scores;
+  const Tensor loss = task_->loss(result.outputs, batch, scores);
   const auto slopes = gradients_of(loss, values.weights);
   std::int64_t offset = 0;
   for (std::size_t i = 0; i < slopes.size(); ++i) {
@@ -79,25 +113,35 @@ Score Model::differentiate(const Tensor& weights, const Tensor& buffers, const E
       part.zero_();
     }
   }
-  const Tensor moved = task_->pack_buffers(result.buffers);
+  const Tensor moved = task_->pack_buffers(result.buffers, weights.device());
   if (mode.training && moved.defined() && buffers.defined()) buffers.copy_(moved);
+  return score_of(loss, scores);
+}
 
-  Score score{.loss = loss.item<double>()};
-  const auto first = std::ranges::find_if(task_->heads, &Head::classifies);
-  if (first != task_->heads.end() && !task_->own_loss) {
-    const Tally& tally = tallies[static_cast<std::size_t>(first - task_->heads.begin())];
-    score.accuracy = tally.correct / std::max(tally.count, 1.0);
-  }
-  return score;
+Examples Model::training_batch(const Batch& batch) const {
+  const RandomStream crops =
+      RandomStream(options_.seed, batch.worker, Purpose::augmentation).branch(batch.step);
+  return task_->batch(task_->data.train, batch.examples, &crops);
 }
 
 Score Model::gradient(const Tensor& weights, const Batch& batch, Tensor& gradient) const {
-  const RandomStream crops =
-      RandomStream(options_.seed, batch.worker, Purpose::augmentation).branch(batch.step);
   const RandomStream dropout(options_.seed, batch.worker, Purpose::dropout);
-  return differentiate(weights, batch.buffers,
-                       task_->batch(task_->data.train, batch.examples, &crops),
-                       {.training = true, .seed = dropout.bits(batch.step)}, gradient);
+  return differentiate(
+      weights, batch.buffers, sent_to(weights.device(), training_batch(batch)),
+      {.training = true, .seed = dropout.bits(batch.step), .precision = options_.precision},
+      gradient);
+}
+
+void Model::prepare_for(c10::Device card) const {
+  if (task_->network) task_->network->prepare_for(card);
+}
+
+bool Model::gives_pieces() const { return task_->mlp && options_.precision == Precision::float32; }
+
+Score Model::gradient_in_pieces(const Tensor& weights, const Batch& batch,
+                                kernels::Consumer& consumer) const {
+  const Examples examples = training_batch(batch);
+  return task_->mlp->pass(weights, examples.inputs[0], examples.targets[0], consumer);
 }
 
 std::vector<ModelOutput> Model::predict(const ModelState& state, const Examples& batch,
@@ -105,7 +149,7 @@ std::vector<ModelOutput> Model::predict(const ModelState& state, const Examples&
   const c10::AutoGradMode tracking(false);
   const auto outputs_of = [&](const Tensor& weights) -> std::vector<ModelOutput> {
     if (task_->mlp) {
-      return {{.name = "", .tensor = task_->mlp->forward(weights, batch.inputs[0]).back()}};
+      return {{.name = "", .tensor = task_->mlp->logits(weights, batch.inputs[0])}};
     }
     return task_->run(*task_->predicting, unpack(weights, state.buffers, false), batch, false, seed)
         .outputs;
@@ -130,7 +174,8 @@ void Model::score(const ModelState& state, const Examples& batch, std::uint64_t 
   const c10::AutoGradMode tracking(false);
   const auto count = static_cast<double>(batch.inputs[0].size(0));
   if (task_->mlp && state.members.empty()) {
-    const Score mean = task_->mlp->pass(state.weights, batch.inputs[0], batch.targets[0], nullptr);
+    Score mean = task_->mlp->pass(state.weights, batch.inputs[0], batch.targets[0], nullptr);
+    if (mean.on_card.defined()) mean = read_scores({mean.on_card}).front();
     Tally& tally = totals.heads.front();
     tally.count += count;
     tally.loss += mean.loss * count;
@@ -144,23 +189,24 @@ void Model::score(const ModelState& state, const Examples& batch, std::uint64_t 
       const auto values = unpack(weights, state.buffers, false);
       const auto result = task_->run(*task_->own_loss, values, batch, false, seed);
       totals.own.count += count;
-      totals.own.loss += count * task_->loss(result.outputs, batch, totals.heads).item<double>();
+      std::vector<Scored> none;
+      totals.own.loss += count * task_->loss(result.outputs, batch, none).item<double>();
     }
   }
   if (task_->heads.empty()) return;
   const auto outputs = predict(state, batch, seed);
   for (std::size_t i = 0; i < task_->heads.size(); ++i) {
     const Head& head = task_->heads[i];
-    head.score(outputs.at(head.output).tensor, batch.targets[head.target], totals.heads[i]);
+    totals.heads[i].add(head.score(outputs.at(head.output).tensor, batch.targets[head.target]));
   }
 }
 
 template <class Visit>
-void Model::for_each_batch(const Split& split, Visit visit) const {
+void Model::for_each_batch(const Split& split, c10::Device device, Visit visit) const {
   const std::int64_t step = evaluation_batch();
   for (std::int64_t first = 0; first < split.size(); first += step) {
-    visit(task_->batch(split, consecutive(first, std::min(first + step, split.size()))),
-          static_cast<std::uint64_t>(first));
+    const auto examples = consecutive(first, std::min(first + step, split.size()));
+    visit(sent_to(device, task_->batch(split, examples)), static_cast<std::uint64_t>(first));
   }
 }
 
@@ -187,15 +233,16 @@ std::vector<Head::Reading> Model::readings(const Totals& totals) const {
 
 std::vector<Head::Reading> Model::measure(const ModelState& state, const Split& split) const {
   Totals totals{.heads = std::vector<Tally>(task_->heads.size())};
-  for_each_batch(
-      split, [&](const Examples& batch, std::uint64_t seed) { score(state, batch, seed, totals); });
+  for_each_batch(split, state.weights.device(), [&](const Examples& batch, std::uint64_t seed) {
+    score(state, batch, seed, totals);
+  });
   return readings(totals);
 }
 
 double Model::gradient_norm(const ModelState& state, const Split& split) const {
   Tensor sum = kernels::blank_like(state.weights).zero_();
   Tensor part = kernels::blank_like(state.weights);
-  for_each_batch(split, [&](const Examples& batch, std::uint64_t seed) {
+  for_each_batch(split, state.weights.device(), [&](const Examples& batch, std::uint64_t seed) {
     differentiate(state.weights, state.buffers, batch, {.seed = seed}, part);
     const auto count = static_cast<double>(batch.inputs[0].size(0));
     kernels::add_scaled(sum, part, count / static_cast<double>(split.size()));

@@ -15,6 +15,7 @@ class Model final : public Objective {
   struct Options {
     std::int64_t seed = 0;
     bool evaluate_training_set = false;
+    Precision precision = Precision::float32;
     /// If it has weights, the run begins there.
     ModelState start{};
   };
@@ -32,6 +33,10 @@ class Model final : public Objective {
   Tensor initial_weights() const override;
   Tensor initial_buffers() const override;
   Score gradient(const Tensor& weights, const Batch& batch, Tensor& gradient) const override;
+  void prepare_for(c10::Device card) const override;
+  bool gives_pieces() const override;
+  Score gradient_in_pieces(const Tensor& weights, const Batch& batch,
+                           kernels::Consumer& consumer) const override;
   std::vector<double> evaluate(const Tensor& weights) const override;
   std::vector<double> evaluate_model(const ModelState& model) const override;
 
@@ -44,8 +49,10 @@ class Model final : public Objective {
   struct Mode {
     bool training = false;
     std::uint64_t seed = 0;
+    Precision precision = Precision::float32;
   };
 
+  Examples training_batch(const Batch& batch) const;
   Network::Values unpack(const Tensor& weights, const Tensor& buffers, bool track_gradient) const;
   /// The mean over the batch. In training it changes `buffers`, unless they are undefined.
   Score differentiate(const Tensor& weights, const Tensor& buffers, const Examples& batch,
@@ -53,7 +60,7 @@ class Model final : public Objective {
   void score(const ModelState& state, const Examples& batch, std::uint64_t seed,
              Totals& totals) const;
   template <class Visit>
-  void for_each_batch(const Split& split, Visit visit) const;
+  void for_each_batch(const Split& split, c10::Device device, Visit visit) const;
   std::vector<Head::Reading> readings(const Totals& totals) const;
   std::vector<Head::Reading> measure(const ModelState& state, const Split& split) const;
   double gradient_norm(const ModelState& state, const Split& split) const;

@@ -8,13 +8,13 @@
 #include <fmt/format.h>
 #include <torch/csrc/jit/api/function_impl.h>
 #include <torch/csrc/jit/api/module.h>
-#include <torch/csrc/jit/ir/constants.h>
-#include <torch/csrc/jit/passes/inliner.h>
 #include <torch/csrc/jit/runtime/graph_executor.h>
-#include <torch/csrc/jit/runtime/graph_iterator.h>
 #include <torch/csrc/jit/serialization/import.h>
 
+#include "experiments/models/fast_products.hpp"
 #include "experiments/models/private_random.hpp"
+#include "experiments/models/script_walks.hpp"
+#include "optimizers/devices/transfer.hpp"
 #include "optimizers/runtime/exceptions.hpp"
 #include "optimizers/settings/spelling.hpp"
 
@@ -23,7 +23,7 @@ namespace {
 
 namespace jit = torch::jit;
 using c10::IValue;
-using Object = c10::intrusive_ptr<c10::ivalue::Object>;
+using Object = ScriptObject;
 
 /// Inside a catch block. The interpreter's message is a traceback that ends in the cause.
 ModelError current_error() {
@@ -35,36 +35,12 @@ ModelError current_error() {
   return ModelError(std::string(trimmed(rest.substr(0, rest.find('\n')))));
 }
 
-/// A copy of modules and containers, with each tensor passed through `swap`. `done` sees each
-/// object with its copy.
-template <class Swap, class Done>
-IValue rebuilt(const IValue& value, const Swap& swap, const Done& done) {
-  const auto inner = [&](const IValue& part) { return rebuilt(part, swap, done); };
-  if (value.isTensor()) return swap(value.toTensor());
-  if (value.isObject()) {
-    const Object object = value.toObject();
-    const Object copy = object->copy();
-    for (std::size_t slot = 0; slot < object->slots().size(); ++slot) {
-      copy->setSlot(slot, inner(object->getSlot(slot)));
-    }
-    done(object, copy);
-    return copy;
+/// cuDNN copies an LSTM's weights out of the flat ones, and would say so at every step.
+class WarningFilter final : public c10::WarningHandler {
+  void process(const c10::Warning& warning) override {
+    if (!warning.msg().starts_with("RNN module weights")) WarningHandler::process(warning);
   }
-  if (value.isList()) {
-    c10::impl::GenericList copy(value.toList().elementType());
-    for (const IValue& item : value.toListRef()) copy.push_back(inner(item));
-    return copy;
-  }
-  if (value.isTuple()) {
-    std::vector<IValue> items;
-    for (const IValue& item : value.toTupleRef().elements()) items.push_back(inner(item));
-    return c10::ivalue::Tuple::createNamed(std::move(items), value.toTupleRef().type());
-  }
-  if (!value.isGenericDict()) return value;
-  auto copy = value.toGenericDict().copy();
-  for (const auto& entry : copy) entry.setValue(inner(entry.value()));
-  return copy;
-}
+};
 
 bool is_same_view(const Tensor& a, const Tensor& b) {
   return a.is_same(b) || (a.has_storage() && b.has_storage() && a.numel() > 0 &&
@@ -123,34 +99,6 @@ jit::Module compiled(const Blueprint& blueprint, const std::shared_ptr<jit::Comp
   return module;
 }
 
-/// Visits the operators of forward() and loss(), and of all that they call.
-template <class Visit>
-void for_each_node(const jit::Module& module, Visit visit) {
-  for (const char* name : {"forward", "loss"}) {
-    const auto method = module.find_method(name);
-    if (!method) continue;
-    auto graph = method->graph()->copy();
-    jit::Inline(*graph);
-    jit::DepthFirstGraphNodeIterator nodes(graph);
-    while (const jit::Node* node = nodes.next()) visit(*node);
-  }
-}
-
-bool has_fixed_mode(const jit::Node& node) {
-  const c10::FunctionSchema* schema = node.maybeSchema();
-  if (schema == nullptr) return false;
-  const auto constant = [&](const char* name) -> std::optional<IValue> {
-    const auto place = schema->argumentIndexWithName(name);
-    if (!place || std::cmp_greater_equal(*place, node.inputs().size())) return {};
-    return jit::toIValue(node.input(static_cast<std::size_t>(*place)));
-  };
-  const auto rate = constant("p") ? constant("p") : constant("dropout");
-  const auto statistics = constant("running_mean");
-  const bool idle =
-      (rate && rate->isDouble() && rate->toDouble() == 0) || (statistics && statistics->isNone());
-  return !idle && (constant("train") || constant("training"));
-}
-
 }  // namespace
 
 struct Network::Script {
@@ -162,6 +110,7 @@ struct Network::Script {
 
   explicit Script(jit::Module loaded) : module(std::move(loaded)) {
     PrivateRandom::install();
+    install_fast_products();
     collect(module._ivalue(), "");
     // An LSTM, for one, holds its weights a second time in a list.
     const auto note = [&](const Tensor& tensor) {
@@ -253,10 +202,9 @@ Network::Network(std::string_view archive) {
     throw ModelError(fmt::format("it cannot be loaded ({}): write it again with parasol.save_model",
                                  current_error().what()));
   }
-  for_each_node(module, [](const jit::Node& node) {
-    if (node.kind() != c10::prim::fork) return;
+  if (forks(module)) {
     throw ModelError("it starts threads with torch.jit.fork: call those parts directly");
-  });
+  }
   script_ = std::make_unique<Script>(std::move(module));
 }
 
@@ -264,6 +212,8 @@ Network::Network(const Blueprint& blueprint)
     : script_(
           std::make_unique<Script>(compiled(blueprint, std::make_shared<jit::CompilationUnit>()))) {
 }
+
+Network::Network(std::unique_ptr<const Script> script) : script_(std::move(script)) {}
 
 Network::~Network() = default;
 
@@ -288,13 +238,29 @@ std::vector<Network::Argument> Network::arguments(const std::string& method) con
 }
 
 std::string Network::operator_with_fixed_mode() const {
-  std::string found;
   // parasol.save_model traces once for each mode, and chooses between the two.
-  if (script_->module.hasattr("traced_in_eval_mode")) return found;
-  for_each_node(script_->module, [&](const jit::Node& node) {
-    if (found.empty() && has_fixed_mode(node)) found = node.kind().toUnqualString();
-  });
-  return found;
+  return script_->module.hasattr("traced_in_eval_mode") ? "" : find_fixed_mode(script_->module);
+}
+
+void Network::prepare_for(c10::Device card) const {
+  if (on_cards_.contains(card.index())) return;
+  std::unordered_map<const c10::TensorImpl*, Tensor> moved;
+  const auto move = [&](const Tensor& tensor) {
+    const auto* source = script_->source_of(tensor);
+    // Each call brings its own weights.
+    if (!tensor.defined() || (source != nullptr && source->is_weight)) return tensor;
+    const Tensor& original = source != nullptr ? script_->buffers[source->index].tensor : tensor;
+    Tensor& copy = moved[original.unsafeGetTensorImpl()];
+    if (!copy.defined()) copy = moved_to(original.detach(), card);
+    return copy;
+  };
+  const IValue root = rebuilt(with_code_for(script_->module, card)._ivalue(), move,
+                              [](const Object&, const Object&) {});
+  on_cards_[card.index()].reset(new Network(std::make_unique<Script>(root.toObject())));
+}
+
+const Network& Network::on(c10::Device device) const {
+  return device.is_cpu() ? *this : *on_cards_.at(device.index());
 }
 
 Network::Result Network::run(const Values& values, const Request& request) const {
@@ -312,6 +278,8 @@ Network::Result Network::run(const Values& values, const Request& request) const
     // An optimised graph gives other bits than the first calls, which are not optimised yet.
     const jit::GraphOptimizerEnabledGuard unoptimised(false);
     PrivateRandom random(request.seed);
+    static WarningFilter filter;
+    const c10::WarningUtils::WarningHandlerGuard filtered(&filter);
     const jit::Kwargs arguments(request.arguments.begin(), request.arguments.end());
     result.outputs =
         outputs_of(script_->module.get_method(request.method).function()({self}, arguments));

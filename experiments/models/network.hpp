@@ -76,6 +76,11 @@ class Network {
   /// An operator, such as dropout, that ignores train and eval modes; or empty.
   std::string operator_with_fixed_mode() const;
 
+  /// Copies the constants to a card. No other thread may use the network meanwhile.
+  void prepare_for(c10::Device card) const;
+  /// Itself, or that copy.
+  const Network& on(c10::Device device) const;
+
   /// Throws ModelError.
   Result run(const Values& values, const Request& request) const;
 
@@ -87,7 +92,10 @@ class Network {
  private:
   struct Script;
 
+  explicit Network(std::unique_ptr<const Script> script);
+
   std::unique_ptr<const Script> script_;
+  mutable std::map<c10::DeviceIndex, std::unique_ptr<const Network>> on_cards_;
 };
 
 }  // namespace parasol

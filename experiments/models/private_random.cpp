@@ -4,6 +4,7 @@
 #include <utility>
 
 #include <ATen/CPUGeneratorImpl.h>
+#include <ATen/Context.h>
 #include <ATen/core/dispatch/Dispatcher.h>
 #include <torch/library.h>
 
@@ -15,29 +16,52 @@ constexpr auto hook = c10::DispatchKey::BackendSelect;
 
 thread_local PrivateRandom* current = nullptr;
 
-void supply_generator(const c10::OperatorHandle& op, c10::DispatchKeySet keys,
-                      torch::jit::Stack* stack) {
+std::optional<c10::Device> card_among(c10::ArrayRef<c10::IValue> arguments) {
+  for (const c10::IValue& argument : arguments) {
+    if (argument.isTensor() && argument.toTensor().defined() && !argument.toTensor().is_cpu()) {
+      return argument.toTensor().device();
+    }
+  }
+  return std::nullopt;
+}
+
+void draw_privately(const c10::OperatorHandle& op, c10::DispatchKeySet keys,
+                    torch::jit::Stack* stack) {
   const c10::FunctionSchema& schema = op.schema();
-  const auto place = static_cast<std::size_t>(*schema.argumentIndexWithName("generator"));
-  c10::IValue& generator = torch::jit::peek(*stack, place, schema.arguments().size());
-  if (current != nullptr && generator.isNone()) generator = current->generator();
+  const std::size_t count = schema.arguments().size();
+  static std::recursive_mutex cards_mutex;
+  std::unique_lock lock(cards_mutex, std::defer_lock);
+  if (current == nullptr) {
+    // Nobody asked.
+  } else if (const auto card = card_among(torch::jit::last(*stack, count))) {
+    // A card's fused dropout, attention and LSTM use its one generator, and read it at their
+    // launch.
+    lock.lock();
+    at::Generator shared = at::globalContext().defaultGenerator(*card);
+    shared.set_current_seed(current->next_seed());
+  } else if (const auto place = schema.argumentIndexWithName("generator")) {
+    c10::IValue& generator = torch::jit::peek(*stack, static_cast<std::size_t>(*place), count);
+    if (generator.isNone()) generator = current->generator();
+  }
   op.redispatchBoxed(keys & c10::DispatchKeySet(c10::DispatchKeySet::FULL_AFTER, hook), stack);
 }
 
-/// Dropout, rand() and the like take no generator, but all end in an operator that does.
+/// On the processor dropout, rand() and the like all end in an operator that takes a generator.
 void hook_random_operators() {
   // Never destroyed, since the dispatcher may go first.
   auto* library = new torch::Library(torch::Library::IMPL, "aten", hook, __FILE__, __LINE__);
   c10::Dispatcher& dispatcher = c10::Dispatcher::singleton();
   for (const c10::OperatorName& name : dispatcher.getAllOpNames()) {
     const auto op = dispatcher.findSchema(name);
-    if (!op || name.getNamespace() != "aten" || !op->schema().argumentIndexWithName("generator") ||
+    if (!op || name.getNamespace() != "aten" ||
+        !(op->schema().argumentIndexWithName("generator") ||
+          op->hasTag(at::Tag::nondeterministic_seeded)) ||
         op->hasKernelForDispatchKey(hook) ||
         op->hasKernelForDispatchKey(c10::DispatchKey::CompositeImplicitAutograd)) {
       continue;
     }
     library->impl(c10::toString(name).c_str(),
-                  torch::CppFunction::makeFromBoxedFunction<&supply_generator>());
+                  torch::CppFunction::makeFromBoxedFunction<&draw_privately>());
   }
 }
 
@@ -56,6 +80,10 @@ PrivateRandom::~PrivateRandom() { current = outer_; }
 const at::Generator& PrivateRandom::generator() {
   if (!generator_) generator_ = at::detail::createCPUGenerator(seed_);
   return *generator_;
+}
+
+std::uint64_t PrivateRandom::next_seed() {
+  return generator().get<at::CPUGeneratorImpl>()->random64();
 }
 
 at::Tensor shared_random_state() { return at::detail::getDefaultCPUGenerator().get_state(); }

@@ -21,6 +21,8 @@ class PrivateRandom {
 
   bool used() const { return generator_.has_value(); }
   const at::Generator& generator();
+  /// For one operator on a card.
+  std::uint64_t next_seed();
 
  private:
   std::uint64_t seed_;

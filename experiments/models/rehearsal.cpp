@@ -52,10 +52,10 @@ struct Step {
 Step take_step(const Task& task, const Tensor& weights, const Examples& batch, bool training) {
   const c10::AutoGradMode tracking(training);
   const auto values = fresh_values(task, weights);
-  std::vector<Tally> tallies(task.heads.size());
+  std::vector<Scored> scores;
   const AllocationMeter meter;
   Step step{.result = task.run(task.training_call(), values, batch, training), .gradients = {}};
-  const Tensor loss = task.loss(step.result.outputs, batch, tallies);
+  const Tensor loss = task.loss(step.result.outputs, batch, scores);
   step.bytes = meter.bytes();
   step.gradients = gradients_of(loss, values.weights);
   return step;

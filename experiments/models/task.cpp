@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include <ATen/ops/cat.h>
+#include <c10/core/AutogradState.h>
 #include <c10/util/accumulate.h>
 #include <fmt/format.h>
 #include <torch/csrc/autograd/autograd.h>
@@ -59,7 +60,9 @@ Network::Values Task::unpack(const Tensor& weights, const Tensor& buffers,
     offset += size;
   }
   if (!network) return values;
-  for (const auto& [key, buffer] : network->buffers()) values.buffers.push_back(buffer);
+  for (const auto& [key, buffer] : network->on(weights.device()).buffers()) {
+    values.buffers.push_back(buffer);
+  }
   offset = 0;
   for (const std::size_t index : moving_buffers) {
     Tensor& buffer = values.buffers[index];
@@ -71,10 +74,10 @@ Network::Values Task::unpack(const Tensor& weights, const Tensor& buffers,
   return values;
 }
 
-Tensor Task::pack_buffers(const std::vector<Tensor>& buffers) const {
+Tensor Task::pack_buffers(const std::vector<Tensor>& buffers, c10::Device device) const {
   std::vector<Tensor> parts;
   for (std::size_t index = 0; index < buffers.size(); ++index) {
-    const auto& [key, initial] = network->buffers()[index];
+    const auto& [key, initial] = network->on(device).buffers()[index];
     const bool moves = std::ranges::binary_search(moving_buffers, index);
     if (buffers[index].sizes() != initial.sizes()) {
       throw ModelError(
@@ -91,7 +94,8 @@ Tensor Task::pack_buffers(const std::vector<Tensor>& buffers) const {
 
 Network::Result Task::run(const Call& call, const Network::Values& values, const Examples& batch,
                           bool training, std::uint64_t seed) const {
-  Network::Result result = network->run(values, call.request(batch, training, seed));
+  const Network& here = network->on(batch.inputs.front().device());
+  Network::Result result = here.run(values, call.request(batch, training, seed));
   if (call.method != "forward") return result;
   for (std::size_t i = 0; i < std::min(output_names.size(), result.outputs.size()); ++i) {
     result.outputs[i].name = output_names[i];
@@ -100,7 +104,7 @@ Network::Result Task::run(const Call& call, const Network::Values& values, const
 }
 
 Tensor Task::loss(const std::vector<ModelOutput>& outputs, const Examples& batch,
-                  std::vector<Tally>& tallies) const {
+                  std::vector<Scored>& scores) const {
   if (own_loss) {
     auto found = std::ranges::find(outputs, "loss", &ModelOutput::name);
     if (found == outputs.end()) found = outputs.begin();
@@ -111,11 +115,9 @@ Tensor Task::loss(const std::vector<ModelOutput>& outputs, const Examples& batch
     return found->tensor.reshape({});
   }
   Tensor sum;
-  for (std::size_t i = 0; i < heads.size(); ++i) {
-    const Head& head = heads[i];
-    const Tensor part =
-        head.score(outputs.at(head.output).tensor, batch.targets[head.target], tallies[i])
-            .mul(head.weight);
+  for (const Head& head : heads) {
+    scores.push_back(head.score(outputs.at(head.output).tensor, batch.targets[head.target]));
+    const Tensor part = scores.back().mean_loss.mul(head.weight);
     sum = sum.defined() ? sum.add(part) : part;
   }
   return sum;
@@ -132,6 +134,8 @@ std::vector<Head> Task::blending_heads(const std::vector<ModelOutput>& outputs) 
 
 std::vector<Tensor> gradients_of(const Tensor& loss, const std::vector<Tensor>& leaves) {
   if (!loss.requires_grad()) return std::vector<Tensor>(leaves.size());
+  // Autograd would otherwise take all workers' backward passes on one thread for each card.
+  c10::AutogradState::get_tls_state().set_multithreading_enabled(false);
   return torch::autograd::grad({loss}, leaves, {}, /*retain_graph=*/false, /*create_graph=*/false,
                                /*allow_unused=*/true);
 }

@@ -73,15 +73,15 @@ struct Task {
   /// Views of flat weights, and copies of flat buffers, each in its own type.
   Network::Values unpack(const Tensor& weights, const Tensor& buffers, bool track_gradient) const;
   /// Throws ModelError if a constant was replaced.
-  Tensor pack_buffers(const std::vector<Tensor>& buffers) const;
+  Tensor pack_buffers(const std::vector<Tensor>& buffers, c10::Device device = c10::kCPU) const;
 
   /// Runs the network, and names its outputs.
   Network::Result run(const Call& call, const Network::Values& values, const Examples& batch,
                       bool training, std::uint64_t seed = 0) const;
-  /// The loss to minimise, from what own_loss or else predicting returned. `tallies` are the
-  /// heads'.
+  /// The loss to minimise, from what own_loss or else predicting returned. It adds each head's
+  /// share to `scores`.
   Tensor loss(const std::vector<ModelOutput>& outputs, const Examples& batch,
-              std::vector<Tally>& tallies) const;
+              std::vector<Scored>& scores) const;
   const Call& training_call() const { return own_loss ? *own_loss : *predicting; }
   const Call& exported_call() const { return predicting ? *predicting : *own_loss; }
   /// How an ensemble's outputs are averaged: by the heads, or if there are none, each as it is.

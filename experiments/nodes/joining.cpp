@@ -2,9 +2,11 @@
 
 #include <fmt/ranges.h>
 
+#include "experiments/config/device_settings.hpp"
 #include "experiments/config/model_settings.hpp"
 #include "experiments/config/resolve.hpp"
 #include "experiments/plugins/loader.hpp"
+#include "experiments/runs/card_memory.hpp"
 #include "experiments/runs/data_source.hpp"
 #include "experiments/runs/experiment.hpp"
 #include "experiments/runs/provenance.hpp"
@@ -76,6 +78,7 @@ Experiment build_and_compare(const Given& given, const note::Setup& setup) {
 Experiment build_from_setup(Member& member, const Given& own, const Contact& contact) {
   const note::Setup& setup = member.setup();
   Given given = setup.settings;
+  if (own.contains("devices")) change_devices(given, own.at("devices"));
   for (const auto& [name, value] : own) {
     if (!given.contains(name)) throw InputError("the run has no {}: remove it", name);
     given[name] = value;
@@ -117,6 +120,7 @@ Ending join_run(Contact contact, const Given& own) {
     Member member(contact);
     try {
       const Experiment experiment = build_from_setup(member, own, contact);
+      explain_full_cards(experiment);
       return member.serve(experiment.training, experiment.cluster);
     } catch (const std::exception&) {
       member.give_up(describe_current_exception());

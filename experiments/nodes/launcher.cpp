@@ -12,6 +12,7 @@
 #include "data/files/run_lock.hpp"
 #include "experiments/runs/provenance.hpp"
 #include "optimizers/input_error.hpp"
+#include "optimizers/runtime/environment.hpp"
 
 namespace parasol {
 namespace {
@@ -19,10 +20,7 @@ namespace {
 constexpr std::string_view refused = "refused ";
 constexpr std::string_view ended = "ended";
 
-std::string variable(const char* name) {
-  const char* value = std::getenv(name);
-  return value != nullptr ? value : "";
-}
+std::string variable(const char* name) { return environment(name).value_or(""); }
 
 int number(const char* name) {
   const auto value = parse_integer(variable(name));

@@ -9,6 +9,7 @@
 #include "actors/runtime/cores.hpp"
 #include "data/datasets/preparation.hpp"
 #include "optimizers/input_error.hpp"
+#include "optimizers/runtime/environment.hpp"
 #include "optimizers/settings/spelling.hpp"
 
 namespace parasol {
@@ -21,10 +22,7 @@ constexpr std::int64_t evaluated_tokens = std::int64_t{1} << 18U;
 
 std::vector<std::string> dataset_names() { return {"fashion-mnist", "mnist", "cifar10"}; }
 
-fs::path from_environment(const char* variable) {
-  const char* value = std::getenv(variable);
-  return value != nullptr ? value : "";
-}
+fs::path from_environment(const char* variable) { return environment(variable).value_or(""); }
 
 fs::path data_folder() {
   if (auto folder = from_environment("PARASOL_DATA"); !folder.empty()) return folder;

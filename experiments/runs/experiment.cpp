@@ -5,6 +5,7 @@
 #include <map>
 
 #include "experiments/config/cluster_settings.hpp"
+#include "experiments/config/device_settings.hpp"
 #include "experiments/config/node_settings.hpp"
 #include "experiments/config/resolve.hpp"
 #include "experiments/config/rule_settings.hpp"
@@ -140,6 +141,7 @@ Training make_training(Settings& settings, std::shared_ptr<const Objective> obje
   training.eval_samples = settings.integer("eval-every");
   training.eval_seconds = settings.real_or("eval-seconds", 0);
   training.log_every = settings.integer("log-every");
+  training.devices = device_map_of(settings);
   fit_to_nodes(training, settings);
   return training;
 }
@@ -191,6 +193,10 @@ Experiment build_experiment(Settings settings, Inputs& inputs, Timing timing) {
         training.rule_info.name);
   }
   check_memory(experiment);
+  const bool must_repeat = timing == Timing::logged || experiment.settings.text("clock") == "sim";
+  if (must_repeat && training.devices.uses_cards() && !training.devices.deterministic) {
+    experiment.warnings.emplace_back("on cards, a run repeats exactly only with --deterministic");
+  }
   if (timing == Timing::logged) training.budget.target.reset();
   if (training.budget.target && training.eval_samples == 0 && training.eval_seconds == 0) {
     throw InputError("target is only checked at evaluations: give eval-every a value above 0");

@@ -34,6 +34,14 @@ std::string identity_of(const Experiment& experiment) {
         names_model_input(name, value) || name == "cluster.from" || name == "plugin";
     if (!is_path && !is_operational(name)) deciding.set(name, value);
   }
+  // Cards give other bits than the processor, but which of them it was does not count.
+  if (experiment.training.devices.uses_cards()) {
+    deciding.set("devices", "cuda");
+    if (experiment.training.devices.server_card) deciding.erase("server-device");
+  } else {
+    deciding.erase("server-device");
+    deciding.erase("deterministic");
+  }
   // So that a later version's new setting leaves finished sweeps finished.
   for (const SettingGroup& group : setting_groups()) drop_defaults(deciding, group.settings);
   drop_defaults(deciding, within("rule", experiment.training.rule_info.settings));

@@ -9,6 +9,7 @@
 
 #include "actors/runtime/cores.hpp"
 #include "experiments/models/model.hpp"
+#include "experiments/runs/card_memory.hpp"
 #include "optimizers/input_error.hpp"
 
 namespace parasol {
@@ -44,7 +45,7 @@ double data_bytes(const Experiment& experiment, bool mapped) {
 /// In copies of the weights.
 double moments_of(const Experiment& experiment) {
   const Training& training = experiment.training;
-  if (!local_optimizer(experiment.settings.text("optimizer.name")).elementwise) return 2;
+  if (!training.optimizer->elementwise()) return 2;
   Tensor weight = at::zeros({1});
   OptimizerState state;
   training.optimizer->step(weight, at::zeros({1}), 0, state);
@@ -65,18 +66,22 @@ double activation_bytes(const Training& training) {
 
 double mapped_bytes(const Experiment& experiment) { return data_bytes(experiment, true); }
 
-std::vector<MemoryPart> plan_memory(const Experiment& experiment) {
+std::vector<MemoryPart> plan_training_memory(const Experiment& experiment, int workers,
+                                             bool with_server) {
   const Training& training = experiment.training;
   const double model = training.model_bytes();
-  const double workers = training.workers();
-  const double threads = std::min(experiment.settings.real("threads"), workers + 1);
+  const double servers = with_server ? 1 : 0;
+  // Each thread has a stream on each card, and each stream keeps the memory that it has used.
+  const int at_work = training.devices.uses_cards() && workers > 0 ? training.workers() : workers;
+  const double threads = std::min(experiment.settings.real("threads"), at_work + servers);
   const OptimizerUse use = training.rule_info.optimizer_use;
   const double moments = use == OptimizerUse::none        ? workers
-                         : use == OptimizerUse::on_server ? moments_of(experiment)
+                         : use == OptimizerUse::on_server ? moments_of(experiment) * servers
                                                           : moments_of(experiment) * workers;
   const double residuals = training.compressor && training.error_feedback ? 1 : 0;
-  return {{.name = "data", .bytes = data_bytes(experiment, false), .remedy = ""},
-          {.name = "replicas",
+  // What it served is one tensor with what a worker pulled, unless that worker is elsewhere.
+  const double served = (training.workers() - workers) * servers;
+  return {{.name = "replicas",
            .bytes = (copies_per_worker + residuals) * workers * model,
            .remedy = "fewer --workers, more --nodes or a smaller --model"},
           {.name = "optimizer state",
@@ -85,7 +90,35 @@ std::vector<MemoryPart> plan_memory(const Experiment& experiment) {
           {.name = "activations",
            .bytes = threads * (activation_bytes(training) + 2 * model),
            .remedy = "a lower --batch-size, fewer --threads or a smaller --model"},
-          {.name = "server", .bytes = copies_on_server * model, .remedy = "a smaller --model"}};
+          {.name = "server",
+           .bytes = (copies_on_server * servers + served) * model,
+           .remedy = training.devices.server_card ? "--server-device cpu or a smaller --model"
+                                                  : "a smaller --model"}};
+}
+
+std::vector<MemoryPart> plan_memory(const Experiment& experiment) {
+  const Training& training = experiment.training;
+  auto parts =
+      plan_training_memory(experiment, training.devices.uses_cards() ? 0 : training.workers(),
+                           !training.devices.server_card);
+  parts.insert(parts.begin(),
+               {.name = "data", .bytes = data_bytes(experiment, false), .remedy = ""});
+  return parts;
+}
+
+double total_of(const std::vector<MemoryPart>& parts) {
+  double total = 0;
+  for (const MemoryPart& part : parts) total += part.bytes;
+  return total;
+}
+
+std::string list_of(const std::vector<MemoryPart>& parts) {
+  std::vector<std::string> listed;
+  listed.reserve(parts.size());
+  for (const MemoryPart& part : parts) {
+    listed.push_back(fmt::format("{} {}", part.name, bytes_text(part.bytes)));
+  }
+  return fmt::format("{}", fmt::join(listed, ", "));
 }
 
 std::string bytes_text(double bytes) {
@@ -98,20 +131,16 @@ std::string bytes_text(double bytes) {
 void check_memory(const Experiment& experiment) {
   // The workers are then on machines that we do not know.
   if (experiment.settings.has("nodes")) return;
+  check_card_memory(experiment);
   // Below this, reading what is free would take longer than building a small run does.
   constexpr double always_free = 64e6;
   auto parts = plan_memory(experiment);
   parts.erase(parts.begin());
-  double needed = 0;
-  std::vector<std::string> listed;
-  for (const MemoryPart& part : parts) {
-    needed += part.bytes;
-    listed.push_back(fmt::format("{} {}", part.name, bytes_text(part.bytes)));
-  }
+  const double needed = total_of(parts);
   if (needed < always_free) return;
   if (const double free = available_memory(); needed > free) {
     throw InputError("the run needs about {} beside its data ({}), and {} are free: use {}",
-                     bytes_text(needed), fmt::join(listed, ", "), bytes_text(free),
+                     bytes_text(needed), list_of(parts), bytes_text(free),
                      std::ranges::max(parts, {}, &MemoryPart::bytes).remedy);
   }
 }

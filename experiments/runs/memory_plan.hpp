@@ -19,6 +19,14 @@ struct MemoryPart {
 /// server.
 std::vector<MemoryPart> plan_memory(const Experiment& experiment);
 
+/// The same without the data, for some of the workers.
+std::vector<MemoryPart> plan_training_memory(const Experiment& experiment, int workers,
+                                             bool with_server);
+
+double total_of(const std::vector<MemoryPart>& parts);
+/// Such as "replicas 1.2 GB, server 80 MB".
+std::string list_of(const std::vector<MemoryPart>& parts);
+
 /// Of one step or evaluation.
 double activation_bytes(const Training& training);
 

@@ -118,10 +118,12 @@ std::shared_ptr<const Objective> load_model(Experiment& experiment, Inputs& inpu
   experiment.warnings.insert(experiment.warnings.end(), task->warnings.begin(),
                              task->warnings.end());
   auto model = std::make_shared<Model>(
-      task, Model::Options{.seed = settings.integer("seed"),
-                           .evaluate_training_set = settings.flag("eval-train"),
-                           .start = settings.has("init") ? load_start(experiment, *task, inputs)
-                                                         : ModelState{}});
+      task,
+      Model::Options{
+          .seed = settings.integer("seed"),
+          .evaluate_training_set = settings.flag("eval-train"),
+          .precision = settings.text("precision") == "bf16" ? Precision::bf16 : Precision::float32,
+          .start = settings.has("init") ? load_start(experiment, *task, inputs) : ModelState{}});
   check_target(settings, model->info());
   return model;
 }

@@ -1,16 +1,19 @@
 #include "experiments/runs/runs.hpp"
 
 #include <algorithm>
+#include <set>
 
 #include <fmt/ranges.h>
 
 #include "actors/runtime/cores.hpp"
 #include "data/files/checkpoint_file.hpp"
 #include "data/runfile/run_reader.hpp"
+#include "experiments/config/device_settings.hpp"
 #include "experiments/config/node_settings.hpp"
 #include "experiments/config/resolve.hpp"
 #include "experiments/config/toml_settings.hpp"
 #include "experiments/nodes/hosting.hpp"
+#include "experiments/runs/card_memory.hpp"
 #include "experiments/runs/identity.hpp"
 #include "experiments/runs/provenance.hpp"
 #include "experiments/runs/trained_model.hpp"
@@ -45,6 +48,13 @@ fs::path followed(const fs::path& path) {
   return fs::is_symlink(path, ignored) && fs::exists(path, ignored) ? fs::canonical(path) : path;
 }
 
+/// The kinds of card that it uses; empty on the processor.
+std::string cards_of(const Experiment& experiment) {
+  std::set<std::string> names;
+  for (const CardInfo& card : experiment.training.devices.cards) names.insert(card.name);
+  return fmt::format("{}", fmt::join(names, ", "));
+}
+
 PreparedRun prepare(Experiment experiment, const fs::path& out) {
   Settings stored = experiment.settings;
   stored.erase("quiet");
@@ -55,6 +65,7 @@ PreparedRun prepare(Experiment experiment, const fs::path& out) {
   launch.run_id = new_run_id();
   launch.attributes = provenance();
   launch.attributes.insert(experiment.hashes.begin(), experiment.hashes.end());
+  if (const auto cards = cards_of(experiment); !cards.empty()) launch.attributes["cards"] = cards;
   launch.attributes["identity"] = identity_of(experiment);
   launch.attributes["config"] = to_toml(stored);
   launch.real_clock = stored.text("clock") == "real";
@@ -90,6 +101,7 @@ Settings changed_settings(const RunReader& run, const Given& changes,
     given.erase("eval-every");
     given.erase("eval-seconds");
   }
+  if (changes.contains("devices")) change_devices(given, changes.at("devices"));
   for (const auto& [name, text] : changes) {
     if (std::ranges::count(allowed, name) == 0) {
       throw InputError("{} is fixed by {}: remove it, or start a new run (you may set {})", name,
@@ -98,6 +110,12 @@ Settings changed_settings(const RunReader& run, const Given& changes,
     given[name] = text;
   }
   return resolve(std::move(given));
+}
+
+/// For reading only: the cards that it had need not be here.
+Settings stored_settings(const RunReader& run) {
+  return changed_settings(run, {{"devices", "cpu"}, {"precision", "float32"}},
+                          {"devices", "precision"});
 }
 
 void check_same_inputs(const RunReader& run, Experiment& experiment) {
@@ -121,7 +139,8 @@ void check_same_inputs(const RunReader& run, Experiment& experiment) {
   }
   const Attributes here = provenance();
   const auto differs = [&](const char* name) { return Attribute(run.text(name)) != here.at(name); };
-  if (differs("build_hash") || differs("libtorch_version") || differs("hardware")) {
+  if (differs("build_hash") || differs("libtorch_version") || differs("hardware") ||
+      (run.has_attribute("cards") ? run.text("cards") : "") != cards_of(experiment)) {
     experiment.warnings.push_back(
         fmt::format("{} was made by another build or on another processor: bits may differ",
                     run.path().string()));
@@ -178,6 +197,7 @@ Checkpoint load_matching_checkpoint(const RunReader& run, const fs::path& path) 
 }  // namespace
 
 Outcome PreparedRun::execute(const Observer& observer) {
+  explain_full_cards(experiment);
   Outcome outcome = hosting ? hosting->run(experiment, std::move(launch), observer)
                             : run_session(experiment.training, std::move(launch), observer);
   hosting.reset();
@@ -187,8 +207,9 @@ Outcome PreparedRun::execute(const Observer& observer) {
 
 std::vector<std::string> resume_settings() {
   std::vector<std::string> names(budget_settings.begin(), budget_settings.end());
-  names.insert(names.end(), {"data.name", "model.name", "init", "plugin", "cluster.from", "threads",
-                             "checkpoint-every", "keep-checkpoint", "quiet"});
+  names.insert(names.end(),
+               {"data.name", "model.name", "init", "plugin", "cluster.from", "threads", "devices",
+                "server-device", "checkpoint-every", "keep-checkpoint", "quiet"});
   for (const Setting& setting : node_group().settings) {
     if (is_about_contact(setting.name) || setting.name == "local-nodes")
       names.push_back(setting.name);
@@ -197,8 +218,8 @@ std::vector<std::string> resume_settings() {
 }
 
 std::vector<std::string> replay_settings() {
-  return {"eval-every", "eval-seconds", "eval-train", "log-every", "data.name",
-          "model.name", "init",         "plugin",     "threads",   "quiet"};
+  return {"eval-every", "eval-seconds", "eval-train", "log-every", "data.name",     "model.name",
+          "init",       "plugin",       "threads",    "devices",   "server-device", "quiet"};
 }
 
 PreparedRun prepare_run(Given given, const RunOutput& output, Inputs inputs) {
@@ -224,7 +245,7 @@ std::variant<PreparedRun, AlreadyEnded> prepare_resume(const fs::path& run, cons
     throw InputError("{} is a replay: replay the original again instead", run.string());
   }
   Settings settings = changed_settings(file, changes, resume_settings());
-  const Settings original = changed_settings(file, {}, {});
+  const Settings original = stored_settings(file);
   const bool raised = raises_budget(file, original, settings);
   const bool has_checkpoint = fs::exists(checkpoint_path(path));
   const std::string status = file.text("status");
@@ -277,7 +298,7 @@ PreparedRun prepare_replay(const fs::path& original, const Given& changes,
 
   OrderLog order =
       read_order_log(file, experiment.training.workers(), experiment.training.budget.length,
-                     changed_settings(file, {}, {}).integer("log-every"));
+                     stored_settings(file).integer("log-every"));
 
   PreparedRun prepared = prepare(std::move(experiment), output.path);
   prepared.launch.order = std::move(order);

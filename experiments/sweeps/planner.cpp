@@ -1,10 +1,15 @@
 #include "experiments/sweeps/planner.hpp"
 
+#include "experiments/config/device_settings.hpp"
 #include "experiments/config/resolve.hpp"
 #include "experiments/runs/identity.hpp"
 #include "optimizers/input_error.hpp"
 
 namespace parasol {
+
+Planner::Planner(const Points& points) : points_(points) {
+  for (const Given& point : points.all) expect_devices(value_in(point, "devices"));
+}
 
 Experiment Planner::build(const Given& given) {
   try {

@@ -24,7 +24,7 @@ struct PlannedRun {
 /// Checks runs as `parasol run` would, loading each input once.
 class Planner {
  public:
-  explicit Planner(const Points& points) : points_(points) {}
+  explicit Planner(const Points& points);
 
   /// Throws InputError, naming the run.
   PlannedRun plan(Given given, bool trial = false);

@@ -41,11 +41,15 @@ auto with_precision(const Tensor& tensor, Work work) {
   return work.template operator()<float>();
 }
 
-/// The elements of `tensor`, which must be as many as those of `like`.
+/// The elements of `tensor`, which must be as many as those of `like`, and on its device.
 template <class T>
 T* elements(const Tensor& tensor, const Tensor& like) {
   if (!tensor.defined() || !tensor.is_contiguous() || tensor.numel() != like.numel()) {
     throw std::invalid_argument("expected a contiguous tensor with one element per weight");
+  }
+  if (tensor.device() != like.device()) {
+    throw std::invalid_argument(
+        "a tensor is not on the weights' device: make new ones like them, with at::zeros_like");
   }
   return tensor.data_ptr<T>();
 }

@@ -1,9 +1,7 @@
 // torch.optim.Adagrad, in one pass.
 
-#include <cmath>
-
-#include "optimizers/kernels/loops.hpp"
 #include "optimizers/local/catalogue.hpp"
+#include "optimizers/local/descent.hpp"
 
 namespace parasol {
 namespace {
@@ -17,20 +15,16 @@ class Adagrad final : public LocalOptimizer {
         weight_decay_(settings.real("weight-decay")) {}
 
  protected:
-  void update(Tensor& weights, const Tensor& gradient, double lr,
+  void update(Tensor& weights, const Gradient& gradient, double lr,
               OptimizerState& state) const override {
     kernels::with_precision(weights, [&]<class T>() {
-      T* w = kernels::elements<T>(weights, weights);
-      const T* g = kernels::elements<T>(gradient, weights);
-      T* sum = kernels::elements<T>(state.moment("sum", weights, initial_sum_), weights);
-      const auto rate = static_cast<T>(lr / (1 + static_cast<double>(state.steps - 1) * lr_decay_));
-      const auto eps = static_cast<T>(eps_);
-      const auto decay = static_cast<T>(weight_decay_);
-      kernels::for_each_index(weights.numel(), [=](std::int64_t i) {
-        const T slope = g[i] + decay * w[i];
-        const T total = sum[i] += slope * slope;
-        w[i] -= rate * slope / (std::sqrt(total) + eps);
-      });
+      const kernels::AdagradStep<T> step{
+          .weights = kernels::elements<T>(weights, weights),
+          .sum = kernels::elements<T>(state.moment("sum", weights, initial_sum_), weights),
+          .rate = static_cast<T>(lr / (1 + static_cast<double>(state.steps - 1) * lr_decay_)),
+          .eps = static_cast<T>(eps_),
+          .decay = static_cast<T>(weight_decay_)};
+      descend<T>(step, weights, gradient, state);
     });
   }
 

@@ -2,8 +2,8 @@
 
 #include <cmath>
 
-#include "optimizers/kernels/loops.hpp"
 #include "optimizers/local/catalogue.hpp"
+#include "optimizers/local/descent.hpp"
 
 namespace parasol {
 namespace {
@@ -18,28 +18,23 @@ class Adam final : public LocalOptimizer {
         weight_decay_(decoupled ? settings.real("weight-decay") : 0) {}
 
  protected:
-  void update(Tensor& weights, const Tensor& gradient, double lr,
+  void update(Tensor& weights, const Gradient& gradient, double lr,
               OptimizerState& state) const override {
     const auto steps = static_cast<double>(state.steps);
     kernels::with_precision(weights, [&]<class T>() {
-      T* w = kernels::elements<T>(weights, weights);
-      const T* g = kernels::elements<T>(gradient, weights);
-      T* mean = kernels::elements<T>(state.moment("mean", weights), weights);
-      T* square = kernels::elements<T>(state.moment("square", weights), weights);
-      const auto mean_intake = static_cast<T>(1 - beta1_);
-      const auto square_kept = static_cast<T>(beta2_);
-      const auto square_intake = static_cast<T>(1 - beta2_);
-      const auto rate = static_cast<T>(lr / (1 - std::pow(beta1_, steps)));
-      const auto unbias = static_cast<T>(1 / std::sqrt(1 - std::pow(beta2_, steps)));
-      const auto eps = static_cast<T>(eps_);
-      const auto decay = static_cast<T>(gradient_decay_);
-      const auto shrink = static_cast<T>(1 - lr * weight_decay_);
-      kernels::for_each_index(weights.numel(), [=](std::int64_t i) {
-        const T slope = g[i] + decay * w[i];
-        const T m = mean[i] += mean_intake * (slope - mean[i]);
-        const T v = square[i] = square_kept * square[i] + square_intake * slope * slope;
-        w[i] = shrink * w[i] - rate * m / (std::sqrt(v) * unbias + eps);
-      });
+      const kernels::AdamStep<T> step{
+          .weights = kernels::elements<T>(weights, weights),
+          .mean = kernels::elements<T>(state.moment("mean", weights), weights),
+          .square = kernels::elements<T>(state.moment("square", weights), weights),
+          .mean_intake = static_cast<T>(1 - beta1_),
+          .square_kept = static_cast<T>(beta2_),
+          .square_intake = static_cast<T>(1 - beta2_),
+          .rate = static_cast<T>(lr / (1 - std::pow(beta1_, steps))),
+          .unbias = static_cast<T>(1 / std::sqrt(1 - std::pow(beta2_, steps))),
+          .eps = static_cast<T>(eps_),
+          .decay = static_cast<T>(gradient_decay_),
+          .shrink = static_cast<T>(1 - lr * weight_decay_)};
+      descend<T>(step, weights, gradient, state);
     });
   }
 

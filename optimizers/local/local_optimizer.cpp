@@ -22,7 +22,13 @@ void LocalOptimizer::step(Tensor& weights, const Tensor& gradient, double lr,
     if (factor < 1) clipped = clipped.mul(factor);
   }
   ++state.steps;
-  update(weights, clipped, lr, state);
+  update(weights, {.whole = std::move(clipped)}, lr, state);
+}
+
+void LocalOptimizer::step(Tensor& weights, const GradientPieces& pieces, double lr,
+                          OptimizerState& state) const {
+  ++state.steps;
+  update(weights, {.pieces = &pieces}, lr, state);
 }
 
 const std::vector<OptimizerInfo>& local_optimizers() {

@@ -12,6 +12,10 @@
 
 namespace parasol {
 
+namespace kernels {
+class Consumer;
+}
+
 struct OptimizerState {
   std::int64_t steps = 0;
   TensorStore moments;
@@ -26,6 +30,15 @@ struct Clipping {
   double norm = 0;
 };
 
+/// Makes a float32 gradient on the host, and hands each element over once.
+using GradientPieces = std::function<void(kernels::Consumer&)>;
+
+/// One of the two.
+struct Gradient {
+  Tensor whole{};
+  const GradientPieces* pieces = nullptr;
+};
+
 /// A step with the formulas of torch.optim. It holds settings only, so threads may share it.
 class LocalOptimizer {
  public:
@@ -38,9 +51,16 @@ class LocalOptimizer {
   /// Changes `weights` and `state`, never `gradient`.
   void step(Tensor& weights, const Tensor& gradient, double lr, OptimizerState& state) const;
 
+  /// Whether it can step on a gradient as that is made. The bits are the same either way.
+  bool takes_pieces() const { return elementwise() && clipping_.value == 0 && clipping_.norm == 0; }
+  void step(Tensor& weights, const GradientPieces& pieces, double lr, OptimizerState& state) const;
+
+  /// False if it cannot step on a slice of the weights.
+  virtual bool elementwise() const { return true; }
+
  protected:
   /// `state.steps` already counts this step.
-  virtual void update(Tensor& weights, const Tensor& gradient, double lr,
+  virtual void update(Tensor& weights, const Gradient& gradient, double lr,
                       OptimizerState& state) const = 0;
 
  private:
@@ -52,8 +72,6 @@ struct OptimizerInfo {
   double default_lr = 0;
   std::vector<Setting> settings;
   std::function<std::unique_ptr<LocalOptimizer>(const Settings&)> make;
-  /// False if it cannot step on a slice of the weights.
-  bool elementwise = true;
 };
 
 const std::vector<OptimizerInfo>& local_optimizers();

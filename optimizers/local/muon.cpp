@@ -41,9 +41,12 @@ class Muon final : public LocalOptimizer {
     shapes_ = shapes;
   }
 
+  bool elementwise() const override { return false; }
+
  protected:
-  void update(Tensor& weights, const Tensor& gradient, double lr,
+  void update(Tensor& weights, const Gradient& given, double lr,
               OptimizerState& state) const override {
+    const Tensor& gradient = given.whole;
     if (shapes_.empty()) {
       step_matrix(weights, gradient, state.moment("velocity", weights), 1, lr);
       return;
@@ -105,8 +108,7 @@ OptimizerInfo muon_info() {
                .one_of({"original", "match_rms_adamw"})
                .by_default("original"),
            eps_setting(1e-7), weight_decay_setting(0.1)},
-      .make = [](const Settings& settings) { return std::make_unique<Muon>(settings); },
-      .elementwise = false};
+      .make = [](const Settings& settings) { return std::make_unique<Muon>(settings); }};
 }
 
 }  // namespace parasol

@@ -1,9 +1,7 @@
 // torch.optim.RMSprop, in one pass.
 
-#include <cmath>
-
-#include "optimizers/kernels/loops.hpp"
 #include "optimizers/local/catalogue.hpp"
+#include "optimizers/local/descent.hpp"
 
 namespace parasol {
 namespace {
@@ -18,7 +16,7 @@ class RmsProp final : public LocalOptimizer {
         centered_(settings.flag("centered")) {}
 
  protected:
-  void update(Tensor& weights, const Tensor& gradient, double lr,
+  void update(Tensor& weights, const Gradient& gradient, double lr,
               OptimizerState& state) const override {
     kernels::with_precision(weights, [&]<class T>() {
       with_constant(centered_, [&]<bool centered>() {
@@ -31,31 +29,22 @@ class RmsProp final : public LocalOptimizer {
 
  private:
   template <class T, bool centered, bool heavy>
-  void run(Tensor& weights, const Tensor& gradient, T rate, OptimizerState& state) const {
+  void run(Tensor& weights, const Gradient& gradient, T rate, OptimizerState& state) const {
     const auto moment = [&](std::string_view name, bool used) {
       return used ? kernels::elements<T>(state.moment(name, weights), weights) : nullptr;
     };
-    T* w = kernels::elements<T>(weights, weights);
-    const T* g = kernels::elements<T>(gradient, weights);
-    T* square = moment("square", true);
-    T* mean = moment("mean", centered);
-    T* velocity = moment("velocity", heavy);
-    const auto kept = static_cast<T>(alpha_);
-    const auto intake = static_cast<T>(1 - alpha_);
-    const auto momentum = static_cast<T>(momentum_);
-    const auto eps = static_cast<T>(eps_);
-    const auto decay = static_cast<T>(weight_decay_);
-    kernels::for_each_index(weights.numel(), [=](std::int64_t i) {
-      const T slope = g[i] + decay * w[i];
-      T variance = square[i] = kept * square[i] + intake * slope * slope;
-      if constexpr (centered) {
-        const T m = mean[i] += intake * (slope - mean[i]);
-        variance -= m * m;
-      }
-      T move = slope / (std::sqrt(variance) + eps);
-      if constexpr (heavy) move = velocity[i] = momentum * velocity[i] + move;
-      w[i] -= rate * move;
-    });
+    const kernels::RmsPropStep<T, centered, heavy> step{
+        .weights = kernels::elements<T>(weights, weights),
+        .square = moment("square", true),
+        .mean = moment("mean", centered),
+        .velocity = moment("velocity", heavy),
+        .rate = rate,
+        .kept = static_cast<T>(alpha_),
+        .intake = static_cast<T>(1 - alpha_),
+        .momentum = static_cast<T>(momentum_),
+        .eps = static_cast<T>(eps_),
+        .decay = static_cast<T>(weight_decay_)};
+    descend<T>(step, weights, gradient, state);
   }
 
   double alpha_;

@@ -1,8 +1,8 @@
 // torch.optim.SGD, in one pass.
 
 #include "optimizers/input_error.hpp"
-#include "optimizers/kernels/loops.hpp"
 #include "optimizers/local/catalogue.hpp"
+#include "optimizers/local/descent.hpp"
 
 namespace parasol {
 namespace {
@@ -24,28 +24,25 @@ class Sgd final : public LocalOptimizer {
   }
 
  protected:
-  void update(Tensor& weights, const Tensor& gradient, double lr,
+  void update(Tensor& weights, const Gradient& gradient, double lr,
               OptimizerState& state) const override {
     kernels::with_precision(weights, [&]<class T>() {
       T* w = kernels::elements<T>(weights, weights);
-      const T* g = kernels::elements<T>(gradient, weights);
       const auto rate = static_cast<T>(lr);
       const auto decay = static_cast<T>(weight_decay_);
       if (momentum_ == 0) {
-        kernels::for_each_index(weights.numel(),
-                                [=](std::int64_t i) { w[i] -= rate * (g[i] + decay * w[i]); });
-        return;
+        return descend<T>(kernels::SgdStep<T>{w, rate, decay}, weights, gradient, state);
       }
-      T* velocity = kernels::elements<T>(state.moment("velocity", weights), weights);
-      const auto momentum = static_cast<T>(momentum_);
-      // PyTorch starts the velocity at the first gradient, undamped.
-      const auto intake = static_cast<T>(state.steps == 1 ? 1 : 1 - dampening_);
       with_constant(nesterov_, [&]<bool nesterov>() {
-        kernels::for_each_index(weights.numel(), [=](std::int64_t i) {
-          const T slope = g[i] + decay * w[i];
-          const T speed = velocity[i] = momentum * velocity[i] + intake * slope;
-          w[i] -= rate * (nesterov ? slope + momentum * speed : speed);
-        });
+        const kernels::MomentumStep<T, nesterov> step{
+            .weights = w,
+            .velocity = kernels::elements<T>(state.moment("velocity", weights), weights),
+            .rate = rate,
+            .decay = decay,
+            .momentum = static_cast<T>(momentum_),
+            // PyTorch starts the velocity at the first gradient, undamped.
+            .intake = static_cast<T>(state.steps == 1 ? 1 : 1 - dampening_)};
+        descend<T>(step, weights, gradient, state);
       });
     });
   }

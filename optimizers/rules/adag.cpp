@@ -12,10 +12,11 @@ class Adag final : public Agn {
   explicit Adag(const Settings& settings) : gamma_(settings.real("gamma")) {}
 
   Verdict on_commit(ServerHost& server, const Commit& commit) const override {
-    const Tensor drift = server.centre().sub(server.served(commit.worker));
-    const Tensor scale = drift.square_().div_(gamma_).add_(1).reciprocal_();
-    server.record("scale", scale.mean().item<double>());
-    server.add(scale.mul_(commit.tensor));
+    const auto update = kernels::damped_update(
+        {.centre = server.centre(), .served = server.served(commit.worker), .delta = commit.tensor},
+        gamma_);
+    server.record("scale", update.mean_factor);
+    server.apply(update);
     return Verdict::applied;
   }
 

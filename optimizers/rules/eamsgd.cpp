@@ -27,10 +27,8 @@ class Eamsgd final : public Rule {
   }
 
   Payload commit(WorkerHost& worker) const override {
-    const Tensor elastic = kernels::scaled_difference(worker.replica(), worker.pulled(), alpha_);
     worker.store()["unmoved"] = worker.replica().clone();
-    kernels::add_scaled(worker.replica(), elastic, -1);
-    return {.tensor = elastic};
+    return {.tensor = kernels::pull_towards(worker.replica(), worker.pulled(), alpha_)};
   }
 
  private:

@@ -26,7 +26,8 @@ class Easgd final : public Elastic<BarrierRule> {
       Rule::step(worker);
       return;
     }
-    const Tensor elastic = worker.store()["elastic"] = elastic_term(worker);
+    const Tensor elastic = worker.store()["elastic"] =
+        kernels::scaled_difference(worker.replica(), worker.pulled(), alpha(worker));
     const Tensor before = early_stop_ ? worker.replica().clone() : Tensor();
     Rule::step(worker);
     // Equation 2.10: the gradient's step and the elastic term have come to balance.

@@ -18,15 +18,12 @@ class Elastic : public ServerHalf {
   void on_pull(WorkerHost& /*worker*/) const override {}
 
   Payload commit(WorkerHost& worker) const override {
-    const Tensor elastic = elastic_term(worker);
-    kernels::add_scaled(worker.replica(), elastic, -1);
-    return {.tensor = elastic};
+    return {.tensor = kernels::pull_towards(worker.replica(), worker.pulled(), alpha(worker))};
   }
 
  protected:
-  Tensor elastic_term(WorkerHost& worker) const {
-    const double alpha = by_rate_ ? strength_ * worker.lr() : strength_;
-    return kernels::scaled_difference(worker.replica(), worker.pulled(), alpha);
+  double alpha(const WorkerHost& worker) const {
+    return by_rate_ ? strength_ * worker.lr() : strength_;
   }
 
  private:

@@ -5,6 +5,14 @@
 #include <c10/util/Exception.h>
 
 namespace parasol {
+namespace {
+
+Rewording& rewording() {
+  static Rewording current;
+  return current;
+}
+
+}  // namespace
 
 std::string describe_current_exception() {
   std::string text;
@@ -19,7 +27,10 @@ std::string describe_current_exception() {
   } catch (...) {
     text = "an exception of unknown type";
   }
+  if (rewording()) text = rewording()(text);
   return text.empty() ? "an exception without a message" : text;
 }
+
+void set_exception_rewording(Rewording reword) { rewording() = std::move(reword); }
 
 }  // namespace parasol

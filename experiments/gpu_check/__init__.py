@@ -1,0 +1,1 @@
+"""Checks Parasol on real cards. It needs Python and PyTorch alone, not even NumPy."""

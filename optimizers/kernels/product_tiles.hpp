@@ -1,0 +1,264 @@
+#pragma once
+
+// The loops behind products.hpp, compiled once for each instruction set. They use no library code,
+// since the linker could hand an AVX-512 copy of it to the rest of the program.
+// NOLINTBEGIN(*-avoid-c-arrays)
+
+#include <utility>
+
+#include "optimizers/kernels/products.hpp"
+
+namespace parasol::kernels {
+
+/// The most terms of a sum that one block takes.
+inline constexpr std::int64_t block_depth = 1024;
+/// The most elements of its right factor: half of a usual second-level cache.
+inline constexpr std::int64_t block_elements = 128 * 1024;
+inline constexpr int tile_rows = 6;
+/// A block's width is padded to whole vectors, which divide this.
+inline constexpr std::int64_t widest_tile = 64;
+
+/// A product whose right factor fits the cache.
+struct ProductBlock {
+  Matrix left;
+  Matrix right;
+  /// Aligned room for the right factor.
+  float* packed = nullptr;
+  /// With a consumer, room for one tile's rows.
+  float* out = nullptr;
+  std::int64_t out_step = 0;
+  bool add = false;
+  Consumer* consumer = nullptr;
+  /// For the consumer: of the block's first element, and from row to row.
+  std::int64_t offset = 0;
+  std::int64_t offset_step = 0;
+};
+
+void multiply_with_avx2(const ProductBlock& block);
+void multiply_with_avx512(const ProductBlock& block);
+
+/// `Unit` gives a Vector type, how many of them make a tile's row, and multiply_add().
+template <class Unit>
+class Tiles {
+ public:
+  static void multiply(const ProductBlock& block) {
+    const Matrix& left = block.left;
+    pack(block.right, block.packed);
+    for (std::int64_t row = 0; row < left.rows; row += tile_rows) {
+      const std::int64_t rows = least(tile_rows, left.rows - row);
+      float* out = block.consumer != nullptr ? block.out : block.out + row * block.out_step;
+      const float* starts[most_runs];
+      Wanted wanted = plan_fetching(block, row, starts);
+      for (std::int64_t column = 0; column < block.right.columns; column += width) {
+        Tile tile{.panel = block.packed + column * left.columns,
+                  .depth = left.columns,
+                  .left_step = left.column_step,
+                  .out = out + column,
+                  .out_step = block.out_step,
+                  .rows = rows,
+                  .columns = least(width, block.right.columns - column),
+                  .add = block.add};
+        for (int i = 0; i < tile_rows; ++i) {
+          tile.left[i] = left.data + (row + least(i, rows - 1)) * left.row_step;
+        }
+        run<Unit::vectors>(tile, wanted);
+      }
+      for (std::int64_t i = 0; block.consumer != nullptr && i < rows; ++i) {
+        block.consumer->take(block.offset + (row + i) * block.offset_step, out + i * block.out_step,
+                             block.right.columns);
+      }
+    }
+  }
+
+ private:
+  using Vector = typename Unit::Vector;
+
+  static constexpr std::int64_t lanes = sizeof(Vector) / sizeof(float);
+  static constexpr std::int64_t width = lanes * Unit::vectors;
+  static constexpr std::int64_t line = 16;
+  static constexpr int most_runs = tile_rows * Consumer::most_companions;
+
+  struct Tile {
+    const float* left[tile_rows] = {};
+    const float* panel;
+    std::int64_t depth;
+    std::int64_t left_step;
+    float* out;
+    std::int64_t out_step;
+    std::int64_t rows;
+    std::int64_t columns;
+    bool add;
+  };
+
+  /// Runs of cache lines to ask for, one line with each term, so that memory works while we
+  /// compute.
+  struct Wanted {
+    const float* const* starts = nullptr;
+    std::int64_t runs = 0;
+    std::int64_t lines = 0;
+    std::int64_t step = line;
+    /// Of the first run's lines.
+    std::int64_t asked = 0;
+  };
+
+  static std::int64_t least(std::int64_t a, std::int64_t b) { return a < b ? a : b; }
+
+  static Vector load(const float* from) {
+    Vector value;
+    __builtin_memcpy(&value, from, sizeof value);
+    return value;
+  }
+
+  static void store(float* to, Vector value) { __builtin_memcpy(to, &value, sizeof value); }
+
+  /// Panels of `width` columns, each row by row. The last is padded with zeros to whole vectors.
+  static void pack(const Matrix& right, float* packed) {
+    for (std::int64_t first = 0; first < right.columns; first += width) {
+      const std::int64_t columns = least(width, right.columns - first);
+      const std::int64_t padded = (columns + lanes - 1) / lanes * lanes;
+      const float* from = right.data + first * right.column_step;
+      float* panel = packed + first * right.rows;
+      std::int64_t done = columns / lanes * lanes;
+      if (right.column_step == 1) {
+        for (std::int64_t k = 0; k < right.rows; ++k) {
+          for (std::int64_t j = 0; j < done; j += lanes) {
+            store(panel + k * padded + j, load(from + k * right.row_step + j));
+          }
+        }
+      } else if (right.row_step == 1 && right.rows >= lanes) {
+        for (std::int64_t j = 0; j < done; j += lanes) {
+          for (std::int64_t next = 0; next < right.rows; next += lanes) {
+            // The last square overlaps the one before it.
+            const std::int64_t k = least(next, right.rows - lanes);
+            transpose(from + j * right.column_step + k, right.column_step, panel + k * padded + j,
+                      padded);
+          }
+        }
+      } else {
+        done = 0;
+      }
+      for (std::int64_t k = 0; done < padded && k < right.rows; ++k) {
+        for (std::int64_t j = done; j < padded; ++j) {
+          panel[k * padded + j] =
+              j < columns ? from[k * right.row_step + j * right.column_step] : 0;
+        }
+      }
+    }
+  }
+
+  /// Alternate elements of the halves of `a` and `b` that begin at `half`.
+  template <std::size_t half, std::size_t... lane>
+  static Vector zipped(Vector a, Vector b, std::index_sequence<lane...> /*lanes*/) {
+    return __builtin_shufflevector(a, b, (half + lane / 2 + lane % 2 * lanes)...);
+  }
+
+  /// A square of one vector's size.
+  static void transpose(const float* from, std::int64_t from_step, float* to,
+                        std::int64_t to_step) {
+    constexpr std::make_index_sequence<lanes> all;
+    Vector rows[lanes];
+#pragma GCC unroll 16
+    for (int i = 0; i < lanes; ++i) rows[i] = load(from + i * from_step);
+#pragma GCC unroll 4
+    for (int round = 0; round < __builtin_ctz(lanes); ++round) {
+      Vector next[lanes];
+#pragma GCC unroll 8
+      for (int i = 0; i < lanes / 2; ++i) {
+        next[2 * i] = zipped<0>(rows[i], rows[i + lanes / 2], all);
+        next[2 * i + 1] = zipped<lanes / 2>(rows[i], rows[i + lanes / 2], all);
+      }
+#pragma GCC unroll 16
+      for (int i = 0; i < lanes; ++i) rows[i] = next[i];
+    }
+#pragma GCC unroll 16
+    for (int i = 0; i < lanes; ++i) store(to + i * to_step, rows[i]);
+  }
+
+  /// The consumer's arrays under these rows; or else the left factor's next rows.
+  static Wanted plan_fetching(const ProductBlock& block, std::int64_t row, const float** starts) {
+    const Matrix& left = block.left;
+    Wanted wanted{.starts = starts};
+    if (block.consumer != nullptr) {
+      wanted.lines = (block.right.columns + line - 1) / line;
+      for (std::int64_t i = row; i < least(row + tile_rows, left.rows); ++i) {
+        for (const float* array : block.consumer->companions) {
+          if (array != nullptr)
+            starts[wanted.runs++] = array + block.offset + i * block.offset_step;
+        }
+      }
+    } else if (left.column_step == 1) {
+      wanted.lines = (left.columns + line - 1) / line;
+      for (std::int64_t i = row + tile_rows; i < least(row + 2 * tile_rows, left.rows); ++i) {
+        starts[wanted.runs++] = left.data + i * left.row_step;
+      }
+    } else if (row % line < tile_rows && row + 2 * line < left.rows) {
+      wanted.lines = left.columns;
+      wanted.step = left.column_step;
+      starts[wanted.runs++] = left.data + (row + 2 * line) * left.row_step;
+    }
+    return wanted;
+  }
+
+  template <int vectors>
+  static void run(const Tile& tile, Wanted& wanted) {
+    if constexpr (vectors > 1) {
+      if (tile.columns <= (vectors - 1) * lanes) return run<vectors - 1>(tile, wanted);
+    }
+    Vector sums[tile_rows][vectors] = {};
+    const float* panel = tile.panel;
+    std::int64_t place = 0;
+    const auto add_term = [&]() __attribute__((always_inline)) {
+      Vector right[vectors];
+#pragma GCC unroll 4
+      for (int j = 0; j < vectors; ++j) right[j] = load(panel + j * lanes);
+#pragma GCC unroll 6
+      for (int i = 0; i < tile_rows; ++i) {
+        const Vector left = tile.left[i][place] - Vector{};
+#pragma GCC unroll 4
+        for (int j = 0; j < vectors; ++j) {
+          sums[i][j] = Unit::multiply_add(left, right[j], sums[i][j]);
+        }
+      }
+      panel += vectors * lanes;
+      place += tile.left_step;
+    };
+    std::int64_t k = 0;
+    while (wanted.runs > 0 && k < tile.depth) {
+      const std::int64_t count = least(wanted.lines - wanted.asked, tile.depth - k);
+      const float* next = *wanted.starts + wanted.asked * wanted.step;
+      for (const std::int64_t end = k + count; k < end; ++k, next += wanted.step) {
+        __builtin_prefetch(next, 0, 2);
+        add_term();
+      }
+      wanted.asked += count;
+      if (wanted.asked < wanted.lines) break;
+      wanted.asked = 0;
+      ++wanted.starts;
+      --wanted.runs;
+    }
+    for (; k < tile.depth; ++k) add_term();
+
+    const bool whole = tile.rows == tile_rows && tile.columns == vectors * lanes;
+    float edge[tile_rows][vectors * lanes];
+#pragma GCC unroll 6
+    for (int i = 0; i < tile_rows; ++i) {
+      float* out = whole ? tile.out + i * tile.out_step : edge[i];
+#pragma GCC unroll 4
+      for (int j = 0; j < vectors; ++j) {
+        float* to = out + j * lanes;
+        store(to, whole && tile.add ? load(to) + sums[i][j] : sums[i][j]);
+      }
+    }
+    for (std::int64_t i = 0; !whole && i < tile.rows; ++i) {
+      float* out = tile.out + i * tile.out_step;
+#pragma omp simd
+      for (std::int64_t j = 0; j < tile.columns; ++j) {
+        out[j] = tile.add ? out[j] + edge[i][j] : edge[i][j];
+      }
+    }
+  }
+};
+
+}  // namespace parasol::kernels
+
+// NOLINTEND(*-avoid-c-arrays)
