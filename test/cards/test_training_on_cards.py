@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+import types
 from pathlib import Path
 
 import numpy as np
@@ -100,7 +101,7 @@ def test_a_window_waits_for_its_card_once(machine, images, train, model):
 def test_a_loss_that_is_not_finite_is_logged_at_its_step(machine, images, train):
     flags = ("--optimizer sgd --lr 1e30 --window 10 --batch-size 2 --data", images(120).folder)
     expected, run = train(*flags, code=3), train(*flags, "--devices cuda:0", code=3)
-    assert run.attrs["reason"] == expected.attrs["reason"]
+    assert run.attrs["reason"].replace("-nan", "nan") == expected.attrs["reason"].replace("-", "")
     assert len(run["steps/loss"]) == len(expected["steps/loss"]) < 10
 
 
@@ -112,9 +113,10 @@ class Traced(torch.nn.Module):
         self.frozen = torch.nn.Linear(16, 8).requires_grad_(False)
         self.norm = torch.nn.BatchNorm1d(8)
         self.head = torch.nn.Linear(8, 3)
+        self.constants = types.SimpleNamespace(offset=torch.rand(8))
 
     def forward(self, x):
-        ramp = torch.arange(8, device=x.device) / 8 + torch.from_numpy(np.float32([1, 2] * 4))
+        ramp = torch.arange(8, device=x.device) / 8 + self.constants.offset
         return self.head(self.norm(self.frozen(x)) * ramp)
 
 

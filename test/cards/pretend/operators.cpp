@@ -4,9 +4,11 @@
 #include <ATen/EmptyTensor.h>
 #include <ATen/NativeFunctions.h>
 #include <ATen/native/CPUFallback.h>
+#include <ATen/ops/_native_batch_norm_legit.h>
 #include <ATen/ops/convolution.h>
 #include <ATen/ops/convolution_backward.h>
 #include <ATen/ops/from_blob.h>
+#include <ATen/ops/lstm.h>
 #include <c10/core/DeviceGuard.h>
 #include <c10/util/ScopeExit.h>
 #include <torch/library.h>
@@ -140,7 +142,45 @@ std::tuple<Tensor, Tensor, Tensor> convolve_backward(
   return {back(of_input), back(of_weight), back(of_bias)};
 }
 
+/// The usual form does not declare that it changes the statistics, so they would not come back.
+std::tuple<Tensor, Tensor, Tensor> normalise(const Tensor& input,
+                                             const std::optional<Tensor>& weight,
+                                             const std::optional<Tensor>& bias,
+                                             const std::optional<Tensor>& mean,
+                                             const std::optional<Tensor>& variance, bool training,
+                                             double momentum, double eps) {
+  Tensor means = mean.value();
+  Tensor variances = variance.value();
+  return at::_native_batch_norm_legit(input, weight, bias, means, variances, training, momentum,
+                                      eps);
+}
+
+/// Above autograd, since the processor lacks the fused cell that libtorch takes elsewhere.
+std::tuple<Tensor, Tensor, Tensor> recur(const Tensor& input, at::TensorList state,
+                                         at::TensorList weights, bool biased, std::int64_t layers,
+                                         double dropout, bool training, bool both_ways,
+                                         bool batch_first) {
+  const auto fetched = [&](at::TensorList tensors) {
+    std::vector<Tensor> here;
+    for (const Tensor& tensor : tensors) {
+      TORCH_CHECK(tensor.device() == input.device(), "an LSTM's tensors are on two devices");
+      here.push_back(tensor.cpu());
+    }
+    return here;
+  };
+  const auto [outputs, hidden, cell] =
+      at::lstm(input.cpu(), fetched(state), fetched(weights), biased, layers, dropout, training,
+               both_ways, batch_first);
+  return {outputs.to(input.device()), hidden.to(input.device()), cell.to(input.device())};
+}
+
 }  // namespace
+
+TORCH_LIBRARY_IMPL(aten, AutogradPrivateUse1, library) { library.impl("lstm.input", recur); }
+
+TORCH_LIBRARY_IMPL(_, AutocastPrivateUse1, library) {
+  library.fallback(torch::CppFunction::makeFallthrough());
+}
 
 TORCH_LIBRARY_IMPL(aten, PrivateUse1, library) {
   c10::SetAllocator(card_type, &allocator);
@@ -155,6 +195,7 @@ TORCH_LIBRARY_IMPL(aten, PrivateUse1, library) {
   library.impl("_copy_from", copy);
   library.impl("_copy_from_and_resize", copy_and_resize);
   library.impl("_local_scalar_dense", item);
+  library.impl("native_batch_norm", normalise);
   library.impl("convolution_overrideable", convolve);
   library.impl("convolution_backward_overrideable", convolve_backward);
   // These would otherwise be taken apart differently than on the processor.
