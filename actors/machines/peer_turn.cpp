@@ -9,6 +9,7 @@
 #include "actors/machines/settling.hpp"
 #include "optimizers/devices/transfer.hpp"
 #include "optimizers/kernels/flat_maths.hpp"
+#include "optimizers/local/stepped.hpp"
 
 namespace parasol {
 
@@ -106,10 +107,8 @@ void PeerTurn::set_replica(Tensor weights) {
 void PeerTurn::optimizer_step(const Tensor& gradient, std::int64_t samples) {
   before_step_ = state_.replica;
   step_lr_ = lr();
-  Tensor next = state_.replica.clone();
-  training_.optimizer->step(next, gradient, step_lr_, state_.optimizer);
+  set_replica(stepped(*training_.optimizer, state_.replica, gradient, step_lr_, state_.optimizer));
   state_.schedule_position += samples;
-  set_replica(std::move(next));
 }
 
 std::int64_t PeerTurn::samples() const {
@@ -120,20 +119,20 @@ void PeerTurn::end_step() {
   if (!state_.gradient.defined()) throw std::logic_error("end_step() needs a gradient in hand");
   Replica& job = job_->state();
   // The peer's own step is no staleness.
-  const bool stepped = before_step_.defined();
-  account_.version = state_.version - (stepped ? 1 : 0);
+  const bool has_stepped = before_step_.defined();
+  account_.version = state_.version - (has_stepped ? 1 : 0);
   account_.commit.worker = worker();
   account_.commit.steps = 1;
   account_.commit.samples = job.window_samples;
   account_.commit.staleness = account_.version - state_.version_at_gradient;
   account_.distance = kernels::distance(moved_to(job.pulled, job_->device()),
-                                        stepped ? before_step_ : state_.replica);
+                                        has_stepped ? before_step_ : state_.replica);
   account_.norm = kernels::norm(std::exchange(state_.gradient, {}));
   account_.bytes = std::exchange(state_.bytes_sent, 0);
   account_.timing = state_.timing;
   if (job.buffers.defined()) account_.buffers = job.buffers.clone();
   account_.steps = std::exchange(job.window_steps, {});
-  account_.steps.back().lr = stepped ? step_lr_ : lr();
+  account_.steps.back().lr = has_stepped ? step_lr_ : lr();
   if (training_.planar()) account_.steps.back().set_position(state_.replica);
   ++state_.steps;
   begin_gradient();

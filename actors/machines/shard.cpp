@@ -10,6 +10,7 @@
 #include "actors/machines/settling.hpp"
 #include "actors/machines/slices.hpp"
 #include "optimizers/kernels/flat_maths.hpp"
+#include "optimizers/local/stepped.hpp"
 
 namespace parasol {
 
@@ -274,9 +275,7 @@ void Shard::apply(const kernels::CentreUpdate& update) {
 }
 
 void Shard::optimizer_step(const Tensor& gradient) {
-  Tensor next = state_.centre.clone();
-  training_->optimizer->step(next, gradient, lr(), state_.optimizer);
-  set_centre(std::move(next));
+  set_centre(stepped(*training_->optimizer, state_.centre, gradient, lr(), state_.optimizer));
 }
 
 bool Shard::holds_commit_of(int worker) const {

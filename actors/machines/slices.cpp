@@ -55,7 +55,7 @@ Tensor joined(std::vector<Tensor> slices, c10::Device device) {
 Shipment ship(const Training& training, Payload payload, const Tensor& pulled, TensorStore& errors,
               const RandomStream& random) {
   Shipment shipment{.slices = std::vector(static_cast<std::size_t>(training.servers), payload)};
-  if (training.servers == 1 && !training.compressor) return shipment;
+
   if (payload.tensor.sizes() != pulled.sizes()) {
     throw std::logic_error("with shards or compression, a commit needs one element per weight");
   }

@@ -131,6 +131,10 @@ void WindowJob::make_payload() {
   if (payload.tensor.is_alias_of(state_.weights)) {
     throw std::logic_error("the rule committed the replica itself: commit a clone()");
   }
+  if (training_.servers == 1 && !training_.compressor) {
+    state_.payload = std::move(payload);
+    return;
+  }
   const RandomStream random(training_.batches.seed, worker_, Purpose::compression);
   Shipment shipment = ship(training_, std::move(payload), state_.pulled, state_.compression_errors,
                            random.branch(state_.step));

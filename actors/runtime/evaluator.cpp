@@ -18,7 +18,9 @@ std::vector<double> evaluate_on_device(const Training& training, ModelState mode
   take(model.weights);
   take(model.buffers);
   for (Tensor& member : model.members) take(member);
-  return training.objective->evaluate_model(model);
+  auto metrics = training.objective->evaluate_model(model);
+  stream.finish();
+  return metrics;
 }
 
 }  // namespace

@@ -32,8 +32,15 @@ Tensor gather_pixels(const Array& array, std::span<const std::int64_t> chosen) {
   Tensor gathered = at::empty(with_rows(std::ssize(chosen), array.shape()), at::kFloat);
   auto* out = gathered.data_ptr<float>();
   const auto* all = array.values.const_data_ptr<std::uint8_t>();
-  for (const std::int64_t row : chosen) {
-    const std::uint8_t* pixels = all + row * width;
+  // Rows lie far apart, so each would otherwise begin with a wait for memory.
+  constexpr std::size_t rows_ahead = 4;
+  constexpr std::int64_t line = 64;
+  for (std::size_t place = 0; place < chosen.size(); ++place) {
+    const std::uint8_t* later =
+        all + chosen[std::min(place + rows_ahead, chosen.size() - 1)] * width;
+    for (std::int64_t i = 0; i < std::min(width, 16 * line); i += line)
+      __builtin_prefetch(later + i);
+    const std::uint8_t* pixels = all + chosen[place] * width;
     kernels::for_each_index(width,
                             [=](std::int64_t i) { out[i] = static_cast<float>(pixels[i]) / 255; });
     out += width;

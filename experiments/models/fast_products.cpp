@@ -51,12 +51,14 @@ Tensor mm(c10::DispatchKeySet keys, const Tensor& left, const Tensor& right) {
 Tensor addmm(c10::DispatchKeySet keys, const Tensor& start, const Tensor& left, const Tensor& right,
              const at::Scalar& beta, const at::Scalar& alpha) {
   if (!suits(keys, left, right, 2) || !beta.equal(1) || !alpha.equal(1) || !start.is_cpu() ||
-      start.scalar_type() != at::kFloat) {
+      start.scalar_type() != at::kFloat || !start.is_contiguous() ||
+      start.sizes() != right.sizes().slice(1)) {
     return at::_ops::addmm::redispatch(below(keys), start, left, right, beta, alpha);
   }
   Tensor result = at::detail::empty_cpu({left.size(0), right.size(1)}, at::kFloat);
-  result.copy_(start);
-  kernels::multiply(matrix_in(left), matrix_in(right), result.data_ptr<float>(), /*add=*/true);
+
+  kernels::multiply(matrix_in(left), matrix_in(right), result.data_ptr<float>(),
+                    start.const_data_ptr<float>());
   return result;
 }
 

@@ -112,6 +112,10 @@ struct Network::Script {
     PrivateRandom::install();
     install_fast_products();
     collect(module._ivalue(), "");
+    channels_last =
+        std::ranges::any_of(weights,
+                            [](const NamedTensor& weight) { return weight.tensor.dim() == 4; }) &&
+        ignores_layout(module);
     // An LSTM, for one, holds its weights a second time in a list.
     const auto note = [&](const Tensor& tensor) {
       if (tensor.defined()) note_source(tensor);
@@ -185,6 +189,8 @@ struct Network::Script {
   }
 
   jit::Module module;
+  /// Whether images may keep their channels side by side, which the processor's kernels prefer.
+  bool channels_last = false;
   std::vector<NamedTensor> weights;
   std::vector<NamedTensor> frozen;
   std::vector<NamedTensor> buffers;
@@ -263,7 +269,13 @@ const Network& Network::on(c10::Device device) const {
   return device.is_cpu() ? *this : *on_cards_.at(device.index());
 }
 
-Network::Result Network::run(const Values& values, const Request& request) const {
+Network::Result Network::run(Values values, const Request& request) const {
+  for (Tensor& weight : values.weights) {
+    if (!script_->channels_last || weight.dim() != 4 || !weight.is_cpu()) continue;
+    // A convolution's output takes the layout of its weights.
+    weight = weight.to(weight.options(), /*non_blocking=*/false, /*copy=*/true,
+                       at::MemoryFormat::ChannelsLast);
+  }
   std::vector<std::pair<Object, Object>> copies;
   const IValue self = script_->bound(values, request.training, copies);
   std::vector<std::vector<IValue>> before;

@@ -82,7 +82,7 @@ class Network {
   const Network& on(c10::Device device) const;
 
   /// Throws ModelError.
-  Result run(const Values& values, const Request& request) const;
+  Result run(Values values, const Request& request) const;
 
   /// A TorchScript file in eval mode, with `notes` as its parasol.json. A `wrapper`, which may be
   /// null for one member, reaches the members as self.member0, self.member1 and so on.

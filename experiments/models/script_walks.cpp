@@ -1,5 +1,6 @@
 #include "experiments/models/script_walks.hpp"
 
+#include <set>
 #include <utility>
 
 #include <torch/csrc/jit/ir/constants.h>
@@ -78,6 +79,20 @@ bool forks(const jit::Module& module) {
   for_each_node(module,
                 [&](const jit::Node& node) { found = found || node.kind() == c10::prim::fork; });
   return found;
+}
+
+bool ignores_layout(const jit::Module& module) {
+  static const std::set<std::string_view> particular{
+      "view",        "view_as",       "view_as_complex",
+      "as_strided",  "as_strided_",   "as_strided_copy",
+      "stride",      "is_contiguous", "resize_",
+      "resize_as_",  "set_",          "CallMethod",
+      "CallFunction"};
+  bool ignores = true;
+  for_each_node(module, [&](const jit::Node& node) {
+    ignores = ignores && !particular.contains(node.kind().toUnqualString());
+  });
+  return ignores;
 }
 
 std::string find_fixed_mode(const jit::Module& module) {

@@ -48,6 +48,9 @@ torch::jit::Module with_code_for(const torch::jit::Module& module, c10::Device c
 /// Whether forward() or loss(), or anything that they call, starts threads.
 bool forks(const torch::jit::Module& module);
 
+/// Whether they work on tensors however those lie in memory: view(), for one, does not.
+bool ignores_layout(const torch::jit::Module& module);
+
 /// An operator of theirs, such as dropout, that ignores train and eval modes; or empty.
 std::string find_fixed_mode(const torch::jit::Module& module);
 

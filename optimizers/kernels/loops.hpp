@@ -51,7 +51,11 @@ T* elements(const Tensor& tensor, const Tensor& like) {
     throw std::invalid_argument(
         "a tensor is not on the weights' device: make new ones like them, with at::zeros_like");
   }
-  return tensor.data_ptr<T>();
+  // Unlike data_ptr<T>(), this is inlined, which a 2-D problem notices.
+  if (tensor.scalar_type() != c10::CppTypeToScalarType<T>::value) {
+    throw std::invalid_argument("expected a tensor of the weights' type");
+  }
+  return static_cast<T*>(tensor.mutable_data_ptr());
 }
 
 /// Calls `body(i)` for i in 0 .. count-1. The calls must not depend on each other.

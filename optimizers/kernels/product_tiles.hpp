@@ -27,7 +27,9 @@ struct ProductBlock {
   /// With a consumer, room for one tile's rows.
   float* out = nullptr;
   std::int64_t out_step = 0;
-  bool add = false;
+  /// If not null, what the product is added to.
+  const float* start = nullptr;
+  std::int64_t start_step = 0;
   Consumer* consumer = nullptr;
   /// For the consumer: of the block's first element, and from row to row.
   std::int64_t offset = 0;
@@ -57,7 +59,9 @@ class Tiles {
                   .out_step = block.out_step,
                   .rows = rows,
                   .columns = least(width, block.right.columns - column),
-                  .add = block.add};
+                  .start = block.start == nullptr ? nullptr
+                                                  : block.start + row * block.start_step + column,
+                  .start_step = block.start_step};
         for (int i = 0; i < tile_rows; ++i) {
           tile.left[i] = left.data + (row + least(i, rows - 1)) * left.row_step;
         }
@@ -87,7 +91,8 @@ class Tiles {
     std::int64_t out_step;
     std::int64_t rows;
     std::int64_t columns;
-    bool add;
+    const float* start;
+    std::int64_t start_step;
   };
 
   /// Runs of cache lines to ask for, one line with each term, so that memory works while we
@@ -245,15 +250,20 @@ class Tiles {
       float* out = whole ? tile.out + i * tile.out_step : edge[i];
 #pragma GCC unroll 4
       for (int j = 0; j < vectors; ++j) {
-        float* to = out + j * lanes;
-        store(to, whole && tile.add ? load(to) + sums[i][j] : sums[i][j]);
+        if (whole && tile.start != nullptr)
+          sums[i][j] += load(tile.start + i * tile.start_step + j * lanes);
+        store(out + j * lanes, sums[i][j]);
       }
     }
     for (std::int64_t i = 0; !whole && i < tile.rows; ++i) {
       float* out = tile.out + i * tile.out_step;
+      if (tile.start == nullptr) {
 #pragma omp simd
-      for (std::int64_t j = 0; j < tile.columns; ++j) {
-        out[j] = tile.add ? out[j] + edge[i][j] : edge[i][j];
+        for (std::int64_t j = 0; j < tile.columns; ++j) out[j] = edge[i][j];
+      } else {
+#pragma omp simd
+        for (std::int64_t j = 0; j < tile.columns; ++j)
+          out[j] = edge[i][j] + tile.start[i * tile.start_step + j];
       }
     }
   }

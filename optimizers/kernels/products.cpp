@@ -55,9 +55,15 @@ void multiply_in_blocks(const ProductBlock& whole, Vectors vectors) {
       block.left = part(whole.left, 0, whole.left.rows, term, depth);
       block.right = part(whole.right, term, depth, column, width);
       block.packed = scratch().packed.data();
-      block.add = whole.add || term > 0;
+
       block.offset = column;
       if (whole.consumer == nullptr) block.out += column;
+      if (term > 0) {
+        block.start = block.out;
+        block.start_step = block.out_step;
+      } else if (block.start != nullptr) {
+        block.start += column;
+      }
       multiply_block(block, vectors);
     }
   }
@@ -81,20 +87,24 @@ Vectors widest_vectors() {
   return Vectors::plain;
 }
 
-void multiply(const Matrix& left, const Matrix& right, float* out, bool add, Vectors vectors) {
+void multiply(const Matrix& left, const Matrix& right, float* out, const float* bias,
+              Vectors vectors) {
   if (left.columns == 0) {
-    if (!add) std::fill_n(out, left.rows * right.columns, 0.0F);
+    for (std::int64_t i = 0; i < left.rows * right.columns; ++i) {
+      out[i] = bias == nullptr ? 0 : bias[i % right.columns];
+    }
     return;
   }
   multiply_in_blocks(
-      {.left = left, .right = right, .out = out, .out_step = right.columns, .add = add}, vectors);
+      {.left = left, .right = right, .out = out, .out_step = right.columns, .start = bias},
+      vectors);
 }
 
 void multiply(const Matrix& left, const Matrix& right, Consumer& consumer, Vectors vectors) {
   if (left.columns == 0 || left.columns > block_depth) {
     // No element is complete before the last block of its sum.
     std::vector<float> all(static_cast<std::size_t>(left.rows * right.columns));
-    multiply(left, right, all.data(), /*add=*/false, vectors);
+    multiply(left, right, all.data(), nullptr, vectors);
     return consumer.take(0, all.data(), std::ssize(all));
   }
   multiply_in_blocks({.left = left,

@@ -39,8 +39,9 @@ enum class Vectors : std::uint8_t { plain, avx2, avx512 };
 /// The widest that this processor has.
 Vectors widest_vectors();
 
-/// Overwrites `out`, whose rows follow each other, with `left` times `right`; or adds to it.
-void multiply(const Matrix& left, const Matrix& right, float* out, bool add = false,
+/// Overwrites `out`, whose rows follow each other, with `left` times `right`. A `bias` is added to
+/// each row.
+void multiply(const Matrix& left, const Matrix& right, float* out, const float* bias = nullptr,
               Vectors vectors = widest_vectors());
 
 /// The same values, never all in memory at once.

@@ -2,6 +2,9 @@
 // (Sergeev and Del Balso, 2018). A chunk is summed in n - 1 hops and handed round in n - 1 more, so
 // a step sends 2(n - 1) models in all. A peer that is out of data stays in the ring, adding
 // nothing.
+#include <ATen/ops/div.h>
+#include <ATen/ops/scalar_tensor.h>
+
 #include "optimizers/kernels/flat_maths.hpp"
 #include "optimizers/registry.hpp"
 
@@ -37,11 +40,12 @@ class AllReduce final : public Peer {
       samples += own;
     }
     if (hop >= peer.workers() - 1) {
-      Tensor place = chunk(peer, peer.store()["sum"], hop);
-      kernels::copy(place, part);
+      // From this hop on, a chunk holds everyone's share.
+      Tensor place = chunk(peer, peer.store()["mean"], hop);
+      at::div_out(place, part, at::scalar_tensor(samples, part.scalar_type()));
     }
     if (hop < 2 * (peer.workers() - 1)) return pass_on(peer, part, samples);
-    end_round(peer, peer.store().extract("sum").mapped(), samples);
+    end_round(peer, peer.store().extract("mean").mapped(), samples);
   }
 
  private:
@@ -49,8 +53,8 @@ class AllReduce final : public Peer {
     const double own = peer.numbers()["samples"] = static_cast<double>(peer.samples());
     const Tensor first = own > 0 ? chunk(peer, peer.gradient(), 0).mul(own)
                                  : kernels::blank_like(chunk(peer, peer.replica(), 0)).zero_();
-    if (peer.workers() == 1) return end_round(peer, first, own);
-    peer.store()["sum"] = kernels::blank_like(peer.replica()).zero_();
+    if (peer.workers() == 1) return end_round(peer, first.div(own), own);
+    peer.store()["mean"] = kernels::blank_like(peer.replica());
     pass_on(peer, first, own);
   }
 
@@ -60,8 +64,8 @@ class AllReduce final : public Peer {
     ++peer.numbers()["hop"];
   }
 
-  static void end_round(PeerHost& peer, const Tensor& sum, double samples) {
-    peer.optimizer_step(sum.div_(samples), static_cast<std::int64_t>(samples));
+  static void end_round(PeerHost& peer, const Tensor& mean, double samples) {
+    peer.optimizer_step(mean, static_cast<std::int64_t>(samples));
     peer.numbers()["hop"] = 0;
     if (peer.number("samples") > 0) return peer.end_step();
     if (peer.gradient().defined()) begin_round(peer);

@@ -3,6 +3,7 @@
 #include <sys/mman.h>
 
 #include <cstdlib>
+#include <memory>
 #include <mutex>
 #include <new>
 #include <unordered_map>
@@ -13,20 +14,34 @@
 namespace parasol {
 namespace {
 
-// A block starts with its size, padded to the alignment that libtorch expects.
-constexpr std::size_t header_bytes = 64;
+/// Lies just before a block's data.
+struct Header {
+  void* start;
+  std::size_t bytes;
+};
+
+// What libtorch expects.
+constexpr std::size_t alignment = 64;
 constexpr std::size_t large_bytes = std::size_t{64} << 10U;
 constexpr std::size_t huge_page_bytes = std::size_t{2} << 20U;
 
+Header& header_of(void* data) { return static_cast<Header*>(data)[-1]; }
+
 void* new_block(std::size_t bytes) {
-  const bool huge = bytes >= 2 * huge_page_bytes;
-  void* block = nullptr;
-  if (posix_memalign(&block, huge ? huge_page_bytes : header_bytes, header_bytes + bytes) != 0) {
-    throw std::bad_alloc();
+  std::size_t room = alignment + sizeof(Header) + bytes;
+  void* start = nullptr;
+  if (bytes < 2 * huge_page_bytes) {
+    // Aligning it ourselves keeps to malloc's fast path, which posix_memalign() lacks.
+    start = std::malloc(room);
+  } else if (posix_memalign(&start, huge_page_bytes, room) == 0) {
+    madvise(start, room, MADV_HUGEPAGE);
   }
-  if (huge) madvise(block, header_bytes + bytes, MADV_HUGEPAGE);
-  *static_cast<std::size_t*>(block) = bytes;
-  return block;
+  if (start == nullptr) throw std::bad_alloc();
+  void* data = static_cast<Header*>(start) + 1;
+  room -= sizeof(Header);
+  std::align(alignment, bytes, data, room);
+  header_of(data) = {.start = start, .bytes = bytes};
+  return data;
 }
 
 class BlockCache final : public c10::Allocator {
@@ -38,8 +53,7 @@ class BlockCache final : public c10::Allocator {
   }
 
   c10::DataPtr allocate(std::size_t bytes) override {
-    void* block = bytes >= large_bytes ? take(bytes) : new_block(bytes);
-    void* data = static_cast<char*>(block) + header_bytes;
+    void* data = bytes >= large_bytes ? take(bytes) : new_block(bytes);
     return {data, data, &give_back, c10::Device(c10::kCPU)};
   }
 
@@ -52,7 +66,7 @@ class BlockCache final : public c10::Allocator {
   void release() {
     const std::scoped_lock lock(mutex_);
     for (const auto& [bytes, blocks] : idle_) {
-      for (void* block : blocks) std::free(block);
+      for (void* block : blocks) std::free(header_of(block).start);
     }
     idle_.clear();
   }
@@ -78,15 +92,14 @@ class BlockCache final : public c10::Allocator {
 
   static void give_back(void* data) {
     if (data == nullptr) return;
-    void* block = static_cast<char*>(data) - header_bytes;
-    const std::size_t bytes = *static_cast<std::size_t*>(block);
+    const auto [start, bytes] = header_of(data);
     if (bytes < large_bytes) {
-      std::free(block);
+      std::free(start);
       return;
     }
     BlockCache& cache = instance();
     const std::scoped_lock lock(cache.mutex_);
-    cache.idle_[bytes].push_back(block);
+    cache.idle_[bytes].push_back(data);
   }
 
   std::mutex mutex_;

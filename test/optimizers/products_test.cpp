@@ -59,12 +59,14 @@ TEST_CASE(
     for (const Vectors vectors : {Vectors::plain, Vectors::avx2, Vectors::avx512}) {
       if (vectors > kernels::widest_vectors()) break;
       const Tensor& whole = results.emplace_back(filled(NAN));
-      kernels::multiply(view_of(left), view_of(right), whole.data_ptr<float>(), false, vectors);
+      kernels::multiply(view_of(left), view_of(right), whole.data_ptr<float>(), nullptr, vectors);
       RC_ASSERT(whole.to(at::kDouble).allclose(exact, 2e-5, 1e-6 * depth));
 
-      const Tensor added = filled(3);
-      kernels::multiply(view_of(left), view_of(right), added.data_ptr<float>(), true, vectors);
-      RC_ASSERT(added.to(at::kDouble).allclose(exact.add(3), 2e-5, 1e-6 * depth));
+      const Tensor added = filled(NAN);
+      const Tensor bias = at::arange(columns, at::kFloat).cos();
+      kernels::multiply(view_of(left), view_of(right), added.data_ptr<float>(),
+                        bias.const_data_ptr<float>(), vectors);
+      RC_ASSERT(added.to(at::kDouble).allclose(exact.add(bias), 2e-5, 1e-6 * depth));
 
       const Tensor gathered = filled(0);
       Gatherer gatherer(gathered);
