@@ -6,20 +6,13 @@
 #include <ATen/ops/addmm_ops.h>
 #include <ATen/ops/bmm_ops.h>
 #include <ATen/ops/mm_ops.h>
-#include <torch/library.h>
 
+#include "experiments/models/operator_hooks.hpp"
 #include "optimizers/kernels/products.hpp"
 #include "optimizers/tensor.hpp"
 
 namespace parasol {
 namespace {
-
-/// Below autograd and above the processor's own kernels, which stay there for the other cases.
-constexpr auto hook = c10::DispatchKey::BackendSelect;
-
-c10::DispatchKeySet below(c10::DispatchKeySet keys) {
-  return keys & c10::DispatchKeySet(c10::DispatchKeySet::FULL_AFTER, hook);
-}
 
 bool suits(c10::DispatchKeySet keys, const Tensor& left, const Tensor& right, std::int64_t axes) {
   // Fewer columns would leave most of a vector empty.
@@ -28,8 +21,8 @@ bool suits(c10::DispatchKeySet keys, const Tensor& left, const Tensor& right, st
     return factor.is_cpu() && factor.dim() == axes && factor.scalar_type() == at::kFloat &&
            factor.numel() > 0;
   };
-  return below(keys).highestPriorityTypeId() == c10::DispatchKey::CPU && fits(left) &&
-         fits(right) && left.size(-1) == right.size(-2) && right.size(-1) >= least_columns;
+  return is_plain_host_call(keys) && fits(left) && fits(right) && left.size(-1) == right.size(-2) &&
+         right.size(-1) >= least_columns;
 }
 
 /// The last two axes, at one place along a first.
@@ -42,7 +35,7 @@ kernels::Matrix matrix_in(const Tensor& tensor, std::int64_t place = 0) {
 }
 
 Tensor mm(c10::DispatchKeySet keys, const Tensor& left, const Tensor& right) {
-  if (!suits(keys, left, right, 2)) return at::_ops::mm::redispatch(below(keys), left, right);
+  if (!suits(keys, left, right, 2)) return at::_ops::mm::redispatch(below_hook(keys), left, right);
   Tensor result = at::detail::empty_cpu({left.size(0), right.size(1)}, at::kFloat);
   kernels::multiply(matrix_in(left), matrix_in(right), result.data_ptr<float>());
   return result;
@@ -53,7 +46,7 @@ Tensor addmm(c10::DispatchKeySet keys, const Tensor& start, const Tensor& left, 
   if (!suits(keys, left, right, 2) || !beta.equal(1) || !alpha.equal(1) || !start.is_cpu() ||
       start.scalar_type() != at::kFloat || !start.is_contiguous() ||
       start.sizes() != right.sizes().slice(1)) {
-    return at::_ops::addmm::redispatch(below(keys), start, left, right, beta, alpha);
+    return at::_ops::addmm::redispatch(below_hook(keys), start, left, right, beta, alpha);
   }
   Tensor result = at::detail::empty_cpu({left.size(0), right.size(1)}, at::kFloat);
 
@@ -64,7 +57,7 @@ Tensor addmm(c10::DispatchKeySet keys, const Tensor& start, const Tensor& left, 
 
 Tensor bmm(c10::DispatchKeySet keys, const Tensor& left, const Tensor& right) {
   if (!suits(keys, left, right, 3) || left.size(0) != right.size(0)) {
-    return at::_ops::bmm::redispatch(below(keys), left, right);
+    return at::_ops::bmm::redispatch(below_hook(keys), left, right);
   }
   Tensor result = at::detail::empty_cpu({left.size(0), left.size(1), right.size(2)}, at::kFloat);
   for (std::int64_t place = 0; place < left.size(0); ++place) {
@@ -88,11 +81,9 @@ void install_fast_products() {
   static std::once_flag once;
   std::call_once(once, [] {
     if (!is_wanted()) return;
-    // Never destroyed, since the dispatcher may go first.
-    auto* library = new torch::Library(torch::Library::IMPL, "aten", hook, __FILE__, __LINE__);
-    library->impl("mm", TORCH_FN(mm));
-    library->impl("addmm", TORCH_FN(addmm));
-    library->impl("bmm", TORCH_FN(bmm));
+    hook_library().impl("mm", TORCH_FN(mm));
+    hook_library().impl("addmm", TORCH_FN(addmm));
+    hook_library().impl("bmm", TORCH_FN(bmm));
   });
 }
 

@@ -11,6 +11,7 @@
 #include <torch/csrc/jit/runtime/graph_executor.h>
 #include <torch/csrc/jit/serialization/import.h>
 
+#include "experiments/models/fast_pooling.hpp"
 #include "experiments/models/fast_products.hpp"
 #include "experiments/models/private_random.hpp"
 #include "experiments/models/script_walks.hpp"
@@ -108,9 +109,11 @@ struct Network::Script {
     std::size_t index = 0;
   };
 
-  explicit Script(jit::Module loaded) : module(std::move(loaded)) {
+  explicit Script(jit::Module loaded)
+      : module(std::move(loaded)), tuned(with_pooling_first(module)) {
     PrivateRandom::install();
     install_fast_products();
+    install_fast_pooling();
     collect(module._ivalue(), "");
     channels_last =
         std::ranges::any_of(weights,
@@ -170,7 +173,7 @@ struct Network::Script {
   }
 
   /// Copies of all objects are added to `copies`, each with its original.
-  IValue bound(const Values& values, bool training,
+  IValue bound(const jit::Module& code, const Values& values, bool training,
                std::vector<std::pair<Object, Object>>& copies) const {
     const auto swap = [&](const Tensor& tensor) {
       const Source* source = source_of(tensor);
@@ -179,7 +182,7 @@ struct Network::Script {
     };
     // A part that was saved in eval mode, inside a whole in train mode, is meant to stay so.
     const bool saved_training = module.is_training();
-    return rebuilt(module._ivalue(), swap, [&](const Object& original, const Object& copy) {
+    return rebuilt(code._ivalue(), swap, [&](const Object& original, const Object& copy) {
       const auto slot = original->type()->findAttributeSlot("training");
       if (slot && original->getSlot(*slot).isBool()) {
         copy->setSlot(*slot, training && (!saved_training || original->getSlot(*slot).toBool()));
@@ -189,6 +192,8 @@ struct Network::Script {
   }
 
   jit::Module module;
+  /// What is run. It is never exported.
+  jit::Module tuned;
   /// Whether images may keep their channels side by side, which the processor's kernels prefer.
   bool channels_last = false;
   std::vector<NamedTensor> weights;
@@ -277,7 +282,7 @@ Network::Result Network::run(Values values, const Request& request) const {
                        at::MemoryFormat::ChannelsLast);
   }
   std::vector<std::pair<Object, Object>> copies;
-  const IValue self = script_->bound(values, request.training, copies);
+  const IValue self = script_->bound(script_->tuned, values, request.training, copies);
   std::vector<std::vector<IValue>> before;
   before.reserve(copies.size());
   for (const auto& [original, copy] : copies) before.push_back(copy->slots());
@@ -294,7 +299,7 @@ Network::Result Network::run(Values values, const Request& request) const {
     const c10::WarningUtils::WarningHandlerGuard filtered(&filter);
     const jit::Kwargs arguments(request.arguments.begin(), request.arguments.end());
     result.outputs =
-        outputs_of(script_->module.get_method(request.method).function()({self}, arguments));
+        outputs_of(script_->tuned.get_method(request.method).function()({self}, arguments));
     result.drew_random_numbers = random.used();
   } catch (...) {
     throw current_error();
@@ -333,7 +338,8 @@ std::string Network::archive(const std::vector<Values>& members, const Blueprint
   std::vector<jit::Module> modules;
   for (const Values& member : members) {
     std::vector<std::pair<Object, Object>> copies;
-    modules.emplace_back(script_->bound(member, /*training=*/false, copies).toObject());
+    modules.emplace_back(
+        script_->bound(script_->module, member, /*training=*/false, copies).toObject());
   }
   const auto unit = script_->module._ivalue()->compilation_unit();
   std::ostringstream stream;

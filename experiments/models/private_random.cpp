@@ -6,13 +6,11 @@
 #include <ATen/CPUGeneratorImpl.h>
 #include <ATen/Context.h>
 #include <ATen/core/dispatch/Dispatcher.h>
-#include <torch/library.h>
+
+#include "experiments/models/operator_hooks.hpp"
 
 namespace parasol {
 namespace {
-
-/// Every call passes this key, and only operators without a tensor argument have a kernel there.
-constexpr auto hook = c10::DispatchKey::BackendSelect;
 
 thread_local PrivateRandom* current = nullptr;
 
@@ -43,25 +41,23 @@ void draw_privately(const c10::OperatorHandle& op, c10::DispatchKeySet keys,
     c10::IValue& generator = torch::jit::peek(*stack, static_cast<std::size_t>(*place), count);
     if (generator.isNone()) generator = current->generator();
   }
-  op.redispatchBoxed(keys & c10::DispatchKeySet(c10::DispatchKeySet::FULL_AFTER, hook), stack);
+  op.redispatchBoxed(below_hook(keys), stack);
 }
 
 /// On the processor dropout, rand() and the like all end in an operator that takes a generator.
 void hook_random_operators() {
-  // Never destroyed, since the dispatcher may go first.
-  auto* library = new torch::Library(torch::Library::IMPL, "aten", hook, __FILE__, __LINE__);
   c10::Dispatcher& dispatcher = c10::Dispatcher::singleton();
   for (const c10::OperatorName& name : dispatcher.getAllOpNames()) {
     const auto op = dispatcher.findSchema(name);
     if (!op || name.getNamespace() != "aten" ||
         !(op->schema().argumentIndexWithName("generator") ||
           op->hasTag(at::Tag::nondeterministic_seeded)) ||
-        op->hasKernelForDispatchKey(hook) ||
+        op->hasKernelForDispatchKey(hook_key) ||
         op->hasKernelForDispatchKey(c10::DispatchKey::CompositeImplicitAutograd)) {
       continue;
     }
-    library->impl(c10::toString(name).c_str(),
-                  torch::CppFunction::makeFromBoxedFunction<&draw_privately>());
+    hook_library().impl(c10::toString(name).c_str(),
+                        torch::CppFunction::makeFromBoxedFunction<&draw_privately>());
   }
 }
 

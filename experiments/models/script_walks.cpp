@@ -4,6 +4,7 @@
 #include <utility>
 
 #include <torch/csrc/jit/ir/constants.h>
+#include <torch/csrc/jit/passes/constant_propagation.h>
 #include <torch/csrc/jit/passes/inliner.h>
 #include <torch/csrc/jit/runtime/graph_iterator.h>
 
@@ -60,7 +61,52 @@ void move_constant(jit::Node& node, c10::Device card) {
   }
 }
 
+/// Whether it is a ReLU between a new tensor and max pooling, with no other reader on either side.
+bool rectifies_for_pooling(const jit::Node& node) {
+  if (node.kind() != c10::aten::relu && node.kind() != c10::aten::relu_) return false;
+  const jit::Node& maker = *node.input()->node();
+  if (node.input()->uses().size() != 1 || node.output()->uses().size() != 1) return false;
+  const jit::Node& reader = *node.output()->uses().front().user;
+  return (maker.kind() == c10::aten::conv2d || maker.kind() == c10::aten::_convolution ||
+          maker.kind() == c10::aten::batch_norm) &&
+         reader.kind() == c10::aten::max_pool2d && reader.owningBlock() == node.owningBlock();
+}
+
+/// False if there was nothing to swap.
+bool pool_first(std::shared_ptr<jit::Graph> graph) {
+  jit::Inline(*graph);
+  jit::ConstantPropagationImmutableTypes(graph);
+  std::vector<jit::Node*> found;
+  jit::DepthFirstGraphNodeIterator nodes(graph);
+  while (jit::Node* node = nodes.next()) {
+    if (rectifies_for_pooling(*node)) found.push_back(node);
+  }
+  for (jit::Node* relu : found) {
+    jit::Node* pool = relu->output()->uses().front().user;
+    pool->replaceInput(0, relu->input());
+    relu->moveAfter(pool);
+    pool->output()->replaceAllUsesWith(relu->output());
+    relu->replaceInput(0, pool->output());
+  }
+  return !found.empty();
+}
+
 }  // namespace
+
+jit::Module with_pooling_first(const jit::Module& module) {
+  bool pools = false;
+  for_each_node(module, [&](const jit::Node& node) {
+    pools = pools || node.kind() == c10::aten::max_pool2d;
+  });
+  if (!pools) return module;
+  const jit::Module copy = module.clone(/*inplace=*/true);
+  bool swapped = false;
+  for (const char* name : {"forward", "loss"}) {
+    if (const auto method = copy.find_method(name))
+      swapped = pool_first(method->graph()) || swapped;
+  }
+  return swapped ? copy : module;
+}
 
 jit::Module with_code_for(const jit::Module& module, c10::Device card) {
   jit::Module copy = module.clone(/*inplace=*/true);

@@ -45,6 +45,10 @@ c10::IValue rebuilt(const c10::IValue& value, const Swap& swap, const Done& done
 /// the code, and in this copy both are the card's.
 torch::jit::Module with_code_for(const torch::jit::Module& module, c10::Device card);
 
+/// A ReLU after max pooling gives the same values and gradients as one before it, for a fraction of
+/// the work. If there is such a pair: the same tensors, with code that has them in that order.
+torch::jit::Module with_pooling_first(const torch::jit::Module& module);
+
 /// Whether forward() or loss(), or anything that they call, starts threads.
 bool forks(const torch::jit::Module& module);
 

@@ -10,6 +10,7 @@
 #include "experiments/models/model.hpp"
 #include "experiments/models/problems.hpp"
 #include "experiments/models/task_building.hpp"
+#include "optimizers/local/local_optimizer.hpp"
 #include "test/support/runs.hpp"
 #include "test/support/testing.hpp"
 
@@ -53,6 +54,23 @@ TEST_CASE("The MLP's backward pass agrees with autograd") {
     RC_ASSERT(std::abs(score.loss - loss.item<double>()) < 1e-5);
     RC_ASSERT(score.accuracy == x.argmax(1).eq(labels).to(at::kDouble).mean().item<double>());
     RC_ASSERT(gradient.sub(leaf.grad()).abs().max().item<double>() < 1e-5);
+
+    // Stepping during the backward pass must not show the layers below any new weight.
+    const auto sgd =
+        local_optimizer("sgd").make(Settings::defaults(local_optimizer("sgd").settings));
+    Tensor fused = weights.clone();
+    OptimizerState state;
+    sgd->step(
+        fused, [&](kernels::Consumer& step) { mlp.gradient_in_pieces(fused, batch, step); }, 1,
+        state);
+    RC_ASSERT(fused.equal(weights.sub(gradient)));
+
+    // Rounding may switch a unit on or off, so the error is judged as a whole.
+    const Score rounded =
+        Model(task, {.precision = Precision::bf16}).gradient(weights, batch, gradient);
+    RC_ASSERT(std::abs(rounded.loss - loss.item<double>()) < 0.02);
+    RC_ASSERT(gradient.sub(leaf.grad()).norm().item<double>() <
+              0.2 * leaf.grad().norm().item<double>());
   });
 }
 

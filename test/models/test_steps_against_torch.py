@@ -39,6 +39,40 @@ def result(run, metric):
     return pytest.approx(run[f"evals/test_{metric}"][-1], rel=1e-4)
 
 
+class Pooled(nn.Module):
+    """The first ReLU may follow its pooling instead. The second has another reader."""
+
+    def __init__(self):
+        super().__init__()
+        self.first, self.second = networks.conv(3, 8), networks.conv(8, 8)
+        self.head = nn.Linear(32, 3)
+
+    def features(self, x):
+        x = f.relu(self.second(f.max_pool2d(f.relu(self.first(x), inplace=True), 2)))
+        return f.max_pool2d(x, 2) + f.avg_pool2d(x, 2)
+
+    def forward(self, x):
+        return self.head(self.features(x).flatten(1))
+
+
+class Viewed(Pooled):
+    """view() fails on images whose channels lie last."""
+
+    def forward(self, x):
+        return self.head(self.features(x).view(x.size(0), -1))
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("make", [Pooled, Viewed])
+def test_a_tuned_convolutional_net(train, npz, tmp_path, make):
+    torch.manual_seed(0)
+    torch.jit.save(torch.jit.script(make()), tmp_path / "net.pt")
+    data = npz({"x_train": PICTURES, "y_train": LABELS, "x_test": PICTURES, "y_test": LABELS})
+    run = train("--model", tmp_path / "net.pt", "--data", data, SGD)
+    module, x, y = make(), torch.tensor(PICTURES) / 255, torch.tensor(LABELS)
+    assert_same_steps(run, module, lambda: f.cross_entropy(module(x), y))
+
+
 @pytest.mark.parametrize(
     ("name", "make"),
     [

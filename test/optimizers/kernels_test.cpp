@@ -2,6 +2,7 @@
 
 #include "optimizers/kernels/flat_maths.hpp"
 #include "optimizers/local/local_optimizer.hpp"
+#include "optimizers/local/stepped.hpp"
 #include "test/support/testing.hpp"
 
 namespace parasol::testing {
@@ -25,6 +26,46 @@ TEST_CASE("Flat kernels agree with libtorch at every length") {
     RC_ASSERT(std::abs(kernels::distance(a, b) - a.sub(b).to(at::kDouble).norm().item<double>()) <
               1e-12);
   });
+}
+
+TEST_CASE("A commit's one pass agrees with libtorch, and has the bits of the separate passes") {
+  check_property(60, [](bool single) {
+    const auto type = single ? at::kFloat : at::kDouble;
+    const int size = any_between(1, 200);
+    const kernels::CommitParts parts{wave(size, 0.7, type), wave(size, 1.9, type),
+                                     wave(size, 2.3, type)};
+    const Tensor damping = parts.centre.sub(parts.served).square().div(0.2).add(1).reciprocal();
+    const auto scaled = kernels::scaled_update(parts, 0.3);
+    const auto damped = kernels::damped_update(parts, 0.2);
+    RC_ASSERT(scaled.next.equal(parts.centre.add(parts.delta.mul(0.3))));
+    RC_ASSERT(damped.next.allclose(parts.centre.add(parts.delta.mul(damping)), 0, 1e-6));
+    RC_ASSERT(std::abs(damped.mean_factor - damping.mean().item<double>()) < 1e-6);
+    for (const auto& update : {scaled, damped}) {
+      RC_ASSERT(update.norm == kernels::norm(parts.delta));
+      RC_ASSERT(update.distance == kernels::distance(parts.served, parts.centre));
+      RC_ASSERT(update.fingerprint.hash == kernels::fingerprint(update.next).hash);
+    }
+    Tensor replica = parts.served.clone();
+    const Tensor move = kernels::pull_towards(replica, parts.centre, 0.3);
+    RC_ASSERT(move.equal(parts.served.sub(parts.centre).mul(0.3)));
+    RC_ASSERT(replica.equal(parts.served.sub(move)));
+  });
+}
+
+TEST_CASE("A step that is taken piece by piece has the bits of a whole one") {
+  for (const OptimizerInfo& info : local_optimizers()) {
+    CAPTURE(info.name);
+    const auto optimizer = info.make(Settings::defaults(info.settings));
+    Tensor whole = wave(40'001, 0.7, at::kFloat);
+    Tensor pieces = whole.clone();
+    std::array<OptimizerState, 2> states;
+    for (int step = 1; step <= 3; ++step) {
+      const Tensor gradient = wave(whole.numel(), step, at::kFloat);
+      optimizer->step(whole, gradient, 0.01, states[0]);
+      pieces = stepped(*optimizer, pieces, gradient, 0.01, states[1]);
+    }
+    CHECK(pieces.equal(whole));
+  }
 }
 
 TEST_CASE("A kernel refuses tensors that do not match") {
