@@ -10,7 +10,7 @@ import torch
 from .rig import CheckError, Rig, write_images
 
 WIDTHS = (784, 1000, 2000, 1000, 10)
-WORKERS, WINDOW, BATCH, ROUNDS = 8, 20, 128, 60
+WORKERS, WINDOW, BATCH, ROUNDS = 8, 20, 128, 100
 EXAMPLES = 60_000
 TARGET = 2
 

@@ -129,11 +129,12 @@ bool forks(const jit::Module& module) {
 
 bool ignores_layout(const jit::Module& module) {
   static const std::set<std::string_view> particular{
-      "view",        "view_as",       "view_as_complex",
-      "as_strided",  "as_strided_",   "as_strided_copy",
-      "stride",      "is_contiguous", "resize_",
-      "resize_as_",  "set_",          "CallMethod",
-      "CallFunction"};
+      "view",         "view_as",       "view_as_complex",
+      "as_strided",   "as_strided_",   "as_strided_copy",
+      "stride",       "is_contiguous", "resize_",
+      "resize_as_",   "set_",          "CallMethod",
+      "CallFunction", "batch_norm",    "instance_norm",
+      "group_norm"};
   bool ignores = true;
   for_each_node(module, [&](const jit::Node& node) {
     ignores = ignores && !particular.contains(node.kind().toUnqualString());

@@ -7,11 +7,8 @@
 #include <cstring>
 #include <type_traits>
 
-#ifdef __CUDACC__
-#define PARASOL_ANYWHERE __host__ __device__
-#else
-#define PARASOL_ANYWHERE
-#endif
+#include "optimizers/kernels/anywhere.hpp"
+#include "optimizers/rules/adag.hpp"
 
 namespace parasol::kernels {
 
@@ -130,7 +127,7 @@ struct CentreUpdating {
     const T before = centre[i];
     const T change = delta[i];
     const T drift = served[i] - before;
-    const T factor = damped ? 1 / (drift * drift / setting + 1) : setting;
+    const T factor = damped ? adag_factor(drift, setting) : setting;
     const T after = before + change * factor;
     next[i] = after;
     const Terms marks = marks_of(after, i);

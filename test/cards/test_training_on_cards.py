@@ -1,6 +1,8 @@
 """Training on pretend cards, and the check for real ones."""
 
 import os
+import re
+import struct
 import subprocess
 import sys
 import types
@@ -45,6 +47,23 @@ def test_without_a_card_the_check_skips_and_does_not_pass(machine):
     done = gpu_check("--only=kernels", "--only=speed")
     assert done.returncode == 77
     assert "0 passed, 2 skipped" in done.stdout
+
+
+def test_the_module_holds_machine_code_and_ptx_for_both_generations():
+    if not (HOME / "lib/libparasol_cuda.so").exists():
+        assert not os.environ.get("PARASOL_EXPECT_CUDA"), "the build left CUDA out"
+        pytest.skip("built without CUDA")
+    content = (HOME / "lib/libparasol_cuda.so").read_bytes()
+    found = set()
+    # A fat binary: a header of 16 bytes, then entries that begin with their kind and sizes.
+    for start in re.finditer(struct.pack("<IHH", 0xBA55ED50, 1, 16), content):
+        place = start.start() + 16
+        end = place + struct.unpack_from("<Q", content, start.end())[0]
+        while place < end:
+            kind, header, payload, generation = struct.unpack_from("<H2xIQ12xI", content, place)
+            found.add(({1: "ptx", 2: "code"}[kind], generation))
+            place += header + payload
+    assert found == {("code", 80), ("code", 90), ("ptx", 80), ("ptx", 90)}
 
 
 def test_the_real_module_loads_without_a_driver(machine, monkeypatch):
