@@ -55,9 +55,9 @@ def main() -> int:
         "--bundle",
         type=Path,
         nargs="?",
-        const=Path("gpu-check.tar.xz"),
+        const=Path("gpu-check.tar.gz"),
         metavar="FILE",
-        help="run nothing, and pack all but libtorch and CUDA (default: gpu-check.tar.xz)",
+        help="run nothing, and pack all but libtorch and CUDA (default: gpu-check.tar.gz)",
     )
     arguments = parser.parse_args()
     home = arguments.home.resolve()

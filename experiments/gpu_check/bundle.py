@@ -55,7 +55,7 @@ def write_bundle(home: Path, out: Path) -> str:
         )
         (folder / "gpu-check").write_text(LAUNCHER.format(version=torch.__version__.split("+")[0]))
         (folder / "gpu-check").chmod(0o755)
-        with tarfile.open(out, "w:xz", preset=1) as archive:
+        with tarfile.open(out, "w:gz", compresslevel=6) as archive:
             archive.add(folder, "gpu-check")
     lack = "" if has_module else " This build has no CUDA module, so only the processor is checked."
     return f"{out}: {out.stat().st_size / 1e6:.1f} MB. Unpack it, and run gpu-check/gpu-check.{lack}"
