@@ -6,6 +6,7 @@
 #include <cmath>
 #include <fstream>
 #include <limits>
+#include <sstream>
 #include <string>
 #include <thread>
 
@@ -47,6 +48,16 @@ std::vector<fs::path> cgroup_folders(const fs::path& root, const std::string& co
   return folders;
 }
 
+/// The number after `label` on the line that begins with it.
+std::optional<double> labelled(const fs::path& path, std::string_view label) {
+  std::ifstream file(path);
+  for (std::string line; std::getline(file, line);) {
+    if (!line.starts_with(label)) continue;
+    if (double number = 0; std::istringstream(line.substr(label.size())) >> number) return number;
+  }
+  return std::nullopt;
+}
+
 }  // namespace
 
 std::optional<int> cgroup_core_limit(const fs::path& root) {
@@ -58,11 +69,13 @@ std::optional<int> cgroup_core_limit(const fs::path& root) {
 }
 
 double available_memory(const fs::path& root) {
-  double bytes = std::numeric_limits<double>::infinity();
-  std::ifstream facts(root / "proc/meminfo");
-  for (std::string word; facts >> word;) {
-    if (double kibibytes = 0; word == "MemAvailable:" && facts >> kibibytes)
-      bytes = 1024 * kibibytes;
+  constexpr double unlimited = std::numeric_limits<double>::infinity();
+  double bytes = 1024 * labelled(root / "proc/meminfo", "MemAvailable:").value_or(unlimited);
+  for (const auto& [cap, use] :
+       {std::pair("Max data size", "VmData:"), std::pair("Max address space", "VmSize:")}) {
+    if (const auto limit = labelled(root / "proc/self/limits", cap)) {
+      bytes = std::min(bytes, *limit - 1024 * labelled(root / "proc/self/status", use).value_or(0));
+    }
   }
   for (const fs::path& group : cgroup_folders(root, "memory")) {
     for (const char* name : {"memory.max", "memory.limit_in_bytes"}) {

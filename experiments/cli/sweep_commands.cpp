@@ -73,6 +73,7 @@ std::vector<std::string> values_in(const std::string& name, const std::string& t
                        name, part, most_runs);
     }
     for (std::int64_t i = 0; i <= *last - *first; ++i) values.push_back(to_text(*first + i));
+    check_sweep_size(values.size());
   }
   return values;
 }
@@ -85,6 +86,7 @@ void apply_flags(Sweep& sweep, const Arguments& arguments) {
     std::vector<std::string> values;
     for (const auto& [other, text] : arguments.in_order) {
       if (other == name) std::ranges::copy(values_in(name, text), std::back_inserter(values));
+      check_sweep_size(values.size());
     }
     sweep.override_with(name, values);
   }

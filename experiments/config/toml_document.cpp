@@ -6,6 +6,7 @@
 
 #include "data/files/text_file.hpp"
 #include "experiments/config/declarations.hpp"
+#include "experiments/config/toml_nesting.hpp"
 #include "optimizers/input_error.hpp"
 #include "optimizers/settings/spelling.hpp"
 
@@ -29,6 +30,10 @@ std::string plain_text_of(const toml::node& node, const std::string& name) {
 }  // namespace
 
 TomlDocument::TomlDocument(std::string_view text, std::string source) : source_(std::move(source)) {
+  if (const auto line = line_nested_too_deeply(text)) {
+    throw InputError("{}, line {}: keys or brackets nest over {} deep: close or remove some",
+                     source_, *line, deepest_nesting);
+  }
   try {
     root_ = toml::parse(text);
   } catch (const toml::parse_error& error) {

@@ -21,6 +21,8 @@ constexpr double copies_per_worker = 2.5;
 constexpr double copies_on_server = 6;
 /// The backward pass and the block cache add to what the forward pass keeps.
 constexpr double activation_factor = 2.5;
+/// A worker's actor, messages and share of a checkpoint's encoding, whatever the model's size.
+constexpr double bytes_per_worker = 25e3;
 
 double data_bytes(const Experiment& experiment, bool mapped) {
   const Model* model = as_model(*experiment.training.objective);
@@ -82,7 +84,7 @@ std::vector<MemoryPart> plan_training_memory(const Experiment& experiment, int w
   // What it served is one tensor with what a worker pulled, unless that worker is elsewhere.
   const double served = (training.workers() - workers) * servers;
   return {{.name = "replicas",
-           .bytes = (copies_per_worker + residuals) * workers * model,
+           .bytes = workers * ((copies_per_worker + residuals) * model + bytes_per_worker),
            .remedy = "fewer --workers, more --nodes or a smaller --model"},
           {.name = "optimizer state",
            .bytes = moments * model,

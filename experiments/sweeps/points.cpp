@@ -15,11 +15,8 @@
 namespace parasol {
 namespace {
 
-void check_size(std::size_t runs) {
-  if (std::cmp_greater(runs, most_runs)) {
-    throw InputError("the sweep has over {} runs: split it, or search at random", most_runs);
-  }
-}
+/// Of the settings of all runs together. Each run has its own copy of a long list.
+constexpr std::size_t most_text_bytes = std::size_t{64} << 20U;
 
 /// Keyed by the setting's name, so that all rules try the same values, and another axis or more
 /// draws leave them as they were.
@@ -78,12 +75,12 @@ class Expansion {
     if (!searches && sweep_.draws > 0) {
       throw InputError("draws has no effect without a setting under [random]: remove it");
     }
-    check_size(static_cast<std::size_t>(sweep_.draws));
-    for (const Draft& shared : multiply({.settings = sweep_.fixed}, sweep_, /*own=*/false)) {
+    check_sweep_size(static_cast<std::size_t>(sweep_.draws));
+    multiply({.settings = sweep_.fixed}, sweep_, /*own=*/false, [&](const Draft& shared) {
       for (std::int64_t draw = 0; draw < std::max<std::int64_t>(sweep_.draws, 1); ++draw) {
         add_with_own_settings(shared, draw);
       }
-    }
+    });
     check_everything_is_used();
     list_varied();
     return std::move(points_);
@@ -101,19 +98,23 @@ class Expansion {
     }
   }
 
-  static std::vector<Draft> multiply(const Draft& start, const Space& space, bool own) {
-    std::vector<Draft> drafts{start};
+  /// Visits the product of the axes, the last one fastest, without holding it.
+  template <class Visit>
+  static void multiply(const Draft& start, const Space& space, bool own, Visit visit) {
+    std::size_t count = 1;
     for (const Axis& axis : space.axes) {
-      if (axis.random) continue;
-      check_size(drafts.size() * axis.choices.size());
-      std::vector<Draft> longer;
-      for (const Draft& draft : drafts) {
-        for (const Given& choice : axis.choices)
-          choose(longer.emplace_back(draft), axis, choice, own);
-      }
-      drafts = std::move(longer);
+      if (!axis.random) check_sweep_size(count *= axis.choices.size());
     }
-    return drafts;
+    for (std::size_t index = 0; index < count; ++index) {
+      Draft draft = start;
+      std::size_t stride = count;
+      for (const Axis& axis : space.axes) {
+        if (axis.random) continue;
+        stride /= axis.choices.size();
+        choose(draft, axis, axis.choices[index / stride % axis.choices.size()], own);
+      }
+      visit(draft);
+    }
   }
 
   void draw_into(Draft& draft, const Space& space, std::int64_t draw, bool own) const {
@@ -133,12 +134,12 @@ class Expansion {
     }
     overlay(draft.own, found->second.fixed);
     draw_into(draft, found->second, draw, /*own=*/true);
-    for (const Draft& own : multiply(draft, found->second, /*own=*/true)) add(own);
+    multiply(draft, found->second, /*own=*/true, [&](const Draft& own) { add(own); });
   }
 
   void add(const Draft& draft) {
     // Repeats and exclusions must not let an absurd product run for ever.
-    check_size(++considered_ / 10);
+    check_sweep_size(++considered_ / 10);
     Given point = draft.settings;
     overlay(point, draft.own);
     if (is_excluded(point)) return;
@@ -148,8 +149,13 @@ class Expansion {
       if (!taken) point.erase(name);
     }
     if (is_excluded(point) || !seen_.insert(point).second) return;
+    for (const auto& [name, text] : point) text_bytes_ += name.size() + text.size();
+    if (text_bytes_ > most_text_bytes) {
+      throw InputError("the settings of all runs come to over {} MiB: split the sweep",
+                       most_text_bytes >> 20U);
+    }
     points_.all.push_back(std::move(point));
-    check_size(points_.all.size());
+    check_sweep_size(points_.all.size());
   }
 
   bool is_excluded(const Given& point) {
@@ -198,6 +204,7 @@ class Expansion {
   const Sweep& sweep_;
   Points points_;
   std::size_t considered_ = 0;
+  std::size_t text_bytes_ = 0;
   std::set<Given> seen_;
   std::set<std::string> rules_;
   std::map<std::string, bool> taken_;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 #include <fmt/ranges.h>
 
@@ -57,6 +58,12 @@ void forget(Space& space, const std::string& name) {
 }
 
 }  // namespace
+
+void check_sweep_size(std::size_t runs) {
+  if (std::cmp_greater(runs, most_runs)) {
+    throw InputError("the sweep has over {} runs: split it, or search at random", most_runs);
+  }
+}
 
 std::string checked_name(const std::string& name) {
   if (std::ranges::count(known_names(), name) == 0) {

@@ -15,6 +15,9 @@ namespace parasol {
 
 inline constexpr std::int64_t most_runs = 100'000;
 
+/// Refuses more than `most_runs`.
+void check_sweep_size(std::size_t runs);
+
 struct Range {
   double from = 0;
   double to = 0;

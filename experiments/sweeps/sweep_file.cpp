@@ -16,6 +16,9 @@ namespace {
 using Node = toml::node;
 using Visitor = std::function<void(const std::string&, const Node&)>;
 
+/// On all axes together. A range makes many from one short line, long before runs can be counted.
+constexpr std::int64_t most_values = 2 * most_runs;
+
 /// A value that stands alone counts as a list of one.
 std::vector<const Node*> items_of(const Node& node) {
   if (!node.is_array()) return {&node};
@@ -136,8 +139,16 @@ class SweepReader {
     if (space.has("rule.name")) throw InputError("[for.{}] cannot name a rule: remove that", name);
   }
 
-  void read_axis(Space& space, const std::string& name, const Node& values, bool random) const {
+  void count_values(std::int64_t more) {
+    values_ += more;
+    if (values_ > most_values) {
+      throw InputError("the axes have over {} values in all: split the sweep", most_values);
+    }
+  }
+
+  void read_axis(Space& space, const std::string& name, const Node& values, bool random) {
     if (!values.is_table()) {
+      count_values(std::ssize(items_of(values)));
       Axis axis{.names = {name}, .random = random};
       for (const Node* item : items_of(values)) axis.choices.push_back(choice_of(name, *item));
       space.add(std::move(axis));
@@ -163,6 +174,7 @@ class SweepReader {
       space.draw(name, ends);
     } else {
       space.vary(name, ends, whole("count", range["count"]));
+      count_values(std::ssize(space.axes.back().choices));
     }
   }
 
@@ -184,10 +196,11 @@ class SweepReader {
     });
   }
 
-  void read_pairs(Space& space, const Node& table) const {
+  void read_pairs(Space& space, const Node& table) {
     Axis axis;
     each_setting_in(table, "paired", [&](const std::string& name, const Node& values) {
       const auto items = items_of(values);
+      count_values(std::ssize(items));
       if (axis.names.empty()) axis.choices.resize(items.size());
       if (items.size() != axis.choices.size()) {
         throw InputError("{} has {} values, but is paired with the {} of {}: give as many", name,
@@ -236,6 +249,7 @@ class SweepReader {
 
   const TomlDocument& document_;
   Sweep sweep_;
+  std::int64_t values_ = 0;
 };
 
 }  // namespace

@@ -30,14 +30,14 @@ def parasol(*words, code=0, **options):
     return done
 
 
-def refusal(folder, *words):
+def refusal(folder, *words, **options):
     """The one line of a command that exits 2 and changes no file."""
 
     def contents():
         return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
 
     before = contents()
-    done = parasol(*words, code=2, cwd=folder)
+    done = parasol(*words, code=2, cwd=folder, **options)
     assert contents() == before
     assert done.stdout == ""
     assert done.stderr.count("\n") == 1
@@ -90,7 +90,9 @@ class Run:
         self.table("evals")
         if self.config["log-every"] == 1:
             assert len(commits) == (order.kind == 2).sum()
-            assert commits.steps.sum() == len(steps)
+            # The steps of a window that diverged are logged without a commit.
+            uncommitted = len(steps) - commits.steps.sum()
+            assert uncommitted == 0 or (uncommitted > 0 and (order.kind == 3).any())
             assert commits.samples.sum() == self.attrs["samples"]
 
     def assert_same_bits(self, other, groups=None):
