@@ -31,7 +31,8 @@ std::string file_label(const std::string& label) {
     } else if (letter == '/' && name.find('=') != std::string::npos) {
       // Of a path, the last part says most.
       name.erase(name.rfind('=') + 1);
-    } else {
+    } else if (letter != '+') {
+      // A plus is left out, since as a hyphen it would turn 1e+20 into 1e-20.
       const bool plain =
           std::isalnum(letter) != 0 || letter == '.' || letter == '=' || letter == '_';
       name += plain ? label[i] : '-';

@@ -61,6 +61,12 @@ def test_flags_alone(tmp_path):
     assert listed(tmp_path, "rule.name", "rule.gamma", "seed", "start") == expected
 
 
+def test_a_file_name_keeps_the_sign_of_an_exponent(tmp_path):
+    sweep(tmp_path, "--problem beale --steps 1 --lr 1e-20,1e20")
+    names = {run.config["lr"]: run.path.name.split("_")[1] for run in runs(tmp_path)}
+    assert names == {1e-20: "lr=1e-20", 1e20: "lr=1e20"}
+
+
 def test_a_swept_run_is_the_run_on_its_own(tmp_path, train, images):
     settings = ("--rule adag --window 3 --cluster stragglers --data", images(200).folder)
     sweep(tmp_path, *settings, "--seed 1..3")
