@@ -15,6 +15,10 @@ Checkpoint load_checkpoint(const std::filesystem::path& path) {
   } catch (const nlohmann::json::exception& error) {
     throw InputError("the checkpoint {} cannot be understood ({}): delete it to start over",
                      path.string(), error.what());
+  } catch (const std::out_of_range& error) {
+    // Its checksum is right, so it is what some version of Parasol meant to write.
+    throw InputError("the checkpoint {} holds more than this Parasol knows ({}): use a newer one",
+                     path.string(), error.what());
   }
 }
 

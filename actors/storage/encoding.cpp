@@ -58,6 +58,7 @@ void from_json(const json& in, Budget& budget) {
   in.at("samples").get_to(budget.samples);
   in.at("commits").get_to(budget.commits);
   if (in.contains("target")) budget.target = in.at("target").get<double>();
+  encoding::check_all_read(in, budget.target ? 5 : 4, "Budget");
 }
 
 void to_json(json& out, const Event& value) {

@@ -1,11 +1,13 @@
 // State and messages as CBOR under the names of their fields, which makes those names part of the
 // checkpoint's format. A field that is missing keeps its default, so older checkpoints still load.
+// One that nothing reads is an error, so that no state is ever dropped unnoticed.
 // Tensors stand in a list beside it, once each however many refer to them, so sharing survives.
 //
 // These templates are slow to compile: include them in source files only.
 #pragma once
 
 #include <array>
+#include <stdexcept>
 #include <unordered_map>
 
 #include <c10/util/ScopeExit.h>
@@ -24,9 +26,16 @@ struct TensorTable {
 // The library's conversion functions take no context.
 inline thread_local TensorTable table;
 
+/// Whether the field was there.
 template <class Field>
-void read(const nlohmann::json& in, const char* name, Field& field) {
-  if (const auto found = in.find(name); found != in.end()) found->get_to(field);
+bool read(const nlohmann::json& in, const char* name, Field& field) {
+  const auto found = in.find(name);
+  if (found != in.end()) found->get_to(field);
+  return found != in.end();
+}
+
+inline void check_all_read(const nlohmann::json& in, std::size_t fields, const char* type) {
+  if (fields != in.size()) throw std::out_of_range(std::string("an unknown field of ") + type);
 }
 
 template <class Variant>
@@ -71,7 +80,7 @@ struct nlohmann::adl_serializer<std::variant<Kinds...>> {
 
 // NOLINTBEGIN(bugprone-macro-parentheses): a type cannot stand in parentheses.
 #define PARASOL_WRITE_FIELD(name) out[#name] = value.name;
-#define PARASOL_READ_FIELD(name) encoding::read(in, #name, value.name);
+#define PARASOL_READ_FIELD(name) fields += encoding::read(in, #name, value.name) ? 1 : 0;
 #define PARASOL_DECLARE_ENCODED(Type)                   \
   void to_json(nlohmann::json& out, const Type& value); \
   void from_json(const nlohmann::json& in, Type& value);
@@ -80,7 +89,9 @@ struct nlohmann::adl_serializer<std::variant<Kinds...>> {
     NLOHMANN_JSON_EXPAND(NLOHMANN_JSON_PASTE(PARASOL_WRITE_FIELD, __VA_ARGS__)) \
   }                                                                             \
   void from_json(const nlohmann::json& in, Type& value) {                       \
+    std::size_t fields = 0;                                                     \
     NLOHMANN_JSON_EXPAND(NLOHMANN_JSON_PASTE(PARASOL_READ_FIELD, __VA_ARGS__))  \
+    encoding::check_all_read(in, fields, #Type);                                \
   }
 // NOLINTEND(bugprone-macro-parentheses)
 

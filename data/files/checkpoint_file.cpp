@@ -109,14 +109,18 @@ CheckpointContents read_checkpoint_file(const fs::path& path) {
   const MappedFile file(path);
   const std::string_view bytes = file.bytes();
 
+  if (number_at(bytes, 0) != magic) throw damaged();
+  // Before the checksum, which a later format may compute in another way.
+  if (const std::int64_t found = number_at(bytes, word); found > format) {
+    throw InputError(
+        "{} has format {}, and this Parasol reads up to {}: use a newer one (if there is none, the "
+        "file is damaged)",
+        path.string(), found, format);
+  }
   const std::size_t end = bytes.size() - word;
   Checksum checksum;
   checksum.add(bytes.data(), end);
-  if (number_at(bytes, end) != checksum.value() || number_at(bytes, 0) != magic) throw damaged();
-  if (const std::int64_t found = number_at(bytes, word); found > format) {
-    throw InputError("{} has format {}, and this Parasol reads up to {}: use a newer one",
-                     path.string(), found, format);
-  }
+  if (number_at(bytes, end) != checksum.value()) throw damaged();
   const auto layout =
       parse_checkpoint_layout(bytes.substr(2 * word, end - 2 * word), element_bytes);
   if (!layout) throw damaged();

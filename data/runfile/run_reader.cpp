@@ -3,7 +3,7 @@
 #include <array>
 
 #include "data/runfile/hdf5_support.hpp"
-#include "optimizers/input_error.hpp"
+#include "data/runfile/newer_run_file.hpp"
 
 namespace parasol {
 namespace {
@@ -42,8 +42,8 @@ RunReader::RunReader(std::filesystem::path path) : path_(std::move(path)) {
         std::make_unique<Handle>(H5Fopen(path_.c_str(), H5F_ACC_RDONLY, *hdf5::unlocked_access()));
   });
   if (const double format = number("format_version"); format > run_file_format) {
-    throw InputError("{} has format {}, and this Parasol reads up to {}: use a newer one",
-                     path_.string(), format, run_file_format);
+    throw NewerRunFile("{} has format {}, and this Parasol reads up to {}: use a newer one",
+                       path_.string(), format, run_file_format);
   }
 }
 

@@ -7,6 +7,7 @@
 
 #include "data/files/run_lock.hpp"
 #include "data/runfile/run_reader.hpp"
+#include "data/runfile/newer_run_file.hpp"
 #include "optimizers/input_error.hpp"
 #include "optimizers/settings/spelling.hpp"
 
@@ -96,6 +97,8 @@ RunStanding SweepFolder::inspect_files(const RunSlot& slot) const {
       standing.state = RunState::cut;
     } catch (const InputError&) {
       return {.state = RunState::failed, .cause = "its file is damaged: restore it, or delete it"};
+    } catch (const NewerRunFile& error) {
+      return {.state = RunState::failed, .cause = error.what()};
     }
   }
   if (std::ifstream failure(failure_path(path)); failure) {
