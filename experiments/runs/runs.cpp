@@ -249,11 +249,12 @@ std::variant<PreparedRun, AlreadyEnded> prepare_resume(const fs::path& run, cons
   const bool raised = raises_budget(file, original, settings);
   const bool has_checkpoint = fs::exists(checkpoint_path(path));
   const std::string status = file.text("status");
+  // A kill can fall between publishing the ended file and deleting its checkpoint.
   if (status == name_of(Status::diverged)) {
+    remove_checkpoint(path);
     return AlreadyEnded{{.status = Status::diverged, .reason = file.text("reason")}};
   }
   if (status == name_of(Status::finished) && !raised) {
-    // A kill can fall between publishing the finished file and deleting its checkpoint.
     if (!original.flag("keep-checkpoint")) remove_checkpoint(path);
     return AlreadyEnded{{.status = Status::finished, .reason = file.text("reason")}};
   }

@@ -5,9 +5,11 @@
 
 #include <fmt/format.h>
 
+#include "data/files/checkpoint_file.hpp"
 #include "data/files/run_lock.hpp"
-#include "data/runfile/run_reader.hpp"
 #include "data/runfile/newer_run_file.hpp"
+#include "data/runfile/run_reader.hpp"
+#include "experiments/config/toml_document.hpp"
 #include "optimizers/input_error.hpp"
 #include "optimizers/settings/spelling.hpp"
 
@@ -95,10 +97,10 @@ RunStanding SweepFolder::inspect_files(const RunSlot& slot) const {
       if (status == "finished") return {.state = RunState::finished};
       if (status == "diverged") return {.state = RunState::diverged, .cause = run.text("reason")};
       standing.state = RunState::cut;
-    } catch (const InputError&) {
-      return {.state = RunState::failed, .cause = "its file is damaged: restore it, or delete it"};
     } catch (const NewerRunFile& error) {
       return {.state = RunState::failed, .cause = error.what()};
+    } catch (const InputError&) {
+      return {.state = RunState::failed, .cause = "its file is damaged: restore it, or delete it"};
     }
   }
   if (std::ifstream failure(failure_path(path)); failure) {
@@ -128,6 +130,18 @@ std::unique_ptr<Claim> SweepFolder::claim(const RunSlot& slot, double lease_seco
 
 std::unique_ptr<Claim> SweepFolder::claim_manifest() const {
   return Claim::take(claim_stem("manifest"), manifest_lease_seconds);
+}
+
+void SweepFolder::tidy(const RunSlot& slot, double lease_seconds) const {
+  const fs::path path = path_of(slot);
+  if (!is_there(beside(claim_stem(slot.identity), ".0")) && !is_there(beside(path, ".lock")))
+    return;
+  // Letting go of these two removes their files.
+  const auto claimed = claim(slot, lease_seconds);
+  if (!claimed) return;
+  const RunLock lock(path);
+  const TomlDocument config(RunReader(path).text("config"), path.string());
+  if (!config.root()["keep-checkpoint"].value_or(false)) remove_checkpoint(path);
 }
 
 void SweepFolder::record_failure(const RunSlot& slot, const std::string& cause) const {

@@ -55,6 +55,8 @@ class SweepFolder {
   /// Null if another process holds it, or still writes the run.
   std::unique_ptr<Claim> claim(const RunSlot& slot, double lease_seconds) const;
   std::unique_ptr<Claim> claim_manifest() const;
+  /// For a finished or diverged run: removes what its process left if it was killed just then.
+  void tidy(const RunSlot& slot, double lease_seconds) const;
 
   /// So that no process tries the run again unasked.
   void record_failure(const RunSlot& slot, const std::string& cause) const;

@@ -28,6 +28,7 @@ void Scheduler::run(std::vector<Job>& jobs, bool wait_for_others) {
   elsewhere_.clear();
   for (Job& job : jobs) {
     if (!job.standing.ended()) queue_.push_back(&job);
+    if (job.standing.state < RunState::failed) folder_.tidy(job.slot, options_.lease_seconds);
   }
   Stopwatch since_tick;
   Stopwatch since_renewal;

@@ -156,4 +156,7 @@ def test_diverged_run_diverges_again_in_replay(train, tmp_path, clock, steps):
     parasol("replay", run.path, "--out", again, code=3)
     run.assert_same_bits(Run(again), REPLAYED)
     assert Run(again).attrs["reason"] == run.attrs["reason"]
+    # As if it had been killed just before it deleted its checkpoint.
+    (tmp_path / "run0.h5.checkpoint").touch()
     parasol("resume", run.path, code=3)
+    assert not (tmp_path / "run0.h5.checkpoint").exists()

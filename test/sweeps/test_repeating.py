@@ -62,6 +62,21 @@ def test_a_sweep_stopped_in_its_sixth_run_finishes_only_that(tmp_path, start, tr
     assert left == {".h5", ".json"}
 
 
+@pytest.mark.parametrize("keep", [False, True])
+def test_a_repeat_tidies_after_a_kill_that_fell_just_as_a_run_ended(tmp_path, keep):
+    sweep(tmp_path, TINY, f"--keep-checkpoint={keep}")
+    (run,) = runs(tmp_path)
+    checkpoint = Path(f"{run.path}.checkpoint")
+    for path in checkpoint, f"{run.path}.lock", tmp_path / f"out/claims/{run.attrs['identity']}.0":
+        Path(path).touch()
+        os.utime(path, (0, 0))
+    before = stamps(tmp_path)
+    sweep(tmp_path, TINY)
+    assert stamps(tmp_path) == before
+    left = {path for path in (tmp_path / "out").glob("*/*") if path != run.path}
+    assert left == ({checkpoint} if keep else set())
+
+
 def test_only_what_decides_a_result_makes_a_new_run(tmp_path):
     folder = Images(tmp_path / "images", 60).folder
 
