@@ -1,0 +1,1 @@
+"""Random runs under random faults. scripts/soak starts it, and docs/faults.md describes it."""
