@@ -31,9 +31,9 @@ def start():
     """Starts the program in the background. Whatever still runs after the test is killed."""
     processes = []
 
-    def start(*words, **options):
+    def start(*words, prefix=(), **options):
         options = {"stdout": subprocess.DEVNULL, **options}
-        processes.append(subprocess.Popen(command(*words), **options))
+        processes.append(subprocess.Popen([*prefix, *command(*words)], **options))
         return processes[-1]
 
     yield start

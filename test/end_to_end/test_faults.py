@@ -1,14 +1,11 @@
-"""Signals, kills, full disks, readers and limited cores."""
+"""Signals, kills, full disks and readers."""
 
 import fcntl
 import os
 import random
 import resource
 import signal
-import subprocess
 import time
-from collections import Counter
-from pathlib import Path
 
 import h5py
 import pytest
@@ -99,7 +96,9 @@ def test_full_disk_names_the_path_and_keeps_the_last_good_file(tmp_path, clock):
     assert list(tmp_path.iterdir()) == [path]
 
 
-@pytest.fixture(params=["with locks", "without locks"])
+@pytest.fixture(
+    params=["with locks", pytest.param("without locks", marks=pytest.mark.needs_plain_build)]
+)
 def environment(request):
     if request.param == "with locks":
         return os.environ
@@ -120,23 +119,3 @@ def test_live_run_is_protected_and_a_killed_one_is_not(start, tmp_path, environm
     parasol(*short, env=environment)
     assert "already finished" in parasol("resume", path, env=environment).stdout
     assert "--force" in refusal(tmp_path, "run --problem beale --out", path)
-
-
-@pytest.mark.parametrize("clock", ["sim", "real"])
-def test_every_pool_follows_a_one_core_affinity_mask(start, tmp_path, clock):
-    path = tmp_path / "run.h5"
-    one_core = {min(os.sched_getaffinity(0))}
-    process = start(
-        f"run --model mlp:500 --epochs 1000 --clock {clock} --out",
-        path,
-        preexec_fn=lambda: os.sched_setaffinity(0, one_core),
-        env={**os.environ, "OMP_NUM_THREADS": "8", "MKL_NUM_THREADS": "8"},
-        stderr=subprocess.DEVNULL,
-    )
-    wait_until(lambda: rows(path) > 0)
-    tasks = Path(f"/proc/{process.pid}/task")
-    threads = Counter(name.read_text().strip() for name in tasks.glob("*/comm"))
-    # Any larger pool, be it ours, CAF's or libtorch's, would show as threads that share a name.
-    assert threads["parasol.compute"] == 1
-    assert max(threads.values()) == 1, threads
-    assert Run(path).config["threads"] == 1

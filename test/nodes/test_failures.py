@@ -43,6 +43,15 @@ def test_a_lost_worker_node_is_named_and_the_run_resumes_where_it_was(team, blow
     parasol("replay", team.path, "--quiet --out", team.path.with_name("again.h5"))
 
 
+def test_a_frozen_node_is_named_within_the_timeout(team):
+    team.begin(SLOW, "--max-time 1000 --node-timeout 12")
+    victim = team.nodes[0]
+    victim.send_signal(signal.SIGSTOP)
+    frozen_at = time.monotonic()
+    team.await_line(f"process {victim.pid} ")
+    assert 6 < time.monotonic() - frozen_at < 12
+
+
 @pytest.mark.parametrize("blow", BLOWS)
 def test_a_lost_head_makes_every_node_exit(team, blow):
     team.begin(ENDLESS, "--servers 2")
