@@ -14,6 +14,7 @@ struct Command {
 };
 
 int devices_command(const Words& words);
+int settings_command(const Words& words);
 
 std::vector<Command> model_commands();
 std::vector<Command> rule_commands();

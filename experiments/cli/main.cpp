@@ -24,6 +24,7 @@ std::vector<Command> all_commands() {
       {"reproduce", "redo a paper's figures, and check its claims"},
       {"data", "download a public dataset"},
       {"devices", "list the cards", devices_command},
+      {"settings", "print the reference of all settings", settings_command},
       {"surface", "print a 2-D problem's values on a grid", surface_command}};
   for (const auto& family : {model_commands(), rule_commands()}) {
     commands.insert(commands.end(), family.begin(), family.end());

@@ -1,0 +1,67 @@
+// The reference of all settings, as Markdown. docs/settings.md is its output.
+
+#include <fmt/ranges.h>
+
+#include "experiments/cli/arguments.hpp"
+#include "experiments/cli/command_table.hpp"
+#include "optimizers/input_error.hpp"
+
+namespace parasol {
+namespace {
+
+constexpr std::string_view introduction = R"(# Settings
+
+Each setting is a flag and a TOML key of the same name. [Running](running.md) explains how they fit
+together. Where no default is shown, the setting is off, or its meaning says what it depends on.
+
+This page is the output of `parasol settings`, and `scripts/write-settings` renews it.
+)";
+
+std::string cell(std::string_view text) {
+  std::string escaped;
+  for (const char letter : text) {
+    if (letter == '|' || letter == '*') escaped += '\\';
+    escaped += letter;
+  }
+  return escaped;
+}
+
+std::string accepted(const Setting& setting) {
+  if (setting.choices.empty()) return setting.expectation();
+  return fmt::format("`{}`", fmt::join(setting.choices, "`, `"));
+}
+
+void print_group(const std::string& title, const std::vector<Setting>& settings) {
+  fmt::print("\n## {}\n\n| Setting | Meaning | Values | Default |\n| --- | --- | --- | --- |\n",
+             title);
+  for (const Setting& setting : settings) {
+    fmt::print("| `{}` | {} | {} | {}|\n", setting.name.substr(0, setting.name.rfind(".name")),
+               cell(setting.help), accepted(setting),
+               setting.fallback ? fmt::format("`{}` ", to_text(*setting.fallback)) : "");
+  }
+}
+
+}  // namespace
+
+int settings_command(const Words& words) {
+  Arguments arguments = parse_arguments(words);
+  arguments.given.erase("plugin");
+  if (arguments.help) {
+    fmt::print(
+        "Usage: parasol settings [--plugin FILE.so]\n\n"
+        "Prints every setting of a run with its range and default, as Markdown.\n");
+    return exit_finished;
+  }
+  if (!arguments.positional.empty() || !arguments.given.empty() || arguments.out ||
+      arguments.force) {
+    throw InputError("settings takes nothing but --plugin: write parasol settings");
+  }
+  fmt::print("{}", introduction);
+  for (const SettingGroup& group : setting_groups()) print_group(group.title, group.settings);
+  for (const SettingGroup& group : component_groups()) {
+    print_group("Settings of " + group.title, group.settings);
+  }
+  return exit_finished;
+}
+
+}  // namespace parasol
