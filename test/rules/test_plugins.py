@@ -1,6 +1,5 @@
 """Plug-ins, as a user makes them. The tutorial's commands are run as they are printed."""
 
-import os
 import re
 import shutil
 import subprocess
@@ -12,23 +11,9 @@ import pytest
 
 from parasol import load
 from support.cli import PARASOL, ROOT, Run, parasol, refusal, rule_names
+from support.manual import blocks, shell
 from support.nodes import Team, assert_replays, ending
 from support.reference import beale_gradient
-
-PATH = os.pathsep.join([str(Path(PARASOL).parent), os.environ["PATH"]])
-
-
-def shell(script, folder):
-    done = subprocess.run(
-        ["bash", "-euo", "pipefail", "-c", script],
-        cwd=folder,
-        env=os.environ | {"PATH": PATH},
-        capture_output=True,
-        text=True,
-        timeout=900,
-    )
-    assert done.returncode == 0, done.stdout + done.stderr
-    return done.stdout
 
 
 @pytest.fixture(scope="module")
@@ -36,8 +21,8 @@ def tutorial(tmp_path_factory):
     """Its folder, after every sh block. A block with a file's name after its language is saved."""
     folder = tmp_path_factory.mktemp("tutorial") / "a b"
     folder.mkdir()
-    page, script = (ROOT / "docs/tutorial.md").read_text(), []
-    for language, name, text in re.findall(r"^```(\w+) ?(\S*)\n(.*?)^```", page, re.M | re.S):
+    script = []
+    for language, name, text in blocks(ROOT / "docs/tutorial.md"):
         if name:
             script.append(f"cat > {name} <<'END'\n{text}END")
         elif language == "sh":

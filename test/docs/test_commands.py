@@ -1,0 +1,95 @@
+"""Runs the manual's examples as they are printed, each page in an empty folder.
+
+Those are the lines of sh and console blocks that start the program, and all python blocks.
+"""
+
+import re
+
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+
+import parasol as package
+from support import networks
+from support.cli import PARASOL, ROOT
+from support.manual import PAGES, blocks, shell
+
+# test_plugins.py follows the tutorial, and test_reproduce.py has the example of a paper.
+ELSEWHERE = {("docs/tutorial.md", None), ("papers/README.md", "python")}
+# Of the lines that match, only the flags are checked.
+NOT_RUN = {
+    r"--listen :|HEAD:": "it needs other machines",
+    r"--data mnist|data fetch": "it needs a download",
+    r"big\.toml|SWEEP|RUN\.h5": "it stands for the reader's own files",
+}
+# These lines get flags that make them short.
+SHORTENED = {
+    r"^parasol reproduce": "--list",
+    r"^parasol sweep experiments/demo": "--max-time 0.5",
+}
+
+
+def commands(name):
+    for language, _, text in blocks(ROOT / name):
+        lines = text.replace("\\\n", " ").splitlines()
+        if language == "console":
+            lines = [line.removeprefix("$ ") for line in lines if line.startswith("$ ")]
+        for line in lines if language in ("sh", "console") else ():
+            if line.startswith("parasol "):
+                yield line.partition(" #")[0]
+
+
+def as_run(line):
+    if any(re.search(pattern, line) for pattern in NOT_RUN):
+        return f"{line} --help"
+    return " ".join([line, *(more for key, more in SHORTENED.items() if re.search(key, line))])
+
+
+def snippets(name):
+    return [text for language, _, text in blocks(ROOT / name) if language == "python"]
+
+
+@pytest.fixture
+def folder(tmp_path, monkeypatch):
+    """Holds what the pages suppose their reader to have."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("PARASOL_BINARY", PARASOL)
+    (tmp_path / "experiments").symlink_to(ROOT / "experiments")
+    arrays = networks.two_head_arrays()
+    np.savez("two.npz", **arrays)
+    example = tuple(torch.tensor(arrays[f"x_train.{name}"]) for name in ("word", "numbers"))
+    package.save_model(networks.TwoHeads(), "two.pt", example)
+    rooms = np.arange(50) % 7
+    pd.DataFrame({"rooms": rooms, "price": 1.5 + rooms}).to_csv("houses.csv", index=False)
+    return tmp_path
+
+
+@pytest.mark.parametrize(
+    "name", [name for name in PAGES if (name, None) not in ELSEWHERE and any(commands(name))]
+)
+def test_commands_work(folder, name):
+    lines = [as_run(line) for line in commands(name)]
+    # Two examples of one page may choose the same name.
+    script = [f"rm -f {out}\n{line}" if (out := new_run(line)) else line for line in lines]
+    assert shell("set -x\n" + "\n".join(script), folder)
+
+
+def new_run(line):
+    found = re.search(r"^parasol run .*--out (\S+\.h5)", line)
+    return found and found[1]
+
+
+@pytest.mark.parametrize(
+    "name", [name for name in PAGES if (name, "python") not in ELSEWHERE and snippets(name)]
+)
+def test_python_examples_work(folder, name):
+    arrays = {name: torch.tensor(array) for name, array in networks.blobs(200).items()}
+    train_set, test_set = (
+        torch.utils.data.TensorDataset(arrays[f"x_{split}"], arrays[f"y_{split}"])
+        for split in ("train", "test")
+    )
+    names = {"net": networks.mlp(6, 4, 3), "train_set": train_set, "test_set": test_set}
+    for text in snippets(name):
+        exec(text, names)
+    assert {run.status for run in package.load(folder)} == {"finished"}
