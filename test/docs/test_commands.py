@@ -1,6 +1,7 @@
 """Runs the manual's examples as they are printed, each page in an empty folder.
 
-Those are the lines of sh and console blocks that start the program, and all python blocks.
+Those are the lines of sh and console blocks that start the program or make its text corpus, and
+all python blocks.
 """
 
 import re
@@ -37,7 +38,7 @@ def commands(name):
         if language == "console":
             lines = [line.removeprefix("$ ") for line in lines if line.startswith("$ ")]
         for line in lines if language in ("sh", "console") else ():
-            if line.startswith("parasol "):
+            if line.startswith(("parasol ", "bible ")):
                 yield line.partition(" #")[0]
 
 
