@@ -47,15 +47,21 @@ def write_bundle(home: Path, out: Path) -> str:
             (folder / part).mkdir()
         has_module = (home / MODULE).exists()
         for name in [*PROGRAMS, MODULE] if has_module else PROGRAMS:
-            subprocess.run(["strip", "--strip-unneeded", "-o", folder / name, home / name], check=True)
+            subprocess.run(
+                ["strip", "--strip-unneeded", "-o", folder / name, home / name], check=True
+            )
         for name, path in libraries_of(home / PROGRAMS[0]).items():
             shutil.copy(path, folder / "lib" / name)
         shutil.copytree(
-            Path(__file__).parent, folder / "gpu_check", ignore=shutil.ignore_patterns("__pycache__")
+            Path(__file__).parent,
+            folder / "gpu_check",
+            ignore=shutil.ignore_patterns("__pycache__"),
         )
         (folder / "gpu-check").write_text(LAUNCHER.format(version=torch.__version__.split("+")[0]))
         (folder / "gpu-check").chmod(0o755)
         with tarfile.open(out, "w:gz", compresslevel=6) as archive:
             archive.add(folder, "gpu-check")
     lack = "" if has_module else " This build has no CUDA module, so only the processor is checked."
-    return f"{out}: {out.stat().st_size / 1e6:.1f} MB. Unpack it, and run gpu-check/gpu-check.{lack}"
+    return (
+        f"{out}: {out.stat().st_size / 1e6:.1f} MB. Unpack it, and run gpu-check/gpu-check.{lack}"
+    )

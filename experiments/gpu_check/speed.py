@@ -25,7 +25,9 @@ def loop_samples_per_second(device: torch.device, rounds: int = ROUNDS) -> float
         model = torch.nn.Sequential(*itertools.chain(*pairs))[:-1].to(device)
         flat = torch.nn.utils.parameters_to_vector(model.parameters()).detach()
         torch.nn.utils.vector_to_parameters(flat, model.parameters())
-        workers.append((model, flat, flat.clone(), torch.optim.Adam(model.parameters(), fused=True)))
+        workers.append(
+            (model, flat, flat.clone(), torch.optim.Adam(model.parameters(), fused=True))
+        )
     centre = workers[0][1].clone()
 
     def seconds(count: int) -> float:

@@ -130,14 +130,18 @@ def test_a_run_that_cannot_fit_is_refused_with_its_parts(machine, images, tmp_pa
 
 @pytest.mark.parametrize("model", ["mlp:300,300", "mlp:300,300 --model.dropout 0.1"])
 def test_running_out_is_explained_and_the_run_resumes_exactly(machine, images, train, model):
-    flags = (f"--model {model} --workers 4 --deterministic --devices cuda:1 --data", images(60).folder)
+    flags = (
+        f"--model {model} --workers 4 --deterministic --devices cuda:1 --data",
+        images(60).folder,
+    )
     whole = train(*flags, "--max-commits 12")
     run = train(*flags, "--max-commits 6 --keep-checkpoint")
     machine.setenv("PRETEND_LATE_MB", str(8000 - 0.8 * whole.attrs["peak_device_bytes"] / 1e6))
     complaint = parasol("resume", run.path, "--max-commits 12 --quiet", code=1).stderr
     assert re.search(
-        r"cuda:1 \(Pretend 1\) is out of memory. Of its 8 GB, this run holds .* MB, and others and "
-        r"CUDA itself 7.99 GB.*\(replicas .*, optimizer state .*, activations .*, server .*\): use ",
+        r"cuda:1 \(Pretend 1\) is out of memory. Of its 8 GB, this run holds .* MB, and others "
+        r"and CUDA itself 7.99 GB.*"
+        r"\(replicas .*, optimizer state .*, activations .*, server .*\): use ",
         complaint,
     )
     machine.setenv("PRETEND_LATE_MB", "0")
@@ -148,9 +152,7 @@ def test_running_out_is_explained_and_the_run_resumes_exactly(machine, images, t
 def test_the_plan_covers_the_peak_which_ignores_the_data_and_the_length(machine, images, train):
     flags = "--model mlp:400,400 --workers 6 --threads 1 --batch-size 20 --devices cuda:0"
     flags += " --data.eval-subset 50 --eval-every 0 --data"
-    peaks = [
-        train(flags, images(count).folder).attrs["peak_device_bytes"] for count in (600, 6000)
-    ]
+    peaks = [train(flags, images(count).folder).attrs["peak_device_bytes"] for count in (600, 6000)]
     assert peaks[1] < 1.05 * peaks[0]
     listing = parasol("check", flags, images(600).folder).stdout
     planned = 1e6 * float(re.search(r"cuda:0 +about ([\d.]+) MB", listing)[1])

@@ -111,7 +111,9 @@ def test_a_window_waits_for_its_card_once(machine, images, train, model):
         flags = f"--model {model} --window 10 --batch-size 2 --max-commits {commits} --workers 1"
         train(flags, "--devices cuda:0 --eval-every 0 --clock real --data", images(60).folder)
         streams = machine.streams()
-        return [sum(s["waits"] for s in streams if (s["stream"] == 0) == of) for of in (False, True)]
+        return [
+            sum(s["waits"] for s in streams if (s["stream"] == 0) == of) for of in (False, True)
+        ]
 
     # For the window's losses, and on the server for the commit's figures.
     assert np.subtract(waits(30), waits(10)) == pytest.approx([20, 20], abs=1)
@@ -142,7 +144,12 @@ class Traced(torch.nn.Module):
 @pytest.mark.filterwarnings("ignore")
 def test_a_traced_model_takes_its_constants_to_the_card(machine, images, train, tmp_path):
     package.save_model(Traced(), tmp_path / "net.pt", torch.rand(4, 16))
-    flags = ("--optimizer sgd --batch-size 10 --model", tmp_path / "net.pt", "--data", images(120).folder)
+    flags = (
+        "--optimizer sgd --batch-size 10 --model",
+        tmp_path / "net.pt",
+        "--data",
+        images(120).folder,
+    )
     expected, run = train(*flags), train(*flags, "--devices cuda:0,1")
     for name in ("weights/final", "weights/buffers", "evals/test_loss"):
         np.testing.assert_allclose(run[name], expected[name], atol=1e-5)
