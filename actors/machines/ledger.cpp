@@ -1,5 +1,7 @@
 #include "actors/machines/ledger.hpp"
 
+#include <algorithm>
+#include <array>
 #include <cmath>
 
 #include "optimizers/devices/transfer.hpp"
@@ -76,6 +78,18 @@ Tensor mean_of_replicas(const ServerState& state) {
   const Tensor first = moved_to(replica(seats.front()), device);
   const double share = 1 / static_cast<double>(seats.size());
   Tensor offset = kernels::scaled_difference(first, first, 1);
+  if (offset.numel() == 2 && offset.scalar_type() == at::kDouble) {
+    // The same sums without tensors, since a 2-D problem logs this mean at every commit.
+    const auto point = [](const Tensor& tensor) { return static_cast<double*>(tensor.data_ptr()); };
+    const std::array start{point(first)[0], point(first)[1]};
+    std::array sum{point(offset)[0], point(offset)[1]};
+    for (const Seat& seat : seats) {
+      const double* own = point(replica(seat));
+      for (std::size_t i = 0; i < 2; ++i) sum[i] += (own[i] - start[i]) * share;
+    }
+    std::ranges::copy(sum, point(offset));
+    return kernels::scaled_sum(first, offset, 1);
+  }
   for (const Seat& seat : seats) {
     if (replica(seat).is_same(replica(seats.front()))) continue;
     const Tensor own = moved_to(replica(seat), device);
