@@ -37,15 +37,15 @@ class Row:
 
 
 ROWS = {
-    "large20": Row(Work(LARGE, window=20, rounds=1), 1.1, of_peer_on_amd=2, of_floor=0.9),
-    "large1": Row(Work(LARGE, window=1, rounds=10), 1.5, of_peer_on_amd=2.3, of_floor=0.7),
+    "large20": Row(Work(LARGE, window=20, rounds=2), 1.1, of_peer_on_amd=2, of_floor=0.9),
+    "large1": Row(Work(LARGE, window=1, rounds=25), 1.5, of_peer_on_amd=2.3, of_floor=0.7),
     # A floor without a target is only shown.
     "small": Row(Work(SMALL, window=1, rounds=150), 2.5, of_floor=0),
-    "cnn": Row(Work("cnn", window=10, rounds=1), 1.1),
+    "cnn": Row(Work("cnn", window=10, rounds=2), 1.1),
     "transformer": Row(Work("transformer", window=10, rounds=1), 1.1),
-    "rpc": Row(Work(LARGE, window=1, rounds=6, cores=2), 2, peers=("rpc",), ways=TWO_PROCESSES),
+    "rpc": Row(Work(LARGE, window=1, rounds=15, cores=2), 2, peers=("rpc",), ways=TWO_PROCESSES),
     "allreduce": Row(
-        Work(LARGE, window=1, rounds=40, workers=2, rule="allreduce", cores=2),
+        Work(LARGE, window=1, rounds=80, workers=2, rule="allreduce", cores=2),
         1.2,
         peers=("ddp",),
         ways=TWO_PROCESSES,

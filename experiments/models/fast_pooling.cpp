@@ -111,7 +111,9 @@ std::tuple<Tensor, Tensor> forward(c10::DispatchKeySet keys, const Tensor& input
 #pragma omp simd
         for (std::size_t i = 0; i < group; ++i) {
           // A NaN wins, as in libtorch.
-          const bool wins = std::isgreater(values[i], best[i]) | std::isnan(values[i]);
+          const bool greater = std::isgreater(values[i], best[i]);
+          const bool missing = std::isnan(values[i]);
+          const bool wins = greater | missing;
           best[i] = wins ? values[i] : best[i];
           where[i] = wins ? static_cast<int>(pixel) : where[i];
         }

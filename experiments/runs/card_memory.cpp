@@ -29,6 +29,7 @@ std::size_t place_in(const std::string& complaint, const DeviceMap& map) {
     return std::min<std::size_t>(std::stoul(named[1]), map.cards.size() - 1);
   }
   std::vector<double> free;
+  free.reserve(map.cards.size());
   for (std::size_t place = 0; place < map.cards.size(); ++place) {
     free.push_back(accelerator().memory(map.card(place)).free);
   }

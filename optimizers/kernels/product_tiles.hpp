@@ -13,7 +13,7 @@ namespace parasol::kernels {
 /// The most terms of a sum that one block takes.
 inline constexpr std::int64_t block_depth = 1024;
 /// The most elements of its right factor: half of a usual second-level cache.
-inline constexpr std::int64_t block_elements = 128 * 1024;
+inline constexpr std::int64_t block_elements = 128 * block_depth;
 inline constexpr int tile_rows = 6;
 /// A block's width is padded to whole vectors, which divide this.
 inline constexpr std::int64_t widest_tile = 64;
@@ -193,7 +193,8 @@ class Tiles {
       }
     } else if (left.column_step == 1) {
       wanted.lines = (left.columns + line - 1) / line;
-      for (std::int64_t i = row + tile_rows; i < least(row + 2 * tile_rows, left.rows); ++i) {
+      for (std::int64_t i = row + tile_rows; i < least(row + tile_rows + tile_rows, left.rows);
+           ++i) {
         starts[wanted.runs++] = left.data + i * left.row_step;
       }
     } else if (row % line < tile_rows && row + 2 * line < left.rows) {
@@ -257,6 +258,7 @@ class Tiles {
     }
     for (std::int64_t i = 0; !whole && i < tile.rows; ++i) {
       float* out = tile.out + i * tile.out_step;
+      // NOLINTNEXTLINE(bugprone-branch-clone): it does not look inside the pragmas.
       if (tile.start == nullptr) {
 #pragma omp simd
         for (std::int64_t j = 0; j < tile.columns; ++j) out[j] = edge[i][j];

@@ -20,7 +20,7 @@ Tensor stepped(const LocalOptimizer& optimizer, const Tensor& weights, const Ten
   const float* slopes = kernels::elements<float>(gradient, weights);
   // The step finds each copied piece still in cache.
   const GradientPieces pieces = [&](kernels::Consumer& consumer) {
-    constexpr std::int64_t piece = 16 * 1024;
+    constexpr std::int64_t piece = 16'384;
     for (std::int64_t first = 0; first < weights.numel(); first += piece) {
       const std::int64_t count = std::min(piece, weights.numel() - first);
       std::copy_n(old + first, count, next.data_ptr<float>() + first);

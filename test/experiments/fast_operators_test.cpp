@@ -23,7 +23,7 @@ TEST_CASE("Max pooling with the channels last has libtorch's values, choices and
   check_property(100, [] {
     const int side = any_between(3, 9);
     // Whole numbers make ties, and sums that are exact.
-    Tensor images = wave({any_between(1, 3), 4 * any_between(1, 6), side, any_between(3, 9)});
+    Tensor images = wave({any_between(1, 3), 4L * any_between(1, 6), side, any_between(3, 9)});
     images = images.mul(3).round();
     if (any_between(0, 3) == 0) images.view({-1})[any_between(0, 30)] = NAN;
     const std::vector<std::int64_t> window{any_between(1, 3), any_between(2, 3)};

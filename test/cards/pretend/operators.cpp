@@ -67,11 +67,12 @@ Tensor empty_strided(at::IntArrayRef sizes, at::IntArrayRef strides,
 /// Elements are not kept: only outputs are resized.
 const Tensor& resize(const Tensor& tensor, at::IntArrayRef sizes,
                      std::optional<at::MemoryFormat> /*format*/) {
-  if (tensor.sizes() == sizes) return tensor;
-  const Tensor fresh = empty(sizes, tensor.scalar_type(), {}, tensor.device(), {}, {});
-  tensor.unsafeGetTensorImpl()->set_storage_keep_dtype(fresh.storage());
-  tensor.unsafeGetTensorImpl()->set_sizes_and_strides(sizes, fresh.strides(), 0);
-  return tensor;
+  if (tensor.sizes() != sizes) {
+    const Tensor fresh = empty(sizes, tensor.scalar_type(), {}, tensor.device(), {}, {});
+    tensor.unsafeGetTensorImpl()->set_storage_keep_dtype(fresh.storage());
+    tensor.unsafeGetTensorImpl()->set_sizes_and_strides(sizes, fresh.strides(), 0);
+  }
+  return tensor;  // NOLINT(bugprone-return-const-ref-from-parameter): libtorch's signature.
 }
 
 Tensor copy(const Tensor& from, const Tensor& to, bool non_blocking) {

@@ -63,7 +63,7 @@ CardMemory Referee::memory(int card) {
 }
 
 void* Referee::allocate(std::size_t bytes, c10::Stream stream) {
-  const int card = stream.device_index();
+  const int card = key_of(stream).first;
   TORCH_CHECK_WITH(OutOfMemoryError, static_cast<double>(bytes) <= memory(card).free,
                    "CUDA out of memory. Tried to allocate ", bytes, " bytes. GPU ", card,
                    " has a total capacity of less.");
