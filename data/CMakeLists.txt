@@ -1,5 +1,3 @@
-pkg_check_modules(libzip REQUIRED IMPORTED_TARGET libzip)
-
 file(GLOB sources CONFIGURE_DEPENDS */*.cpp)
 add_library(parasol_data STATIC ${sources})
 target_link_libraries(parasol_data

@@ -16,31 +16,60 @@ target_link_libraries(parasol_experiments
   PRIVATE tomlplusplus::tomlplusplus nlohmann_json::nlohmann_json Boost::headers ${CMAKE_DL_LIBS})
 target_precompile_headers(parasol_experiments REUSE_FROM parasol_optimizers)
 
-set(cmake_package "${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/cmake/Parasol")
-set(PARASOL_PYTHON python3 CACHE STRING "The Python that draws plots and tables")
 file(CONFIGURE OUTPUT "${generated}/build_paths.hpp" CONTENT [[
 #pragma once
 #define PARASOL_PYTHON "@PARASOL_PYTHON@"
-#define PARASOL_PYTHON_PACKAGE "@CMAKE_CURRENT_SOURCE_DIR@/python"
-#define PARASOL_PLUGIN_TEMPLATES "@CMAKE_CURRENT_SOURCE_DIR@/plugins/templates"
-#define PARASOL_CMAKE_PACKAGE "@cmake_package@"
+#define PARASOL_SOURCE_DIR "@PROJECT_SOURCE_DIR@"
+#define PARASOL_BINARY_DIR "@PROJECT_BINARY_DIR@"
+]] @ONLY)
+# Their headers would cost the file that prints two numbers several seconds to compile.
+file(CONFIGURE OUTPUT "${generated}/header_versions.hpp" CONTENT [[
+#pragma once
+#define PARASOL_JSON_VERSION "@nlohmann_json_VERSION@"
+#define PARASOL_TOML_VERSION "@tomlplusplus_VERSION@"
 ]] @ONLY)
 
 include(InterfaceStamp)
 parasol_write_interface_stamp("${PROJECT_SOURCE_DIR}" "${PROJECT_VERSION}"
   "${generated}/interface_stamp.hpp")
-configure_file("${PROJECT_SOURCE_DIR}/cmake/ParasolConfig.cmake.in"
-  "${cmake_package}/ParasolConfig.cmake" @ONLY)
 
 file(GLOB sources CONFIGURE_DEPENDS cli/*.cpp)
-list(FILTER sources EXCLUDE REGEX "/main\\.cpp$")
+list(FILTER sources EXCLUDE REGEX "/(main|libtorch_check)\\.cpp$")
 add_library(parasol_cli STATIC ${sources})
 target_include_directories(parasol_cli PRIVATE "${generated}")
-target_link_libraries(parasol_cli PUBLIC parasol_experiments PRIVATE Boost::program_options)
+target_link_libraries(parasol_cli
+  PUBLIC parasol_experiments
+  PRIVATE Boost::program_options OpenSSL::Crypto ZLIB::ZLIB PkgConfig::libzip PkgConfig::xxhash)
 target_precompile_headers(parasol_cli REUSE_FROM parasol_optimizers)
 
+# What runs before main(), and is called by nothing.
+add_library(parasol_startup STATIC cli/libtorch_check.cpp $<TARGET_OBJECTS:parasol_rules>)
+target_link_libraries(parasol_startup PRIVATE LibTorch::cpu)
+
+# What a rule is compiled with outside this tree, so that moving it inside changes no bit.
+add_library(parasol_plugin INTERFACE)
+target_include_directories(parasol_plugin INTERFACE
+  "$<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}>" $<INSTALL_INTERFACE:include/parasol>)
+target_link_libraries(parasol_plugin INTERFACE LibTorch::cpu fmt::fmt-header-only)
+target_compile_features(parasol_plugin INTERFACE cxx_std_20)
+target_compile_options(parasol_plugin INTERFACE
+  $<$<CONFIG:>:-O2> -ffp-contract=off -fno-math-errno -fopenmp-simd)
+
+# All that a program links. It takes the interface's code whole, since a plug-in finds it there.
+add_library(parasol_experiment INTERFACE)
+target_link_libraries(parasol_experiment INTERFACE parasol_plugin parasol_cli parasol_startup)
+target_link_options(parasol_experiment INTERFACE -rdynamic
+  LINKER:--whole-archive
+  $<TARGET_FILE:$<TARGET_NAME:parasol_startup>>
+  $<TARGET_FILE:$<TARGET_NAME:parasol_optimizers>>
+  LINKER:--no-whole-archive)
+
 add_executable(parasol cli/main.cpp)
-target_link_libraries(parasol PRIVATE parasol_cli parasol_rules)
+target_link_libraries(parasol PRIVATE parasol_experiment)
+
+if(NOT PROJECT_IS_TOP_LEVEL)
+  return()
+endif()
 
 # Each file in examples/ is an experiment binary.
 add_custom_target(programs DEPENDS parasol)
@@ -48,6 +77,6 @@ file(GLOB examples CONFIGURE_DEPENDS examples/*.cpp)
 foreach(source IN LISTS examples)
   cmake_path(GET source STEM name)
   add_executable(${name} "${source}")
-  target_link_libraries(${name} PRIVATE parasol_cli parasol_rules)
+  target_link_libraries(${name} PRIVATE parasol_experiment)
   add_dependencies(programs ${name})
 endforeach()

@@ -1,7 +1,7 @@
 file(GLOB sources CONFIGURE_DEPENDS *.cpp
   compression/*.cpp devices/*.cpp kernels/*.cpp local/*.cpp runtime/*.cpp settings/*.cpp)
 add_library(parasol_optimizers STATIC ${sources})
-target_include_directories(parasol_optimizers PUBLIC "${PROJECT_SOURCE_DIR}")
+target_include_directories(parasol_optimizers PUBLIC "$<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}>")
 # Some libtorch builds bring their own fmt headers, which would not match a compiled libfmt.
 target_link_libraries(parasol_optimizers
   PUBLIC LibTorch::cpu fmt::fmt-header-only Threads::Threads ${CMAKE_DL_LIBS})

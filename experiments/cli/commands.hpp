@@ -24,6 +24,8 @@ int rules_command(const Words& words);
 int sweep_command(const Words& words);
 int status_command(const Words& words);
 int surface_command(const Words& words);
+int doctor_command(const Words& words);
+int setup_command(const Words& words);
 /// Hands the process over to a command of the Python package.
 int python_command(const std::string& name, const Words& words);
 

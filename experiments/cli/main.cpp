@@ -1,8 +1,9 @@
 #include <vector>
 
 #include "experiments/cli/command_table.hpp"
+#include "experiments/cli/completion.hpp"
 #include "experiments/cli/node_commands.hpp"
-#include "experiments/runs/provenance.hpp"
+#include "experiments/cli/versions.hpp"
 #include "optimizers/input_error.hpp"
 #include "optimizers/settings/spelling.hpp"
 
@@ -29,6 +30,12 @@ std::vector<Command> all_commands() {
   for (const auto& family : {model_commands(), rule_commands()}) {
     commands.insert(commands.end(), family.begin(), family.end());
   }
+  commands.insert(
+      commands.end(),
+      {{"doctor", "check libraries, cores, cards, data and Python", doctor_command},
+       {"setup", "get libtorch and Python's packages for an installed copy", setup_command},
+       {"completion", "print the script that lets a shell complete these commands",
+        [](const Words& words) { return completion_command(words, all_commands()); }}});
   return commands;
 }
 
@@ -37,7 +44,7 @@ void print_usage() {
   for (const Command& command : all_commands())
     fmt::print("  {:<12}{}\n", command.name, command.summary);
   fmt::print(
-      "\n'parasol COMMAND --help' lists a command's flags; 'parasol --version' the build.\n");
+      "\n'parasol COMMAND --help' lists a command's flags; 'parasol --version' the libraries.\n");
 }
 
 int dispatch(const Words& words) {
@@ -48,10 +55,7 @@ int dispatch(const Words& words) {
     return exit_finished;
   }
   if (name == "--version") {
-    const Attributes facts = provenance();
-    const auto fact = [&](const char* key) { return std::get<std::string>(facts.at(key)); };
-    fmt::print("parasol {} (commit {}, libtorch {})\n", fact("parasol_version"), fact("git_commit"),
-               fact("libtorch_version"));
+    fmt::print("{}", describe_versions());
     return exit_finished;
   }
   const Words rest(words.begin() + 1, words.end());

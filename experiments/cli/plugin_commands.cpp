@@ -3,6 +3,7 @@
 #include <c10/util/ScopeExit.h>
 
 #include "experiments/cli/arguments.hpp"
+#include "experiments/cli/installation.hpp"
 #include "experiments/cli/progress_line.hpp"
 #include "experiments/plugins/contract.hpp"
 #include "experiments/plugins/isolation.hpp"
@@ -30,7 +31,9 @@ int new_rule_command(const Words& words) {
   }
   const std::string& name = arguments.positional.front();
   const std::string folder = arguments.out.value_or(name);
-  write_scaffold(name, arguments.options.flag("peer"), folder);
+  write_scaffold(name, arguments.options.flag("peer"), folder,
+                 {.templates = installation().resources / "experiments/plugins/templates",
+                  .cmake_package = installation().cmake_package});
   fmt::print(
       "Wrote {0}.cpp, test_trace.py and CMakeLists.txt. Next:\n\n"
       "  cd {1}\n"

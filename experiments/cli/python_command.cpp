@@ -1,37 +1,58 @@
+#include "experiments/cli/python_command.hpp"
+
 #include <unistd.h>
 
 #include <cerrno>
 #include <cstdlib>
 #include <cstring>
-#include <filesystem>
 #include <stdexcept>
 
 #include <fmt/format.h>
 
-#include "build_paths.hpp"
-#include "experiments/cli/commands.hpp"
+#include "experiments/cli/installation.hpp"
 
 namespace parasol {
+namespace {
+
+std::string variable(const char* name) {
+  const char* value = std::getenv(name);
+  return value != nullptr ? value : "";
+}
+
+/// The launcher put libtorch first on the loader's path, where it would shadow Python's libraries.
+void forget_libtorch() {
+  const std::string added = variable("PARASOL_LIBTORCH") + "/lib";
+  const std::string path = variable("LD_LIBRARY_PATH");
+  if (path == added) unsetenv("LD_LIBRARY_PATH");
+  if (path.starts_with(added + ':')) setenv("LD_LIBRARY_PATH", &path[added.size() + 1], 1);
+}
+
+}  // namespace
+
+Words prepare_python(const std::string& script) {
+  const Installation& here = installation();
+  std::string search_path = here.resources / "experiments/python";
+  if (const auto outer = variable("PYTHONPATH"); !outer.empty()) search_path += ':' + outer;
+  setenv("PYTHONPATH", search_path.c_str(), 1);
+  setenv("PARASOL_BINARY", here.program.c_str(), 1);
+  setenv("PARASOL_SETUP", here.setup.c_str(), 1);
+  forget_libtorch();
+  // Unlike -m, a script lets no folder called parasol, where the user stands, shadow the package.
+  return {here.python, here.resources / "experiments/cli/python" / script};
+}
 
 int python_command(const std::string& name, const Words& words) {
-  const char* chosen = std::getenv("PARASOL_PYTHON");
-  const char* search_path = std::getenv("PYTHONPATH");
-  std::string own_path = PARASOL_PYTHON_PACKAGE;
-  if (search_path != nullptr && *search_path != '\0') own_path += fmt::format(":{}", search_path);
-  setenv("PYTHONPATH", own_path.c_str(), 1);
-  setenv("PARASOL_BINARY", std::filesystem::read_symlink("/proc/self/exe").c_str(), 1);
-
-  // -P keeps a folder called parasol, where the user stands, from shadowing the package.
-  Words command{chosen != nullptr ? chosen : PARASOL_PYTHON, "-P", "-m", "parasol", name};
+  Words command = prepare_python("start.py");
+  command.push_back(name);
   command.insert(command.end(), words.begin(), words.end());
   std::vector<char*> pointers;
   for (std::string& word : command) pointers.push_back(word.data());
   pointers.push_back(nullptr);
   execvp(pointers.front(), pointers.data());
   throw std::runtime_error(
-      fmt::format("cannot start {}: {}; run scripts/build, or set PARASOL_PYTHON to a Python with "
+      fmt::format("cannot start {}: {}; run {}, or set PARASOL_PYTHON to a Python with "
                   "h5py, pandas and Matplotlib",
-                  command.front(), std::strerror(errno)));
+                  command.front(), std::strerror(errno), installation().setup));
 }
 
 }  // namespace parasol

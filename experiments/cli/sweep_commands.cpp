@@ -8,6 +8,7 @@
 #include "data/files/text_file.hpp"
 #include "experiments/cli/arguments.hpp"
 #include "experiments/cli/commands.hpp"
+#include "experiments/cli/installation.hpp"
 #include "experiments/cli/progress_line.hpp"
 #include "experiments/cli/signals.hpp"
 #include "experiments/cli/sweep_display.hpp"
@@ -204,7 +205,7 @@ int carry_out(Sweep sweep, const Arguments& arguments, const Words& program,
   return exit_finished;
 }
 
-std::string this_program() { return fs::read_symlink("/proc/self/exe").string(); }
+std::string this_program() { return installation().program.string(); }
 
 }  // namespace
 

@@ -4,7 +4,6 @@
 
 #include <boost/algorithm/string/replace.hpp>
 
-#include "build_paths.hpp"
 #include "data/files/atomic_file.hpp"
 #include "data/files/text_file.hpp"
 #include "experiments/config/rule_settings.hpp"
@@ -18,17 +17,19 @@ namespace fs = std::filesystem;
 
 constexpr std::size_t longest_name = 40;
 
-std::string filled_in(const std::string& file, const std::string& name) {
-  std::string text = read_text_file(fs::path(PARASOL_PLUGIN_TEMPLATES) / file, 1U << 20U);
+std::string filled_in(const std::string& file, const std::string& name,
+                      const ScaffoldOrigin& origin) {
+  std::string text = read_text_file(origin.templates / file, 1U << 20U);
   boost::replace_all(text, "@NAME@", name);
   // Nothing in a bracket argument is code to CMake.
-  boost::replace_all(text, "@PARASOL@", "[==[" PARASOL_CMAKE_PACKAGE "]==]");
+  boost::replace_all(text, "@PARASOL@", "[==[" + origin.cmake_package.string() + "]==]");
   return text;
 }
 
 }  // namespace
 
-void write_scaffold(const std::string& name, bool peer, const fs::path& folder) {
+void write_scaffold(const std::string& name, bool peer, const fs::path& folder,
+                    const ScaffoldOrigin& origin) {
   if (!is_plain_name(name) || name.size() > longest_name) {
     throw InputError(
         "a rule cannot be called '{}': use up to {} lower-case letters, digits and hyphens, "
@@ -45,9 +46,9 @@ void write_scaffold(const std::string& name, bool peer, const fs::path& folder) 
   }
   const std::string kind = peer ? "peer" : "rule";
   const std::map<std::string, std::string> files{
-      {"CMakeLists.txt", filled_in("CMakeLists.txt.in", name)},
-      {name + ".cpp", filled_in(kind + ".cpp.in", name)},
-      {"test_trace.py", filled_in(kind + ".py.in", name)}};
+      {"CMakeLists.txt", filled_in("CMakeLists.txt.in", name, origin)},
+      {name + ".cpp", filled_in(kind + ".cpp.in", name, origin)},
+      {"test_trace.py", filled_in(kind + ".py.in", name, origin)}};
   fs::create_directories(folder, error);
   if (error) {
     throw InputError("cannot create '{}' ({}): choose another folder with --out", folder.string(),

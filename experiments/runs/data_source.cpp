@@ -20,8 +20,6 @@ namespace fs = std::filesystem;
 /// What an evaluation of a text reads by default, so that its cost does not grow with the file.
 constexpr std::int64_t evaluated_tokens = std::int64_t{1} << 18U;
 
-std::vector<std::string> dataset_names() { return {"fashion-mnist", "mnist", "cifar10"}; }
-
 fs::path from_environment(const char* variable) { return environment(variable).value_or(""); }
 
 fs::path data_folder() {
@@ -78,6 +76,8 @@ void encode_targets(Dataset& data, bool numbers_too) {
 }
 
 }  // namespace
+
+std::vector<std::string> dataset_names() { return {"fashion-mnist", "mnist", "cifar10"}; }
 
 fs::path cache_folder() {
   const fs::path cache = from_environment("XDG_CACHE_HOME");

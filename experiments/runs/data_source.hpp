@@ -11,6 +11,9 @@
 
 namespace parasol {
 
+/// Those that `data` may name without a path.
+std::vector<std::string> dataset_names();
+
 /// Parasol's own folder in the user's cache.
 std::filesystem::path cache_folder();
 

@@ -1,8 +1,6 @@
 """Starts the program. An interrupt stops it in good order, with checkpoints, and is then raised."""
 
 import json
-import os
-import shutil
 import signal
 import subprocess
 import sys
@@ -13,6 +11,7 @@ from pathlib import Path
 from parasol.collection import Runs
 from parasol.errors import InputError, RunError
 from parasol.loading import load
+from parasol.locations import program
 from parasol.runfile import PathLike, Run
 from parasol.settings import flatten, plain, to_text
 
@@ -28,17 +27,6 @@ LIST_SETTINGS = (
     "data.features",
     "model.outputs",
 )
-
-
-def program() -> str:
-    """$PARASOL_BINARY, this checkout's build, or the one on the PATH."""
-    built = Path(__file__).resolve().parent.joinpath("../../../build/bin/parasol")
-    found = shutil.which(
-        os.environ.get("PARASOL_BINARY") or (built if built.is_file() else "parasol")
-    )
-    if found is None:
-        raise RunError("cannot find the program parasol: run scripts/build, or set PARASOL_BINARY")
-    return str(found)
 
 
 def call(*words: PathLike, summary: bool = True) -> int:

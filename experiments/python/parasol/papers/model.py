@@ -6,12 +6,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from parasol.errors import InputError, unknown
+from parasol.locations import papers_folder
 from parasol.markup import Grid
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
-
-PAPERS = Path(__file__).resolve().parent.joinpath("../../../../papers").resolve()
 
 
 @dataclass(frozen=True)
@@ -109,8 +108,9 @@ class Paper:
 
 def find_paper(name: str) -> tuple[Paper, Path]:
     """By its name in papers/, or by the path of such a folder."""
-    known = sorted(file.parent.name for file in PAPERS.glob("*/__init__.py"))
-    folder = PAPERS / name.lower() if name.lower() in known else Path(name).resolve()
+    papers = papers_folder()
+    known = sorted(file.parent.name for file in papers.glob("*/__init__.py"))
+    folder = papers / name.lower() if name.lower() in known else Path(name).resolve()
     source = folder / "__init__.py"
     spec = importlib.util.spec_from_file_location("parasol_paper", source)
     # A paper is code, so only an explicit path may lead out of papers/.

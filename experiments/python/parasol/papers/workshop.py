@@ -12,8 +12,9 @@ from textwrap import shorten
 
 from parasol.collection import Runs
 from parasol.errors import InputError
-from parasol.launch import call, flags_of, program
+from parasol.launch import call, flags_of
 from parasol.loading import load
+from parasol.locations import program
 from parasol.papers.model import Sweep
 
 

@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 
 from parasol.collection import Runs
 from parasol.errors import InputError, RunError
-from parasol.launch import program
+from parasol.locations import program
 from parasol.plots.options import Options
 from parasol.plots.style import add_legend, panels, styles_of
 from parasol.runfile import Array, Run

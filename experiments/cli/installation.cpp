@@ -1,0 +1,43 @@
+#include "experiments/cli/installation.hpp"
+
+#include <cstdlib>
+
+#include "build_paths.hpp"
+
+namespace parasol {
+namespace {
+
+namespace fs = std::filesystem;
+
+std::string python_or(const char* usual) {
+  const char* chosen = std::getenv("PARASOL_PYTHON");
+  return chosen != nullptr && *chosen != '\0' ? chosen : usual;
+}
+
+Installation locate() {
+  const fs::path self = fs::read_symlink("/proc/self/exe");
+  // cmake/Install.cmake puts the program into lib/parasol/bin, and the launcher's files above it.
+  const fs::path own = self.parent_path().parent_path();
+  if (std::error_code ignored; fs::exists(own / "facts.sh", ignored)) {
+    const fs::path prefix = own.parent_path().parent_path();
+    return {.program = prefix / "bin/parasol",
+            .resources = prefix / "share/parasol",
+            .cmake_package = prefix / "lib/cmake/Parasol",
+            .python = python_or("python3"),
+            .setup = "'parasol setup'"};
+  }
+  return {.program = self,
+          .resources = PARASOL_SOURCE_DIR,
+          .cmake_package = PARASOL_BINARY_DIR "/lib/cmake/Parasol",
+          .python = python_or(PARASOL_PYTHON),
+          .setup = "scripts/build"};
+}
+
+}  // namespace
+
+const Installation& installation() {
+  static const Installation found = locate();
+  return found;
+}
+
+}  // namespace parasol
