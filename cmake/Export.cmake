@@ -9,6 +9,8 @@ endforeach()
 
 if(NOT PROJECT_IS_TOP_LEVEL)
   include(AddPlugin)
+  # Puts the CUDA module's folder into an experiment binary's RPATH.
+  target_link_directories(parasol_experiment INTERFACE "${CMAKE_LIBRARY_OUTPUT_DIRECTORY}")
   set(PARASOL_VERSION ${PROJECT_VERSION} CACHE INTERNAL "")
   set(PARASOL_SOURCE_DIR "${PROJECT_SOURCE_DIR}" CACHE INTERNAL "")
   set(PARASOL_INCLUDE_DIR "${PROJECT_SOURCE_DIR}" CACHE INTERNAL "")

@@ -8,18 +8,16 @@ set(shell experiments/cli/shell)
 
 # An RPATH would beat the launcher's choice of libtorch, so that entry is replaced. This avoids
 # install(TARGETS), which gives the build folder's copy an empty entry: the current folder.
-function(install_for_any_libtorch target folder)
-  install(PROGRAMS $<TARGET_FILE:${target}> DESTINATION ${folder})
-  cmake_path(GET LibTorch_CPU_LIBRARY PARENT_PATH libtorch_lib)
-  install(CODE "file(RPATH_CHANGE
-    FILE \"\$ENV{DESTDIR}\${CMAKE_INSTALL_PREFIX}/${folder}/$<TARGET_FILE_NAME:${target}>\"
-    OLD_RPATH [==[${libtorch_lib}]==] NEW_RPATH [[$ORIGIN]])")
-endfunction()
+cmake_path(GET LibTorch_CPU_LIBRARY PARENT_PATH libtorch_lib)
+set(own [[$ENV{DESTDIR}${CMAKE_INSTALL_PREFIX}/lib/parasol]])
+install(PROGRAMS $<TARGET_FILE:parasol> DESTINATION lib/parasol/bin)
+install(CODE "file(RPATH_CHANGE FILE \"${own}/bin/parasol\"
+  OLD_RPATH [==[${libtorch_lib}]==] NEW_RPATH [[$ORIGIN]])")
 
-install_for_any_libtorch(parasol lib/parasol/bin)
+# The module needs none: CUDA's runtime comes with libtorch, and no toolkit need be there.
 if(TARGET parasol_cuda)
-  install_for_any_libtorch(parasol_cuda lib/parasol/lib)
-  add_dependencies(programs parasol_cuda)
+  install(FILES $<TARGET_FILE:parasol_cuda> DESTINATION lib/parasol/lib)
+  install(CODE "file(RPATH_REMOVE FILE \"${own}/lib/$<TARGET_FILE_NAME:parasol_cuda>\")")
 endif()
 
 install(TARGETS ${exported} EXPORT parasol ARCHIVE DESTINATION lib/parasol/lib)
@@ -66,7 +64,7 @@ list(JOIN libtorch_version . libtorch_version)
 
 file(READ scripts/setup.sh setup_script)
 string(REGEX MATCHALL "[a-z0-9.+-]+-dev" development_packages "${setup_script}")
-list(REMOVE_ITEM development_packages librapidcheck-dev)
+list(REMOVE_ITEM development_packages librapidcheck-dev libbenchmark-dev)
 list(JOIN development_packages " " packages)
 
 file(CONFIGURE OUTPUT "${staged}/facts.sh" CONTENT [[

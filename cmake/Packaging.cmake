@@ -15,7 +15,9 @@ Trains PyTorch models under parameter-server and peer-to-peer update rules, in a
 deterministic cluster simulator, on threads or across machines.
 After installing, run 'parasol setup', which fetches libtorch ${libtorch_version}.")
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
-cmake_path(GET LibTorch_CPU_LIBRARY PARENT_PATH CPACK_DEBIAN_PACKAGE_SHLIBDEPS_PRIVATE_DIRS)
+# What PyTorch's wheel brings is no dependency on a Debian package.
+file(GLOB cuda_folders "${libtorch}/../nvidia/*/lib")
+set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS_PRIVATE_DIRS "${libtorch_lib}" ${cuda_folders})
 set(CPACK_DEBIAN_PACKAGE_DEPENDS "python3 (>= 3.11), python3-venv")
 # For rules and experiment binaries of one's own, and for the examples.
 string(JOIN ", " CPACK_DEBIAN_PACKAGE_RECOMMENDS
