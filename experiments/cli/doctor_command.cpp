@@ -17,8 +17,11 @@
 #include "experiments/cli/python_command.hpp"
 #include "experiments/cli/versions.hpp"
 #include "experiments/runs/data_source.hpp"
+#include "experiments/runs/memory_plan.hpp"
 #include "experiments/runs/provenance.hpp"
 #include "experiments/sweeps/slurm.hpp"
+#include "optimizers/devices/accelerator.hpp"
+#include "optimizers/devices/cards.hpp"
 #include "optimizers/input_error.hpp"
 #include "optimizers/runtime/exceptions.hpp"
 #include "optimizers/settings/spelling.hpp"
@@ -74,7 +77,31 @@ Findings cores() {
   return found;
 }
 
-Findings cards() { return {{.text = "this build trains on the CPU only"}}; }
+Findings cards() {
+  const CardSurvey& survey = survey_cards();
+  Findings found;
+  for (const CardInfo& card : survey.cards) {
+    found.push_back(
+        {.text = fmt::format("cuda:{} {}, {}{}", card.number, card.name,
+                             bytes_text(card.total_bytes), card.busy() ? ", busy" : "")});
+  }
+  if (found.empty()) {
+    found.push_back(
+        {.grade = Grade::missing,
+         .text = "there is no card: " + survey.absence,
+         .fix = "to use one, have nvidia-smi list it, and CUDA_VISIBLE_DEVICES allow it"});
+  }
+  try {
+    load_accelerator();
+    found.push_back({.text = "the module for cards loads"});
+  } catch (const InputError& error) {
+    found.push_back(
+        {.grade = Grade::missing,
+         .text = error.what(),
+         .fix = "install nvcc and PyTorch's CUDA wheel, and configure with -DPARASOL_CUDA=ON"});
+  }
+  return found;
+}
 
 Finding dataset(const std::string& name) {
   const std::string fetch = "run 'parasol data fetch " + name + "'";
@@ -195,9 +222,11 @@ int doctor_command(const Words& words) {
     return exit_finished;
   }
   if (!words.empty()) throw InputError("doctor takes nothing more: write parasol doctor");
+  // The module must be loaded before libtorch computes anything.
+  const Findings of_cards = cards();
   int problems = print_section("Libraries", libraries());
   problems += print_section("Cores", cores());
-  problems += print_section("Cards", cards());
+  problems += print_section("Cards", of_cards);
   problems += print_section("Data", data());
   problems += print_section("Python", python());
   problems += print_section("Building a rule", own_rules());

@@ -1,20 +1,15 @@
 #include "experiments/cli/installation.hpp"
 
-#include <cstdlib>
-
 #include "build_paths.hpp"
+#include "optimizers/runtime/environment.hpp"
 
 namespace parasol {
 namespace {
 
 namespace fs = std::filesystem;
 
-std::string python_or(const char* usual) {
-  const char* chosen = std::getenv("PARASOL_PYTHON");
-  return chosen != nullptr && *chosen != '\0' ? chosen : usual;
-}
-
 Installation locate() {
+  const auto python = environment("PARASOL_PYTHON");
   const fs::path self = fs::read_symlink("/proc/self/exe");
   // cmake/Install.cmake puts the program into lib/parasol/bin, and the launcher's files above it.
   const fs::path own = self.parent_path().parent_path();
@@ -23,13 +18,13 @@ Installation locate() {
     return {.program = prefix / "bin/parasol",
             .resources = prefix / "share/parasol",
             .cmake_package = prefix / "lib/cmake/Parasol",
-            .python = python_or("python3"),
+            .python = python.value_or("python3"),
             .setup = "'parasol setup'"};
   }
   return {.program = self,
           .resources = PARASOL_SOURCE_DIR,
           .cmake_package = PARASOL_BINARY_DIR "/lib/cmake/Parasol",
-          .python = python_or(PARASOL_PYTHON),
+          .python = python.value_or(PARASOL_PYTHON),
           .setup = "scripts/build"};
 }
 

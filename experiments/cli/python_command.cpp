@@ -10,19 +10,15 @@
 #include <fmt/format.h>
 
 #include "experiments/cli/installation.hpp"
+#include "optimizers/runtime/environment.hpp"
 
 namespace parasol {
 namespace {
 
-std::string variable(const char* name) {
-  const char* value = std::getenv(name);
-  return value != nullptr ? value : "";
-}
-
 /// The launcher put libtorch first on the loader's path, where it would shadow Python's libraries.
 void forget_libtorch() {
-  const std::string added = variable("PARASOL_LIBTORCH") + "/lib";
-  const std::string path = variable("LD_LIBRARY_PATH");
+  const std::string added = environment("PARASOL_LIBTORCH").value_or("") + "/lib";
+  const std::string path = environment("LD_LIBRARY_PATH").value_or("");
   if (path == added) unsetenv("LD_LIBRARY_PATH");
   if (path.starts_with(added + ':')) setenv("LD_LIBRARY_PATH", &path[added.size() + 1], 1);
 }
@@ -32,7 +28,7 @@ void forget_libtorch() {
 Words prepare_python(const std::string& script) {
   const Installation& here = installation();
   std::string search_path = here.resources / "experiments/python";
-  if (const auto outer = variable("PYTHONPATH"); !outer.empty()) search_path += ':' + outer;
+  if (const auto outer = environment("PYTHONPATH")) search_path += ':' + *outer;
   setenv("PYTHONPATH", search_path.c_str(), 1);
   setenv("PARASOL_BINARY", here.program.c_str(), 1);
   setenv("PARASOL_SETUP", here.setup.c_str(), 1);

@@ -6,7 +6,7 @@ import re
 import pytest
 
 from support.cli import parasol, refusal
-from support.installing import write_python
+from support.installing import BUILD, write_python
 
 
 def findings(report, grade):
@@ -80,3 +80,8 @@ def test_it_says_why_cores_are_left_unused():
 @pytest.mark.parametrize("words", ["doctor now", "doctor --workers 2", "setup", "completion fish"])
 def test_bad_input_is_refused(tmp_path, words):
     refusal(tmp_path, words)
+
+
+@pytest.mark.skipif(not (BUILD / "lib/libparasol_cuda.so").exists(), reason="built without CUDA")
+def test_an_installed_copy_loads_its_module_for_cards(user):
+    assert "the module for cards loads" in findings(user.parasol("doctor").stdout, "ok")
