@@ -1,4 +1,5 @@
 import shutil
+from pathlib import Path
 
 import pytest
 
@@ -38,3 +39,11 @@ def git_url(tmp_path_factory):
     for words in ("init -q -b main", "add -A", f"{author} commit -q -m tree"):
         execute("git", words, cwd=folder)
     return folder.as_uri()
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Other projects cannot link sanitized libraries, and a package is never made of them."""
+    for item in items:
+        if item.path.is_relative_to(Path(__file__).parent):
+            item.add_marker(pytest.mark.needs_plain_build)
