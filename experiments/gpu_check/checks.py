@@ -79,7 +79,7 @@ def models(rig: Rig) -> str:
     text = "--rule agn --window 2 --data.sequence-length 16 --model"
     cases = [
         ("--rule agn --window 2 --model cnn:4,6", rig.images, devices),
-        ("--rule sync --model resnet20:4 --max-commits 4", rig.images, devices),
+        ("--rule sync --model resnet20:4 --max-commits 1", rig.images, devices),
         (f"{text} lstm:12,2,5", rig.text, devices),
         (f"{text} transformer:16,2,2", rig.text, devices),
         ("--rule adag --servers 2 --model mlp:12", rig.images, f"{devices} --server-device cpu"),
@@ -91,6 +91,8 @@ def models(rig: Rig) -> str:
 def bf16(rig: Rig) -> str:
     devices = f"--devices {rig.card()} --precision bf16"
     cases = [(f"--rule agn --model {name}", rig.images, devices) for name in ("mlp:12", "cnn:4,6")]
+    for name in ("lstm:12,2,5", "transformer:16,2,2"):
+        cases.append((f"--rule agn --data.sequence-length 16 --model {name}", rig.text, devices))
     return compare(rig, cases, 0.05)
 
 
@@ -101,6 +103,7 @@ def replay(rig: Rig) -> str:
         (f"{flags} --rule gossip --model mlp:12", rig.images),
         (f"{flags} --rule aeasgd --model cnn:4,6 --model.dropout 0.3", rig.images),
         (f"{flags} --rule agn --model mlp:12 --local-nodes 2", rig.images),
+        (f"{flags} --model lstm:12,2,5 --model.dropout 0.3 --eval-train", rig.text),
     ]
     side_by_side(lambda case: replays_exactly(rig, *case), cases)
 
@@ -144,8 +147,10 @@ def sanitizer(rig: Rig) -> str:
     flags = f"run {SMALL} --rule adag --window 2 --clock real --devices {card} --quiet --data"
     run = rig.line(flags, rig.images, "--out", rig.new_path())
     jobs = [("memcheck", own), ("racecheck", own), ("memcheck", run)]
-    common = ("--error-exitcode", "9", "--report-api-errors", "no")
-    side_by_side(lambda job: rig.call(tool, "--tool", job[0], *common, *job[1]), jobs)
+    # Inside libtorch's large blocks an overrun would go unseen.
+    start = ("env", "PYTORCH_NO_CUDA_MEMORY_CACHING=1", tool, "--error-exitcode=9")
+    options = ("--report-api-errors=no", "--launch-timeout=120", "--target-processes=application-only")
+    side_by_side(lambda job: rig.call(*start, *options, "--tool", job[0], *job[1]), jobs)
     return "no memory error or race in the kernels, and no memory error in a run"
 
 

@@ -10,9 +10,11 @@ import torch
 from .rig import CheckError, Rig, write_images
 
 WIDTHS = (784, 1000, 2000, 1000, 10)
-WORKERS, WINDOW, BATCH, ROUNDS = 8, 20, 128, 100
+WORKERS, WINDOW, BATCH, ROUNDS = 8, 20, 128, 60
 EXAMPLES = 60_000
 TARGET = 2
+# Parasol's time includes the first launch of each kernel, and the loop's does not.
+LONGER = 4
 
 
 def loop_samples_per_second(device: torch.device, rounds: int = ROUNDS) -> float:
@@ -56,7 +58,7 @@ def against_pytorch(rig: Rig) -> str:
     data = write_images(rig.folder / "large", EXAMPLES, 28, WIDTHS[-1])
     flags = (
         f"run --rule agn --workers {WORKERS} --window {WINDOW} --batch-size {BATCH} --clock real "
-        f"--model mlp:{','.join(map(str, WIDTHS[1:-1]))} --max-commits {ROUNDS * WORKERS} "
+        f"--model mlp:{','.join(map(str, WIDTHS[1:-1]))} --max-commits {LONGER * ROUNDS * WORKERS} "
         f"--eval-every 0 --devices {card} --quiet --data"
     )
 

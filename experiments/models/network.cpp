@@ -4,6 +4,7 @@
 #include <sstream>
 #include <unordered_map>
 
+#include <ATen/Context.h>
 #include <ATen/ops/zeros.h>
 #include <fmt/format.h>
 #include <torch/csrc/jit/api/function_impl.h>
@@ -35,13 +36,6 @@ ModelError current_error() {
   const std::string_view rest = traceback ? all.substr(all.rfind('\n', cause) + 1) : all;
   return ModelError(std::string(trimmed(rest.substr(0, rest.find('\n')))));
 }
-
-/// cuDNN copies an LSTM's weights out of the flat ones, and would say so at every step.
-class WarningFilter final : public c10::WarningHandler {
-  void process(const c10::Warning& warning) override {
-    if (!warning.msg().starts_with("RNN module weights")) WarningHandler::process(warning);
-  }
-};
 
 bool is_same_view(const Tensor& a, const Tensor& b) {
   return a.is_same(b) || (a.has_storage() && b.has_storage() && a.numel() > 0 &&
@@ -254,6 +248,9 @@ std::string Network::operator_with_fixed_mode() const {
 }
 
 void Network::prepare_for(c10::Device card) const {
+  // cuDNN's recurrent layers share one state of dropout between all threads, have no gradient in
+  // eval mode, and turn bfloat16 into float16.
+  if (is_recurrent(script_->module)) at::globalContext().setUserEnabledCuDNN(false);
   if (on_cards_.contains(card.index())) return;
   std::unordered_map<const c10::TensorImpl*, Tensor> moved;
   const auto move = [&](const Tensor& tensor) {
@@ -295,8 +292,7 @@ Network::Result Network::run(Values values, const Request& request) const {
     // An optimised graph gives other bits than the first calls, which are not optimised yet.
     const jit::GraphOptimizerEnabledGuard unoptimised(false);
     PrivateRandom random(request.seed);
-    static WarningFilter filter;
-    const c10::WarningUtils::WarningHandlerGuard filtered(&filter);
+
     const jit::Kwargs arguments(request.arguments.begin(), request.arguments.end());
     result.outputs =
         outputs_of(script_->tuned.get_method(request.method).function()({self}, arguments));

@@ -32,7 +32,7 @@ void draw_privately(const c10::OperatorHandle& op, c10::DispatchKeySet keys,
   if (current == nullptr) {
     // Nobody asked.
   } else if (const auto card = card_among(torch::jit::last(*stack, count))) {
-    // A card's fused dropout, attention and LSTM use its one generator, and read it at their
+    // A card's fused dropout and attention use its one generator, and read it at their
     // launch.
     lock.lock();
     at::Generator shared = at::globalContext().defaultGenerator(*card);

@@ -29,6 +29,14 @@ void for_each_node(const jit::Module& module, Visit visit) {
   }
 }
 
+bool uses_any(const jit::Module& module, const std::set<std::string_view>& operators) {
+  bool found = false;
+  for_each_node(module, [&](const jit::Node& node) {
+    found = found || operators.contains(node.kind().toUnqualString());
+  });
+  return found;
+}
+
 bool has_fixed_mode(const jit::Node& node) {
   const c10::FunctionSchema* schema = node.maybeSchema();
   if (schema == nullptr) return false;
@@ -94,11 +102,7 @@ bool pool_first(std::shared_ptr<jit::Graph> graph) {
 }  // namespace
 
 jit::Module with_pooling_first(const jit::Module& module) {
-  bool pools = false;
-  for_each_node(module, [&](const jit::Node& node) {
-    pools = pools || node.kind() == c10::aten::max_pool2d;
-  });
-  if (!pools) return module;
+  if (!uses_any(module, {"max_pool2d"})) return module;
   const jit::Module copy = module.clone(/*inplace=*/true);
   bool swapped = false;
   for (const char* name : {"forward", "loss"}) {
@@ -120,26 +124,17 @@ jit::Module with_code_for(const jit::Module& module, c10::Device card) {
   return copy;
 }
 
-bool forks(const jit::Module& module) {
-  bool found = false;
-  for_each_node(module,
-                [&](const jit::Node& node) { found = found || node.kind() == c10::prim::fork; });
-  return found;
+bool forks(const jit::Module& module) { return uses_any(module, {"fork"}); }
+
+bool is_recurrent(const jit::Module& module) {
+  return uses_any(module, {"lstm", "gru", "rnn_tanh", "rnn_relu"});
 }
 
 bool ignores_layout(const jit::Module& module) {
-  static const std::set<std::string_view> particular{
-      "view",         "view_as",       "view_as_complex",
-      "as_strided",   "as_strided_",   "as_strided_copy",
-      "stride",       "is_contiguous", "resize_",
-      "resize_as_",   "set_",          "CallMethod",
-      "CallFunction", "batch_norm",    "instance_norm",
-      "group_norm"};
-  bool ignores = true;
-  for_each_node(module, [&](const jit::Node& node) {
-    ignores = ignores && !particular.contains(node.kind().toUnqualString());
-  });
-  return ignores;
+  return !uses_any(
+      module, {"view", "view_as", "view_as_complex", "as_strided", "as_strided_", "as_strided_copy",
+               "stride", "is_contiguous", "resize_", "resize_as_", "set_", "CallMethod",
+               "CallFunction", "batch_norm", "instance_norm", "group_norm"});
 }
 
 std::string find_fixed_mode(const jit::Module& module) {

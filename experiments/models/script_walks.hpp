@@ -52,6 +52,9 @@ torch::jit::Module with_pooling_first(const torch::jit::Module& module);
 /// Whether forward() or loss(), or anything that they call, starts threads.
 bool forks(const torch::jit::Module& module);
 
+/// Whether they use an LSTM, a GRU or a plain RNN.
+bool is_recurrent(const torch::jit::Module& module);
+
 /// Whether they work as well on tensors however those lie in memory. view() may fail, and with the
 /// channels last libtorch sums a norm's statistics less exactly.
 bool ignores_layout(const torch::jit::Module& module);

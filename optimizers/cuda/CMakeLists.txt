@@ -1,7 +1,7 @@
 # The module that the program loads when a run asks for a card.
 add_library(parasol_cuda MODULE cuda_accelerator.cpp launch.cu)
 target_include_directories(parasol_cuda PRIVATE "${PROJECT_SOURCE_DIR}")
-target_link_libraries(parasol_cuda PRIVATE LibTorch::cuda CUDA::cudart)
+target_link_libraries(parasol_cuda PRIVATE LibTorch::cuda CUDA::cudart ${CMAKE_DL_LIBS})
 # Nothing of libtorch_cuda is called by name: loading it registers its operators.
 target_link_options(parasol_cuda PRIVATE LINKER:--no-as-needed LINKER:--no-undefined)
 # The processor's kernels neither contract nor keep denormals, so both give the same bits.

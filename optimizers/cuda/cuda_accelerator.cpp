@@ -1,3 +1,7 @@
+#include <dlfcn.h>
+
+#include <filesystem>
+
 #include <ATen/ops/empty.h>
 #include <c10/cuda/CUDACachingAllocator.h>
 #include <c10/cuda/CUDAGuard.h>
@@ -8,8 +12,26 @@
 namespace parasol {
 namespace {
 
+/// Some operators are compiled at run time, by a library that seeks its other half by name alone.
+/// In PyTorch's wheels both lie beside CUDA's runtime, where the loader does not look.
+void preload_runtime_compiler() {
+  Dl_info runtime{};
+  if (dladdr(dlsym(RTLD_DEFAULT, "cudaGetLastError"), &runtime) == 0) return;
+  std::error_code ignored;
+  const auto folder = std::filesystem::path(runtime.dli_fname).parent_path();
+  for (const auto& file : std::filesystem::directory_iterator(folder, ignored)) {
+    const std::string name = file.path().filename();
+    if (name.starts_with("libnvrtc-builtins.so.") || name.starts_with("libnvrtc.so.")) {
+      dlopen(file.path().c_str(), RTLD_LAZY | RTLD_GLOBAL);
+    }
+  }
+}
+
 class CudaAccelerator final : public Accelerator {
  public:
+  CudaAccelerator() { preload_runtime_compiler(); }
+
+  int cuda_version() const override { return CUDART_VERSION / 1000; }
   c10::DeviceType type() const override { return c10::kCUDA; }
 
   void launch(const kernels::CardPass& pass, std::int64_t count, c10::Device card,

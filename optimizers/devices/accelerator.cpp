@@ -7,6 +7,7 @@
 #include <ATen/detail/CUDAHooksInterface.h>
 #include <torch/csrc/autograd/engine.h>
 
+#include "optimizers/devices/cards.hpp"
 #include "optimizers/input_error.hpp"
 #include "optimizers/runtime/environment.hpp"
 
@@ -46,6 +47,14 @@ void load_accelerator() {
     throw InputError(
         "libtorch takes up no card once it has trained on the processor alone: put a run with "
         "cards first");
+  }
+  if (const CardSurvey& survey = survey_cards();
+      !survey.cards.empty() && survey.cuda_version < found->cuda_version()) {
+    throw InputError(
+        "the NVIDIA driver supports CUDA {}, and this libtorch needs {}: update the driver, or "
+        "build "
+        "with a libtorch for that version",
+        survey.cuda_version, found->cuda_version());
   }
   loaded = found;
 }

@@ -23,6 +23,8 @@ class Accelerator {
   virtual ~Accelerator() = default;
 
   virtual c10::DeviceType type() const = 0;
+  /// The major version that the driver must support.
+  virtual int cuda_version() const = 0;
   /// Queues the pass on the current stream. One that sums leaves a total for each of
   /// blocks_for(count) in `block_sums`, which lies on the card.
   virtual void launch(const kernels::CardPass& pass, std::int64_t count, c10::Device card,

@@ -42,6 +42,7 @@ struct Findings {
   };
 
   int status = no_answer;
+  int version = 0;
   int count = 0;
   std::array<Card, 64> cards{};
 };
@@ -90,6 +91,7 @@ int ask_driver(Findings& found) {
   if (const int status = driver("cuInit", 0U); status != 0) return status;
   if (const int status = driver("cuDeviceGetCount", &found.count); status != 0) return status;
   found.count = std::min(found.count, static_cast<int>(found.cards.size()));
+  driver("cuDriverGetVersion", &found.version);
   const DriverLibrary management("libnvidia-ml.so.1");
   const bool managed = management("nvmlInit_v2") == 0;
   for (int number = 0; number < found.count; ++number) {
@@ -146,7 +148,7 @@ CardSurvey make_survey() {
     return {.cards = {}, .absence = absence_of(found.status)};
   const std::string visible = environment("CUDA_VISIBLE_DEVICES").value_or("");
   const auto selectors = split(visible, ',');
-  CardSurvey survey;
+  CardSurvey survey{.cards = {}, .cuda_version = found.version / 1000};
   for (std::size_t number = 0; std::cmp_less(number, found.count); ++number) {
     const Findings::Card& card = found.cards.at(number);
     const bool selected = !visible.empty() && number < selectors.size();

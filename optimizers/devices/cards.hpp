@@ -27,6 +27,8 @@ struct CardSurvey {
   std::vector<CardInfo> cards;
   /// If there are none: why.
   std::string absence{};
+  /// The latest major version that the driver supports.
+  int cuda_version = 0;
 };
 
 /// Asks the driver once, from a child process, so that this one may still fork and touches no card.

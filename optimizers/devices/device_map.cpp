@@ -41,6 +41,7 @@ void DeviceMap::start() const {
   libtorch.setDeterministicFillUninitializedMemory(false);
   libtorch.setDeterministicCuDNN(deterministic);
   libtorch.setBenchmarkCuDNN(false);
+  libtorch.setUserEnabledCuDNN(true);
   // By default cuDNN would round float32 to ten bits of mantissa.
   libtorch.setAllowTF32CuDNN(false);
   libtorch.lazyInitDevice(accelerator().type());

@@ -27,7 +27,10 @@ std::string describe_current_exception() {
   } catch (...) {
     text = "an exception of unknown type";
   }
-  if (rewording()) text = rewording()(text);
+  try {
+    if (rewording()) text = rewording()(text);
+  } catch (...) {  // NOLINT(bugprone-empty-catch): a full card may not even answer questions.
+  }
   return text.empty() ? "an exception without a message" : text;
 }
 

@@ -61,6 +61,13 @@ def test_a_build_without_the_module_says_so(machine, small, train, tmp_path):
     assert train(*small, "--devices auto").config["devices"] == "cpu"
 
 
+def test_an_old_driver_is_refused_and_auto_takes_the_processor(machine, small, train, tmp_path):
+    machine.setenv("PRETEND_DRIVER", "12080")
+    complaint = refusal(tmp_path, "run --devices cuda --out a.h5")
+    assert "supports CUDA 12, and this libtorch needs 13" in complaint
+    assert train(*small, "--devices auto").config["devices"] == "cpu"
+
+
 def test_devices_lists_free_memory_and_auto_skips_the_busy(machine, small, train):
     machine.install({"active": 90}, {"others": 1000}, {"others": 7000}, {})
     rows = [line.split() for line in parasol("devices").stdout.splitlines()[1:]]

@@ -52,6 +52,7 @@ void run_here(Pass pass, std::int64_t count, c10::Stream stream, Terms* block_su
 class PretendAccelerator final : public Accelerator {
  public:
   c10::DeviceType type() const override { return card_type; }
+  int cuda_version() const override { return 13; }
 
   void launch(const CardPass& pass, std::int64_t count, c10::Device card,
               Terms* block_sums) const override {

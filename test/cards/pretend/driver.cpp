@@ -14,6 +14,12 @@ extern "C" {
 
 int cuInit(unsigned /*flags*/) { return visible_cards().empty() ? 100 : 0; }
 
+int cuDriverGetVersion(int* version) {
+  const char* chosen = std::getenv("PRETEND_DRIVER");
+  *version = chosen != nullptr ? std::stoi(chosen) : 99'000;
+  return 0;
+}
+
 int cuDeviceGetCount(int* count) {
   *count = static_cast<int>(visible_cards().size());
   return 0;
