@@ -47,31 +47,36 @@ ClockState Simulator::save() const {
 }
 
 void Simulator::send(Message message) {
-  const Training& training = stage().training;
-  Passage passage{.due = now_};
+  // Peers' starts and accounts are our bookkeeping, and no part of the cluster that is simulated.
+  const bool travels = !stage().training.peer || std::holds_alternative<Mail>(message);
+  const Nanoseconds due = travels ? carry(message) : now_;
+  schedule(due, std::move(message));
+}
+
+Nanoseconds Simulator::carry(Message& message) {
+  const int shards = stage().training.servers;
+  Passage passage;
   std::int64_t bytes = 0;
   if (auto* mail = std::get_if<Mail>(&message)) {
     passage = network_.from_peer(mail->from, now_, mail->bytes());
     mail->transfer = passage.transfer_seconds;
-  } else if (training.peer) {
-    // Starts and accounts are our bookkeeping, and no part of the cluster that is simulated.
   } else if (auto* centre = std::get_if<Centre>(&message)) {
-    for (int shard = 0; shard < training.servers; ++shard) {
+    for (int shard = 0; shard < shards; ++shard) {
       bytes = std::max(bytes, static_cast<std::int64_t>(centre->slice(shard).nbytes()));
     }
     passage = network_.download(now_, bytes);
     centre->transfer += passage.transfer_seconds;
   } else if (auto* push = std::get_if<Push>(&message)) {
-    for (int shard = 0; shard < training.servers && !push->diverged(); ++shard) {
+    for (int shard = 0; shard < shards && !push->diverged(); ++shard) {
       bytes = std::max(bytes, push->slice(shard).bytes());
     }
-    passage = network_.upload(now_, bytes, 1.0 / training.servers);
+    passage = network_.upload(now_, bytes, 1.0 / shards);
     push->transfer = passage.transfer_seconds;
   } else {
     passage = network_.upload(now_, 0, 0);
     std::get<Pull>(message).transfer = passage.transfer_seconds;
   }
-  schedule(passage.due, std::move(message));
+  return passage.due;
 }
 
 Simulator::Window Simulator::time_window(const WindowJob& job, Nanoseconds start,

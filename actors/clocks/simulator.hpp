@@ -33,6 +33,8 @@ class Simulator final : public SerialClock {
   };
 
   void advance() override;
+  /// Puts the message on the network, notes its time there in it, and returns when it arrives.
+  Nanoseconds carry(Message& message);
   /// The job's current window, cut to `most_steps`. The job must not be running.
   Window time_window(const WindowJob& job, Nanoseconds start, std::size_t most_steps) const;
   /// Schedules the window again if its finished job took more steps than were timed.

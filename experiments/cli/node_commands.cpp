@@ -33,10 +33,10 @@ Contact contact_from(const Given& given) {
   Contact contact;
   if (own.has("certs")) contact.credentials.emplace(own.text("certs"));
   contact.insecure = own.flag("insecure");
-  contact.advertise = text_or(own, "advertise");
+  contact.advertise = own.text_or("advertise", "");
   contact.join_seconds = own.real("join-timeout");
   contact.hello = introduction(static_cast<int>(own.real_or("threads", available_cores())),
-                               text_or(own, "token"));
+                               own.text_or("token", ""));
   contact.pending_signal = pending_signal;
   contact.notify = [quiet = own.flag("quiet")](const std::string& notice) {
     if (!quiet) complain(notice);

@@ -158,8 +158,7 @@ DeviceMap device_map_of(const Settings& settings) {
   DeviceMap map{.deterministic = settings.flag("deterministic")};
   if (settings.text("devices") == "cpu") return map;
   map.cards = choose_cards(settings.text("devices"), survey_cards());
-  map.server_card = server_card_of(
-      settings.has("server-device") ? settings.text("server-device") : "cuda", map.cards);
+  map.server_card = server_card_of(settings.text_or("server-device", "cuda"), map.cards);
   return map;
 }
 

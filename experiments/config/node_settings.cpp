@@ -31,6 +31,14 @@ void check_shards(const Training& training, const Settings& settings) {
   }
 }
 
+void check_processes(const Training& training, const Settings& settings) {
+  const int trainers = node_count(settings) + (settings.flag("head-trains") ? 1 : 0);
+  if (trainers > training.workers()) {
+    throw InputError("{0} processes cannot share {1} workers: give --workers {0} or more", trainers,
+                     training.workers());
+  }
+}
+
 }  // namespace
 
 SettingGroup node_group() {
@@ -68,6 +76,10 @@ bool across_nodes(const Settings& settings) {
   return settings.has("nodes") || settings.has("local-nodes");
 }
 
+int node_count(const Settings& settings) {
+  return static_cast<int>(settings.real_or("nodes", 0) + settings.real_or("local-nodes", 0));
+}
+
 bool is_about_contact(std::string_view name) {
   return std::ranges::count(contact_settings, name) > 0;
 }
@@ -94,7 +106,8 @@ void resolve_nodes(Resolver& resolver) {
 
 void fit_to_nodes(Training& training, const Settings& settings) {
   training.servers = static_cast<int>(settings.integer("servers"));
-  training.takeover = settings.has("on-failure") && settings.text("on-failure") == "continue";
+  training.takeover = settings.text_or("on-failure", "") == "continue";
+  if (across_nodes(settings)) check_processes(training, settings);
   if (training.servers > 1) check_shards(training, settings);
   if (!training.peer) return;
   training.peer->check(training.workers());

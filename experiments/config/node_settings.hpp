@@ -14,6 +14,8 @@ void resolve_nodes(Resolver& resolver);
 
 /// Whether other processes take part in the run.
 bool across_nodes(const Settings& settings);
+/// Joining and local nodes together, without the head.
+int node_count(const Settings& settings);
 
 /// Whether a setting says only how the nodes find and trust each other.
 bool is_about_contact(std::string_view name);

@@ -1,25 +1,20 @@
 #include "experiments/nodes/hosting.hpp"
 
-#include <sys/prctl.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include <csignal>
-#include <system_error>
 
 #include "actors/nodes/member.hpp"
 #include "data/files/process_mark.hpp"
+#include "experiments/config/node_settings.hpp"
 #include "experiments/runs/provenance.hpp"
 #include "optimizers/input_error.hpp"
+#include "optimizers/runtime/child_process.hpp"
 
 namespace parasol {
 namespace {
 
 std::string fact(const char* name) { return std::get<std::string>(provenance().at(name)); }
-
-int count_of(const Settings& settings, const char* name) {
-  return static_cast<int>(settings.real_or(name, 0));
-}
 
 /// A shard's whole state is the largest message: some tensors per worker, and a few of its own.
 std::uint64_t largest_parcel(const Training& training) {
@@ -35,9 +30,9 @@ Invitation invite(const Experiment& experiment, bool beyond_loopback) {
   const Training& training = experiment.training;
   Invitation invitation{.build = build_name(),
                         .hardware = fact("hardware"),
-                        .token = text_or(settings, "token"),
+                        .token = settings.text_or("token", ""),
                         .insecure = settings.flag("insecure"),
-                        .nodes = count_of(settings, "nodes") + count_of(settings, "local-nodes"),
+                        .nodes = node_count(settings),
                         .most_nodes = training.workers() - (settings.flag("head-trains") ? 1 : 0),
                         .stays_open = training.takeover,
                         .head_trains = settings.flag("head-trains"),
@@ -78,14 +73,8 @@ note::Hello introduction(int threads, std::string token) {
 
 Hosting::Hosting(const Experiment& experiment) {
   const Settings& settings = experiment.settings;
-  const int trainers = count_of(settings, "nodes") + count_of(settings, "local-nodes") +
-                       (settings.flag("head-trains") ? 1 : 0);
-  if (trainers > experiment.training.workers()) {
-    throw InputError("{0} processes cannot share {1} workers: give --workers {0} or more", trainers,
-                     experiment.training.workers());
-  }
   if (settings.has("certs")) credentials_.emplace(settings.text("certs"));
-  const Address asked = Address::parse(text_or(settings, "listen", "127.0.0.1:0"));
+  const Address asked = Address::parse(settings.text_or("listen", "127.0.0.1:0"));
   if (!asked.is_loopback() && !credentials_ && !settings.flag("insecure")) {
     throw InputError(
         "listening on {} goes beyond loopback: add --certs DIR, from 'parasol certs DIR', or "
@@ -106,19 +95,14 @@ Hosting::~Hosting() {
   // Each has hung up by now, or is frozen.
   for (const pid_t child : children_) {
     kill(child, SIGKILL);
-    while (waitpid(child, nullptr, 0) < 0 && errno == EINTR) {
-    }
+    wait_for_child(child);
   }
 }
 
 void Hosting::fork_node(const Experiment& experiment, int threads, const Observer& observer) {
-  const pid_t parent = getpid();
-  const pid_t child = fork();
-  if (child < 0) throw std::system_error(errno, std::generic_category(), "cannot start a node");
+  const pid_t child = fork_dependent("a node");
   if (child > 0) return children_.push_back(child);
 
-  prctl(PR_SET_PDEATHSIG, SIGKILL);
-  if (getppid() != parent) _exit(1);
   // The port and the run's lock are the head's.
   close_range(STDERR_FILENO + 1, ~0U, 0);
   const Settings& settings = experiment.settings;
@@ -128,9 +112,9 @@ void Hosting::fork_node(const Experiment& experiment, int threads, const Observe
                    .sought = "at " + head.text(),
                    .credentials = credentials_,
                    .insecure = settings.flag("insecure"),
-                   .advertise = text_or(settings, "advertise"),
+                   .advertise = settings.text_or("advertise", ""),
                    .join_seconds = settings.real("join-timeout"),
-                   .hello = introduction(threads, text_or(settings, "token")),
+                   .hello = introduction(threads, settings.text_or("token", "")),
                    .pending_signal = observer.pending_signal,
                    .notify = [](const std::string&) {}});
     _exit(member.serve(experiment.training, experiment.cluster).status == Status::failed ? 1 : 0);
@@ -149,7 +133,8 @@ Outcome Hosting::run(const Experiment& experiment, Launch launch, const Observer
   if (const auto past = launch.attributes.extract("membership")) {
     invitation.history = std::get<std::string>(past.mapped());
   }
-  if (const int local = count_of(settings, "local-nodes"); local > 0) {
+  if (settings.has("local-nodes")) {
+    const auto local = static_cast<int>(settings.integer("local-nodes"));
     launch.threads = std::max(1, launch.threads / (local + (invitation.head_trains ? 1 : 0)));
     for (int node = 0; node < local; ++node) fork_node(experiment, launch.threads, observer);
   }

@@ -11,10 +11,6 @@
 
 namespace parasol {
 
-inline std::string text_or(const Settings& settings, const char* name, const char* absent = "") {
-  return settings.has(name) ? settings.text(name) : absent;
-}
-
 /// What all nodes of a run must have in common.
 std::string build_name();
 /// As a node introduces itself.

@@ -1,18 +1,16 @@
 #include "experiments/plugins/isolation.hpp"
 
-#include <sys/mman.h>
-#include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <array>
 #include <csignal>
 #include <cstdio>
 #include <cstring>
-#include <system_error>
 
-#include <c10/util/ScopeExit.h>
 #include <fmt/format.h>
 
+#include "optimizers/runtime/child_process.hpp"
 #include "optimizers/runtime/exceptions.hpp"
 
 namespace parasol {
@@ -21,7 +19,6 @@ namespace {
 constexpr std::size_t longest_text = 4000;
 
 [[noreturn]] void be_child(const std::function<std::string()>& work, int seconds, char* answer) {
-  prctl(PR_SET_PDEATHSIG, SIGKILL);
   std::signal(SIGALRM, SIG_DFL);
   alarm(static_cast<unsigned>(seconds));
   std::string text;
@@ -38,20 +35,14 @@ constexpr std::size_t longest_text = 4000;
 }  // namespace
 
 std::string isolated(const std::function<std::string()>& work, int seconds) {
-  void* shared =
-      mmap(nullptr, longest_text + 1, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-  if (shared == MAP_FAILED) throw std::bad_alloc();
-  const auto unmap = c10::make_scope_exit([=] { munmap(shared, longest_text + 1); });
-  auto* const answer = static_cast<char*>(shared);
+  const auto shared = share_with_children<std::array<char, longest_text + 1>>();
+  char* const answer = shared->data();
   std::string_view("it ended the process: throw an exception instead").copy(answer, longest_text);
 
   std::fflush(nullptr);
-  const pid_t child = fork();
-  if (child < 0) throw std::system_error(errno, std::generic_category(), "cannot start a check");
+  const pid_t child = fork_dependent("a check");
   if (child == 0) be_child(work, seconds, answer);
-  int how = 0;
-  while (waitpid(child, &how, 0) < 0 && errno == EINTR) {
-  }
+  const int how = wait_for_child(child);
   if (!WIFSIGNALED(how)) return answer;
   if (WTERMSIG(how) == SIGALRM) {
     return fmt::format(

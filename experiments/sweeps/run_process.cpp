@@ -1,8 +1,6 @@
 #include "experiments/sweeps/run_process.hpp"
 
 #include <fcntl.h>
-#include <sys/mman.h>
-#include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -11,6 +9,7 @@
 #include <csignal>
 #include <cstring>
 #include <system_error>
+#include <utility>
 
 #include <fmt/format.h>
 
@@ -18,6 +17,7 @@
 #include "experiments/config/model_settings.hpp"
 #include "experiments/runs/identity.hpp"
 #include "experiments/runs/runs.hpp"
+#include "optimizers/runtime/child_process.hpp"
 #include "optimizers/runtime/exceptions.hpp"
 
 namespace parasol {
@@ -34,10 +34,6 @@ struct RunProcess::Board {
 namespace {
 
 namespace fs = std::filesystem;
-
-void check(bool succeeded) {
-  if (!succeeded) throw std::system_error(errno, std::generic_category(), "cannot start a run");
-}
 
 std::variant<PreparedRun, AlreadyEnded> prepare(Given given, const fs::path& file,
                                                 const Inputs& inputs) {
@@ -71,24 +67,17 @@ Ending carry_out(const PlannedRun& planned, const fs::path& file, const Inputs& 
 }  // namespace
 
 RunProcess::RunProcess(const PlannedRun& run, const fs::path& file, const Inputs& inputs,
-                       int threads, const std::function<int()>& pending_signal) {
+                       int threads, const std::function<int()>& pending_signal)
+    : board_(share_with_children<Board>()) {
   std::array<int, 2> ends{};
-  check(pipe2(ends.data(), O_CLOEXEC) == 0);
+  if (pipe2(ends.data(), O_CLOEXEC) != 0) {
+    throw std::system_error(errno, std::generic_category(), "cannot start a run");
+  }
   end_ = Descriptor(ends[0]);
   const Descriptor held_by_child(ends[1]);
-  void* memory =
-      mmap(nullptr, sizeof(Board), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-  check(memory != MAP_FAILED);
-  board_ = new (memory) Board;
-
-  const pid_t parent = getpid();
-  process_ = fork();
-  if (process_ < 0) munmap(board_, sizeof(Board));
-  check(process_ >= 0);
+  process_ = fork_dependent("a run");
   if (process_ > 0) return;
 
-  prctl(PR_SET_PDEATHSIG, SIGKILL);
-  if (getppid() != parent) _exit(1);
   Ending ending;
   try {
     ending = carry_out(run, file, inputs, threads, pending_signal, *board_);
@@ -102,27 +91,17 @@ RunProcess::RunProcess(const PlannedRun& run, const fs::path& file, const Inputs
 }
 
 RunProcess::~RunProcess() {
-  if (process_ > 0) {
-    stop(SIGTERM);
-    wait_for_end();
-  }
-  munmap(board_, sizeof(Board));
+  if (process_ == 0) return;
+  stop(SIGTERM);
+  wait_for_child(process_);
 }
 
 double RunProcess::share_done() const { return board_->share_done; }
 
 void RunProcess::stop(int signal) { board_->stop_signal = signal; }
 
-int RunProcess::wait_for_end() {
-  int how = 0;
-  while (waitpid(process_, &how, 0) < 0 && errno == EINTR) {
-  }
-  process_ = 0;
-  return how;
-}
-
 RunProcess::Result RunProcess::finish() {
-  const int how = wait_for_end();
+  const int how = wait_for_child(std::exchange(process_, 0));
   const std::string reason = board_->reason.data();
   switch (board_->status.load()) {
     case Status::finished:

@@ -3,6 +3,7 @@
 #include <sys/types.h>
 
 #include <functional>
+#include <memory>
 
 #include "data/files/atomic_file.hpp"
 #include "experiments/sweeps/folder.hpp"
@@ -39,10 +40,7 @@ class RunProcess {
   struct Board;
 
  private:
-  /// Returns the status that waitpid() gives.
-  int wait_for_end();
-
-  Board* board_;
+  std::shared_ptr<Board> board_;
   Descriptor end_;
   pid_t process_ = 0;
 };

@@ -3,18 +3,16 @@
 #include "optimizers/devices/cards.hpp"
 
 #include <dlfcn.h>
-#include <sys/mman.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include <array>
-#include <cerrno>
 #include <csignal>
 #include <cstdint>
 #include <memory>
 
 #include <fmt/ranges.h>
 
+#include "optimizers/runtime/child_process.hpp"
 #include "optimizers/runtime/environment.hpp"
 #include "optimizers/settings/spelling.hpp"
 
@@ -111,22 +109,16 @@ int ask_driver(Findings& found) {
 }
 
 Findings ask_in_child() {
-  void* shared =
-      mmap(nullptr, sizeof(Findings), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-  if (shared == MAP_FAILED) return {};
-  auto* found = std::construct_at(static_cast<Findings*>(shared));
-  const pid_t child = fork();
+  const auto found = share_with_children<Findings>();
+  const pid_t child = fork_dependent("the search for cards");
   if (child == 0) {
     std::signal(SIGALRM, SIG_DFL);
     alarm(patience_seconds);
     found->status = ask_driver(*found);
     _exit(0);
   }
-  while (child > 0 && waitpid(child, nullptr, 0) < 0 && errno == EINTR) {
-  }
-  const Findings copy = *found;
-  munmap(shared, sizeof(Findings));
-  return copy;
+  wait_for_child(child);
+  return *found;
 }
 
 std::string absence_of(int status) {

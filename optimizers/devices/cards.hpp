@@ -34,6 +34,4 @@ struct CardSurvey {
 /// Asks the driver once, from a child process, so that this one may still fork and touches no card.
 const CardSurvey& survey_cards();
 
-inline std::vector<CardInfo> list_cards() { return survey_cards().cards; }
-
 }  // namespace parasol

@@ -221,6 +221,10 @@ double Settings::real_or(std::string_view name, double absent) const {
   return has(name) ? real(name) : absent;
 }
 
+std::string Settings::text_or(std::string_view name, const char* absent) const {
+  return has(name) ? text(name) : absent;
+}
+
 const std::vector<double>& Settings::reals(std::string_view name) const {
   return std::get<std::vector<double>>(at(name));
 }

@@ -78,6 +78,7 @@ class Settings {
   double real_or(std::string_view name, double absent) const;
   const std::vector<double>& reals(std::string_view name) const;
   const std::string& text(std::string_view name) const;
+  std::string text_or(std::string_view name, const char* absent) const;
 
   void set(const std::string& name, Value value) { values_[name] = std::move(value); }
   void erase(const std::string& name) { values_.erase(name); }

@@ -192,6 +192,7 @@ def test_a_local_run_opens_no_port(start, tmp_path, flags):
         ("run --problem beale --out a.h5 --listen 127.0.0.1:0", "add --nodes"),
         ("run --problem beale --out a.h5 --nodes 1 --listen 7000", "HOST:PORT"),
         ("run --problem beale --out a.h5 --local-nodes 5", "cannot share 4 workers"),
+        ("check --problem beale --local-nodes 4 --head-trains", "cannot share 4 workers"),
         ("run --problem beale --out a.h5 --local-nodes 2 --clock sim", "one process"),
         ("run --problem beale --out a.h5 --node-timeout 3", "without nodes"),
         ("sweep --problem beale --seed 1,2 --nodes 1 --out sweep", "local-nodes"),
