@@ -6,6 +6,7 @@ from collections.abc import Callable
 
 import torch
 from torch import Tensor, nn
+from torch.jit._script import script
 
 
 def mlp(widths: list[int]) -> nn.Module:
@@ -61,4 +62,4 @@ SCRIPTED: dict[str, Callable[[], nn.Module]] = {"cnn": cnn, "transformer": Trans
 
 if __name__ == "__main__":
     torch.manual_seed(0)
-    torch.jit.save(torch.jit.script(SCRIPTED[sys.argv[1]]()), sys.argv[2])
+    script(SCRIPTED[sys.argv[1]]()).save(sys.argv[2])  # type: ignore[no-untyped-call]

@@ -10,6 +10,9 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+# Not Parasol's own wrapper, whose package would add pandas to a peer's memory.
+from torch.jit._serialization import load
+
 import networks
 from peer_record import StepRow
 from workloads import Work
@@ -79,7 +82,7 @@ class Examples:
 def load_model(work: Work, examples: Examples) -> nn.Module:
     if work.model.startswith("mlp:"):
         return networks.mlp([examples.features, *work.hidden, examples.classes])
-    module: nn.Module = torch.jit.load(work.model)  # type: ignore[no-untyped-call]
+    module: nn.Module = load(work.model)  # type: ignore[no-untyped-call]
     return module
 
 

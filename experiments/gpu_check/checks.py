@@ -149,7 +149,11 @@ def sanitizer(rig: Rig) -> str:
     jobs = [("memcheck", own), ("racecheck", own), ("memcheck", run)]
     # Inside libtorch's large blocks an overrun would go unseen.
     start = ("env", "PYTORCH_NO_CUDA_MEMORY_CACHING=1", tool, "--error-exitcode=9")
-    options = ("--report-api-errors=no", "--launch-timeout=120", "--target-processes=application-only")
+    options = (
+        "--report-api-errors=no",
+        "--launch-timeout=120",
+        "--target-processes=application-only",
+    )
     side_by_side(lambda job: rig.call(*start, *options, "--tool", job[0], *job[1]), jobs)
     return "no memory error or race in the kernels, and no memory error in a run"
 

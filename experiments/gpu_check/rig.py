@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import TypeVar
 
 import torch
+from torch.jit._serialization import load
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -90,7 +91,7 @@ class Rig:
     def weights(self, run: Path) -> torch.Tensor:
         """All parameters and buffers of the run's exported model."""
         self.parasol("export", run, "--out", run.with_suffix(".pt"))
-        state = torch.jit.load(run.with_suffix(".pt")).state_dict()  # type: ignore[no-untyped-call]
+        state = load(run.with_suffix(".pt")).state_dict()  # type: ignore[no-untyped-call]
         return torch.cat([tensor.flatten().double() for tensor in state.values()])
 
     @cached_property

@@ -9,6 +9,7 @@ import torch
 from torch import nn
 
 import parasol as package
+from parasol import torchscript
 from support import networks
 from support.cli import ROOT, parasol, refusal
 from support.networks import blobs
@@ -132,8 +133,8 @@ def test_example_config_is_accepted(tmp_path, config):
 def test_what_does_not_fit_is_refused(tmp_path, npz, flags, message):
     data = npz(blobs())
     if ".pt" in flags:
-        torch.jit.script(nn.Linear(6, 2)).save(tmp_path / "two.pt")
-        torch.jit.script(nn.Linear(5, 3)).save(tmp_path / "narrow.pt")
+        torchscript.script(nn.Linear(6, 2)).save(tmp_path / "two.pt")
+        torchscript.script(nn.Linear(5, 3)).save(tmp_path / "narrow.pt")
         (tmp_path / "cut.pt").write_bytes((tmp_path / "two.pt").read_bytes()[:-100])
     assert message.format(data) in refusal(tmp_path, "run --out run.h5 --data", data, flags)
 

@@ -6,6 +6,7 @@ import torch
 from torch import nn
 from torch.nn import functional as f
 
+from parasol import torchscript
 from support import networks
 from support.cli import Run, parasol, refusal, rule_names
 from support.networks import accuracy, blobs, exported
@@ -165,7 +166,7 @@ def test_dropout_differs_by_worker_step_and_seed_and_is_off_in_evaluation(train,
     ("make", "training"), [(dropping, True), (dropping, False), (normed, False)]
 )
 def test_traced_model_is_warned_of(train, tmp_path, npz, make, training):
-    traced = torch.jit.trace(make().train(training), torch.zeros(4, 6), check_trace=False)
+    traced = torchscript.trace(make().train(training), torch.zeros(4, 6), check_trace=False)
     traced.save(tmp_path / "traced.pt")
     run = train("--model", tmp_path / "traced.pt", "--data", npz(blobs()))
     assert "frozen in one mode" in run.stderr

@@ -8,6 +8,7 @@ import torch
 from torch import nn
 from torch.nn import functional as f
 
+from parasol import torchscript
 from support import networks
 from support.networks import blobs, set_weights
 from support.reference import flat
@@ -66,7 +67,7 @@ class Viewed(Pooled):
 @pytest.mark.parametrize("make", [Pooled, Viewed])
 def test_a_tuned_convolutional_net(train, npz, tmp_path, make):
     torch.manual_seed(0)
-    torch.jit.save(torch.jit.script(make()), tmp_path / "net.pt")
+    torchscript.save(torchscript.script(make()), tmp_path / "net.pt")
     data = npz({"x_train": PICTURES, "y_train": LABELS, "x_test": PICTURES, "y_test": LABELS})
     run = train("--model", tmp_path / "net.pt", "--data", data, SGD)
     module, x, y = make(), torch.tensor(PICTURES) / 255, torch.tensor(LABELS)

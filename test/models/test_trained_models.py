@@ -1,4 +1,4 @@
-"""export, predict, load_weights and --init."""
+"""export, predict, load_model, load_weights and --init."""
 
 import shutil
 
@@ -36,6 +36,8 @@ def test_built_in_reaches_the_users_module(train, npz, model, make):
     loss = f.cross_entropy(logits, torch.tensor(arrays["y_test"])).item()
     assert loss == pytest.approx(run["evals/test_loss"][-1], rel=1e-5)
     assert torch.allclose(exported(run)(x), logits, atol=1e-5)
+    for source in (run.path, run.path.with_suffix(".pt")):
+        assert torch.allclose(package.load_model(source)(x), logits, atol=1e-5)
     assert np.allclose(predicted(run, data), logits, atol=1e-5)
     with pytest.raises(package.InputError, match="give the module it trained"):
         package.load_weights(nn.Linear(2, 2), run.path.with_suffix(".pt"))

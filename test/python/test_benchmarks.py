@@ -12,6 +12,7 @@ import numpy as np
 import pytest
 import torch
 
+from parasol import torchscript
 from support.cli import PARASOL, ROOT, Run, write_idx
 
 sys.path.append(str(ROOT / "experiments/benchmarks"))
@@ -38,7 +39,7 @@ def bench(tmp_path_factory):
 
 def saved(bench, module):
     path = bench.folder / "model.pt"
-    torch.jit.script(module).save(path)
+    torchscript.script(module).save(path)
     return str(path)
 
 

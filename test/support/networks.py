@@ -5,6 +5,7 @@ import torch
 from torch import nn
 from torch.nn import functional as f
 
+from parasol import torchscript
 from support.cli import parasol
 
 
@@ -149,4 +150,4 @@ def accuracy(logits, labels):
 def exported(run):
     path = run.path.with_suffix(".pt")
     parasol("export", run.path, "--force --out", path)
-    return torch.jit.load(path)
+    return torchscript.load(path)

@@ -20,7 +20,7 @@ from parasol.measures import (
     time_to_target,
     training_curve,
 )
-from parasol.models import Preparation, load_weights, save_model
+from parasol.models import Preparation, load_model, load_weights, save_model
 from parasol.plotting import plot
 from parasol.reporting import report
 from parasol.runfile import Run
@@ -40,6 +40,7 @@ __all__ = [
     "final",
     "interval",
     "load",
+    "load_model",
     "load_weights",
     "plot",
     "ratio",

@@ -9,7 +9,7 @@ import pandas as pd
 from parasol.errors import InputError, unknown
 from parasol.groups import Group, differing, group_runs
 from parasol.measures import final, usual_metric
-from parasol.runfile import Run
+from parasol.runfile import Run, Tables
 from parasol.settings import flatten, plain, same_value, to_text
 
 NO_METRICS = ("version", "samples", "time", "wall_time")
@@ -35,7 +35,7 @@ def matches(run: Run, conditions: Mapping[str, object]) -> bool:
 
 
 @dataclass(frozen=True, repr=False)
-class Runs:
+class Runs(Tables):
     """What load() returns. Of a tuned sweep it holds the results; the rest is under `trials`."""
 
     runs: Sequence[Run]
@@ -155,15 +155,3 @@ class Runs:
                 frame[f"run.{name}" if name in frame else name] = pd.Series([value] * len(frame))
             frames.append(frame)
         return pd.concat([f for f in frames if len(f)] or frames, ignore_index=True)
-
-    @property
-    def evals(self) -> pd.DataFrame:
-        return self.table("evals")
-
-    @property
-    def commits(self) -> pd.DataFrame:
-        return self.table("commits")
-
-    @property
-    def steps(self) -> pd.DataFrame:
-        return self.table("steps")

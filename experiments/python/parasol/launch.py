@@ -65,6 +65,15 @@ def call(*words: PathLike, summary: bool = True) -> int:
     raise InputError(cause) if code == EXIT_BAD_INPUT else RunError(cause)
 
 
+def output_of(*words: PathLike) -> str:
+    """What a command prints, for those that write no file."""
+    done = subprocess.run([program(), *words], capture_output=True, text=True, errors="replace")
+    if done.returncode == 0:
+        return done.stdout
+    cause = done.stderr.strip().removeprefix("parasol: ")
+    raise InputError(cause) if done.returncode == EXIT_BAD_INPUT else RunError(cause)
+
+
 def flags_of(settings: Mapping[str, object], *, axes: bool = False) -> list[str]:
     flags = []
     for name, value in flatten(plain(settings)).items():

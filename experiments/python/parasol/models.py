@@ -11,6 +11,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import h5py
+
 from parasol.console import write_whole
 from parasol.errors import InputError
 from parasol.launch import call, flags_of
@@ -57,17 +59,38 @@ class Preparation:
     std: dict[str, "Tensor"]
 
 
-def _read_export(path: Path) -> tuple[dict[str, "Tensor"], dict[str, Any]]:
-    import torch
+def _open_export(path: PathLike) -> tuple["nn.Module", dict[str, Any]]:
+    from parasol import torchscript
 
     notes = {"parasol.json": b""}
     try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore", DeprecationWarning)
-            exported = torch.jit.load(path, _extra_files=notes)  # type: ignore[no-untyped-call]
-        return dict(exported.state_dict()), json.loads(notes["parasol.json"])
+        return torchscript.load(path, _extra_files=notes), json.loads(notes["parasol.json"])
     except (RuntimeError, ValueError) as error:
         raise InputError(f"{path} is neither a run nor from 'parasol export': give one") from error
+
+
+def _path_of(source: Run | PathLike) -> Path:
+    return source.path if isinstance(source, Run) else Path(source)
+
+
+def _exported(path: Path, moved: Mapping[str, PathLike]) -> tuple["nn.Module", dict[str, Any]]:
+    """The trained model and its notes."""
+    if not h5py.is_hdf5(path):
+        if moved:
+            raise InputError(f"{', '.join(moved)} has no effect on an exported file: remove it")
+        return _open_export(path)
+    with tempfile.TemporaryDirectory() as scratch:
+        exported = Path(scratch, "model.pt")
+        call("export", path.absolute(), *flags_of({**moved, "out": exported}), summary=False)
+        return _open_export(exported)
+
+
+def load_model(source: Run | PathLike, **moved: PathLike) -> "nn.Module":
+    """The trained model of a run, or of its exported file, in eval mode and ready to call.
+
+    `moved` may be trained_on and model, as for `parasol export`.
+    """
+    return _exported(_path_of(source), moved)[0]
 
 
 def _under(state: Mapping[str, "Tensor"], prefix: str) -> dict[str, "Tensor"]:
@@ -82,20 +105,11 @@ def load_weights(
     Those of a built-in model go by order where the names differ. `member` chooses from an ensemble.
     `moved` may be trained_on and model, as for `parasol export`.
     """
-    import h5py
-
     from parasol.scripting import TRACED
 
-    path = source.path if isinstance(source, Run) else Path(source)
-    if h5py.is_hdf5(path):
-        with tempfile.TemporaryDirectory() as scratch:
-            exported = Path(scratch, "model.pt")
-            call("export", path.absolute(), *flags_of({**moved, "out": exported}), summary=False)
-            whole, notes = _read_export(exported)
-    elif moved:
-        raise InputError(f"{', '.join(moved)} has no effect on an exported file: remove it")
-    else:
-        whole, notes = _read_export(path)
+    path = _path_of(source)
+    exported, notes = _exported(path, moved)
+    whole = dict(exported.state_dict())
     if (member is None and notes["members"] > 1) or not 0 <= (member or 0) < notes["members"]:
         raise InputError(f"{path} has {notes['members']} members: choose one, from member=0")
 

@@ -2,6 +2,7 @@
 
 import os
 import tomllib
+from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -28,7 +29,26 @@ def _read_group(file: h5py.File, group: str) -> Columns:
     return {name: item[:] for name, item in items if isinstance(item, h5py.Dataset)}
 
 
-class Run:
+class Tables(ABC):
+    """The usual groups by name, of one run or of several."""
+
+    @abstractmethod
+    def table(self, group: str) -> pd.DataFrame: ...
+
+    @property
+    def evals(self) -> pd.DataFrame:
+        return self.table("evals")
+
+    @property
+    def commits(self) -> pd.DataFrame:
+        return self.table("commits")
+
+    @property
+    def steps(self) -> pd.DataFrame:
+        return self.table("steps")
+
+
+class Run(Tables):
     """A run as it stood when this object was made. `Run(path)` reads the file.
 
     `status` is that of the file, or `pending` for a sweep's run that has none yet.
@@ -123,15 +143,3 @@ class Run:
         if "center" in columns:
             columns["x"], columns["y"] = columns.pop("center").T
         return pd.DataFrame(columns)
-
-    @property
-    def evals(self) -> pd.DataFrame:
-        return self.table("evals")
-
-    @property
-    def commits(self) -> pd.DataFrame:
-        return self.table("commits")
-
-    @property
-    def steps(self) -> pd.DataFrame:
-        return self.table("steps")

@@ -10,6 +10,7 @@ from typing import Any
 import torch
 from torch import nn
 
+from parasol import torchscript
 from parasol.errors import InputError
 
 Example = tuple[torch.Tensor, ...]
@@ -68,11 +69,10 @@ def _traced_in_both_modes(module: nn.Module, example: Example) -> Any:  # noqa: 
     """Tracing fixes the mode, so there is a trace for each. They share their tensors."""
     twin = _in_mode(module, training=True)
     buffers = [buffer.clone() for buffer in twin.buffers()]
-    trace: Any = torch.jit.trace
     with warnings.catch_warnings(record=True) as raised:
         warnings.simplefilter("always")
-        training = trace(twin, example, check_trace=False, strict=False)
-        evaluating = trace(twin.eval(), example, check_trace=False, strict=False)
+        training = torchscript.trace(twin, example, check_trace=False, strict=False)
+        evaluating = torchscript.trace(twin.eval(), example, check_trace=False, strict=False)
     for warning in raised:
         # PyTorch's own layers raise some, where they check their arguments.
         own = Path(warning.filename).is_relative_to(Path(torch.__file__).parent)
@@ -84,7 +84,7 @@ def _traced_in_both_modes(module: nn.Module, example: Example) -> Any:  # noqa: 
     both = type("BothModes", (nn.Module,), {})()
     both.add_module(TRACED, evaluating)
     both.add_module("traced_in_train_mode", training)
-    scripted: Any = torch.jit.script(both.train())
+    scripted = torchscript.script(both.train())
     names = ", ".join(argument.name for argument in evaluating.forward.schema.arguments[1:])
     scripted.define(
         f"def forward(self, {names}):\n"
@@ -97,7 +97,7 @@ def _traced_in_both_modes(module: nn.Module, example: Example) -> Any:  # noqa: 
 
 def _scripted(module: nn.Module, example: Example | None) -> Any:  # noqa: ANN401
     try:
-        scripted: Any = torch.jit.script(module)
+        scripted = torchscript.script(module)
     except Exception as error:
         cause = f"{type(module).__name__} cannot be scripted ({_cause(error)})"
         if example is None or callable(getattr(type(module), "loss", None)):
@@ -148,19 +148,17 @@ def _check_outputs(module: nn.Module, loaded: nn.Module, example: Example) -> No
 
 def to_torchscript(module: nn.Module, example: Example | None) -> tuple[bytes, bool]:
     """The file's bytes, and whether outputs were compared as well as weights."""
-    with torch.random.fork_rng(devices=[]), warnings.catch_warnings():
-        # PyTorch has deprecated TorchScript, but has no other format that C++ can train.
-        warnings.simplefilter("ignore", DeprecationWarning)
+    with torch.random.fork_rng(devices=[]):
         module = copy.deepcopy(module).cpu()
         example = example or guess_example(module)
         file = io.BytesIO()
         try:
-            torch.jit.save(_scripted(module, example), file)
+            torchscript.save(_scripted(module, example), file)
         except RuntimeError as error:
             raise InputError(
                 f"the model cannot be saved ({_cause(error)}): correct that"
             ) from error
-        loaded = torch.jit.load(io.BytesIO(file.getvalue()))  # type: ignore[no-untyped-call]
+        loaded = torchscript.load(io.BytesIO(file.getvalue()))
         _check_weights(module, loaded)
         if example is not None:
             _check_outputs(module, loaded, example)

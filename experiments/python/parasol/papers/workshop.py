@@ -3,7 +3,6 @@
 import contextlib
 import csv
 import hashlib
-import subprocess
 import sys
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
@@ -11,10 +10,8 @@ from pathlib import Path
 from textwrap import shorten
 
 from parasol.collection import Runs
-from parasol.errors import InputError
-from parasol.launch import call, flags_of
+from parasol.launch import call, flags_of, output_of
 from parasol.loading import load
-from parasol.locations import program
 from parasol.papers.model import Sweep
 
 
@@ -79,13 +76,10 @@ class Workshop:
 
     def _estimate(self, sweep: Sweep) -> dict[str, Cost]:
         out = [f"--out={self.out}"] if self.out else []
-        words = [program(), *self._command(sweep), "--dry-run", "--csv", *out]
-        done = subprocess.run(words, capture_output=True, text=True)
-        if done.returncode != 0:
-            raise InputError(done.stderr.strip().removeprefix("parasol: "))
+        plan = output_of(*self._command(sweep), "--dry-run", "--csv", *out)
         return {
             row["identity"]: Cost(float(row["core_seconds"]), float(row["disk_bytes"]), 1)
-            for row in csv.DictReader(done.stdout.splitlines())
+            for row in csv.DictReader(plan.splitlines())
             if row["state"] in ("pending", "cut", "running")
         }
 

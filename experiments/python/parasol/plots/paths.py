@@ -1,15 +1,14 @@
 """Paths on the contours of a 2-D problem."""
 
 import functools
-import subprocess
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from parasol.collection import Runs
-from parasol.errors import InputError, RunError
-from parasol.locations import program
+from parasol.errors import InputError
+from parasol.launch import output_of
 from parasol.plots.options import Options
 from parasol.plots.style import add_legend, panels, styles_of
 from parasol.runfile import Array, Run
@@ -24,11 +23,8 @@ FARTHEST_DRAWN = 1e6
 @functools.cache
 def _surface(problem: str, region: Region) -> Array:
     """From the program, so that the function is written only once."""
-    words = [program(), "surface", problem, "--region=" + ",".join(str(float(v)) for v in region)]
-    done = subprocess.run(words, capture_output=True, text=True)
-    if done.returncode != 0:
-        raise RunError(done.stderr.strip().removeprefix("parasol: "))
-    return np.loadtxt(done.stdout.splitlines(), delimiter=",")
+    values = output_of("surface", problem, "--region=" + ",".join(str(float(v)) for v in region))
+    return np.loadtxt(values.splitlines(), delimiter=",")
 
 
 def draw_contours(axes: Axes, problem: str, region: Region) -> None:
