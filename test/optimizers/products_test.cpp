@@ -73,7 +73,8 @@ TEST_CASE(
       kernels::multiply(view_of(left), view_of(right), gatherer, vectors);
       RC_ASSERT(gathered.equal(whole));
     }
-    RC_ASSERT(results.size() < 3 || results[1].equal(results[2]));
+    // RC_ASSERT evaluates both sides of ||.
+    if (results.size() == 3) RC_ASSERT(results[1].equal(results[2]));
   });
 }
 
