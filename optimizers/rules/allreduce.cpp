@@ -39,6 +39,10 @@ class AllReduce final : public Peer {
       part = kernels::scaled_sum(part, chunk(peer, peer.gradient(), hop), own);
       samples += own;
     }
+    // A checkpoint may hold the finished chunks undivided.
+    if (const auto sum = peer.store().extract("sum")) {
+      peer.store()["mean"] = sum.mapped().div(samples);
+    }
     if (hop >= peer.workers() - 1) {
       // From this hop on, a chunk holds everyone's share.
       Tensor place = chunk(peer, peer.store()["mean"], hop);
