@@ -8,6 +8,7 @@
 #include "actors/clocks/real_clock.hpp"
 #include "actors/clocks/replayer.hpp"
 #include "actors/clocks/simulator.hpp"
+#include "actors/cluster/durations.hpp"
 #include "actors/logging/collector.hpp"
 #include "actors/nodes/head_clock.hpp"
 #include "actors/runtime/coordinator.hpp"
@@ -205,6 +206,10 @@ class Session {
     if (training_.budget.target && !control_.ending().reason.starts_with(target_reached) &&
         !meets_target(training_, evaluator_.latest())) {
       found.emplace_back("the budget ran out before the target was reached");
+    }
+    if (missed_all_stragglers(launch_.cluster, training_.workers(),
+                              server_.state().progress.time)) {
+      found.emplace_back("no worker straggled in so short a run: lower cluster.straggler-seconds");
     }
     return found;
   }

@@ -29,6 +29,11 @@ double draw_factor(const Cluster& cluster, int worker, std::int64_t step) {
   return 1;
 }
 
+bool straggles(const Cluster& cluster, int worker, std::int64_t period) {
+  return RandomStream(cluster.seed, worker, Purpose::straggler).uniform(period) <
+         cluster.straggler_chance;
+}
+
 /// A worker's speed at some moment, and until when it is sure to last.
 struct Pace {
   double speed = 1;
@@ -43,8 +48,7 @@ Pace pace_at(const Cluster& cluster, int worker, double time) {
     // Rounding can put a period's own end inside it.
     if ((period + 1) * cluster.straggler_seconds <= time) ++period;
     pace.until = (period + 1) * cluster.straggler_seconds;
-    const RandomStream random(cluster.seed, worker, Purpose::straggler);
-    if (random.uniform(static_cast<std::int64_t>(period)) < cluster.straggler_chance) {
+    if (straggles(cluster, worker, static_cast<std::int64_t>(period))) {
       pace.speed /= cluster.straggler_slowdown;
     }
   }
@@ -90,6 +94,18 @@ double stretched(const Cluster& cluster, int worker, double start, double work) 
   }
   throw std::runtime_error(
       "one step spans millions of straggler periods: raise cluster.straggler-seconds");
+}
+
+bool missed_all_stragglers(const Cluster& cluster, int workers, double end) {
+  constexpr double most_draws = 1e6;
+  const double periods = std::ceil(end / cluster.straggler_seconds);
+  if (cluster.straggler_chance == 0 || periods * workers > most_draws) return false;
+  for (std::int64_t period = 0; period < static_cast<std::int64_t>(periods); ++period) {
+    for (int worker = 0; worker < workers; ++worker) {
+      if (straggles(cluster, worker, period)) return false;
+    }
+  }
+  return true;
 }
 
 }  // namespace parasol

@@ -18,4 +18,7 @@ double draw_jitter(const Cluster& cluster, int worker, std::int64_t first_step);
 /// its own speed, the spells in which it straggles, and its pauses.
 double stretched(const Cluster& cluster, int worker, double start, double work);
 
+/// Whether the cluster has stragglers, and yet no worker was one before `end`.
+bool missed_all_stragglers(const Cluster& cluster, int workers, double end);
+
 }  // namespace parasol

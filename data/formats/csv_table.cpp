@@ -279,8 +279,8 @@ class TableReader {
     survey.add(row, column);
     if (survey.word && !may_be_word) {
       throw InputError(
-          "{} holds '{}', which is no number: correct it, or leave the column out with "
-          "--data.features",
+          "{} holds '{}', which is no number: correct it, give each category a column of 0 and 1 "
+          "(pandas.get_dummies), or leave the column out with --data.features",
           place(row.line, column), shown(cell));
     }
   }

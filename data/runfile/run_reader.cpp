@@ -34,6 +34,10 @@ auto RunReader::guarded(const std::string& item, Work work) const {
 
 RunReader::RunReader(std::filesystem::path path) : path_(std::move(path)) {
   std::error_code ignored;
+  if (std::filesystem::is_directory(path_ / "runs", ignored)) {
+    throw InputError("{} is a sweep's folder: give one of the files in {}", path_.string(),
+                     (path_ / "runs").string());
+  }
   if (!std::filesystem::is_regular_file(path_, ignored)) {
     throw InputError("there is no run file {}: check the path", path_.string());
   }

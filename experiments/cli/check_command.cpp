@@ -34,6 +34,13 @@ std::string counted(const Split& split, std::string_view what) {
   return fmt::format("{} {}", split.size(), what);
 }
 
+std::string first_of(const std::vector<std::string>& names) {
+  constexpr std::size_t most = 20;
+  const std::span shown(names.data(), std::min(names.size(), most));
+  return fmt::format("{}{}", fmt::join(shown, ", "),
+                     names.size() > most ? fmt::format(" and {} more", names.size() - most) : "");
+}
+
 void add_shapes(Listing& listing, const Model& model, const Batch& step) {
   const Task& task = model.task();
   const Split& train = task.data.train;
@@ -47,6 +54,7 @@ void add_shapes(Listing& listing, const Model& model, const Batch& step) {
                              (input.encoding == Encoding::pixels ? ", divided by 255" : "") +
                              (input.mean.defined() ? ", standardised" : ""));
   }
+  if (!task.data.feature_names.empty()) listing.add("features", first_of(task.data.feature_names));
   for (std::size_t i = 0; i < batch.targets.size(); ++i) {
     const Array& target = train.targets[i];
     const auto head = std::ranges::find(task.heads, i, &Head::target);
@@ -56,6 +64,7 @@ void add_shapes(Listing& listing, const Model& model, const Batch& step) {
                                         : loss_names()[static_cast<std::size_t>(head->loss)]);
     if (!task.own_loss && head->weight != 1) text += fmt::format(" times {}", head->weight);
     listing.add("target", text);
+    if (!target.words.empty()) listing.add("classes", first_of(target.words));
   }
   if (!task.predicting) return;
   for (const ModelOutput& output : model.predict({.weights = model.initial_weights()}, batch, 0)) {

@@ -105,7 +105,7 @@ int predict_command(const Words& words) {
   const auto outputs =
       predict(trained, data.mapped(),
               options.has("split") ? std::optional(options.text("split")) : std::nullopt);
-  write_predictions(out, outputs, *trained.task);
+  write_predictions(out, outputs, *trained.task, data.mapped());
   for (const auto& [name, tensor] : outputs) {
     fmt::print("{}\n",
                one_line(fmt::format("{}: {} {}", out.string(), name, shape_text(tensor.sizes()))));

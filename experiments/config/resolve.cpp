@@ -25,7 +25,8 @@ void resolve_objective(Resolver& resolver) {
     resolver.refuse(
         {"start", "start-spread", "noise", "noise-tail", "rows-per-step", "heterogeneity"},
         "without a problem");
-    resolver.refuse({"steps"}, "on a model, whose budget is epochs or max-samples");
+    resolver.refuse({"steps"},
+                    "on a model, whose budget is epochs, max-samples, max-commits or max-time");
     if (!resolve_plugin_model(resolver)) resolve_model(resolver);
     return;
   }

@@ -149,6 +149,12 @@ void fit_classes(Head& head, Task& task, const Shape& output, const Shape& targe
                     task.name, classes),
         [&](const Tensor& block) { return block.ge(classes); });
   }
+  if (const Array& labels = data.train.targets[head.target];
+      !labels.words.empty() && classes > std::ssize(labels.words)) {
+    task.warnings.push_back(
+        fmt::format("{} scores {} classes, and {} names only {}: narrow its last layer", task.name,
+                    classes, labels.origin, labels.words.size()));
+  }
   encode(data, head.target, Encoding::integer);
   if (data.is_text()) {
     head.subject = data.kind == Dataset::Kind::bytes ? Head::Subject::bytes : Head::Subject::tokens;

@@ -25,6 +25,14 @@ void check_is_torchscript(const std::filesystem::path& path, std::string_view by
   }
   if (has("/constants.pkl")) return;
   if (has("/data.pkl") || bytes.starts_with("\x80\x02")) {
+    // An attribute of every module, which a state_dict() leaves out.
+    if (bytes.find("_forward_hooks") != std::string::npos) {
+      throw InputError(
+          "{} is a whole module from torch.save, and holds no code: in Python, import its class "
+          "and run "
+          "`parasol.save_model(torch.load({:?}, weights_only=False), \"scripted.pt\")`",
+          name, name);
+    }
     throw InputError(
         "{} is from torch.save, and holds no code: in Python, build the module and run "
         "`module.load_state_dict(torch.load({:?})); parasol.save_model(module, \"scripted.pt\")`",

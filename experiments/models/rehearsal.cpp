@@ -37,9 +37,10 @@ auto attempt(const Task& task, const Call& call, const Examples& batch, Work wor
     for (const auto& [name, tensor] : call.request(batch, false, 0).arguments) {
       given.push_back(describe_tensor(name, tensor));
     }
-    throw InputError("{} fails on {} from {}: {}; correct the model, data.shape or data.input-type",
+    throw InputError("{} fails on {} from {}: {}; correct the model, {} or data.input-type",
                      task.name, fmt::join(given, " and "), task.data.train.inputs.front().origin,
-                     cause.substr(0, cause.find('\n')));
+                     cause.substr(0, cause.find('\n')),
+                     task.data.kind == Dataset::Kind::table ? "data.features" : "data.shape");
   }
 }
 

@@ -10,6 +10,7 @@
 #include "data/datasets/preparation.hpp"
 #include "experiments/models/built_in.hpp"
 #include "experiments/models/by_name.hpp"
+#include "experiments/models/feature_warnings.hpp"
 #include "experiments/models/head_fitting.hpp"
 #include "experiments/models/label_warnings.hpp"
 #include "experiments/models/rehearsal.hpp"
@@ -342,6 +343,7 @@ void fit_file(Task& task, const Settings& settings, const ModelFile& file) {
 Task build_task(const Settings& settings, Dataset data, const ModelFile* file, double most_bytes) {
   Task task{.name = settings.text("model.name"), .data = std::move(data)};
   task.warnings = warn_of_stray_labels(task.data);
+  std::ranges::copy(warn_of_odd_features(task.data, settings), std::back_inserter(task.warnings));
   if (file != nullptr) {
     fit_file(task, settings, *file);
   } else {

@@ -27,7 +27,12 @@ std::string format_of(const fs::path& path) { return lowercase(path.extension().
 Split chosen_split(Dataset& data, const std::string& name,
                    const std::optional<std::string>& split) {
   if (data.undivided) {
-    if (split) throw InputError("--split has no effect, since {} has no splits: remove it", name);
+    if (split) {
+      throw InputError(
+          "--split has no effect, since {} has no splits: remove it. For the run's own data, --out "
+          "FILE.csv says which rows were held out",
+          name);
+    }
     return data.train;
   }
   const std::string chosen = split.value_or("test");
@@ -161,7 +166,29 @@ std::vector<std::string> predicted_classes(const NamedTensor& output, const Task
   return classes;
 }
 
-std::string csv_text(const std::vector<NamedTensor>& outputs, const Task& task) {
+/// For each row, the set that the run put it in, if the run divided this very file.
+std::vector<std::string> sets_of_rows(const Dataset& trained_on, const std::string& data) {
+  std::error_code ignored;
+  if (!trained_on.undivided || trained_on.is_text() ||
+      !fs::equivalent(trained_on.files.front(), data, ignored)) {
+    return {};
+  }
+  std::vector<std::string> sets(static_cast<std::size_t>(trained_on.train.inputs.front().rows()),
+                                "unused");
+  const auto mark = [&](const Split& split, const char* name) {
+    if (split.empty()) return;
+    for (const std::int64_t row : split.rows_of(consecutive(0, split.size()))) {
+      sets[static_cast<std::size_t>(row)] = name;
+    }
+  };
+  mark(trained_on.train, "train");
+  mark(trained_on.validation, "val");
+  mark(trained_on.test, "test");
+  return sets;
+}
+
+std::string csv_text(const std::vector<NamedTensor>& outputs, const Task& task,
+                     const std::string& data) {
   std::vector<std::string> lines(static_cast<std::size_t>(outputs.front().tensor.size(0)) + 1);
   const auto add = [&](std::size_t line, const std::string& cell) {
     lines[line] += lines[line].empty() ? cell : ',' + cell;
@@ -178,6 +205,10 @@ std::string csv_text(const std::vector<NamedTensor>& outputs, const Task& task) 
       const std::span values(output.tensor.const_data_ptr<float>() + row * width, width);
       add(row + 1, fmt::format("{}", fmt::join(values, ",")));
     }
+  }
+  if (const auto sets = sets_of_rows(task.data, data); sets.size() + 1 == lines.size()) {
+    add(0, "split");
+    for (std::size_t row = 0; row < sets.size(); ++row) add(row + 1, sets[row]);
   }
   return fmt::format("{}\n", fmt::join(lines, "\n"));
 }
@@ -234,7 +265,7 @@ void check_prediction_format(const fs::path& path) {
 }
 
 void write_predictions(const fs::path& path, const std::vector<NamedTensor>& outputs,
-                       const Task& task) {
+                       const Task& task, const std::string& data) {
   const std::string format = format_of(path);
   if (format == ".npz") {
     std::map<std::string, std::string> members;
@@ -247,7 +278,7 @@ void write_predictions(const fs::path& path, const std::vector<NamedTensor>& out
                      outputs.size());
   }
   const std::string bytes =
-      format == ".npy" ? npy_bytes(outputs.front().tensor) : csv_text(outputs, task);
+      format == ".npy" ? npy_bytes(outputs.front().tensor) : csv_text(outputs, task, data);
   write_atomically(path, bytes);
 }
 

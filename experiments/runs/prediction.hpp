@@ -18,8 +18,9 @@ std::vector<NamedTensor> predict(const TrainedModel& trained, const std::string&
 /// Throws InputError unless the name ends in .npy, .npz or .csv.
 void check_prediction_format(const std::filesystem::path& path);
 
-/// In the format that the name ends in. Throws InputError if that cannot hold the outputs.
+/// The outputs for `data`, in the format that the name ends in. Throws InputError if that cannot
+/// hold them.
 void write_predictions(const std::filesystem::path& path, const std::vector<NamedTensor>& outputs,
-                       const Task& task);
+                       const Task& task, const std::string& data);
 
 }  // namespace parasol

@@ -114,7 +114,8 @@ Selection select_winner(const Tuning& tuning, const Contest& contest, SweepFolde
   if (best.misses > 0) {
     selection.score = never;
     selection.warnings.push_back(
-        fmt::format("{}: no candidate reached the target in every trial, so the nearest was chosen",
+        fmt::format("{}: no candidate reached the target in every trial, so the fewest misses and "
+                    "then the final value decided",
                     contest.label));
   }
   warn_of_edges(contest, selection);

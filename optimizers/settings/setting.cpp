@@ -53,8 +53,9 @@ std::optional<Value> parse_text(const Setting& setting, std::string_view given) 
   if (setting.choices.empty()) return std::string(given);
   std::string choice = lowercase(trimmed(given));
   if (std::ranges::count(setting.choices, choice) > 0) return choice;
-  throw InputError("unknown {} '{}': did you mean '{}'? Choose from {}", setting.name, given,
-                   nearest_spelling(given, setting.choices), fmt::join(setting.choices, ", "));
+  throw InputError("unknown {} '{}': did you mean '{}'? Choose from {}{}", setting.name, given,
+                   nearest_spelling(given, setting.choices), fmt::join(setting.choices, ", "),
+                   setting.name == "rule.name" ? ", or add the --plugin that has it" : "");
 }
 
 std::optional<Value> try_parse(const Setting& setting, std::string_view given) {

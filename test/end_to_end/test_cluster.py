@@ -10,6 +10,13 @@ def windows_of(run, worker):
     return run.table("windows").query("worker == @worker")
 
 
+def test_a_run_that_met_no_straggler_says_so(train):
+    runs = [train(EXACT, "--cluster stragglers --max-time 0.5 --seed", seed) for seed in range(8)]
+    spared = [run["windows/slowed"].max() < 1e-6 for run in runs]
+    assert ["no worker straggled" in run.stderr for run in runs] == spared
+    assert 0 < sum(spared) < len(runs)
+
+
 def test_synchronous_round_lasts_as_long_as_its_slowest_worker(train):
     flags = "--problem quadratic --rule averaging --window 3 --steps 90 --workers 5"
     run = train(flags, "--cluster.distribution exponential")

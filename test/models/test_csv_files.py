@@ -5,8 +5,9 @@ import csv
 import numpy as np
 import pandas as pd
 import pytest
+from torch import nn
 
-from support.cli import refusal
+from support.cli import parasol, refusal
 
 RANDOM = np.random.default_rng(0)
 FRAME = pd.DataFrame(
@@ -58,6 +59,35 @@ def test_misspelt_class_is_warned_of(train, tmp_path, stray, warning):
     labels = ["cat", "dog"] * 9 + [stray]
     pd.DataFrame({"a": range(19), "class": labels}).to_csv(tmp_path / "pets.csv")
     assert warning in train("--data", tmp_path / "pets.csv").stderr
+
+
+@pytest.mark.parametrize(
+    ("column", "values", "flags", "warning"),
+    [
+        ("n", np.arange(60)[::-1], "", "'n' seems to number the rows"),
+        ("customerId", 7 * np.arange(60) ** 2, "--data.standardize", "seems to number the rows"),
+        ("n", np.arange(60), "--data.features a,n", None),
+        ("age", np.arange(60) // 2, "", None),
+        ("income", 7 * np.arange(60) ** 2, "", "from 0 to 24367"),
+        ("income", 7 * np.arange(60) ** 2, "--data.standardize", None),
+    ],
+)
+def test_misleading_feature_is_warned_of(tmp_path, column, values, flags, warning):
+    frame = pd.DataFrame({"a": np.linspace(0, 1, 60), column: values, "label": ["no", "yes"] * 30})
+    frame.to_csv(tmp_path / "t.csv")
+    done = parasol("check --data", tmp_path / "t.csv", flags)
+    assert warning in done.stderr if warning else done.stderr == ""
+    assert f"features           a, {column}\n" in done.stdout
+    assert "classes            no, yes\n" in done.stdout
+
+
+def test_more_outputs_than_named_classes_are_warned_of(tmp_path, script):
+    FRAME.to_csv(tmp_path / "t.csv")
+    done = parasol(
+        "check --workers 1 --data", tmp_path / "t.csv", "--model", script(nn.Linear(3, 5))
+    )
+    assert "scores 5 classes" in done.stderr
+    assert "names only 3" in done.stderr
 
 
 def test_columns_are_chosen_by_name_and_a_mark_can_be_given(run_on):

@@ -11,13 +11,15 @@ from support.cli import parasol, refusal
 from support.networks import accuracy, blobs
 
 
-@pytest.mark.parametrize("kind", ["pt2", "state dict", "old state dict"])
+@pytest.mark.parametrize("kind", ["pt2", "module", "state dict", "old state dict"])
 def test_other_formats_get_a_command_that_works(tmp_path, monkeypatch, npz, kind):
     monkeypatch.chdir(tmp_path)
     module, data = networks.mlp(6, 4, 3), npz(blobs())
     file = tmp_path / ("model.pt2" if kind == "pt2" else "weights.pt")
     if kind == "pt2":
         torch.export.save(torch.export.export(module, (torch.zeros(2, 6),)), file)
+    elif kind == "module":
+        torch.save(module, file)
     else:
         torch.save(module.state_dict(), file, _use_new_zipfile_serialization=kind == "state dict")
     message = refusal(tmp_path, "run --out run.h5 --model", file, "--data", data)

@@ -71,6 +71,27 @@ def test_table_is_standardised_and_read_by_column_names(train, tmp_path):
     assert right[:20].mean() == run["evals/test_accuracy"][-1] > 0.6
 
 
+def test_predictions_mark_the_rows_that_the_run_held_out(train, tmp_path):
+    arrays, path = blobs(200), tmp_path / "all.csv"
+    frame = pd.DataFrame(arrays["x_train"], columns=list("abcdef")).assign(label=arrays["y_train"])
+    frame.to_csv(path)
+    run = train("--model mlp:7 --data.validation 0.25 --data", path)
+    table = predicted(run, path, suffix=".csv")
+    assert table.split.value_counts().to_dict() == {"train": 120, "val": 40, "test": 40}
+    for name in ("test", "val"):
+        rows = table.split == name
+        logits = torch.tensor(table.loc[rows, ["y_0", "y_1", "y_2"]].to_numpy())
+        loss = f.cross_entropy(logits, torch.tensor(frame.label[rows].to_numpy())).item()
+        assert loss == pytest.approx(run[f"evals/{name}_loss"][-1], rel=1e-5)
+    frame[::-1].to_csv(tmp_path / "other.csv")
+    assert "split" not in predicted(run, tmp_path / "other.csv", suffix=".csv")
+
+
+def test_a_sweeps_folder_is_not_taken_for_a_run(tmp_path):
+    (tmp_path / "sweep/runs").mkdir(parents=True)
+    assert "one of the files in sweep/runs" in refusal(tmp_path, "export sweep --out model.pt")
+
+
 def test_several_outputs_and_an_ensemble(train, tmp_path, npz, script):
     arrays, module = networks.two_head_arrays(), networks.TwoHeads()
     word, numbers = (torch.tensor(arrays[f"x_test.{name}"]) for name in ("word", "numbers"))

@@ -54,7 +54,7 @@ class Preparation:
     features: list[str]
     #: By target, the label that each class number stands for.
     classes: dict[str, list[str]]
-    #: By argument of forward(): the model takes (x - mean) / std.
+    #: By argument of forward(), in float64: the model takes ((x - mean) / std).float().
     mean: dict[str, "Tensor"]
     std: dict[str, "Tensor"]
 
@@ -103,7 +103,8 @@ def load_weights(
     """Copies the final weights and buffers of a run, or of its exported file, into the module.
 
     Those of a built-in model go by order where the names differ. `member` chooses from an ensemble.
-    `moved` may be trained_on and model, as for `parasol export`.
+    `moved` may be trained_on and model, as for `parasol export`. Returns what the run did to its
+    data. Call the module's eval() before you predict.
     """
     from parasol.scripting import TRACED
 
@@ -131,7 +132,10 @@ def load_weights(
 
     mean, std = (_under(whole, key) if notes["wrapped"] else {} for key in ("mean_", "std_"))
     if mean:
+        name = next(iter(mean))
         warnings.warn(
-            "the run standardised its inputs: apply the returned mean and std", stacklevel=2
+            "the run standardised its inputs: with the result r, give the module "
+            f"(({name} - r.mean[{name!r}]) / r.std[{name!r}]).float()",
+            stacklevel=2,
         )
     return Preparation(notes["features"], notes["classes"], mean, std)

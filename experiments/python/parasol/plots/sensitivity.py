@@ -81,6 +81,9 @@ def _draw_lines(lines: Sequence[Line], name: str, label: str, options: Options) 
     remarks = ["mean and range over seeds"] * any(len(point.values) > 1 for point in every)
     if any(point.problem for point in every):
         remarks.append(f"{TIMES} diverged, missed the target or unfinished")
+    if not heights:
+        axes.set_yticks([])
+        remarks.append("no point has a value: try another --measure")
     add_legend(figure, entries, "; ".join(remarks) or None)
     return figure
 

@@ -1,0 +1,67 @@
+#include "experiments/models/feature_warnings.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <unordered_set>
+
+#include <fmt/format.h>
+
+#include "optimizers/settings/spelling.hpp"
+
+namespace parasol {
+namespace {
+
+/// Among fewer rows, whole numbers often differ by chance.
+constexpr std::int64_t least_rows = 50;
+constexpr std::int64_t most_rows_read = 10'000;
+constexpr double large_value = 1000;
+
+bool is_named_as_id(const std::string& name) {
+  const std::string lower = lowercase(name);
+  return lower == "id" || lower.ends_with("_id") || lower.ends_with(" id") ||
+         name.ends_with("Id") || name.ends_with("ID");
+}
+
+/// Whole numbers that all differ, and that either leave few gaps or are named as an identifier.
+bool numbers_the_rows(std::span<const double> column, const std::string& name, std::int64_t rows) {
+  std::unordered_set<double> seen;
+  for (const double value : column) {
+    if (value != std::floor(value) || !seen.insert(value).second) return false;
+  }
+  const auto [low, high] = std::ranges::minmax(column);
+  return is_named_as_id(name) || high - low < 2 * static_cast<double>(rows);
+}
+
+}  // namespace
+
+std::vector<std::string> warn_of_odd_features(const Dataset& data, const Settings& settings) {
+  const Array& input = data.train.inputs.front();
+  if (data.kind != Dataset::Kind::table || input.values.dim() != 2) return {};
+  const std::int64_t rows = std::min(input.rows(), most_rows_read);
+  const Tensor columns = input.values.narrow(0, 0, rows).t().to(at::kDouble).contiguous();
+  const bool were_chosen = settings.has("data.features");
+  bool scale_matters = !settings.has("data.standardize") && !settings.has("data.input-type");
+
+  std::vector<std::string> warnings;
+  const double* next = columns.const_data_ptr<double>();
+  for (const std::string& name : data.feature_names) {
+    const std::span column(next, static_cast<std::size_t>(rows));
+    next += rows;
+    const auto [low, high] = std::ranges::minmax(column);
+    if (!were_chosen && rows >= least_rows && numbers_the_rows(column, name, input.rows())) {
+      warnings.push_back(
+          fmt::format("column '{}' seems to number the rows, and may give the label away: name the "
+                      "columns to train on with --data.features",
+                      name));
+    } else if (scale_matters && std::max(-low, high) >= large_value) {
+      warnings.push_back(
+          fmt::format("column '{}' goes from {:g} to {:g}, and few models train well on that: add "
+                      "--data.standardize",
+                      name, low, high));
+      scale_matters = false;
+    }
+  }
+  return warnings;
+}
+
+}  // namespace parasol
