@@ -51,10 +51,19 @@ class Tiles {
       float* out = block.consumer != nullptr ? block.out : block.out + row * block.out_step;
       const float* starts[most_runs];
       Wanted wanted = plan_fetching(block, row, starts);
+      // A transposed left factor takes a cache line for each term, too many to read again and
+      // again.
+      const bool gathers = left.row_step == 1 && left.column_step > tile_rows &&
+                           rows == tile_rows && block.right.columns > 2 * width;
+      float gathered[block_depth * tile_rows];
+      for (std::int64_t k = 0; gathers && k < left.columns; ++k) {
+        __builtin_memcpy(gathered + k * tile_rows, left.data + row + k * left.column_step,
+                         tile_rows * sizeof(float));
+      }
       for (std::int64_t column = 0; column < block.right.columns; column += width) {
         Tile tile{.panel = block.packed + column * left.columns,
                   .depth = left.columns,
-                  .left_step = left.column_step,
+                  .left_step = gathers ? tile_rows : left.column_step,
                   .out = out + column,
                   .out_step = block.out_step,
                   .rows = rows,
@@ -63,7 +72,8 @@ class Tiles {
                                                   : block.start + row * block.start_step + column,
                   .start_step = block.start_step};
         for (int i = 0; i < tile_rows; ++i) {
-          tile.left[i] = left.data + (row + least(i, rows - 1)) * left.row_step;
+          tile.left[i] =
+              gathers ? gathered + i : left.data + (row + least(i, rows - 1)) * left.row_step;
         }
         run<Unit::vectors>(tile, wanted);
       }
