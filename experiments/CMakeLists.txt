@@ -80,3 +80,6 @@ foreach(source IN LISTS examples)
   target_link_libraries(${name} PRIVATE parasol_experiment)
   add_dependencies(programs ${name})
 endforeach()
+
+# UBSan's check of dynamic types needs c10::DynamicType's type information, which libtorch hides.
+set_source_files_properties(models/script_walks.cpp PROPERTIES COMPILE_OPTIONS -fno-sanitize=vptr)
