@@ -1,7 +1,6 @@
 # Sets PARASOL_WITH_CUDA if there is a CUDA toolkit that fits a libtorch built for CUDA.
 set(PARASOL_CUDA AUTO CACHE STRING "Build for NVIDIA cards: AUTO, ON or OFF")
 
-
 function(parasol_find_cuda obstacle)
   if(NOT TARGET LibTorch::cuda)
     set(${obstacle} "this libtorch is built for the processor alone" PARENT_SCOPE)
@@ -14,8 +13,8 @@ function(parasol_find_cuda obstacle)
     return()
   endif()
   # A toolkit may refuse this C++ compiler, and enable_language() would then end the whole build.
-  execute_process(COMMAND "${CMAKE_CUDA_COMPILER}" -std=c++20 -ccbin "${CMAKE_CXX_COMPILER}" -x cu
-    -E /dev/null -o /dev/null RESULT_VARIABLE failed ERROR_VARIABLE complaint OUTPUT_QUIET)
+  execute_process(COMMAND "${CMAKE_CUDA_COMPILER}" -std=c++20 -ccbin "${CMAKE_CUDA_HOST_COMPILER}"
+    -x cu -E /dev/null -o /dev/null RESULT_VARIABLE failed ERROR_VARIABLE complaint OUTPUT_QUIET)
   if(failed)
     set(${obstacle} "${CMAKE_CUDA_COMPILER} compiles no C++20 here: ${complaint}" PARENT_SCOPE)
     return()
@@ -32,10 +31,12 @@ endfunction()
 
 set(PARASOL_WITH_CUDA FALSE)
 if(PARASOL_CUDA)
+  if(NOT CMAKE_CUDA_HOST_COMPILER)
+    set(CMAKE_CUDA_HOST_COMPILER "${CMAKE_CXX_COMPILER}")
+  endif()
   set(obstacle "")
   parasol_find_cuda(obstacle)
   if(NOT obstacle)
-    set(CMAKE_CUDA_HOST_COMPILER "${CMAKE_CXX_COMPILER}")
     # Machine code and PTX for each, so that any later card runs it too.
     set(CMAKE_CUDA_ARCHITECTURES 80 90)
     enable_language(CUDA)
