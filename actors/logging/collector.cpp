@@ -8,6 +8,7 @@
 
 #include "actors/runtime/owned_actor.hpp"
 #include "actors/runtime/stopwatch.hpp"
+#include "actors/runtime/ticks.hpp"
 
 namespace parasol {
 namespace {
@@ -125,11 +126,11 @@ class Scribe {
 CollectorActor::behavior_type collector_actor(CollectorActor::pointer self,
                                               const std::shared_ptr<Scribe>& scribe) {
   name_this_thread("parasol.collect");
-  self->delayed_send(self, tick, caf::tick_atom::value);
+  tick_after(self, tick);
   return {[scribe](DrainAtom) { scribe->drain(); },
           [scribe, self](caf::tick_atom) {
             scribe->publish_if_due();
-            self->delayed_send(self, tick, caf::tick_atom::value);
+            tick_after(self, tick);
           },
           [scribe](const PublishRequest& request) { scribe->handle(request); }};
 }

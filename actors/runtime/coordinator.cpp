@@ -1,10 +1,12 @@
 #include "actors/runtime/coordinator.hpp"
 
+#include <algorithm>
 #include <chrono>
 #include <optional>
 
 #include "actors/runtime/owned_actor.hpp"
 #include "actors/runtime/stopwatch.hpp"
+#include "actors/runtime/ticks.hpp"
 
 namespace parasol {
 namespace {
@@ -20,14 +22,23 @@ struct Watch {
   Coordinator::Duties duties;
   /// Empty from asking for a checkpoint until it is written.
   std::optional<Stopwatch> since_checkpoint = Stopwatch();
+  Stopwatch since_asking{};
+  /// Training gets at least as long as the last checkpoint took, so slow ones cannot starve it.
+  double checkpoint_cost = 0;
+
+  void saved() {
+    if (!since_checkpoint) checkpoint_cost = since_asking.seconds();
+    since_checkpoint = Stopwatch();
+  }
 
   void look() {
     if (const int signal = duties.pending_signal(); signal != 0) {
       control.end(interrupted_by(signal));
     }
     if (duties.checkpoint_seconds > 0 && since_checkpoint &&
-        since_checkpoint->seconds() >= duties.checkpoint_seconds) {
+        since_checkpoint->seconds() >= std::max(duties.checkpoint_seconds, checkpoint_cost)) {
       since_checkpoint.reset();
+      since_asking = Stopwatch();
       control.request_halt();
     }
     duties.report();
@@ -37,12 +48,12 @@ struct Watch {
 CoordinatorActor::behavior_type coordinator_actor(CoordinatorActor::pointer self,
                                                   const std::shared_ptr<Watch>& watch) {
   name_this_thread("parasol.watch");
-  self->send(self, caf::tick_atom::value);
+  tick_after(self, {});
   return {[self, watch](caf::tick_atom) {
             watch->look();
-            self->delayed_send(self, tick, caf::tick_atom::value);
+            tick_after(self, tick);
           },
-          [watch](SavedAtom) { watch->since_checkpoint = Stopwatch(); }};
+          [watch](SavedAtom) { watch->saved(); }};
 }
 
 }  // namespace

@@ -19,6 +19,7 @@
 #include <fmt/format.h>
 
 #include "actors/runtime/stopwatch.hpp"
+#include "actors/runtime/ticks.hpp"
 #include "optimizers/runtime/exceptions.hpp"
 
 namespace parasol {
@@ -63,7 +64,7 @@ class Switchboard::Links {
 
   caf::behavior attach(caf::io::broker* broker) {
     self = broker;
-    self->send(self, caf::tick_atom::value);
+    tick_after(self, {});
     return {
         [](const Errand& errand) { errand.run(); },
         [this](caf::tick_atom) { watch(); },
@@ -179,7 +180,7 @@ class Switchboard::Links {
         if (link.since_heartbeat > std::min(timeout / 10, 1.0)) write(link, true);
       });
     }
-    self->delayed_send(self, tick, caf::tick_atom::value);
+    tick_after(self, tick);
   }
 
   std::optional<Credentials> credentials_;
@@ -201,8 +202,9 @@ struct Switchboard::Broker {
 
   Broker(std::optional<Credentials> credentials, double timeout, Hooks hooks)
       : links(std::move(credentials), timeout, std::move(hooks)),
+        // Given no argument to pass on, CAF dereferences a null pointer to an empty tuple.
         actor(system.middleman().spawn_broker(
-            [this](caf::io::broker* self) { return links.attach(self); })) {}
+            [](caf::io::broker* self, Links* state) { return state->attach(self); }, &links)) {}
 
   void run(std::function<void()> errand) const { caf::anon_send(actor, Errand{std::move(errand)}); }
 

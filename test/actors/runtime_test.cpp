@@ -3,7 +3,9 @@
 
 #include "actors/logging/journal.hpp"
 #include "actors/runtime/compute_pool.hpp"
+#include "actors/runtime/coordinator.hpp"
 #include "actors/runtime/cores.hpp"
+#include "actors/runtime/stopwatch.hpp"
 #include "test/support/runs.hpp"
 #include "test/support/testing.hpp"
 
@@ -63,6 +65,22 @@ TEST_CASE("The pool runs by rank, then first come first served, and urgent work 
   while (!control.halting()) control.wait(1);
   CHECK(order == "abcd");
   CHECK(control.ending().reason == "a task's own words");
+}
+
+TEST_CASE("After a slow checkpoint, training gets as long before the next") {
+  Control control;
+  ActorSystem system = ActorSystem::on_threads(1);
+  Coordinator coordinator(
+      system, control,
+      {.pending_signal = [] { return 0; }, .report = [] {}, .checkpoint_seconds = 0.001});
+  while (!control.halting()) control.wait(1);
+  std::this_thread::sleep_for(std::chrono::milliseconds(300));
+
+  control.carry_on();
+  const Stopwatch training;
+  coordinator.checkpoint_written();
+  while (!control.halting()) control.wait(1);
+  CHECK(training.seconds() >= 0.3);
 }
 
 TEST_CASE("A full journal holds its writer back and loses no row") {
