@@ -1,5 +1,6 @@
 #include "optimizers/runtime/exceptions.hpp"
 
+#include <mutex>
 #include <new>
 
 #include <c10/util/Exception.h>
@@ -7,10 +8,28 @@
 namespace parasol {
 namespace {
 
-Rewording& rewording() {
-  static Rewording current;
-  return current;
-}
+/// Runs may share a process.
+class SharedRewording {
+ public:
+  static SharedRewording& instance() {
+    static SharedRewording shared;
+    return shared;
+  }
+
+  Rewording get() {
+    const std::scoped_lock lock(mutex_);
+    return current_;
+  }
+
+  void set(Rewording reword) {
+    const std::scoped_lock lock(mutex_);
+    current_ = std::move(reword);
+  }
+
+ private:
+  std::mutex mutex_;
+  Rewording current_;
+};
 
 }  // namespace
 
@@ -28,12 +47,14 @@ std::string describe_current_exception() {
     text = "an exception of unknown type";
   }
   try {
-    if (rewording()) text = rewording()(text);
+    if (const Rewording reword = SharedRewording::instance().get()) text = reword(text);
   } catch (...) {  // NOLINT(bugprone-empty-catch): a full card may not even answer questions.
   }
   return text.empty() ? "an exception without a message" : text;
 }
 
-void set_exception_rewording(Rewording reword) { rewording() = std::move(reword); }
+void set_exception_rewording(Rewording reword) {
+  SharedRewording::instance().set(std::move(reword));
+}
 
 }  // namespace parasol

@@ -10,7 +10,7 @@ std::string describe_current_exception();
 
 using Rewording = std::function<std::string(const std::string&)>;
 
-/// Every description then passes through `reword`. Call it while no other thread does maths.
+/// Every description in this process then passes through `reword`.
 void set_exception_rewording(Rewording reword);
 
 }  // namespace parasol
