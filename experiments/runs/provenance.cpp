@@ -1,6 +1,7 @@
 #include "experiments/runs/provenance.hpp"
 
 #include <sys/utsname.h>
+#include <unistd.h>
 
 #include <fstream>
 #include <iterator>
@@ -16,6 +17,8 @@
 #include "actors/runtime/cores.hpp"
 #include "build_info.hpp"
 #include "data/datasets/dataset.hpp"
+#include "data/datasets/hashing.hpp"
+#include "data/files/mapped_file.hpp"
 #include "data/runfile/run_writer.hpp"
 #include "optimizers/settings/spelling.hpp"
 
@@ -39,10 +42,9 @@ std::string processor() {
 
 /// A commit does not identify a build: there may be local edits, or other compiler options.
 std::string program_hash() {
-  std::ifstream program("/proc/self/exe", std::ios::binary | std::ios::ate);
-  std::vector<std::uint8_t> bytes(program ? static_cast<std::size_t>(program.tellg()) : 0);
-  program.seekg(0).read(reinterpret_cast<char*>(bytes.data()), std::ssize(bytes));
-  return hash_tensors({at::tensor(bytes)});
+  constexpr const char* program = "/proc/self/exe";
+  // A program may be executable without being readable.
+  return hash_bytes(access(program, R_OK) == 0 ? MappedFile(program).bytes() : "");
 }
 
 }  // namespace
