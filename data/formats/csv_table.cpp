@@ -89,8 +89,8 @@ class Columns {
     for (const std::string& name : names_) {
       if (!name.empty() && some.size() < most_names_shown) some.emplace_back(shown(name));
     }
-    return fmt::format("{}{}", fmt::join(some, ", "),
-                       names_.size() > some.size() + 1 ? ", ..." : "");
+    const auto named = std::ssize(names_) - std::ranges::count(names_, std::string());
+    return fmt::format("{}{}", fmt::join(some, ", "), named > std::ssize(some) ? ", ..." : "");
   }
 
  private:
@@ -199,18 +199,31 @@ class TableReader {
                          shown(name));
       }
     }
-    for (std::size_t column = 0; choice_.features.empty() && column < names().size(); ++column) {
+    if (choice_.features.empty()) choose_other_columns(columns);
+    if (features_.empty()) throw InputError("{} has no feature column: add one", source_);
+  }
+
+  void choose_other_columns(const Columns& columns) {
+    std::vector<std::size_t> left_out = labels_;
+    for (const auto& name : choice_.ignored) {
+      left_out.push_back(columns.find(name, "data.ignore"));
+      if (std::ranges::count(labels_, left_out.back()) > 0) {
+        throw InputError(
+            "{} is a label: remove it from data.ignore, or name another in data.labels",
+            shown(name));
+      }
+    }
+    for (std::size_t column = 0; column < names().size(); ++column) {
       const std::string& name = names()[column];
       // pandas writes its row numbers without a name, and reads them back under this one.
       const bool numbers_rows = (column == 0 && name.empty()) || name.starts_with("Unnamed: ");
-      if (numbers_rows || std::ranges::count(labels_, column) > 0) continue;
+      if (numbers_rows || std::ranges::count(left_out, column) > 0) continue;
       if (name.empty()) {
         nameless_.push_back(column);
       } else {
         features_.push_back(columns.find(name, "the features"));
       }
     }
-    if (features_.empty()) throw InputError("{} has no feature column: add one", source_);
   }
 
   template <class Visit>
@@ -280,9 +293,21 @@ class TableReader {
     if (survey.word && !may_be_word) {
       throw InputError(
           "{} holds '{}', which is no number: correct it, give each category a column of 0 and 1 "
-          "(pandas.get_dummies), or leave the column out with --data.features",
-          place(row.line, column), shown(cell));
+          "(pandas.get_dummies), or {}",
+          place(row.line, column), shown(cell), how_to_drop_words(row));
     }
+  }
+
+  /// Names all of the row's features with words, so that one more try is enough.
+  std::string how_to_drop_words(const CsvRow& row) const {
+    Names worded;
+    for (const std::size_t column : features_) {
+      const std::string& cell = row.cells[column];
+      if (cell.empty() || is_missing(cell) || is_numeral(cell)) continue;
+      worded.push_back(names()[column]);
+    }
+    if (worded.empty() || !choice_.features.empty()) return "train without the column";
+    return fmt::format("add to --data.ignore: {}", Columns(worded, source_).listing());
   }
 
   bool labels_are_words() const {

@@ -14,8 +14,9 @@ namespace parasol {
 struct ColumnChoice {
   /// If empty, the one column called label, target, class or y.
   std::vector<std::string> labels{};
-  /// If empty, every other column that has a name.
+  /// If empty, every other column that has a name and is not among `ignored`.
   std::vector<std::string> features{};
+  std::vector<std::string> ignored{};
   /// If empty, what the numbers show.
   std::optional<DecimalMark> decimal{};
   /// Labels may mix numbers and words, and all count as words.

@@ -162,9 +162,11 @@ Dataset read_texts(const SplitFiles& files, const ReadOptions& options, Allowanc
 Dataset read_split_files(const SplitFiles& files, const ReadOptions& options,
                          Allowance& allowance) {
   const std::string suffix = suffix_of(files.front());
-  const bool names_columns = !options.columns.labels.empty() || !options.columns.features.empty();
+  const ColumnChoice& columns = options.columns;
+  const bool names_columns =
+      !columns.labels.empty() || !columns.features.empty() || !columns.ignored.empty();
   Dataset data = suffix == ".csv" || suffix == ".tsv" || (suffix == ".txt" && names_columns)
-                     ? read_tables(files, options.columns)
+                     ? read_tables(files, columns)
                      : read_texts(files, options, allowance);
   std::ranges::copy_if(files, std::back_inserter(data.files), std::not_fn(&fs::path::empty));
   return data;

@@ -40,6 +40,7 @@ std::vector<Setting> reading_settings() {
           .by_default("fashion-mnist"),
       Setting::text("data.labels", "CSV: the label columns; by default label, target, class or y"),
       Setting::text("data.features", "CSV: the feature columns; by default all others"),
+      Setting::text("data.ignore", "CSV: columns to leave out of the default features"),
       Setting::text("data.decimal", "CSV: the decimal mark, if the numbers do not show it")
           .one_of({"point", "comma"}),
       size("data.sequence-length", "text: tokens in an example; by default 64", 1e7),

@@ -49,10 +49,10 @@ std::vector<std::string> warn_of_odd_features(const Dataset& data, const Setting
     next += rows;
     const auto [low, high] = std::ranges::minmax(column);
     if (!were_chosen && rows >= least_rows && numbers_the_rows(column, name, input.rows())) {
-      warnings.push_back(
-          fmt::format("column '{}' seems to number the rows, and may give the label away: name the "
-                      "columns to train on with --data.features",
-                      name));
+      warnings.push_back(fmt::format(
+          "column '{}' seems to number the rows, and may give the label away: add it to "
+          "--data.ignore",
+          name));
     } else if (scale_matters && std::max(-low, high) >= large_value) {
       warnings.push_back(
           fmt::format("column '{}' goes from {:g} to {:g}, and few models train well on that: add "

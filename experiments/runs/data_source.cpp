@@ -45,8 +45,9 @@ void refuse_what_does_not_apply(const Settings& settings, const Dataset& data) {
     }
   };
   if (data.kind != Dataset::Kind::table) {
-    refuse({"data.labels", "data.features", "data.decimal"}, "is no CSV");
+    refuse({"data.labels", "data.features", "data.ignore", "data.decimal"}, "is no CSV");
   }
+  if (settings.has("data.features")) refuse({"data.ignore"}, "is read by data.features alone");
   if (data.is_text()) {
     refuse({"data.encode-labels", "data.input-type"}, "is text");
   } else {
@@ -105,6 +106,7 @@ ReadOptions read_options(const Settings& settings) {
   const auto text = [&](const char* name) { return settings.has(name) ? settings.text(name) : ""; };
   ReadOptions options{.columns = {.labels = split(text("data.labels"), ','),
                                   .features = split(text("data.features"), ','),
+                                  .ignored = split(text("data.ignore"), ','),
                                   .mixed_labels = settings.has("data.encode-labels")},
                       .token_type = text("data.token-type")};
   if (settings.has("data.decimal")) {
@@ -122,10 +124,10 @@ std::shared_ptr<const Dataset> read_data(Settings& settings, Inputs& inputs) {
   const fs::path path = locate_dataset(name);
   ReadOptions options = read_options(settings);
   const ColumnChoice& columns = options.columns;
-  const std::string key =
-      fmt::format("{:?} {} {} {} {} {} {}", absolute_name(path), columns.labels, columns.features,
-                  columns.decimal ? static_cast<int>(*columns.decimal) : -1, columns.mixed_labels,
-                  options.sequence_length, options.token_type);
+  const std::string key = fmt::format(
+      "{:?} {} {} {} {} {} {} {}", absolute_name(path), columns.labels, columns.features,
+      columns.ignored, columns.decimal ? static_cast<int>(*columns.decimal) : -1,
+      columns.mixed_labels, options.sequence_length, options.token_type);
   auto data = inputs.once<Dataset>(key, [&] {
     options.most_bytes = available_memory();
     return read_dataset(path, options);

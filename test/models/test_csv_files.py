@@ -99,6 +99,24 @@ def test_columns_are_chosen_by_name_and_a_mark_can_be_given(run_on):
         assert run["evals/test_loss"][0] == pytest.approx(error, rel=1e-6)
 
 
+def test_ignored_columns_might_as_well_be_absent(run_on):
+    cluttered = FRAME.assign(ID=range(20), notes=["fine", ""] * 10).to_csv(index=False)
+    run_on(cluttered.encode(), "--data.ignore id,notes").assert_same_bits(run_on(CLEAN.encode()))
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        ("--data.ignore wett", "no column 'wett' of data.ignore"),
+        ("--data.ignore label", "label is a label"),
+        ("--data.ignore wet --data.features count", "data.ignore has no effect"),
+    ],
+)
+def test_ignoring_what_cannot_be_is_refused(tmp_path, flags, message):
+    (tmp_path / "table.csv").write_text(CLEAN)
+    assert message in refusal(tmp_path, f"check --data table.csv {flags}")
+
+
 @pytest.mark.parametrize(
     ("text", "message"),
     [
@@ -114,6 +132,7 @@ def test_columns_are_chosen_by_name_and_a_mark_can_be_given(run_on):
         ("a,label\n1,0\n,1", "line 3, column 'a' has no finite value"),
         ("a,label\n1,cat\n2,NA", "line 3, column 'label' has no finite value"),
         ("a,label\nred,0", "holds 'red', which is no number"),
+        ("a,b,c,label\nred,1,tall,0", "add to --data.ignore: a, c"),
         ("a,label\n1,0\n3,total", "holds the word 'total', and line 2 the number 0"),
         ('a,label\n1,"cat\n2,dog', "line 2 opens a quote"),
         ("a,label\n1,cat\na,label\n2,dog", "line 3"),

@@ -25,6 +25,7 @@ LIST_SETTINGS = (
     "data.shape",
     "data.labels",
     "data.features",
+    "data.ignore",
     "model.outputs",
 )
 
