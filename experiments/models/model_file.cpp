@@ -28,15 +28,17 @@ void check_is_torchscript(const std::filesystem::path& path, std::string_view by
     // An attribute of every module, which a state_dict() leaves out.
     if (bytes.find("_forward_hooks") != std::string::npos) {
       throw InputError(
-          "{} is a whole module from torch.save, and holds no code: in Python, import its class "
-          "and run "
+          "{} is a whole module from torch.save, and holds no code: if you trust the file, "
+          "in Python, import its class and run "
           "`parasol.save_model(torch.load({:?}, weights_only=False), \"scripted.pt\")`",
           name, name);
     }
+    // Later versions of PyTorch read the format from before 1.6 only as a full pickle.
+    const bool old = members.empty();
     throw InputError(
-        "{} is from torch.save, and holds no code: in Python, build the module and run "
-        "`module.load_state_dict(torch.load({:?})); parasol.save_model(module, \"scripted.pt\")`",
-        name, name);
+        "{} is from torch.save, and holds no code: {}in Python, build the module and run "
+        "`module.load_state_dict(torch.load({:?}{})); parasol.save_model(module, \"scripted.pt\")`",
+        name, old ? "if you trust the file, " : "", name, old ? ", weights_only=False" : "");
   }
   throw InputError(
       "{} is not a TorchScript file: in Python, write one with "

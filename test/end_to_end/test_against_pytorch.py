@@ -133,7 +133,13 @@ def test_mlp_starts_glorot_uniform_with_zero_biases(train, images):
 )
 def test_muon_matches_torch_with_adamw_for_the_biases(train, images, monkeypatch, options):
     # PyTorch rounds to bfloat16 for the Newton-Schulz steps, and we do not.
+    # Which of these two methods it calls depends on its version.
+    def unrounded(tensor, *places, convert=torch.Tensor.to, **named):
+        rounds = named.get("dtype") == torch.bfloat16
+        return tensor.clone() if rounds else convert(tensor, *places, **named)
+
     monkeypatch.setattr(torch.Tensor, "bfloat16", torch.Tensor.clone)
+    monkeypatch.setattr(torch.Tensor, "to", unrounded)
     data = images(32)
     flags = "--model mlp:20 --workers 1 --epochs 20 --optimizer muon --lr 0.01"
     run = train(flags, as_flags(options), "--data", data.folder)
