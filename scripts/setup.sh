@@ -72,6 +72,12 @@ install_python_packages() {
   cp "$wanted" "$installed"
 }
 
+# Lets the environment's Python import parasol from this checkout.
+link_python_package() {
+  echo "$root/experiments/python" \
+    >"$("$python" -c 'import sysconfig; print(sysconfig.get_path("purelib"))')/parasol.pth" || true
+}
+
 libtorch_folder() {
   if [[ -n ${PARASOL_LIBTORCH:-} ]]; then
     echo "$PARASOL_LIBTORCH"
@@ -108,8 +114,6 @@ build() {
     cmake -S "$root" -B "$root/build" -G Ninja --log-level=WARNING "-DPARASOL_LIBTORCH=$libtorch" \
       "-DPARASOL_PYTHON=$python"
   fi
-  # Lets the environment's Python import parasol from this checkout.
-  echo "$root/experiments/python" \
-    >"$("$python" -c 'import sysconfig; print(sysconfig.get_path("purelib"))')/parasol.pth" || true
+  link_python_package
   cmake --build "$root/build" --target "$1" --parallel "$(parallel_jobs)"
 }

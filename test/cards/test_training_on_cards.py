@@ -36,12 +36,14 @@ def test_real_cards():
     assert done.returncode == 0, done.stdout
 
 
+@pytest.mark.needs_plain_build
 def test_the_check_passes_on_pretend_cards(machine):
     names = ("kernels", "models", "bf16", "replay", "two-cards")
     done = gpu_check(*(f"--only={name}" for name in names))
     assert f"{len(names)} passed, 0 skipped, 0 failed" in done.stdout, done.stdout + done.stderr
 
 
+@pytest.mark.needs_plain_build
 def test_without_a_card_the_check_skips_and_does_not_pass(machine):
     machine.install()
     done = gpu_check("--only=kernels", "--only=speed")

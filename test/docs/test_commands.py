@@ -16,6 +16,9 @@ from support import networks
 from support.cli import PARASOL, ROOT
 from support.manual import PAGES, blocks, shell
 
+# The examples train at full size, which under a sanitizer takes longer than a test may.
+pytestmark = pytest.mark.needs_plain_build
+
 # test_plugins.py follows the tutorial, and test_reproduce.py has the example of a paper.
 ELSEWHERE = {("docs/tutorial.md", None), ("papers/README.md", "python")}
 # Of the lines that match, only the flags are checked.

@@ -131,6 +131,7 @@ def test_real_clock_imposes_speeds_and_pauses_by_waiting(train):
     assert (run.table("commits").query("worker == 2").time >= slow.start + slow.computing).all()
 
 
+@pytest.mark.needs_plain_build
 def test_real_worker_is_slow_also_when_most_of_its_time_is_queueing(train):
     speeds = ",".join(["1"] * 19 + ["0.25"])
     run = train("--clock real --workers 20 --threads 2 --max-commits 2000 --cluster.speeds", speeds)
@@ -153,6 +154,7 @@ def test_work_that_never_happened_is_warned_of(train):
     assert train(EXACT, "--cluster.crash 1@0.05 --max-time 1").stderr == ""
 
 
+@pytest.mark.needs_plain_build
 def test_cluster_from_a_real_run_takes_its_timings(train):
     measured = train("--clock real --workers 3 --threads 2 --window 4 --cluster.speeds 1,1,0.2")
     run = train("--rule easgd --window 2 --batch-size 256 --cluster.from", measured.path)

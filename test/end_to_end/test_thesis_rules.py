@@ -68,6 +68,7 @@ def test_synchronous_rule_gives_the_same_bits_under_both_clocks(train, rule):
     train(flags, "--clock real").assert_same_bits(train(flags), ["weights"])
 
 
+@pytest.mark.needs_plain_build
 def test_forty_real_workers_on_two_threads_take_equal_turns(train):
     run = train("--rule agn --workers 40 --threads 2 --clock real --max-commits 2000")
     commits = run.table("commits")
