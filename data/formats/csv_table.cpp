@@ -24,6 +24,15 @@ const Names usual_labels{"label", "target", "class", "y"};
 
 std::string_view shown(std::string_view cell) { return cell.substr(0, longest_cell_shown); }
 
+std::string listing(const Names& names) {
+  Names some;
+  for (const std::string& name : names) {
+    if (!name.empty() && some.size() < most_names_shown) some.emplace_back(shown(name));
+  }
+  const auto named = std::ssize(names) - std::ranges::count(names, std::string());
+  return fmt::format("{}{}", fmt::join(some, ", "), named > std::ssize(some) ? ", ..." : "");
+}
+
 bool is_numeral(const std::string& cell) {
   return parse_numeral(cell, DecimalMark::point) || parse_numeral(cell, DecimalMark::comma);
 }
@@ -74,7 +83,7 @@ class Columns {
   std::size_t find(const std::string& name, std::string_view setting) const {
     if (name.empty() || !has(name)) {
       throw InputError("{} has no column '{}' of {}: choose from {}", source_, shown(name), setting,
-                       listing());
+                       listing(names_));
     }
     auto places = places_.at(lowercase(name));
     if (places.size() > 1) std::erase_if(places, [&](auto i) { return names_[i] != name; });
@@ -82,15 +91,6 @@ class Columns {
       throw InputError("{} has several columns called '{}': rename one", source_, shown(name));
     }
     return places.front();
-  }
-
-  std::string listing() const {
-    Names some;
-    for (const std::string& name : names_) {
-      if (!name.empty() && some.size() < most_names_shown) some.emplace_back(shown(name));
-    }
-    const auto named = std::ssize(names_) - std::ranges::count(names_, std::string());
-    return fmt::format("{}{}", fmt::join(some, ", "), named > std::ssize(some) ? ", ..." : "");
   }
 
  private:
@@ -188,7 +188,7 @@ class TableReader {
       }
       if (labels.size() != 1) {
         throw InputError("{} does not show which column is the label: add --data.labels, from {}",
-                         source_, columns.listing());
+                         source_, listing(names()));
       }
     }
     for (const auto& name : labels) labels_.push_back(columns.find(name, "data.labels"));
@@ -303,11 +303,10 @@ class TableReader {
     Names worded;
     for (const std::size_t column : features_) {
       const std::string& cell = row.cells[column];
-      if (cell.empty() || is_missing(cell) || is_numeral(cell)) continue;
-      worded.push_back(names()[column]);
+      if (!is_missing(cell) && !is_numeral(cell)) worded.push_back(names()[column]);
     }
     if (worded.empty() || !choice_.features.empty()) return "train without the column";
-    return fmt::format("add to --data.ignore: {}", Columns(worded, source_).listing());
+    return fmt::format("add to --data.ignore: {}", listing(worded));
   }
 
   bool labels_are_words() const {
