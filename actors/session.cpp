@@ -98,8 +98,7 @@ class Session {
     writer->set_attributes(launch_.attributes);
     writer->set_attributes({{"run_id", launch_.run_id},
                             {"status", name_of(Status::running)},
-                            {"reason", std::string()},
-                            {"warnings", std::string()}});
+                            {"reason", std::string()}});
     return writer;
   }
 
@@ -223,7 +222,11 @@ class Session {
     }
     attributes["status"] = name_of(ending.status);
     attributes["reason"] = ending.reason;
-    attributes["warnings"] = fmt::format("{}", fmt::join(warnings, "\n"));
+    auto all_warnings = warnings;
+    const auto early = launch_.attributes.find("warnings");
+    if (early != launch_.attributes.end() && early->second != Attribute(""))
+      all_warnings.insert(all_warnings.begin(), std::get<std::string>(early->second));
+    attributes["warnings"] = fmt::format("{}", fmt::join(all_warnings, "\n"));
     collector_.publish(std::move(attributes), server_.is_whole() ? server_.model() : ModelState());
     if (ending.status == Status::diverged ||
         (ending.status == Status::finished && !launch_.keep_checkpoint)) {

@@ -7,7 +7,7 @@ add_custom_target(parasol_build_info
   VERBATIM)
 
 file(GLOB sources CONFIGURE_DEPENDS
-  config/*.cpp models/*.cpp nodes/*.cpp plugins/*.cpp runs/*.cpp sweeps/*.cpp)
+  config/*.cpp migration/*.cpp models/*.cpp nodes/*.cpp plugins/*.cpp runs/*.cpp sweeps/*.cpp)
 add_library(parasol_experiments STATIC ${sources})
 add_dependencies(parasol_experiments parasol_build_info)
 target_include_directories(parasol_experiments PRIVATE "${generated}")

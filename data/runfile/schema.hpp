@@ -8,7 +8,7 @@
 
 namespace parasol {
 
-inline constexpr std::int64_t run_file_format = 1;
+inline constexpr std::int64_t run_file_format = 2;
 
 struct Column {
   enum class Type : std::uint8_t { int8, int32, uint32, int64, float64 };

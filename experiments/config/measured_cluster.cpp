@@ -16,6 +16,7 @@
 #include "optimizers/input_error.hpp"
 #include "optimizers/registry.hpp"
 #include "optimizers/settings/spelling.hpp"
+#include "experiments/migration/stored_config.hpp"
 
 namespace parasol {
 namespace {
@@ -80,7 +81,7 @@ MeasuredCluster from_run(const RunReader& run, std::int64_t batch_size) {
   if (!run.has("windows")) {
     throw InputError("{} is a replay, which measures nothing: use the original run", path);
   }
-  const Settings original = resolve(parse_toml(run.text("config"), path));
+  const Settings original = resolve(stored_config(run));
   const auto commits = run.columns("commits", {"steps", "samples"});
   const auto windows = run.columns("windows", {"worker", "computing", "slowed"});
   const int gradients = registered_rules().at(original.text("rule.name")).gradients_per_step;

@@ -7,25 +7,12 @@
 #include "experiments/runs/provenance.hpp"
 
 namespace parasol {
-namespace {
-
-void drop_defaults(Settings& settings, const std::vector<Setting>& declared) {
-  for (const Setting& setting : declared) {
-    const auto found = settings.values().find(setting.name);
-    if (found != settings.values().end() && found->second == setting.fallback) {
-      settings.erase(setting.name);
-    }
-  }
-}
-
-}  // namespace
-
 bool is_operational(std::string_view name) {
   return name == "threads" || name == "quiet" || name == "checkpoint-every" ||
          name == "keep-checkpoint" || is_about_contact(name);
 }
 
-std::string identity_of(const Experiment& experiment) {
+Settings deciding_settings(const Experiment& experiment) {
   Settings deciding;
   for (const auto& [name, value] : experiment.settings.values()) {
     // A file counts by its contents, wherever it lies. A plug-in counts in the hash of the rule or
@@ -42,15 +29,16 @@ std::string identity_of(const Experiment& experiment) {
     deciding.erase("server-device");
     deciding.erase("deterministic");
   }
-  // So that a later version's new setting leaves finished sweeps finished.
-  for (const SettingGroup& group : setting_groups()) drop_defaults(deciding, group.settings);
-  drop_defaults(deciding, within("rule", experiment.training.rule_info.settings));
-  const OptimizerInfo& optimizer = local_optimizer(experiment.settings.text("optimizer.name"));
-  drop_defaults(deciding, within("optimizer", optimizer.settings));
-
+  // Under the real clock they decide the staleness, and how much fits into the time.
+  if (experiment.settings.text("clock") == "real")
+    deciding.set("threads", experiment.settings.integer("threads"));
   for (const auto& [name, hash] : experiment.hashes)
     deciding.set(name, std::get<std::string>(hash));
-  return hash_text(to_toml(deciding));
+  return deciding;
+}
+
+std::string identity_of(const Experiment& experiment) {
+  return hash_text(to_toml(deciding_settings(experiment)));
 }
 
 }  // namespace parasol

@@ -18,6 +18,8 @@
 #include "experiments/runs/provenance.hpp"
 #include "experiments/runs/trained_model.hpp"
 #include "optimizers/input_error.hpp"
+#include "experiments/runs/run_facts.hpp"
+#include "experiments/migration/stored_config.hpp"
 
 namespace parasol {
 namespace {
@@ -66,8 +68,9 @@ PreparedRun prepare(Experiment experiment, const fs::path& out) {
   launch.attributes = provenance();
   launch.attributes.insert(experiment.hashes.begin(), experiment.hashes.end());
   if (const auto cards = cards_of(experiment); !cards.empty()) launch.attributes["cards"] = cards;
-  launch.attributes["identity"] = identity_of(experiment);
   launch.attributes["config"] = to_toml(stored);
+  launch.attributes.merge(run_facts(experiment));
+  launch.attributes["warnings"] = fmt::format("{}", fmt::join(experiment.warnings, "\n"));
   launch.real_clock = stored.text("clock") == "real";
   launch.cluster = experiment.cluster;
   launch.threads = static_cast<int>(stored.integer("threads"));
@@ -88,7 +91,7 @@ PreparedRun locked(PreparedRun run, const RunOutput& output) {
 /// The run's own settings with `changes` on top.
 Settings changed_settings(const RunReader& run, const Given& changes,
                           const std::vector<std::string>& allowed) {
-  Given given = parse_toml(run.text("config"), run.path().string());
+  Given given = stored_config(run);
   if (available_cores() < run.number("cores") &&
       parse_integer(given["threads"]) > available_cores()) {
     given.erase("threads");
@@ -267,7 +270,7 @@ std::variant<PreparedRun, AlreadyEnded> prepare_resume(const fs::path& run, cons
   check_same_inputs(file, experiment);
   if (raised) check_rate_lasts(experiment.training);
   if (!across_nodes(experiment.settings) &&
-      parse_toml(file.text("config"), run.string()).contains("nodes")) {
+      stored_config(file).contains("nodes")) {
     experiment.warnings.emplace_back(
         "the run had other nodes, and goes on in this process alone: --listen and --nodes bring "
         "them back");

@@ -10,6 +10,7 @@
 #include "experiments/models/task.hpp"
 #include "experiments/runs/model_source.hpp"
 #include "optimizers/input_error.hpp"
+#include "experiments/migration/stored_config.hpp"
 
 namespace parasol {
 namespace {
@@ -20,7 +21,7 @@ Tensor read_vector(const RunReader& run, const std::string& name, at::ScalarType
 
 Settings model_settings(const RunReader& run, const Given& moved) {
   Given given = moved;
-  given.merge(parse_toml(run.text("config"), run.path().string()));
+  given.merge(stored_config(run));
   const auto declared = model_group().settings;
   std::erase_if(given, [&](const auto& entry) {
     return std::ranges::count(declared, entry.first, &Setting::name) == 0;
@@ -34,7 +35,7 @@ Settings model_settings(const RunReader& run, const Given& moved) {
 
 FinalState read_final_state(const RunReader& run) {
   const std::string path = run.path().string();
-  if (parse_toml(run.text("config"), path).contains("problem")) {
+  if (stored_config(run).contains("problem")) {
     throw InputError("{} solved an analytic problem, and has no model: give another run", path);
   }
   if (const std::string status = run.text("status");

@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from parasol.errors import InputError, unknown
 from parasol.settings import OPERATIONAL, Settings, flatten
 
-FORMAT = 1
+FORMAT = 2
 TABLES = ("evals", "commits", "steps", "windows", "workers", "trajectory", "trajectory/workers")
 
 Array = NDArray[Any]

@@ -1,0 +1,7 @@
+#include "experiments/migration/format_1.hpp"
+
+namespace parasol::format_1 {
+
+void migrate_data(const RunReader& /*run*/, Given& /*config*/) {}
+
+}  // namespace parasol::format_1

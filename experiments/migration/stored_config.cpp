@@ -1,0 +1,18 @@
+#include "experiments/migration/stored_config.hpp"
+
+#include "experiments/config/toml_settings.hpp"
+#include "experiments/migration/format_1.hpp"
+
+namespace parasol {
+
+Given stored_config(const RunReader& run) {
+  Given config = parse_toml(run.text("config"), run.path().string());
+  if (run.number("format_version") == 1) {
+    format_1::migrate_training(config);
+    format_1::migrate_data(run, config);
+    format_1::migrate_model(run, config);
+  }
+  return config;
+}
+
+}  // namespace parasol
