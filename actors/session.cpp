@@ -227,7 +227,7 @@ class Session {
     if (early != launch_.attributes.end() && early->second != Attribute(""))
       all_warnings.insert(all_warnings.begin(), std::get<std::string>(early->second));
     attributes["warnings"] = fmt::format("{}", fmt::join(all_warnings, "\n"));
-    collector_.publish(std::move(attributes), server_.is_whole() ? server_.model() : ModelState());
+    collector_.publish(std::move(attributes), server_.is_whole() ? exported(training_, server_.model()) : ModelState());
     if (ending.status == Status::diverged ||
         (ending.status == Status::finished && !launch_.keep_checkpoint)) {
       remove_checkpoint(launch_.out);

@@ -5,6 +5,7 @@
 #include <stdexcept>
 #include <string>
 #include <vector>
+#include <optional>
 
 #include "optimizers/tensor.hpp"
 
@@ -29,6 +30,8 @@ struct Score {
   double accuracy = std::numeric_limits<double>::quiet_NaN();
   /// If defined, it holds both on a card, and the host reads it when the window is over.
   Tensor on_card{};
+  /// The labels that the loss is a mean over, if those are not simply the batch's rows.
+  std::optional<double> labels{};
 
   /// From the loss and the accuracy in one float64 tensor, without waiting for a card.
   static Score of(const Tensor& both);
@@ -39,8 +42,12 @@ std::vector<Score> read_scores(const std::vector<Tensor>& on_card);
 
 /// A column that an objective or a rule adds to the run file.
 struct Metric {
+  enum class Better : std::uint8_t { unknown, lower, higher };
+
   std::string name;
   std::string description;
+  /// For the target metric, ObjectiveInfo::higher_is_better says it too.
+  Better better = Better::unknown;
 };
 
 struct ObjectiveInfo {
@@ -54,6 +61,14 @@ struct ObjectiveInfo {
   bool higher_is_better = false;
   /// Of the tensors that lie one after another in the flat weights. Empty for one vector.
   std::vector<std::vector<std::int64_t>> shapes{};
+  /// Places in `shapes` of the tensors that a batch may leave out of the loss. As in PyTorch, an
+  /// optimizer skips such a tensor when it has no gradient, which here is one of all zeros.
+  std::vector<std::size_t> maybe_unused{};
+  /// The work of evaluating one set of weights, in forward passes of one example; 0 if unknown.
+  double evaluation_passes = 0;
+  /// About how many multiply-adds such a pass takes; 0 if unknown. It must not be a measured time,
+  /// since it decides when a run is evaluated.
+  double operations_per_pass = 0;
 };
 
 /// All that is evaluated and exported.
@@ -62,6 +77,8 @@ struct ModelState {
   Tensor buffers{};
   /// If not empty, the weights of an ensemble's members, whose predictions are averaged.
   std::vector<Tensor> members{};
+  /// If not empty, each member's own buffers.
+  std::vector<Tensor> member_buffers{};
 };
 
 /// A model with its data, or an analytic problem. It holds no weights, and is called from many
@@ -89,6 +106,9 @@ class Objective {
                                    kernels::Consumer& /*consumer*/) const {
     throw std::logic_error("this objective gives whole gradients only");
   }
+  /// The model with buffers that fit its weights. The hosts evaluate and export only its result.
+  virtual ModelState calibrated(ModelState model) const { return model; }
+
   virtual std::vector<double> evaluate(const Tensor& weights) const = 0;
   /// What the hosts call. An objective with buffers or predictions overrides it.
   virtual std::vector<double> evaluate_model(const ModelState& model) const {

@@ -11,19 +11,36 @@ namespace {
 /// Each waiting snapshot pins a version of the centre in memory.
 constexpr std::int64_t most_waiting = 4;
 
-std::vector<double> evaluate_on_device(const Training& training, ModelState model) {
+/// Returns what `use` makes of the calibrated model, on the device that evaluates.
+template <class Use>
+auto with_calibrated(const Training& training, ModelState model, Use use) {
   const c10::Device device = training.devices.of_evaluation();
   const OwnStream stream(device);
   const auto take = [&](Tensor& tensor) { stream.borrow(tensor = moved_to(tensor, device)); };
   take(model.weights);
   take(model.buffers);
   for (Tensor& member : model.members) take(member);
-  auto metrics = training.objective->evaluate_model(model);
+  auto result = use(training.objective->calibrated(std::move(model)));
   stream.finish();
-  return metrics;
+  return result;
 }
 
 }  // namespace
+
+std::vector<double> evaluate_on_device(const Training& training, ModelState model) {
+  return with_calibrated(training, std::move(model), [&](const ModelState& calibrated) {
+    return training.objective->evaluate_model(calibrated);
+  });
+}
+
+ModelState exported(const Training& training, ModelState model) {
+  if (!model.buffers.defined()) return model;
+  return with_calibrated(training, model, [&](const ModelState& calibrated) {
+    model.buffers = on_host(calibrated.buffers);
+    for (const Tensor& own : calibrated.member_buffers) model.member_buffers.push_back(on_host(own));
+    return model;
+  });
+}
 
 bool meets_target(const Training& training, const std::vector<double>& metrics) {
   if (!training.budget.target || metrics.empty()) return false;

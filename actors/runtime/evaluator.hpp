@@ -51,6 +51,11 @@ class Evaluator {
   std::vector<double> latest_;
 };
 
+/// The objective's metrics.
+std::vector<double> evaluate_on_device(const Training& training, ModelState model);
+/// With the buffers that an evaluation would use.
+ModelState exported(const Training& training, ModelState model);
+
 /// How the reason begins when a run ends at its target.
 inline constexpr std::string_view target_reached = "reached the target";
 
