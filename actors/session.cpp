@@ -41,6 +41,26 @@ std::vector<ServerState> shard_states(const Training& training, Launch& launch) 
   return states;
 }
 
+/// What is wrong with the loss, if these final metrics are those of a run that diverged.
+std::optional<std::string> final_divergence(const Training& training,
+                                            const std::vector<double>& metrics) {
+  if (!std::ranges::all_of(metrics, [](double metric) { return std::isfinite(metric); }))
+    return "is not finite";
+  const Objective& objective = *training.objective;
+  const auto& declared = objective.info().metrics;
+  const auto loss = std::ranges::find_if(declared, [](const Metric& metric) {
+    return metric.name == "loss" || metric.name == "test_loss";
+  });
+  constexpr double explosion = 1e4;
+  const auto place = static_cast<std::size_t>(loss - declared.begin());
+  if (place >= metrics.size() || metrics[place] <= explosion) return std::nullopt;
+  const double first = evaluate_on_device(
+      training,
+      {.weights = objective.initial_weights(), .buffers = objective.initial_buffers()})[place];
+  if (!(metrics[place] > explosion * std::abs(first))) return std::nullopt;
+  return fmt::format("has exploded from {:.3g} to {:.3g}", first, metrics[place]);
+}
+
 class Session {
  public:
   Session(const Training& training, Launch launch)
@@ -191,11 +211,11 @@ class Session {
     if (status() == Status::finished) clock_->finish();
     evaluator_.drain();
     // Only the final evaluation decides this, or how often one evaluates would change a result.
-    const auto finite = [](double metric) { return std::isfinite(metric); };
-    if (status() == Status::finished && !std::ranges::all_of(evaluator_.latest(), finite)) {
+    if (status() != Status::finished) return;
+    if (const auto how = final_divergence(training_, evaluator_.latest())) {
       control_.end({.status = Status::diverged,
-                    .reason = fmt::format("the loss of the final centre, version {}, is not finite",
-                                          server_.state().progress.version)});
+                    .reason = fmt::format("the loss of the final centre, version {}, {}",
+                                          server_.state().progress.version, *how)});
     }
   }
 
@@ -215,6 +235,9 @@ class Session {
 
   void close_run_file(const std::vector<std::string>& warnings) {
     server_.record_workers(*clock_);
+    ModelState model = server_.is_whole() ? server_.model() : ModelState();
+    // A model that fails on the data must not keep the file from being closed.
+    attempt([&] { model = exported(training_, model); });
     const Ending ending = control_.ending();
     Attributes attributes = clock_->measurements();
     if (const auto peaks = training_.devices.peak_bytes(); !peaks.empty()) {
@@ -227,7 +250,7 @@ class Session {
     if (early != launch_.attributes.end() && early->second != Attribute(""))
       all_warnings.insert(all_warnings.begin(), std::get<std::string>(early->second));
     attributes["warnings"] = fmt::format("{}", fmt::join(all_warnings, "\n"));
-    collector_.publish(std::move(attributes), server_.is_whole() ? exported(training_, server_.model()) : ModelState());
+    collector_.publish(std::move(attributes), std::move(model));
     if (ending.status == Status::diverged ||
         (ending.status == Status::finished && !launch_.keep_checkpoint)) {
       remove_checkpoint(launch_.out);

@@ -5,6 +5,7 @@
 #include <memory>
 #include <optional>
 
+#include "actors/machines/evaluation_schedule.hpp"
 #include "data/datasets/batch_plan.hpp"
 #include "optimizers/compression/compressor.hpp"
 #include "optimizers/devices/device_map.hpp"
@@ -41,8 +42,16 @@ struct Training {
   std::shared_ptr<const Compressor> compressor;
   /// Whether what compression drops is added to the worker's next commit.
   bool error_feedback = true;
+  /// Whether each window begins with fresh moments.
+  bool reset_optimizer = false;
+  /// Added to the gradients of a rule that has formulas of its own, times the weights.
+  double weight_decay = 0;
   Schedule schedule;
+  /// Whether each worker follows the schedule as if all live ones kept its pace.
+  bool equal_pace = true;
   BatchPlan batches;
+  /// The mean over the workers of BatchPlan::mean_batch.
+  double mean_batch = 1;
   std::int64_t window = 1;
   /// The shards that the centre is cut into.
   int servers = 1;
@@ -50,9 +59,17 @@ struct Training {
   bool takeover = false;
   DeviceMap devices;
   Budget budget;
+  /// The place among the objective's metrics of the one that a target is compared with.
+  std::size_t target_metric = 0;
+  /// Whether the budget's samples stand for epochs or steps, counted over all workers.
+  bool length_is_shared = false;
   /// Between evaluations; 0 turns that kind off.
   std::int64_t eval_samples = 0;
   double eval_seconds = 0;
+  /// Instead of those two.
+  std::optional<EvaluationSchedule> eval_schedule;
+  /// The value whose first reaching is searched for between that schedule's evaluations.
+  std::optional<double> eval_target;
   std::int64_t log_every = 1;
 
   /// Starts the cards, if there are any. Call it before the actors exist, and never fork
@@ -65,6 +82,10 @@ struct Training {
   }
 
   int workers() const { return batches.workers; }
+  bool evaluates_curve() const { return eval_schedule || eval_samples > 0 || eval_seconds > 0; }
+  Footprint footprint() const {
+    return peer ? peer->footprint(workers()) : rule->footprint(workers());
+  }
   bool analytic() const { return objective->info().examples == 0; }
   double model_bytes() const {
     return static_cast<double>(objective->info().parameters) * (analytic() ? 8 : 4);

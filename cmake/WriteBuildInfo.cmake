@@ -9,45 +9,15 @@ if(EXISTS "${SOURCE_DIR}/.git")
   endif()
 endif()
 
-# A rule's code is its file, the default hooks, and the headers that it takes from rules/. Comment
-# lines and indentation are left out, so that rewording one does not redo a sweep.
-function(hash_rule source result)
-  set(files "${SOURCE_DIR}/optimizers/rule.cpp" "${source}")
-  set(seen "")
-  set(code "")
-  while(files)
-    list(POP_FRONT files file)
-    list(APPEND seen "${file}")
-    file(READ "${file}" text)
-    string(REGEX REPLACE "\n[ \t]*//[^\n]*" "" text "\n${text}")
-    string(REGEX REPLACE "[ \t\r\n]+" " " text "${text}")
-    string(APPEND code "${text}")
-    string(REGEX MATCHALL "#include \"[^\"]+\"" includes "${text}")
-    foreach(line IN LISTS includes)
-      string(REGEX REPLACE "#include \"(optimizers/rules/)?([^\"]+)\"" "\\2" name "${line}")
-      set(header "${SOURCE_DIR}/optimizers/rules/${name}")
-      list(FIND seen "${header}" place)
-      if(EXISTS "${header}" AND place EQUAL -1)
-        list(APPEND files "${header}")
-      endif()
-    endforeach()
-  endwhile()
-  string(SHA256 hash "${code}")
-  string(SUBSTRING "${hash}" 0 16 hash)
-  set(${result} "${hash}" PARENT_SCOPE)
-endfunction()
-
-set(rule_hashes "")
-file(GLOB rules RELATIVE "${SOURCE_DIR}" "${SOURCE_DIR}/optimizers/rules/*.cpp")
-foreach(rule IN LISTS rules)
-  hash_rule("${SOURCE_DIR}/${rule}" hash)
-  string(APPEND rule_hashes "{\"${SOURCE_DIR}/${rule}\", \"${hash}\"}, ")
-endforeach()
+include("${CMAKE_CURRENT_LIST_DIR}/HashCode.cmake")
+list(TRANSFORM code_hashes REPLACE "^optimizers/rules/" "${SOURCE_DIR}/optimizers/rules/")
+list(TRANSFORM code_hashes REPLACE "^(.*)=(.*)$" "{\"\\1\", \"\\2\"}")
+list(JOIN code_hashes ", " code_hashes)
 
 file(CONFIGURE OUTPUT "${OUTPUT}" CONTENT [[
 #pragma once
 #define PARASOL_VERSION "@VERSION@"
 #define PARASOL_GIT_COMMIT "@commit@"
 #define PARASOL_COMPILER "@COMPILER@"
-#define PARASOL_RULE_HASHES @rule_hashes@
+#define PARASOL_CODE_HASHES @code_hashes@
 ]] @ONLY)

@@ -31,8 +31,11 @@ class PeerHost {
   virtual const Tensor& replica() const = 0;
   /// `weights` must not be changed afterwards. This is allowed while a gradient is computed.
   virtual void set_replica(Tensor weights) = 0;
-  /// One step of the run's optimizer on the replica. `samples` moves the schedule on: give what
-  /// all peers together process per such step.
+  /// One step of the run's optimizer on the replica, with the gradient in hand or one made from it.
+  /// The schedule follows the samples of all peers, as far as letters have brought news of them.
+  virtual void optimizer_step(const Tensor& gradient) = 0;
+  /// For peers that step together, and need the same rate: `samples` is what all of them process
+  /// in this step.
   virtual void optimizer_step(const Tensor& gradient, std::int64_t samples) = 0;
   /// The scheduled learning rate of the next optimizer_step().
   virtual double lr() const = 0;
@@ -43,6 +46,8 @@ class PeerHost {
   virtual const Tensor& gradient() const = 0;
   /// The size of that gradient's batch, or 0.
   virtual std::int64_t samples() const = 0;
+  /// As Commit::labels, for that batch.
+  virtual double labels() const = 0;
   /// Logs the step as a commit, and begins the next gradient at the replica as it is then.
   virtual void end_step() = 0;
 
@@ -68,6 +73,8 @@ class Peer {
     return true;
   }
   virtual void on_letter(PeerHost& peer, int from, const Letter& letter) const = 0;
+  /// Only `per_worker` counts. It includes letters under way.
+  virtual Footprint footprint(int /*workers*/) const { return {.per_worker = 2}; }
 };
 
 /// The rule that a peer's jobs run: it commits the gradient at the weights that it is handed.

@@ -22,6 +22,18 @@ enum class Exchange : std::uint8_t { commit_then_pull, pull_then_commit };
 /// Where a rule steps with the run's optimizer. Under `none` it has formulas of its own.
 enum class OptimizerUse : std::uint8_t { on_worker, on_server, none };
 
+/// What a rule runs with unless told otherwise, where its source needs that.
+struct RuleDefaults {
+  /// As many steps as a pass over a part of the mean size takes.
+  static constexpr std::int64_t local_epoch = 0;
+
+  /// Empty for the general default.
+  std::string optimizer{};
+  std::int64_t window = 1;
+  /// Fresh moments for each window.
+  bool reset = false;
+};
+
 /// All that the hosts, `parasol rules` and the tests know about a rule.
 struct RuleInfo {
   std::string name;
@@ -41,6 +53,7 @@ struct RuleInfo {
   /// The simulator times a step before it runs, so it must know this in advance.
   int gradients_per_step = 1;
   OptimizerUse optimizer_use = OptimizerUse::on_worker;
+  RuleDefaults defaults{};
   /// If the server's half cannot work on a slice of the weights, the reason.
   std::string needs_whole_vector{};
   /// Set if a rule that steps on its workers can commit gradients instead, which it then does under

@@ -40,6 +40,10 @@ void BarrierRule::on_finish(ServerHost& server) const {
   if (!round.empty()) on_round(server, round);
 }
 
+Footprint BarrierRule::footprint(int workers) const {
+  return {.held_commits = static_cast<double>(workers)};
+}
+
 bool BarrierRule::may_read(const ServerHost& server, int worker) const {
   return !server.holds_commit_of(worker);
 }

@@ -37,6 +37,20 @@ struct Commit : Payload {
   std::int64_t samples = 0;
   /// Updates by others since the last pull before these steps.
   std::int64_t staleness = 0;
+  /// What the losses of those samples were means over. It differs from `samples` where an example
+  /// has several labels, or some are padding.
+  double labels = 0;
+  /// The size of the part of the data that they came from; 1 for an analytic problem.
+  std::int64_t examples = 0;
+};
+
+/// What a rule keeps at most, in copies of the weights, for the estimate of a run's memory.
+struct Footprint {
+  double per_worker = 0;
+  double on_server = 0;
+  double held_commits = 0;
+  /// The sets of weights that an evaluation takes.
+  int members = 1;
 };
 
 /// What the worker's half may use.
@@ -83,6 +97,8 @@ class ServerHost {
   /// Present, and not retired.
   virtual bool is_live(int worker) const = 0;
   virtual int live_workers() const = 0;
+  /// The size of the worker's part of the data; 1 for an analytic problem.
+  virtual std::int64_t examples_of(int worker) const = 0;
   /// Not counting the one being handled by on_commit().
   virtual std::int64_t commits_of(int worker) const = 0;
   /// The staleness that the worker's window has reached so far; 0 if it is not at work on one.
@@ -104,7 +120,10 @@ class ServerHost {
   /// One update that a kernel has made. The host then need not measure the commit again.
   virtual void apply(const kernels::CentreUpdate& update) { set_centre(update.next); }
   /// One update by the run's optimizer, with the server's own moments.
-  virtual void optimizer_step(const Tensor& gradient) = 0;
+  void optimizer_step(const Tensor& gradient) { damped_step(gradient, 1); }
+  /// The same at `factor` times the scheduled rate. Scaling the gradient is no substitute, since an
+  /// adaptive optimizer undoes that.
+  virtual void damped_step(const Tensor& gradient, double factor) = 0;
 
   /// Not counting the one being handled by on_commit().
   virtual std::int64_t held_commits() const = 0;
@@ -144,6 +163,10 @@ class Rule {
   virtual Tensor read(const ServerHost& server, int /*worker*/) const { return server.centre(); }
   /// The weights of an ensemble, whose predictions are evaluated instead of the centre's.
   virtual std::vector<Tensor> members(const ServerHost& /*server*/) const { return {}; }
+
+  /// Whether every live worker takes one window in each round.
+  virtual bool synchronous() const { return false; }
+  virtual Footprint footprint(int /*workers*/) const { return {}; }
 };
 
 /// A synchronous rule: holds commits, and their workers' pulls, until every live worker has sent.
@@ -153,6 +176,8 @@ class BarrierRule : public Rule {
   void on_change(ServerHost& server) const override;
   void on_finish(ServerHost& server) const final;
   bool may_read(const ServerHost& server, int worker) const final;
+  bool synchronous() const override { return true; }
+  Footprint footprint(int workers) const override;
 
  protected:
   /// `round` is never empty. It is short of some workers when the budget ends inside a round.

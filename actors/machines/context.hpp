@@ -19,6 +19,8 @@ struct Snapshot {
   std::int64_t samples = 0;
   double time = 0;
   double wall_time = 0;
+  /// Versions since the last evaluation, in case this one meets the target. Oldest first.
+  std::vector<Snapshot> earlier{};
 };
 
 /// A worker's or the server's only way to affect anything. Each clock implements it, which is how

@@ -60,6 +60,8 @@ struct Centre {
   bool then_wait = false;
   /// Counts the worker's restarts. Messages from an earlier life are ignored.
   std::int64_t life = 0;
+  /// See pace.hpp. If it is 0, `live_workers` stands in.
+  double pace = 0;
 
   Tensor& slice(int shard) {
     return shard == 0 ? weights : rest.at(static_cast<std::size_t>(shard - 1));
@@ -133,6 +135,8 @@ struct Mail {
   std::int64_t number = 0;
   Letter letter{};
   double transfer = 0;
+  /// The sender's PeerState::known_samples.
+  std::vector<std::int64_t> known_samples{};
 
   std::int64_t bytes() const {
     return letter.tensor.defined() ? static_cast<std::int64_t>(letter.tensor.nbytes()) : 0;

@@ -51,8 +51,19 @@ void PeerTurn::handle(const WindowTiming& timing, Context& context) {
 void PeerTurn::handle(const Mail& mail, Context& context) {
   account_.cause = mail.from;
   account_.cause_number = mail.number;
+  learn_samples(mail.known_samples);
   settle(state_.parked.emplace_back(mail).letter.tensor, job_->device());
   conclude(context);
+}
+
+void PeerTurn::learn_samples(const std::vector<std::int64_t>& theirs) {
+  auto& known = state_.known_samples;
+  if (known.empty()) known.resize(theirs.size());
+  for (std::size_t peer = 0; peer < theirs.size(); ++peer) {
+    const std::int64_t more = std::max<std::int64_t>(theirs[peer] - known.at(peer), 0);
+    known[peer] += more;
+    state_.schedule_position += more;
+  }
 }
 
 void PeerTurn::offer_parked() {
@@ -104,6 +115,13 @@ void PeerTurn::set_replica(Tensor weights) {
   account_.moved = true;
 }
 
+void PeerTurn::optimizer_step(const Tensor& gradient) {
+  if (training_.equal_pace) return optimizer_step(gradient, samples() * workers());
+  state_.known_samples.resize(static_cast<std::size_t>(workers()));
+  state_.known_samples[static_cast<std::size_t>(worker())] += samples();
+  optimizer_step(gradient, samples());
+}
+
 void PeerTurn::optimizer_step(const Tensor& gradient, std::int64_t samples) {
   before_step_ = state_.replica;
   step_lr_ = lr();
@@ -113,6 +131,10 @@ void PeerTurn::optimizer_step(const Tensor& gradient, std::int64_t samples) {
 
 std::int64_t PeerTurn::samples() const {
   return state_.gradient.defined() ? job_->state().window_samples : 0;
+}
+
+double PeerTurn::labels() const {
+  return state_.gradient.defined() ? job_->state().window_labels : 0;
 }
 
 void PeerTurn::end_step() {
@@ -142,8 +164,11 @@ void PeerTurn::send(int to, Letter letter) {
   if (to < 0 || to >= workers() || to == worker()) {
     throw std::invalid_argument(fmt::format("the peer sends to {}, which is no other worker", to));
   }
-  Mail& mail = outbox_.emplace_back(
-      Mail{.worker = to, .from = worker(), .number = account_.number, .letter = std::move(letter)});
+  Mail& mail = outbox_.emplace_back(Mail{.worker = to,
+                                         .from = worker(),
+                                         .number = account_.number,
+                                         .letter = std::move(letter),
+                                         .known_samples = state_.known_samples});
   state_.bytes_sent += mail.bytes();
 }
 

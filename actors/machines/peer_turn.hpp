@@ -22,6 +22,9 @@ struct PeerState {
   std::int64_t inputs = 0;
   std::int64_t steps = 0;
   std::int64_t schedule_position = 0;
+  /// The most samples that it has heard of each peer having processed. Their sum is its place in
+  /// the schedule. Empty unless the rate depends on it.
+  std::vector<std::int64_t> known_samples;
   /// Changes of the replica: so far, and when the gradient was begun.
   std::int64_t version = 0;
   std::int64_t version_at_gradient = 0;
@@ -41,6 +44,7 @@ class PeerTurn final : private PeerHost {
   void handle(const Mail& mail, Context& context);
 
  private:
+  void learn_samples(const std::vector<std::int64_t>& theirs);
   void offer_parked();
   void begin_gradient();
   void conclude(Context& context);
@@ -49,11 +53,13 @@ class PeerTurn final : private PeerHost {
   int workers() const override { return training_.workers(); }
   const Tensor& replica() const override { return state_.replica; }
   void set_replica(Tensor weights) override;
+  void optimizer_step(const Tensor& gradient) override;
   void optimizer_step(const Tensor& gradient, std::int64_t samples) override;
   double lr() const override { return training_.schedule.at(state_.schedule_position); }
   bool computing() const override { return state_.computing; }
   const Tensor& gradient() const override { return state_.gradient; }
   std::int64_t samples() const override;
+  double labels() const override;
   void end_step() override;
   void send(int to, Letter letter) override;
   TensorStore& store() override { return state_.store; }

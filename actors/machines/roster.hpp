@@ -47,6 +47,11 @@ struct Seat {
 
   /// A peer's accounts that have been entered.
   std::int64_t accounts = 0;
+  /// See pace.hpp: all workers' samples when its window began, the pace of its last window, and
+  /// that expected of its next.
+  std::int64_t samples_at_start = 0;
+  double measured_pace = 1;
+  double pace = 1;
 };
 
 /// The server's seats, with counts that cost nothing to ask for, however many workers there are.

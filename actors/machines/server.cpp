@@ -43,7 +43,7 @@ std::vector<ServerState> Server::initial_states(const Training& training,
 void Server::start(double length, Context& context) {
   const Order order{.kind = Input::start, .time = context.now(), .length = length};
   log(order, give(order, nullptr, context), context);
-  if (training_.eval_samples > 0 || training_.eval_seconds > 0) evaluate(context);
+  if (training_.evaluates_curve()) evaluate(context);
 }
 
 void Server::extend(double length, Context& context) {
@@ -57,6 +57,8 @@ void Server::finish(Context& context) {
   log(order, give(order, nullptr, context), context);
   // Peers may have moved each other since the last commit.
   if (state().evaluated.version != state().progress.version || state().moved_since_evaluation) {
+    std::erase_if(lead().unevaluated,
+                  [&](const Snapshot& kept) { return kept.version == state().progress.version; });
     evaluate(context);
   }
 }
@@ -162,6 +164,8 @@ void Server::log(const Order& order, const ShardTally& tally, Context& context, 
          .reason = fmt::format("{} is not finite, after {} steps", what, state().progress.steps)});
   } else if (updated && evaluation_due()) {
     evaluate(context);
+  } else if (updated && snapshot_due()) {
+    lead().unevaluated.push_back(snapshot(context));
   }
   if (order.kind != Input::finish) check_for_end(context);
 }
@@ -219,6 +223,10 @@ ModelState Server::model() {
 bool Server::evaluation_due() const {
   const Progress& now = state().progress;
   const Progress& last = state().evaluated;
+  if (const auto& schedule = training_.eval_schedule) {
+    return std::floor(schedule->evaluations(now.samples)) >
+           std::floor(schedule->evaluations(last.samples));
+  }
   const std::int64_t samples = training_.eval_samples;
   const double seconds = training_.eval_seconds;
   // The allowance keeps 0.3 s from counting as short of three times 0.1 s.
@@ -227,14 +235,30 @@ bool Server::evaluation_due() const {
          (seconds > 0 && periods(now.time) > periods(last.time));
 }
 
+bool Server::snapshot_due() const {
+  if (!training_.eval_target) return false;
+  const auto& kept = state().unevaluated;
+  const std::int64_t last = kept.empty() ? state().evaluated.samples : kept.back().samples;
+  const EvaluationSchedule& schedule = *training_.eval_schedule;
+  return std::floor(schedule.snapshots(state().progress.samples)) >
+         std::floor(schedule.snapshots(last));
+}
+
+Snapshot Server::snapshot(Context& context) {
+  const Progress& progress = state().progress;
+  return {.model = model(),
+          .version = progress.version,
+          .samples = progress.samples,
+          .time = progress.time,
+          .wall_time = context.wall_time()};
+}
+
 void Server::evaluate(Context& context) {
-  const Progress& progress = lead().evaluated = state().progress;
+  lead().evaluated = state().progress;
   lead().moved_since_evaluation = false;
-  context.evaluate({.model = model(),
-                    .version = progress.version,
-                    .samples = progress.samples,
-                    .time = progress.time,
-                    .wall_time = context.wall_time()});
+  Snapshot latest = snapshot(context);
+  latest.earlier = std::exchange(lead().unevaluated, {});
+  context.evaluate(std::move(latest));
 }
 
 }  // namespace parasol

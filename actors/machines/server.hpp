@@ -75,6 +75,8 @@ class Server final {
                          Context& context);
   void evaluate(Context& context);
   bool evaluation_due() const;
+  Snapshot snapshot(Context& context);
+  bool snapshot_due() const;
 
   const Training& training_;
   Recorder recorder_;

@@ -34,18 +34,19 @@ void ServerState::take_buffers(const Tensor& theirs) {
 Ending ending_of(const Training& training, const ServerState& state) {
   const Roster& roster = state.roster;
   const auto finished = [](const char* reason) { return Ending{Status::finished, reason}; };
+  const char* whole_length = training.analytic() ? "took all steps" : "completed all epochs";
   if (static_cast<double>(state.progress.commits) >= training.budget.commits) {
     return finished("reached max-commits");
   }
   if (static_cast<double>(state.progress.samples) >= training.budget.samples) {
-    return finished("reached max-samples");
+    return finished(training.length_is_shared ? whole_length : "reached max-samples");
   }
   if (training.peer ? state.causes_pending > 0
                     : roster.expected() > 0 || roster.live() > std::ssize(state.parked)) {
     return {};
   }
   if (roster.live() == 0 && roster.retired() > 0) {
-    return finished(training.analytic() ? "took all steps" : "completed all epochs");
+    return finished(whole_length);
   }
   if (roster.live() == 0) return {Status::failed, "every worker has crashed, and none returns"};
 
@@ -72,7 +73,7 @@ std::vector<std::string> distortions(const Training& training, const ServerState
       first.time < 0.8 * last.time) {
     found.push_back(fmt::format(
         "the first worker retired {:.0f}% into the run, so the rest had fewer workers and lower "
-        "staleness; max-time or max-samples keeps all of them working",
+        "staleness; --retire false keeps all of them working",
         100 * first.time / last.time));
   }
   const auto& seats = state.roster.seats();

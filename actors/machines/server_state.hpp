@@ -5,6 +5,7 @@
 
 #include "actors/ending.hpp"
 #include "actors/logging/rows.hpp"
+#include "actors/machines/context.hpp"
 #include "actors/machines/roster.hpp"
 #include "actors/training.hpp"
 
@@ -40,6 +41,10 @@ struct ServerState {
   /// The model's, on shard 0.
   Tensor buffers;
   int lent_parts = 0;
+  /// The workers that have made a commit.
+  int committers = 0;
+  /// On shard 0: the next evaluation's Snapshot::earlier.
+  std::vector<Snapshot> unevaluated;
 
   /// For peers: the letters, jobs and starts that have no account yet.
   std::int64_t causes_pending = 0;

@@ -7,6 +7,7 @@
 #include <fmt/format.h>
 
 #include "actors/machines/assignment.hpp"
+#include "actors/machines/pace.hpp"
 #include "actors/machines/settling.hpp"
 #include "actors/machines/slices.hpp"
 #include "optimizers/kernels/flat_maths.hpp"
@@ -17,6 +18,7 @@ namespace parasol {
 Shard::Shard(const Training& training, int index, ServerState state)
     : training_(&training), rule_(training.rule.get()), index_(index), state_(std::move(state)) {
   settle(state_, training.devices.of_server());
+  state_.optimizer.offset = slice_start(training, index);
 }
 
 ShardTally Shard::follow(const Order& order, const Push* push, std::vector<Centre>& answers) {
@@ -110,6 +112,7 @@ Verdict Shard::take_commit(const Push& push) {
   Commit commit = push.commit;
   static_cast<Payload&>(commit) = unship(*training_, push, index_, seat.served);
   commit.staleness = version() - seat.fresh_at;
+  commit.examples = examples_of(part_of(state_, push.worker));
   seat.working = false;
 
   CommitFacts& facts = tally_.commit;
@@ -123,6 +126,7 @@ Verdict Shard::take_commit(const Push& push) {
   measure_commit(std::exchange(in_hand_, {}));
   facts.applied = verdict != Verdict::dropped;
   state_.count_commit(commit, part_of(state_, push.worker), push.timing);
+  measure_pace(state_, commit);
   if (verdict == Verdict::held) {
     state_.roster.set(push.worker, &Standing::has_held_commit, true);
     state_.held_samples += commit.samples;
@@ -145,6 +149,7 @@ void Shard::answer_commit(const Push& push, std::int64_t version_before) {
   // It is already training on the pull before this commit; its own update is not staleness.
   Seat& seat = state_.roster[push.worker];
   seat.fresh_at = seat.served_version + (version() - version_before);
+  seat.samples_at_start = state_.progress.samples;
   seat.working = true;
 }
 
@@ -216,6 +221,7 @@ void Shard::serve(const ParkedPull& pull) {
   seat.waits = !pull.starts_window && parts_are_shared(*training_, state_);
   if (pull.starts_window) {
     seat.fresh_at = seat.served_version;
+    seat.samples_at_start = state_.progress.samples;
     seat.working = true;
   }
   const int part = part_of(state_, pull.worker);
@@ -232,7 +238,8 @@ void Shard::serve(const ParkedPull& pull) {
                        .buffers = state_.buffers,
                        .borrowed = seat.borrowed,
                        .then_wait = seat.waits,
-                       .life = seat.life});
+                       .life = seat.life,
+                       .pace = expected_pace(*training_, state_, pull.worker, part)});
 }
 
 std::int64_t Shard::staleness_of(int worker) const {
@@ -274,8 +281,9 @@ void Shard::apply(const kernels::CentreUpdate& update) {
   measured_ = update;
 }
 
-void Shard::optimizer_step(const Tensor& gradient) {
-  set_centre(stepped(*training_->optimizer, state_.centre, gradient, lr(), state_.optimizer));
+void Shard::damped_step(const Tensor& gradient, double factor) {
+  set_centre(
+      stepped(*training_->optimizer, state_.centre, gradient, factor * lr(), state_.optimizer));
 }
 
 bool Shard::holds_commit_of(int worker) const {

@@ -46,6 +46,9 @@ class Shard final : private ServerHost {
   int workers() const override { return training_->workers(); }
   bool is_live(int worker) const override { return state_.roster[worker].standing.live(); }
   int live_workers() const override { return state_.roster.live(); }
+  std::int64_t examples_of(int worker) const override {
+    return training_->batches.examples_of(worker);
+  }
   std::int64_t commits_of(int worker) const override { return state_.roster[worker].commits; }
   std::int64_t staleness_of(int worker) const override;
   void restart(int worker) override;
@@ -56,7 +59,7 @@ class Shard final : private ServerHost {
   void set_centre(Tensor weights) override;
   void add(const Tensor& delta, double scale) override;
   void apply(const kernels::CentreUpdate& update) override;
-  void optimizer_step(const Tensor& gradient) override;
+  void damped_step(const Tensor& gradient, double factor) override;
   std::int64_t held_commits() const override { return std::ssize(state_.held); }
   bool holds_commit_of(int worker) const override;
   bool holds_commit_of_every_live_worker() const override;

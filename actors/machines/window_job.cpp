@@ -20,6 +20,7 @@ bool Replica::diverged() const {
 
 void Replica::begin_window() {
   window_samples = 0;
+  window_labels = 0;
   window_timing = {};
   window_done = false;
 }
@@ -68,15 +69,19 @@ void WindowJob::take_step() {
     training_.rule->on_pull(*this);
   }
   state_.fresh_pull = false;
+  if (training_.reset_optimizer && steps() == 0) state_.optimizer = {};
 
   const StepRecord record = ask_rule_to_step();
+  const std::optional<double> labels = step_->score.labels;
   const bool ended_early = std::exchange(step_, std::nullopt)->ends_window;
 
   const std::int64_t samples = training_.batches.next_size(part(), state_.cursor);
   state_.window_steps.push_back(record);
   state_.window_samples += samples;
+  state_.window_labels += labels.value_or(samples);
   state_.cursor.position += samples;
-  state_.schedule_position += samples * state_.live_workers;
+  const double pace = state_.pace > 0 ? state_.pace : state_.live_workers;
+  state_.schedule_position += std::llround(static_cast<double>(samples) * pace);
   ++state_.step;
 
   state_.window_done =
@@ -157,6 +162,11 @@ Tensor WindowJob::gradient(const Tensor& weights) {
   if (!step_) throw std::logic_error("the rule asked for a gradient outside step()");
   Tensor result = kernels::blank_like(state_.weights);
   count_gradient(training_.objective->gradient(weights, step_->batch, result));
+  if (training_.weight_decay > 0) {
+    const auto unused = training_.optimizer->unused_in(result, 0);
+    kernels::add_scaled(result, weights, training_.weight_decay);
+    for (const WeightRange& range : unused) range.of(result).zero_();
+  }
   return result;
 }
 

@@ -23,6 +23,8 @@ struct Replica {
   /// The worker's estimate of the samples processed by all: its place in the schedule.
   std::int64_t schedule_position = 0;
   int live_workers = 1;
+  /// As in Centre.
+  double pace = 0;
 
   /// The rule has yet to see `pulled`.
   bool fresh_pull = false;
@@ -32,6 +34,7 @@ struct Replica {
   int borrowed = -1;
   std::int64_t life = 0;
   std::int64_t window_samples = 0;
+  double window_labels = 0;
   std::vector<StepRecord> window_steps;
   /// Measured under the real clock.
   WindowTiming window_timing;

@@ -36,6 +36,7 @@ void Worker::handle(const Centre& centre, Context& context) {
   replica.pulled = centre.rest.empty() ? centre.weights : joined(centre.slices(), job_->device());
   replica.schedule_position = centre.samples;
   replica.live_workers = centre.live_workers;
+  replica.pace = centre.pace;
   replica.cursor.quota = centre.cursor.quota;
 
   if (state_.phase == Phase::awaiting_pull) {
@@ -109,6 +110,7 @@ void Worker::push(Context& context) {
   message.commit.worker = id_;
   message.commit.steps = std::ssize(replica.window_steps);
   message.commit.samples = replica.window_samples;
+  message.commit.labels = replica.window_labels;
   message.steps = std::exchange(replica.window_steps, {});
   if (replica.buffers.defined()) message.buffers = replica.buffers.clone();
   state_.phase = Phase::awaiting_start;

@@ -78,11 +78,15 @@ double available_memory(const fs::path& root) {
     }
   }
   for (const fs::path& group : cgroup_folders(root, "memory")) {
+    // The kernel frees cached files when it must, so only the rest counts as used.
+    const fs::path stat = group / "memory.stat";
+    const double used = labelled(stat, "anon ").value_or(labelled(stat, "total_rss ").value_or(0));
     for (const char* name : {"memory.max", "memory.limit_in_bytes"}) {
-      if (double limit = 0; std::ifstream(group / name) >> limit) bytes = std::min(bytes, limit);
+      if (double limit = 0; std::ifstream(group / name) >> limit)
+        bytes = std::min(bytes, limit - used);
     }
   }
-  return bytes;
+  return std::max(bytes, 0.0);
 }
 
 int available_cores() {

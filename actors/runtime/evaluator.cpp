@@ -1,5 +1,7 @@
 #include "actors/runtime/evaluator.hpp"
 
+#include <numeric>
+
 #include <fmt/format.h>
 
 #include "optimizers/devices/own_stream.hpp"
@@ -10,6 +12,14 @@ namespace {
 
 /// Each waiting snapshot pins a version of the centre in memory.
 constexpr std::int64_t most_waiting = 4;
+
+bool reaches(const Training& training, const std::vector<double>& metrics,
+             std::optional<double> target) {
+  if (!target || metrics.empty()) return false;
+  const ObjectiveInfo& info = training.objective->info();
+  const double value = metrics.at(training.target_metric);
+  return info.higher_is_better ? value >= *target : value <= *target;
+}
 
 /// Returns what `use` makes of the calibrated model, on the device that evaluates.
 template <class Use>
@@ -37,17 +47,14 @@ ModelState exported(const Training& training, ModelState model) {
   if (!model.buffers.defined()) return model;
   return with_calibrated(training, model, [&](const ModelState& calibrated) {
     model.buffers = on_host(calibrated.buffers);
-    for (const Tensor& own : calibrated.member_buffers) model.member_buffers.push_back(on_host(own));
+    for (const Tensor& own : calibrated.member_buffers)
+      model.member_buffers.push_back(on_host(own));
     return model;
   });
 }
 
 bool meets_target(const Training& training, const std::vector<double>& metrics) {
-  if (!training.budget.target || metrics.empty()) return false;
-  const ObjectiveInfo& info = training.objective->info();
-  const double value = metrics.at(info.target_metric);
-  return info.higher_is_better ? value >= *training.budget.target
-                               : value <= *training.budget.target;
+  return reaches(training, metrics, training.budget.target);
 }
 
 Evaluator::Evaluator(const Training& training, ComputePool& pool, Journal& journal,
@@ -75,6 +82,10 @@ void Evaluator::evaluate(std::int64_t ticket, Snapshot snapshot) {
   Result result{.snapshot = std::move(snapshot)};
   try {
     result.metrics = evaluate_on_device(training_, result.snapshot.model);
+    if (reaches(training_, result.metrics, training_.eval_target) &&
+        !reaches(training_, latest(), training_.eval_target)) {
+      result.earlier = bisect(result.snapshot.earlier);
+    }
   } catch (...) {
     control_.fail_with_current_exception("evaluation");
   }
@@ -84,12 +95,34 @@ void Evaluator::evaluate(std::int64_t ticket, Snapshot snapshot) {
   logged_one_.notify_all();
 }
 
+std::map<std::size_t, std::vector<double>> Evaluator::bisect(
+    const std::vector<Snapshot>& snapshots) const {
+  std::map<std::size_t, std::vector<double>> found;
+  for (std::size_t low = 0, high = snapshots.size(); low < high;) {
+    const std::size_t middle = std::midpoint(low, high);
+    found[middle] = evaluate_on_device(training_, snapshots[middle].model);
+    if (reaches(training_, found[middle], training_.eval_target)) {
+      high = middle;
+    } else {
+      low = middle + 1;
+    }
+  }
+  return found;
+}
+
 void Evaluator::log(const Result& result) {
   if (result.metrics.empty()) return;
   const Snapshot& snapshot = result.snapshot;
   Rows rows;
-  rows.add(TableId::evals, snapshot.version, snapshot.samples, snapshot.time, snapshot.wall_time);
-  for (const double metric : result.metrics) rows.add(TableId::evals, metric);
+  const auto add = [&](const Snapshot& of, const std::vector<double>& metrics) {
+    rows.add(TableId::evals, of.version, of.samples, of.time, of.wall_time);
+    for (const double metric : metrics) rows.add(TableId::evals, metric);
+  };
+  // The evaluation before may have met the target while this one was computed.
+  if (!reaches(training_, latest_, training_.eval_target)) {
+    for (const auto& [place, metrics] : result.earlier) add(snapshot.earlier[place], metrics);
+  }
+  add(snapshot, result.metrics);
   journal_.add(rows);
   latest_ = result.metrics;
   if (meets_target(training_, latest_)) {

@@ -34,9 +34,13 @@ class Evaluator {
     Snapshot snapshot;
     /// Empty if the evaluation threw.
     std::vector<double> metrics{};
+    /// The metrics of some of the snapshot's `earlier`, by their place there.
+    std::map<std::size_t, std::vector<double>> earlier{};
   };
 
   void evaluate(std::int64_t ticket, Snapshot snapshot);
+  /// Evaluates as few as it takes to find where the target is reached.
+  std::map<std::size_t, std::vector<double>> bisect(const std::vector<Snapshot>& snapshots) const;
   void log(const Result& result);
 
   const Training& training_;

@@ -7,35 +7,41 @@ using nlohmann::json;
 PARASOL_ENCODED(Cursor, position, quota)
 PARASOL_ENCODED(OptimizerState, steps, moments)
 PARASOL_ENCODED(Payload, kind, tensor, more_tensors, scalars)
-PARASOL_ENCODED(Commit, kind, tensor, more_tensors, scalars, worker, steps, samples, staleness)
+PARASOL_ENCODED(Commit, kind, tensor, more_tensors, scalars, worker, steps, samples, staleness,
+                labels, examples)
 PARASOL_ENCODED(StepRecord, loss, accuracy, lr, time, position)
 PARASOL_ENCODED(WindowTiming, start, computing, slowed, waiting, transfer)
 PARASOL_ENCODED(Letter, tensor, numbers)
 
 PARASOL_ENCODED(Centre, worker, weights, samples, live_workers, cursor, step, transfer, rest,
-                buffers, borrowed, then_wait, life)
+                buffers, borrowed, then_wait, life, pace)
 PARASOL_ENCODED(Trained, worker, timing, step_times, life)
 PARASOL_ENCODED(Crash, worker)
 PARASOL_ENCODED(Pull, worker, transfer, life)
 PARASOL_ENCODED(Push, worker, commit, steps, timing, transfer, rest, packed, buffers, life)
 PARASOL_ENCODED(Join, worker)
 PARASOL_ENCODED(Lost, worker, returns)
-PARASOL_ENCODED(Mail, worker, from, number, letter, transfer)
+PARASOL_ENCODED(Mail, worker, from, number, letter, transfer, known_samples)
 PARASOL_ENCODED(Account, worker, number, cause, cause_number, effects, moved, replica, hash, finite,
                 steps, commit, version, distance, norm, bytes, timing, buffers)
 
 PARASOL_ENCODED(Replica, weights, pulled, optimizer, store, cursor, step, schedule_position,
                 live_workers, fresh_pull, window_samples, window_steps, window_timing, window_done,
-                payload, error, rest, packed, buffers, compression_errors, borrowed, life)
+                payload, error, rest, packed, buffers, compression_errors, borrowed, life, pace,
+                window_labels)
 PARASOL_ENCODED(PeerState, replica, optimizer, store, numbers, parked, computing, gradient, timing,
-                quota, inputs, steps, schedule_position, version, version_at_gradient, bytes_sent)
+                quota, inputs, steps, schedule_position, version, version_at_gradient, bytes_sent,
+                known_samples)
 PARASOL_ENCODED(WorkerState, phase, idle_since, transfer, timing, peer)
 
 PARASOL_ENCODED(Progress, version, commits, steps, samples, staleness_sum, time, train_seconds,
                 loss, accuracy)
 PARASOL_ENCODED(Standing, present, expected, retired, has_held_commit)
 PARASOL_ENCODED(Seat, standing, cursor, steps, commits, served, served_version, fresh_at, seconds,
-                idle_since, working, waits, life, borrowed, lent, borrowed_samples, accounts)
+                idle_since, working, waits, life, borrowed, lent, borrowed_samples, accounts,
+                samples_at_start, measured_pace, pace)
+PARASOL_ENCODED(ModelState, weights, buffers, members, member_buffers)
+PARASOL_ENCODED(Snapshot, model, version, samples, time, wall_time)
 PARASOL_ENCODED(ParkedPull, worker, starts_window, transfer)
 PARASOL_ENCODED(Occupancy, uplink, downlink, server, cores, peer_links)
 PARASOL_ENCODED(Ending, status, reason, signal)
@@ -73,7 +79,7 @@ void from_json(const json& in, Event& value) {
 
 PARASOL_ENCODED(ServerState, centre, hash, optimizer, store, roster, held, parked, progress, length,
                 held_samples, settled_samples, evaluated, first_retirement, buffers, lent_parts,
-                causes_pending, moved_since_evaluation)
+                causes_pending, moved_since_evaluation, committers, unevaluated)
 PARASOL_ENCODED(ClockState, now, wall_time, events, occupancy)
 PARASOL_ENCODED(Checkpoint, run_id, rows, budget, ending, latest_evaluation, clock, server, workers,
                 replicas, other_shards)

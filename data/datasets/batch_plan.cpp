@@ -49,6 +49,17 @@ std::int64_t BatchPlan::quota(int worker, double length) const {
   return std::llround(length * static_cast<double>(part_of(*this, worker).size));
 }
 
+std::int64_t BatchPlan::examples_of(int worker) const {
+  if (examples == 0) return 1;
+  return partition == Partition::none ? examples : part_of(*this, worker).size;
+}
+
+double BatchPlan::mean_batch(int worker) const {
+  if (examples == 0 || partition == Partition::none) return static_cast<double>(batch_size);
+  const auto part = static_cast<double>(examples_of(worker));
+  return part / std::ceil(part / static_cast<double>(batch_size));
+}
+
 std::int64_t BatchPlan::next_size(int worker, Cursor cursor) const {
   const std::int64_t size = std::min(batch_size, cursor.quota - cursor.position);
   if (examples == 0 || partition == Partition::none) return size;

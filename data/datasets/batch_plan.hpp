@@ -48,6 +48,10 @@ struct BatchPlan {
   /// `length` may be infinite.
   std::int64_t quota(int worker, double length) const;
 
+  /// The examples that a worker draws from; 1 for an analytic problem.
+  std::int64_t examples_of(int worker) const;
+  /// The mean size of its batches, of which the last in each epoch may be short.
+  double mean_batch(int worker) const;
   /// The size of the next batch: smaller at the end of a part's epoch or of the quota.
   std::int64_t next_size(int worker, Cursor cursor) const;
 

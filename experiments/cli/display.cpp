@@ -14,8 +14,9 @@ std::string describe(const Experiment& experiment) {
       settings.has("problem")
           ? settings.text("problem")
           : fmt::format("{} on {}", settings.text("model.name"), settings.text("data.name"));
-  return fmt::format("{}, workers {}, window {}, {}, {} clock", settings.text("rule.name"),
-                     settings.integer("workers"), settings.integer("window"), task,
+  return fmt::format("{}, workers {}, window {}, optimizer {}, {}, {} clock",
+                     settings.text("rule.name"), settings.integer("workers"),
+                     settings.integer("window"), settings.text("optimizer.name"), task,
                      settings.text("clock"));
 }
 

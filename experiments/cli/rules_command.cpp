@@ -29,6 +29,15 @@ std::string use_of_optimizer(const RuleInfo& rule) {
                                  : "on the workers";
 }
 
+std::string own_defaults(const RuleDefaults& defaults) {
+  std::vector<std::string> own;
+  if (!defaults.optimizer.empty()) own.push_back("optimizer " + defaults.optimizer);
+  if (defaults.window == RuleDefaults::local_epoch) own.emplace_back("a window of one local epoch");
+  if (defaults.window > 1) own.push_back(fmt::format("window {}", defaults.window));
+  if (defaults.reset) own.emplace_back("optimizer.reset");
+  return fmt::format("{}", fmt::join(own, ", "));
+}
+
 void print_rule(const RuleInfo& rule) {
   fmt::print("{}: {}\n\n", rule.name, rule.summary);
   print_field("worker", rule.worker);
@@ -36,6 +45,7 @@ void print_rule(const RuleInfo& rule) {
   print_field("where", "c is the centre, x the worker's replica, b the centre that it pulled");
   print_field("window", rule.takes_window ? "local steps before each commit" : "always 1");
   print_field("optimizer", use_of_optimizer(rule));
+  print_field("defaults", own_defaults(rule.defaults));
   print_field("alias", aliases_of(rule));
   print_field("source", rule.source);
   print_field("note", rule.note);

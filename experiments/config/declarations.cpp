@@ -34,7 +34,9 @@ SettingGroup method_group() {
               .one_of(rules)
               .by_default("downpour"),
           count("workers", "replicas that train at once").at_most(1e5).by_default(4),
-          count("window", "local steps per commit").at_most(1e7).by_default(1),
+          count("window", "local steps per commit; some rules have a default of their own")
+              .at_most(1e7)
+              .by_default(1),
           Setting::integer("seed", "decides initial weights, batches, noise and timing")
               .at_least(0)
               .by_default(0),
@@ -73,9 +75,10 @@ SettingGroup optimizer_group() {
   return {
       .title = "Local optimizer",
       .settings = {
-          Setting::text("optimizer.name", "as in torch.optim")
+          Setting::text("optimizer.name", "as in torch.optim; some rules have sgd by default")
               .one_of(optimizers)
               .by_default("adam"),
+          Setting::flag("optimizer.reset", "fresh moments for each window; some rules' default"),
           Setting::text("server-optimizer",
                         "steps on the gradients that workers commit; it takes lr and optimizer.*")
               .one_of(optimizers),
@@ -94,24 +97,31 @@ SettingGroup optimizer_group() {
           count("schedule.every", "step, exponential: samples per schedule.factor"),
           Setting::real("schedule.factor", "step, exponential: multiplies the rate")
               .above(0)
-              .by_default(0.1)}};
+              .by_default(0.1),
+          Setting::text("schedule.pace", "how a worker counts the others' samples between pulls")
+              .one_of({"measured", "equal"})
+              .by_default("measured")}};
 }
 
 SettingGroup budget_group() {
   return {
       .title = "Budget: the first that is reached ends the run (with none: 1 epoch or 1000 steps)",
       .settings = {
-          Setting::real("epochs", "passes of each worker over its part, after which it retires")
+          Setting::real("epochs", "times the training set's size, in samples of all workers")
               .above(0)
               .at_most(1e6),
-          count("steps", "for a problem: local steps of each worker, after which it retires"),
+          count("steps", "for a problem: local steps for each worker"),
+          Setting::flag("retire",
+                        "each worker stops after its own share of epochs, steps or max-samples; by "
+                        "default true for steps"),
           Setting::real("max-time", "seconds on the run's clock").above(0).at_most(1e9),
           count("max-samples", "samples committed by all workers"),
           count("max-commits", "commits by all workers"),
           Setting::real("target",
                         "the value to reach in the model's usual metric, such as test accuracy (0 "
                         "to 1); for a problem, its gap")
-              .at_least(0)}};
+              .at_least(0),
+          Setting::text("target-set", "where a model must reach it; by default test").one_of({"test", "validation"})}};
 }
 
 SettingGroup clock_group() {
@@ -129,8 +139,8 @@ SettingGroup output_group() {
       .title = "Evaluation and output",
       .settings = {
           count("eval-every",
-                "samples between evaluations, 0 for the end only; by default one epoch, or ten "
-                "steps per worker",
+                "samples between evaluations, 0 for the end only; by default as many as a tenth of "
+                "the work allows",
                 0),
           Setting::real("eval-seconds", "seconds on the run's clock between evaluations").above(0),
           Setting::flag("eval-train", "also evaluate train_loss and grad_norm"),

@@ -13,10 +13,10 @@
 #include "data/runfile/run_reader.hpp"
 #include "experiments/config/resolve.hpp"
 #include "experiments/config/toml_settings.hpp"
+#include "experiments/migration/stored_config.hpp"
 #include "optimizers/input_error.hpp"
 #include "optimizers/registry.hpp"
 #include "optimizers/settings/spelling.hpp"
-#include "experiments/migration/stored_config.hpp"
 
 namespace parasol {
 namespace {

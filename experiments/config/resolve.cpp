@@ -58,6 +58,9 @@ void resolve_schedule(Resolver& resolver) {
   }
   resolver.refuse({"schedule.samples", "schedule.final", "schedule.every", "schedule.factor"},
                   "under schedule " + shape);
+  if (shape != "constant" || resolver.settings().integer("schedule.warmup") > 0)
+    resolver.take("schedule.pace");
+  resolver.refuse({"schedule.pace"}, "at a constant rate");
 }
 
 void resolve_budget(Resolver& resolver) {
@@ -70,6 +73,11 @@ void resolve_budget(Resolver& resolver) {
       resolver.take_or("epochs", 1);
     }
   }
+  if (settings.has("epochs") || settings.has("steps") || settings.has("max-samples"))
+    resolver.take_or("retire", settings.has("steps"));
+  if (settings.has("target") && !settings.has("problem")) resolver.take_or("target-set", "test");
+  resolver.refuse({"target-set"}, "without a model and a target");
+  resolver.refuse({"retire"}, "without epochs, steps or max-samples");
 }
 
 void resolve_output(Resolver& resolver) {

@@ -21,6 +21,7 @@ class Resolver {
 
   /// The given value, or else the default if there is one.
   void take(std::string_view name) { take_setting(declaration(name)); }
+  void take_setting(const Setting& setting);
   void take_all(std::initializer_list<std::string_view> names);
   /// The given value, or else `fallback`.
   void take_or(std::string_view name, Value fallback);
@@ -34,8 +35,6 @@ class Resolver {
   Settings finish();
 
  private:
-  void take_setting(const Setting& setting);
-
   Given given_;
   Settings settings_;
 };

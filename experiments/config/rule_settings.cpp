@@ -2,6 +2,7 @@
 
 #include "optimizers/compression/catalogue.hpp"
 #include "optimizers/input_error.hpp"
+#include "optimizers/local/catalogue.hpp"
 #include "optimizers/local/local_optimizer.hpp"
 
 namespace parasol {
@@ -18,6 +19,7 @@ void resolve_own_formulas(Resolver& resolver, const RuleInfo& rule) {
   if (asks_for_optimizer_other_than(resolver, "sgd")) resolver.refuse({"optimizer.name"}, when);
   resolver.take_or("optimizer.name", "sgd");
   resolver.refuse({"clip-value", "clip-norm"}, when);
+  resolver.take_setting(within("optimizer", {weight_decay_setting(0)}).front());
   for (const std::string& name : known_names()) {
     if (name.starts_with("optimizer.")) resolver.refuse({name}, when);
   }
@@ -35,9 +37,14 @@ void resolve_optimizer(Resolver& resolver, const RuleInfo& rule) {
     }
     resolver.take("optimizer.name");
     settings.set("optimizer.name", name);
+  } else if (!rule.defaults.optimizer.empty()) {
+    resolver.take_or("optimizer.name", rule.defaults.optimizer);
   } else {
     resolver.take("optimizer.name");
   }
+  if (takes_reset(rule)) resolver.take_or("optimizer.reset", rule.defaults.reset);
+  resolver.refuse({"optimizer.reset"},
+                  fmt::format("on rule {}, which has no windows of optimizer steps", rule.name));
   const OptimizerInfo& optimizer = local_optimizer(settings.text("optimizer.name"));
   resolver.take_all({"clip-value", "clip-norm"});
   if (rule.optimizer_use != OptimizerUse::none)
@@ -57,8 +64,8 @@ void resolve_compression(Resolver& resolver) {
 }  // namespace
 
 const std::map<std::string, std::string, std::less<>>& rule_aliases() {
-  static const std::map<std::string, std::string, std::less<>> aliases{
-      {"asgd", "downpour"}, {"fedavg", "averaging"}, {"local-sgd", "averaging"}};
+  static const std::map<std::string, std::string, std::less<>> aliases{{"asgd", "downpour"},
+                                                                       {"local-sgd", "averaging"}};
   return aliases;
 }
 
@@ -69,6 +76,10 @@ std::string unaliased(const std::string& name) {
 
 bool takes_server_optimizer(const RuleInfo& rule) {
   return rule.optimizer_use == OptimizerUse::on_server || rule.make_gradient_form;
+}
+
+bool takes_reset(const RuleInfo& rule) {
+  return rule.optimizer_use == OptimizerUse::on_worker && !rule.make_peer;
 }
 
 RuleInfo rule_of(const Settings& settings) {
@@ -92,7 +103,7 @@ SettingGroup compression_group() {
 
 void resolve_rule(Resolver& resolver) {
   Settings& settings = resolver.settings();
-  resolver.take_all({"plugin", "rule.name", "window", "seed"});
+  resolver.take_all({"plugin", "rule.name", "seed"});
   settings.set("rule.name", unaliased(settings.text("rule.name")));
   // A measured cluster brings its own count.
   if (resolver.is_given("workers") || !resolver.is_given("cluster.from")) resolver.take("workers");
@@ -104,6 +115,9 @@ void resolve_rule(Resolver& resolver) {
 
   const RuleInfo rule = rule_of(settings);
   resolver.take_component("rule", rule.settings);
+  // A rule's own default must fit the data and the budget, which are not known yet.
+  if (resolver.is_given("window") || !rule.takes_window || rule.defaults.window == 1)
+    resolver.take("window");
   if (!rule.takes_window && settings.integer("window") != 1) {
     throw InputError("rule {} commits after every step{}, so window {} has no effect: remove it",
                      rule.name, rule.make_gradient_form ? " under a server-optimizer" : "",

@@ -17,6 +17,7 @@ const std::map<std::string, std::string, std::less<>>& rule_aliases();
 std::string unaliased(const std::string& name);
 
 bool takes_server_optimizer(const RuleInfo& rule);
+bool takes_reset(const RuleInfo& rule);
 
 /// The rule of resolved settings, in its gradient form if they ask for that.
 RuleInfo rule_of(const Settings& settings);

@@ -2,6 +2,19 @@
 
 namespace parasol::format_1 {
 
-void migrate_training(Given& /*config*/) {}
+void migrate_training(Given& config) {
+  // A config holds resolved values, so the defaults that had a setting need nothing here.
+  const auto is = [&](const char* name, std::string_view value) {
+    return config.contains(name) && config.at(name) == value;
+  };
+  const auto rule_is = [&](std::string_view rule) { return is("rule.name", rule); };
+  if (config.contains("epochs")) config["retire"] = "true";
+  if (!is("schedule.name", "constant") || !is("schedule.warmup", "0"))
+    config["schedule.pace"] = "equal";
+  if (rule_is("fedbuff") || rule_is("delayed-nesterov")) config["optimizer.reset"] = "false";
+  if (rule_is("softsync") || rule_is("delay-adaptive")) config["rule.damp"] = "gradient";
+  if (rule_is("sync") || rule_is("allreduce")) config["rule.weigh"] = "rows";
+  if (rule_is("gossip")) config["rule.overlap"] = "false";
+}
 
 }  // namespace parasol::format_1

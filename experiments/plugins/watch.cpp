@@ -12,6 +12,7 @@ class WatchedRule final : public Rule {
 
   void on_pull(WorkerHost& worker) const override { inner_->on_pull(watched(worker)); }
   void step(WorkerHost& worker) const override { inner_->step(watched(worker)); }
+  bool synchronous() const override { return inner_->synchronous(); }
   bool may_end_windows() const override { return inner_->may_end_windows(); }
   Payload commit(WorkerHost& worker) const override {
     Payload payload = inner_->commit(watched(worker));

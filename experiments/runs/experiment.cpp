@@ -4,6 +4,8 @@
 #include <cmath>
 #include <map>
 
+#include <c10/util/accumulate.h>
+
 #include "experiments/config/cluster_settings.hpp"
 #include "experiments/config/device_settings.hpp"
 #include "experiments/config/node_settings.hpp"
@@ -66,14 +68,6 @@ std::shared_ptr<const Objective> load_objective(Experiment& experiment, Inputs& 
   return load_model(experiment, inputs);
 }
 
-Budget make_budget(const Settings& settings) {
-  return {.length = settings.real_or("epochs", settings.real_or("steps", never)),
-          .seconds = settings.real_or("max-time", never),
-          .samples = settings.real_or("max-samples", never),
-          .commits = settings.real_or("max-commits", never),
-          .target = settings.has("target") ? std::optional(settings.real("target")) : std::nullopt};
-}
-
 Schedule make_schedule(Settings& settings, const Training& training) {
   using Shape = Schedule::Shape;
   static const std::map<std::string, Shape> shapes{{"constant", Shape::constant},
@@ -102,6 +96,31 @@ Schedule make_schedule(Settings& settings, const Training& training) {
   return schedule;
 }
 
+std::vector<WeightRange> maybe_unused_weights(const ObjectiveInfo& info) {
+  std::vector<WeightRange> ranges;
+  std::int64_t first = 0;
+  for (std::size_t place = 0; place < info.shapes.size(); ++place) {
+    const std::int64_t size = c10::multiply_integers(info.shapes[place]);
+    if (std::ranges::count(info.maybe_unused, place) > 0) ranges.push_back({first, size});
+    first += size;
+  }
+  return ranges;
+}
+
+/// Of the parts of Parasol that the run uses.
+void add_code_hashes(Experiment& experiment) {
+  const Settings& settings = experiment.settings;
+  Attributes& hashes = experiment.hashes;
+  const std::string& source = experiment.training.rule_info.file;
+  hashes["rule_hash"] = plugin_hash(source).value_or(code_hash(source));
+  hashes["optimizer_hash"] = code_hash("optimizer:" + settings.text("optimizer.name"));
+  if (experiment.training.compressor)
+    hashes["compression_hash"] = code_hash("compression:" + settings.text("compression.name"));
+  hashes["model_code_hash"] = code_hash("models");
+  hashes["simulator_hash"] = code_hash("clock:" + settings.text("clock"));
+  hashes["engine_hash"] = code_hash("engine");
+}
+
 /// The rule, the optimizer and the compressor.
 void add_method(Training& training, const Settings& settings) {
   training.rule_info = rule_of(settings);
@@ -117,7 +136,11 @@ void add_method(Training& training, const Settings& settings) {
   optimizer->set_clipping(
       {.value = settings.real_or("clip-value", 0), .norm = settings.real_or("clip-norm", 0)});
   optimizer->set_shapes(training.objective->info().shapes);
+  optimizer->set_maybe_unused(maybe_unused_weights(training.objective->info()));
   training.optimizer = std::move(optimizer);
+  training.reset_optimizer = settings.has("optimizer.reset") && settings.flag("optimizer.reset");
+  if (training.rule_info.optimizer_use == OptimizerUse::none)
+    training.weight_decay = settings.real("optimizer.weight-decay");
 
   if (!settings.has("compression.name")) return;
   const auto& make = compressor(settings.text("compression.name")).make;
@@ -131,15 +154,22 @@ Training make_training(Settings& settings, std::shared_ptr<const Objective> obje
   training.objective = std::move(objective);
   add_method(training, settings);
   training.batches = make_batch_plan(settings, *training.objective);
-  training.window = settings.integer("window");
-  training.budget = make_budget(settings);
-  training.schedule = make_schedule(settings, training);
-  if (!settings.has("eval-every")) {
-    settings.set("eval-every", training.analytic() ? std::int64_t{10} * training.workers()
-                                                   : training.batches.examples);
+  training.mean_batch = 0;
+  for (int worker = 0; worker < training.workers(); ++worker) {
+    training.mean_batch += training.batches.mean_batch(worker);
   }
-  training.eval_samples = settings.integer("eval-every");
-  training.eval_seconds = settings.real_or("eval-seconds", 0);
+  training.mean_batch /= training.workers();
+  add_budget(training, settings);
+  training.schedule = make_schedule(settings, training);
+  training.equal_pace = settings.text_or("schedule.pace", "equal") == "equal";
+  if (settings.has("eval-every")) {
+    training.eval_samples = settings.integer("eval-every");
+    training.eval_seconds = settings.real_or("eval-seconds", 0);
+  } else {
+    training.eval_schedule.emplace(training.objective->info(), training.workers(),
+                                   training.mean_batch, training.footprint().members);
+    training.eval_target = training.budget.target;
+  }
   training.log_every = settings.integer("log-every");
   training.devices = device_map_of(settings);
   fit_to_nodes(training, settings);
@@ -147,25 +177,6 @@ Training make_training(Settings& settings, std::shared_ptr<const Objective> obje
 }
 
 }  // namespace
-
-double planned_samples(const Training& training) {
-  const Budget& budget = training.budget;
-  double quotas = std::isinf(budget.length) ? never : 0;
-  for (int worker = 0; worker < training.workers(); ++worker) {
-    quotas += static_cast<double>(training.batches.quota(worker, budget.length));
-  }
-  const auto per_commit = static_cast<double>(training.window * training.batches.batch_size);
-  return std::min({quotas, budget.samples, budget.commits * per_commit});
-}
-
-std::optional<double> share_done(const Training& training, const Progress& progress) {
-  const Budget& budget = training.budget;
-  const double samples = planned_samples(training);
-  if (std::isinf(samples) && std::isinf(budget.seconds)) return std::nullopt;
-  return std::min(1.0, std::max({static_cast<double>(progress.samples) / samples,
-                                 static_cast<double>(progress.commits) / budget.commits,
-                                 progress.time / budget.seconds}));
-}
 
 Experiment build_experiment(Settings settings, Inputs& inputs, Timing timing) {
   prepare_maths_thread();
@@ -177,11 +188,16 @@ Experiment build_experiment(Settings settings, Inputs& inputs, Timing timing) {
   }
   experiment.cluster = make_cluster(experiment.settings);
   experiment.cluster.traces = std::move(traces);
+  const double asked_window = experiment.settings.real_or("window", 0);
   experiment.training = make_training(experiment.settings, load_objective(experiment, inputs));
 
   Training& training = experiment.training;
-  const std::string& source = training.rule_info.file;
-  experiment.hashes["rule_hash"] = plugin_hash(source).value_or(rule_hash(source));
+  add_code_hashes(experiment);
+  if (asked_window > static_cast<double>(training.window)) {
+    experiment.warnings.push_back(
+        fmt::format("window {} is more than a worker's share of the budget, so it is {}",
+                    asked_window, training.window));
+  }
   if (experiment.settings.has("plugin")) {
     const auto paths = split(experiment.settings.text("plugin"), ',');
     experiment.files["plugin"].assign(paths.begin(), paths.end());
@@ -198,7 +214,7 @@ Experiment build_experiment(Settings settings, Inputs& inputs, Timing timing) {
     experiment.warnings.emplace_back("on cards, a run repeats exactly only with --deterministic");
   }
   if (timing == Timing::logged) training.budget.target.reset();
-  if (training.budget.target && training.eval_samples == 0 && training.eval_seconds == 0) {
+  if (training.budget.target && !training.evaluates_curve()) {
     throw InputError("target is only checked at evaluations: give eval-every a value above 0");
   }
   if (training.budget.target && std::isinf(planned_samples(training)) &&

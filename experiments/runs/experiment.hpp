@@ -7,6 +7,7 @@
 #include "actors/logging/rows.hpp"
 #include "actors/training.hpp"
 #include "data/runfile/schema.hpp"
+#include "experiments/runs/budget.hpp"
 #include "experiments/runs/inputs.hpp"
 #include "optimizers/settings/setting.hpp"
 
@@ -33,11 +34,5 @@ enum class Timing : std::uint8_t { own, logged };
 
 /// `settings` come from resolve(). Writes nothing, and throws InputError.
 Experiment build_experiment(Settings settings, Inputs& inputs, Timing timing = Timing::own);
-
-/// The samples that the training will commit; infinite if its budget does not say.
-double planned_samples(const Training& training);
-
-/// From 0 to 1; empty if only a target ends the run.
-std::optional<double> share_done(const Training& training, const Progress& progress);
 
 }  // namespace parasol

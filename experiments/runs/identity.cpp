@@ -29,6 +29,8 @@ Settings deciding_settings(const Experiment& experiment) {
     deciding.erase("server-device");
     deciding.erase("deterministic");
   }
+  if (experiment.settings.text_or("compression.name", "") == "none")
+    deciding.erase("compression.name");
   // Under the real clock they decide the staleness, and how much fits into the time.
   if (experiment.settings.text("clock") == "real")
     deciding.set("threads", experiment.settings.integer("threads"));

@@ -17,8 +17,10 @@ namespace {
 
 /// A replica, the centre that it pulled, and a commit, which lasts for part of the time.
 constexpr double copies_per_worker = 2.5;
-/// The centre, its successor, a rule's own state, and snapshots that await evaluation.
-constexpr double copies_on_server = 6;
+/// The centre, its successor, a velocity, and what a rule makes on the way.
+constexpr double copies_on_server = 4;
+/// Each pins a version of the centre, or of an ensemble's members.
+constexpr double snapshots_awaiting_evaluation = 2;
 /// The backward pass and the block cache add to what the forward pass keeps.
 constexpr double activation_factor = 2.5;
 /// A worker's actor, messages and share of a checkpoint's encoding, whatever the model's size.
@@ -77,23 +79,37 @@ std::vector<MemoryPart> plan_training_memory(const Experiment& experiment, int w
   const int at_work = training.devices.uses_cards() && workers > 0 ? training.workers() : workers;
   const double threads = std::min(experiment.settings.real("threads"), at_work + servers);
   const OptimizerUse use = training.rule_info.optimizer_use;
-  const double moments = use == OptimizerUse::none        ? workers
+  const double moments = use == OptimizerUse::none        ? 0
                          : use == OptimizerUse::on_server ? moments_of(experiment) * servers
                                                           : moments_of(experiment) * workers;
   const double residuals = training.compressor && training.error_feedback ? 1 : 0;
   // What it served is one tensor with what a worker pulled, unless that worker is elsewhere.
   const double served = (training.workers() - workers) * servers;
+  const Footprint rule = training.footprint();
+  const double commits = std::min(
+      training.budget.commits,
+      planned_samples(training) / (static_cast<double>(training.window) * training.mean_batch));
+  const double rule_state =
+      rule.per_worker * workers + (rule.on_server + std::min(rule.held_commits, commits)) * servers;
+  const double snapshots =
+      rule.members * (snapshots_awaiting_evaluation +
+                      (training.eval_target ? training.eval_schedule->most_snapshots() : 0));
+  // Under a schedule, each peer and each of its letters counts the samples of all.
+  const double counts = training.peer && !training.equal_pace ? 16.0 * training.workers() : 0;
   return {{.name = "replicas",
-           .bytes = workers * ((copies_per_worker + residuals) * model + bytes_per_worker),
+           .bytes = workers * ((copies_per_worker + residuals) * model + bytes_per_worker + counts),
            .remedy = "fewer --workers, more --nodes or a smaller --model"},
           {.name = "optimizer state",
            .bytes = moments * model,
            .remedy = "--optimizer sgd, fewer --workers or a smaller --model"},
+          {.name = "rule state",
+           .bytes = rule_state * model,
+           .remedy = "a smaller buffer of the rule, fewer --workers or a smaller --model"},
           {.name = "activations",
            .bytes = threads * (activation_bytes(training) + 2 * model),
            .remedy = "a lower --batch-size, fewer --threads or a smaller --model"},
           {.name = "server",
-           .bytes = (copies_on_server * servers + served) * model,
+           .bytes = ((copies_on_server + snapshots) * servers + served) * model,
            .remedy = training.devices.server_card ? "--server-device cpu or a smaller --model"
                                                   : "a smaller --model"}};
 }

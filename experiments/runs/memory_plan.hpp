@@ -15,8 +15,8 @@ struct MemoryPart {
   std::string remedy;
 };
 
-/// The data, which are loaded already, and then the replicas, optimizer state, activations and
-/// server.
+/// The data, which are loaded already, and then the replicas, optimizer state, rule state,
+/// activations and server.
 std::vector<MemoryPart> plan_memory(const Experiment& experiment);
 
 /// The same without the data, for some of the workers.

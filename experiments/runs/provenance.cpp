@@ -68,9 +68,9 @@ std::string hash_text(const std::string& text) {
   return hash_tensors({at::tensor(std::vector<std::uint8_t>(text.begin(), text.end()))});
 }
 
-std::string rule_hash(const std::string& file) {
-  static const std::map<std::string, std::string> hashes{PARASOL_RULE_HASHES};
-  const auto found = hashes.find(file);
+std::string code_hash(const std::string& part) {
+  static const std::map<std::string, std::string> hashes{PARASOL_CODE_HASHES};
+  const auto found = hashes.find(part);
   return found != hashes.end() ? found->second
                                : std::get<std::string>(provenance().at("build_hash"));
 }

@@ -12,9 +12,9 @@ Attributes provenance();
 /// Sixteen hexadecimal digits.
 std::string hash_text(const std::string& text);
 
-/// Of the code of the rule that `file` registers. For a file outside optimizers/rules/, of the
-/// whole program.
-std::string rule_hash(const std::string& file);
+/// Of a part that cmake/HashCode.cmake names, such as "engine", "optimizer:adam" or a rule's file.
+/// For any other, of the whole program.
+std::string code_hash(const std::string& part);
 
 /// Sixteen random hexadecimal digits.
 std::string new_run_id();

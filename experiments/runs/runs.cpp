@@ -12,14 +12,14 @@
 #include "experiments/config/node_settings.hpp"
 #include "experiments/config/resolve.hpp"
 #include "experiments/config/toml_settings.hpp"
+#include "experiments/migration/stored_config.hpp"
 #include "experiments/nodes/hosting.hpp"
 #include "experiments/runs/card_memory.hpp"
 #include "experiments/runs/identity.hpp"
 #include "experiments/runs/provenance.hpp"
+#include "experiments/runs/run_facts.hpp"
 #include "experiments/runs/trained_model.hpp"
 #include "optimizers/input_error.hpp"
-#include "experiments/runs/run_facts.hpp"
-#include "experiments/migration/stored_config.hpp"
 
 namespace parasol {
 namespace {
@@ -269,8 +269,7 @@ std::variant<PreparedRun, AlreadyEnded> prepare_resume(const fs::path& run, cons
   Experiment experiment = build_experiment(std::move(settings), inputs);
   check_same_inputs(file, experiment);
   if (raised) check_rate_lasts(experiment.training);
-  if (!across_nodes(experiment.settings) &&
-      stored_config(file).contains("nodes")) {
+  if (!across_nodes(experiment.settings) && stored_config(file).contains("nodes")) {
     experiment.warnings.emplace_back(
         "the run had other nodes, and goes on in this process alone: --listen and --nodes bring "
         "them back");

@@ -7,10 +7,10 @@
 
 #include "experiments/config/model_settings.hpp"
 #include "experiments/config/toml_settings.hpp"
+#include "experiments/migration/stored_config.hpp"
 #include "experiments/models/task.hpp"
 #include "experiments/runs/model_source.hpp"
 #include "optimizers/input_error.hpp"
-#include "experiments/migration/stored_config.hpp"
 
 namespace parasol {
 namespace {

@@ -9,9 +9,10 @@ const std::vector<CompressorInfo>& compressors() {
   static const auto all = [] {
     std::vector<CompressorInfo> list{{.name = "none", .settings = {}}};
     for (CompressorInfo info : {top_k_info(), qsgd_info(), int8_info(), bf16_info()}) {
+      const std::string help = "add what was lost to the next commit";
       info.settings.push_back(
-          Setting::flag("feedback", "add what was lost to the next commit; by default true")
-              .by_default(true));
+          info.unbiased ? Setting::flag("feedback", help)
+                        : Setting::flag("feedback", help + "; by default true").by_default(true));
       list.push_back(std::move(info));
     }
     return list;

@@ -17,6 +17,8 @@ struct CompressorInfo {
   std::vector<Setting> settings;
   /// Unset for `none`.
   std::function<std::unique_ptr<Compressor>(const Settings&)> make{};
+  /// Right on average, so that it needs no feedback.
+  bool unbiased = false;
 };
 
 /// The first is `none`.

@@ -86,7 +86,8 @@ CompressorInfo qsgd_info() {
                            .by_default(127)
                            .at_least(1)
                            .at_most(32767)},
-          .make = [](const Settings& settings) { return std::make_unique<Qsgd>(settings); }};
+          .make = [](const Settings& settings) { return std::make_unique<Qsgd>(settings); },
+          .unbiased = true};
 }
 
 }  // namespace parasol

@@ -19,6 +19,8 @@ class Consumer;
 struct OptimizerState {
   std::int64_t steps = 0;
   TensorStore moments;
+  /// Where the weights begin among the model's, if they are a shard's slice. Set by the host.
+  std::int64_t offset = 0;
 
   /// Made on first use, so that a worker that never steps holds no moments.
   Tensor& moment(std::string_view name, const Tensor& like, double initial = 0);
@@ -39,6 +41,14 @@ struct Gradient {
   const GradientPieces* pieces = nullptr;
 };
 
+/// A run of flat weights.
+struct WeightRange {
+  std::int64_t first = 0;
+  std::int64_t size = 0;
+
+  Tensor of(const Tensor& flat) const { return flat.narrow(0, first, size); }
+};
+
 /// A step with the formulas of torch.optim. It holds settings only, so threads may share it.
 class LocalOptimizer {
  public:
@@ -48,11 +58,19 @@ class LocalOptimizer {
   /// As ObjectiveInfo::shapes. Only an optimizer that is not elementwise needs them.
   virtual void set_shapes(const std::vector<std::vector<std::int64_t>>& /*shapes*/) {}
 
+  /// As ObjectiveInfo::maybe_unused.
+  void set_maybe_unused(std::vector<WeightRange> ranges) { maybe_unused_ = std::move(ranges); }
+  /// Those without a gradient in this one, which begins at `offset`. A step leaves their weights
+  /// and moments alone, as PyTorch does.
+  std::vector<WeightRange> unused_in(const Tensor& gradient, std::int64_t offset) const;
+
   /// Changes `weights` and `state`, never `gradient`.
   void step(Tensor& weights, const Tensor& gradient, double lr, OptimizerState& state) const;
 
   /// Whether it can step on a gradient as that is made. The bits are the same either way.
-  bool takes_pieces() const { return elementwise() && clipping_.value == 0 && clipping_.norm == 0; }
+  bool takes_pieces() const {
+    return elementwise() && clipping_.value == 0 && clipping_.norm == 0 && maybe_unused_.empty();
+  }
   void step(Tensor& weights, const GradientPieces& pieces, double lr, OptimizerState& state) const;
 
   /// False if it cannot step on a slice of the weights.
@@ -65,6 +83,7 @@ class LocalOptimizer {
 
  private:
   Clipping clipping_;
+  std::vector<WeightRange> maybe_unused_;
 };
 
 struct OptimizerInfo {

@@ -44,6 +44,10 @@ class Dana final : public GradientRule {
     return ahead;
   }
 
+  Footprint footprint(int workers) const override {
+    return {.per_worker = slim_ ? 1.0 : 0, .on_server = slim_ ? 0.0 : workers};
+  }
+
  private:
   double momentum_;
   bool slim_;

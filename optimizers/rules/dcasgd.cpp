@@ -1,5 +1,6 @@
 // Delay-compensated ASGD: Zheng et al. (2017). The squared gradient stands in for the Hessian's
 // diagonal in a first-order correction. With rule.decay it is the paper's adaptive variant.
+// The correction is sized for SGD's steps: beside Adam's it vanishes.
 
 #include "optimizers/registry.hpp"
 #include "optimizers/rules/gradients.hpp"
@@ -29,6 +30,10 @@ class DcAsgd final : public GradientRule {
     return Verdict::applied;
   }
 
+  Footprint footprint(int workers) const override {
+    return {.on_server = adaptive_ ? workers : 0.0};
+  }
+
  private:
   double lambda_;
   bool adaptive_;
@@ -49,6 +54,7 @@ const RegisterRule<DcAsgd> registered({
                      .below(1)},
     .takes_window = false,
     .optimizer_use = OptimizerUse::on_server,
+    .defaults = {.optimizer = "sgd"},
 });
 
 }  // namespace

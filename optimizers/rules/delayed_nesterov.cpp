@@ -38,6 +38,8 @@ class DelayedNesterov final : public Rule {
     return Verdict::applied;
   }
 
+  Footprint footprint(int /*workers*/) const override { return {.on_server = 2}; }
+
  private:
   std::int64_t size_;
   double rate_;
@@ -58,6 +60,7 @@ const RegisterRule<DelayedNesterov> registered({
          Setting::real("activation", "share of the momentum step that each commit takes")
              .by_default(0)
              .at_least(0)},
+    .defaults = {.window = 50, .reset = true},
 });
 
 }  // namespace

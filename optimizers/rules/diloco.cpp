@@ -1,6 +1,6 @@
-// DiLoCo: Douillard et al. (2023). The paper's inner optimizer is AdamW, over 500 steps; here they
-// are the run's `optimizer` and `window`.
-
+// DiLoCo: Douillard et al. (2023). The paper's inner optimizer is AdamW, over 500 steps. Our
+// default is the 50 of Liu et al. (2024), which leaves a short run enough rounds for the momentum
+// to act.
 #include "optimizers/registry.hpp"
 #include "optimizers/rules/outer.hpp"
 #include "optimizers/rules/state.hpp"
@@ -33,6 +33,7 @@ const RegisterRule<DiLoCo> registered({
     .server = "D = mean of d; v = momentum v + D; c += outer-lr (momentum v + D)",
     .source = "Douillard et al. (2023), arXiv:2311.08105",
     .settings = {outer_lr(0.7), rule_momentum(0.9)},
+    .defaults = {.window = 50},
 });
 
 }  // namespace

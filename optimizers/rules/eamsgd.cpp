@@ -3,6 +3,7 @@
 // made the elastic move.
 
 #include "optimizers/registry.hpp"
+#include "optimizers/rules/elastic.hpp"
 #include "optimizers/rules/outer.hpp"
 #include "optimizers/rules/state.hpp"
 
@@ -12,8 +13,7 @@ namespace {
 class Eamsgd final : public Rule {
  public:
   explicit Eamsgd(const Settings& settings)
-      : alpha_(settings.real_or("alpha", 0.9 / settings.real("workers"))),
-        momentum_(settings.real("momentum")) {}
+      : alpha_(alpha_of(settings)), momentum_(settings.real("momentum")) {}
 
   void on_pull(WorkerHost& /*worker*/) const override {}
 
@@ -31,6 +31,8 @@ class Eamsgd final : public Rule {
     return {.tensor = kernels::pull_towards(worker.replica(), worker.pulled(), alpha_)};
   }
 
+  Footprint footprint(int /*workers*/) const override { return {.per_worker = 2}; }
+
  private:
   double alpha_;
   double momentum_;
@@ -42,10 +44,7 @@ const RegisterRule<Eamsgd> registered({
     .worker = "each step v = momentum v - lr g(x + momentum v), x += v; then as aeasgd",
     .server = "c += e",
     .source = "Zhang, Choromanska and LeCun (2015), arXiv:1412.6651",
-    .settings = {Setting::real("alpha", "share of the gap that a commit closes; by default 0.9 / n")
-                     .above(0)
-                     .at_most(1),
-                 rule_momentum(0.99)},
+    .settings = {alpha_setting(), rule_momentum(0.99)},
     .exchange = Exchange::pull_then_commit,
     .optimizer_use = OptimizerUse::none,
 });

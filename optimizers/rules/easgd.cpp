@@ -43,6 +43,10 @@ class Easgd final : public Elastic<BarrierRule> {
     return {.tensor = worker.store().extract("elastic").mapped()};
   }
 
+  Footprint footprint(int workers) const override {
+    return {.per_worker = every_step_ ? 1.0 : 0, .held_commits = static_cast<double>(workers)};
+  }
+
  protected:
   void on_round(ServerHost& server, const std::vector<Commit>& round) const override {
     Tensor centre = server.centre().clone();

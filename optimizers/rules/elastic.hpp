@@ -8,12 +8,24 @@
 
 namespace parasol {
 
+inline Setting alpha_setting() {
+  return Setting::real("alpha", "share of the gap that a commit closes; by default 0.9 / workers")
+      .above(0)
+      .at_most(1);
+}
+
+/// The centre moves by all workers' shares together, so a fixed one is unstable among many.
+inline double alpha_of(const Settings& settings) {
+  return settings.real_or("alpha", 0.9 / settings.real("workers"));
+}
+
 /// The worker's half of EASGD and AEASGD: the replica is drawn towards the centre, never replaced.
 template <class ServerHalf>
 class Elastic : public ServerHalf {
  public:
   explicit Elastic(const Settings& settings)
-      : by_rate_(settings.has("rho")), strength_(settings.real(by_rate_ ? "rho" : "alpha")) {}
+      : by_rate_(settings.has("rho")),
+        strength_(by_rate_ ? settings.real("rho") : alpha_of(settings)) {}
 
   void on_pull(WorkerHost& /*worker*/) const override {}
 
@@ -32,14 +44,11 @@ class Elastic : public ServerHalf {
 };
 
 inline std::vector<Setting> elastic_settings(std::vector<Setting> more = {}) {
-  more.insert(more.begin(),
-              {Setting::real("alpha", "share of the gap to the centre that a commit closes")
-                   .by_default(0.05)
-                   .above(0)
-                   .at_most(1),
-               Setting::real("rho", "sets alpha to rho times the scheduled learning rate")
-                   .above(0)
-                   .instead_of("alpha")});
+  more.insert(
+      more.begin(),
+      {alpha_setting(), Setting::real("rho", "sets alpha to rho times the scheduled learning rate")
+                            .above(0)
+                            .instead_of("alpha")});
   return more;
 }
 

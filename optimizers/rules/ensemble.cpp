@@ -31,6 +31,9 @@ class Ensemble final : public Rule {
     }
     return weights;
   }
+  Footprint footprint(int workers) const override {
+    return {.on_server = static_cast<double>(workers), .members = workers};
+  }
 };
 
 const RegisterRule<Ensemble> registered({

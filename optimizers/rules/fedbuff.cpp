@@ -40,6 +40,8 @@ const RegisterRule<FedBuff> registered({
     .settings = {Setting::integer("buffer", "commits per update").by_default(10).at_least(1),
                  outer_lr(1),
                  Setting::real("power", "strength of the damping").by_default(0.5).at_least(0)},
+    // With fresh moments, a short window of Adam would keep only the gradient's sign.
+    .defaults = {.optimizer = "sgd", .reset = true},
 });
 
 }  // namespace

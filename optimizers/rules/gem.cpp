@@ -34,6 +34,8 @@ class Gem final : public Rule {
     return {.tensor = delta};
   }
 
+  Footprint footprint(int /*workers*/) const override { return {.per_worker = 2}; }
+
  private:
   double momentum_;
   double kappa_;

@@ -1,8 +1,10 @@
 // AD-PSGD: Lian, Zhang, Zhang and Liu (2018), algorithm 1. The paper's averaging is atomic. Here
 // the asked peer answers at once with the amount that it moved by, and the asker moves by the
 // opposite. That conserves the sum whatever happens in between, and cannot deadlock on any graph.
+// A peer trains on during its exchange, and begins no other until that is answered.
 #include <algorithm>
 #include <bit>
+#include <utility>
 
 #include "optimizers/kernels/flat_maths.hpp"
 #include "optimizers/registry.hpp"
@@ -12,17 +14,23 @@ namespace {
 
 class Gossip final : public Peer {
  public:
-  explicit Gossip(const Settings& settings) : graph_(settings.text("graph")) {}
+  explicit Gossip(const Settings& settings)
+      : graph_(settings.text("graph")), overlap_(settings.flag("overlap")) {}
 
   void on_gradient(PeerHost& peer) const override {
     if (peer.workers() == 1) return step(peer);
-    peer.send(neighbour(peer), {.tensor = peer.replica()});
+    if (overlap_) peer.optimizer_step(peer.gradient());
+    if (std::exchange(peer.numbers()["asking"], 1) == 0)
+      peer.send(neighbour(peer), {.tensor = peer.replica()});
+    if (overlap_) peer.end_step();
   }
 
   void on_letter(PeerHost& peer, int from, const Letter& letter) const override {
     if (letter.numbers.contains("answer")) {
       peer.set_replica(kernels::scaled_sum(peer.replica(), letter.tensor, -1));
-      return step(peer);
+      peer.numbers()["asking"] = 0;
+      if (!overlap_) step(peer);
+      return;
     }
     const Tensor move = kernels::scaled_difference(letter.tensor, peer.replica(), 0.5);
     peer.set_replica(kernels::scaled_sum(peer.replica(), move, 1));
@@ -31,7 +39,7 @@ class Gossip final : public Peer {
 
  private:
   static void step(PeerHost& peer) {
-    peer.optimizer_step(peer.gradient(), peer.samples() * peer.workers());
+    peer.optimizer_step(peer.gradient());
     peer.end_step();
   }
 
@@ -46,17 +54,21 @@ class Gossip final : public Peer {
   }
 
   std::string graph_;
+  bool overlap_;
 };
 
 const RegisterRule<Gossip> registered({
     .name = "gossip",
-    .summary = "AD-PSGD: each step averages with one random neighbour, without a server",
-    .worker = "g = gradient at x; x and a neighbour's x become their mean; an optimizer step on g",
+    .summary = "AD-PSGD: peers average with random neighbours as they train, without a server",
+    .worker =
+        "while g is computed, x and a neighbour's x become their mean; an optimizer step on g",
     .server = "none",
     .source = "Lian, Zhang, Zhang and Liu (2018)",
-    .settings = {Setting::text("graph", "neighbours are 1 apart, a power of two apart, or all")
-                     .one_of({"ring", "exponential", "complete"})
-                     .by_default("ring")},
+    .settings =
+        {Setting::text("graph", "neighbours are 1 apart, a power of two apart, or all")
+             .one_of({"ring", "exponential", "complete"})
+             .by_default("ring"),
+         Setting::flag("overlap", "train on during an exchange; by default true").by_default(true)},
 });
 
 }  // namespace

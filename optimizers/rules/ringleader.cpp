@@ -70,6 +70,7 @@ class Ringleader final : public GradientRule {
     const bool due = reply != server.store().end() && reply->second.item<double>() == worker;
     return due || !server.served(worker).defined() ? server.centre() : server.served(worker);
   }
+  Footprint footprint(int workers) const override { return {.on_server = 2.0 * workers}; }
 };
 
 const RegisterRule<Ringleader> registered({

@@ -48,6 +48,8 @@ const RegisterRule<SlowMo> registered({
     .server = "v = momentum v + (mean of d) / lr; c += outer-lr lr v, once all have committed",
     .source = "Wang, Tantia, Ballas and Rabbat (2019), arXiv:1910.00643",
     .settings = {outer_lr(1), rule_momentum(0.5)},
+    // As in the authors' code in FairScale.
+    .defaults = {.window = 48},
 });
 
 }  // namespace

@@ -5,13 +5,15 @@
 #include "optimizers/kernels/flat_maths.hpp"
 #include "optimizers/registry.hpp"
 #include "optimizers/rules/gradients.hpp"
+#include "optimizers/rules/weighing.hpp"
 
 namespace parasol {
 namespace {
 
 class Sync final : public SendsGradients<BarrierRule> {
  public:
-  explicit Sync(const Settings& settings) : backups_(settings.integer("backups")) {
+  explicit Sync(const Settings& settings)
+      : backups_(settings.integer("backups")), by_rows_(settings.text("weigh") == "rows") {
     if (const auto workers = settings.integer("workers"); backups_ >= workers) {
       throw InputError("rule.backups counts among the {} workers: give fewer than that", workers);
     }
@@ -33,28 +35,34 @@ class Sync final : public SendsGradients<BarrierRule> {
 
  protected:
   void on_round(ServerHost& server, const std::vector<Commit>& round) const override {
-    double samples = 0;
-    for (const Commit& commit : round) samples += static_cast<double>(commit.samples);
+    double total = 0;
+    for (const Commit& commit : round) total += weight(commit);
     Tensor mean = kernels::blank_like(server.centre()).zero_();
     for (const Commit& commit : round) {
-      kernels::add_scaled(mean, commit.tensor, static_cast<double>(commit.samples) / samples);
+      if (total > 0) kernels::add_scaled(mean, commit.tensor, weight(commit) / total);
     }
     server.optimizer_step(mean);
   }
 
  private:
+  double weight(const Commit& commit) const {
+    return by_rows_ ? static_cast<double>(commit.samples) : commit.labels;
+  }
+
   std::int64_t backups_;
+  bool by_rows_;
 };
 
 const RegisterRule<Sync> registered({
     .name = "sync",
     .summary = "synchronous SGD: one optimizer step on all workers' mean gradient",
     .worker = "commit one batch's gradient; wait; x = pull",
-    .server = "one optimizer step on the sample-weighted mean gradient, once all have committed",
+    .server = "one optimizer step on the label-weighted mean gradient, once all have committed",
     .source = "Hermans (2017), section 2.1; backup workers from Chen et al. (2016)",
     .settings = {Setting::integer("backups", "workers that a round does not wait for")
                      .by_default(0)
-                     .at_least(0)},
+                     .at_least(0),
+                 weigh_setting()},
     .takes_window = false,
     .optimizer_use = OptimizerUse::on_server,
 });

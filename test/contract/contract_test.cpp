@@ -30,6 +30,7 @@ Given small_model(const Scratch& scratch) {
           {"model.name", "mlp:12"},
           {"batch-size", "8"},
           {"epochs", "4"},
+          {"retire", "true"},
           {"eval-every", "50"},
           {"schedule.name", "cosine"}};
 }
@@ -57,6 +58,7 @@ Given any_cluster(bool of_peers) {
     for (const char* name : {"cluster.server-time", "cluster.join", "cluster.crash"})
       cluster.erase(name);
   }
+  cluster["retire"] = pick({"true", "false"});
   return any_between(0, 1) == 0 ? cluster : cluster + Given{{"max-time", "0.3"}};
 }
 

@@ -19,6 +19,7 @@ def test_allreduce_equals_sync_and_sends_two_models_per_other_worker(train, work
 
 def test_allreduce_weighs_uneven_parts_as_sync_does(train, images):
     flags = "--model mlp:5 --workers 3 --data.shares 10,10,3 --batch-size 7 --optimizer sgd --lr .1"
+    flags += " --retire"
     ring, server = (
         train("--data", images(92).folder, flags, "--rule", rule) for rule in ("allreduce", "sync")
     )
@@ -59,11 +60,14 @@ def test_gossip_follows_the_formula_when_exchanges_do_not_overlap(train):
     run = train("--rule gossip --problem beale --workers 5 --steps 20 --optimizer sgd --lr 2e-3")
     replicas = [np.ones(2) for _ in range(5)]
     gradients = [beale_gradient(x) for x in replicas]
-    for row in run.table("order").query("kind == 2").itertuples():
-        mean = (replicas[row.worker] + replicas[row.cause]) / 2
-        replicas[row.cause] = mean
-        replicas[row.worker] = mean - 2e-3 * gradients[row.worker]
-        gradients[row.worker] = beale_gradient(replicas[row.worker])
+    for row in run.table("order").query("worker >= 0 and cause >= -1").itertuples():
+        if row.cause < 0:
+            replicas[row.worker] = replicas[row.worker] - 2e-3 * gradients[row.worker]
+            gradients[row.worker] = beale_gradient(replicas[row.worker])
+        else:
+            # The answer finds the two equal already.
+            mean = (replicas[row.worker] + replicas[row.cause]) / 2
+            replicas[row.worker] = replicas[row.cause] = mean
     np.testing.assert_allclose(run["weights/final"], np.mean(replicas, axis=0), rtol=0, atol=1e-12)
     assert run["commits/staleness"].max() > 0
 

@@ -122,6 +122,7 @@ TEST_CASE("With 1003 examples and 4 workers, each is trained on once per epoch i
     train({{"data.name", scratch.dataset(1003)},
            {"batch-size", "32"},
            {"epochs", "2"},
+           {"retire", "true"},
            {"seed", seed}},
           scratch / "run.h5", [&](Training& training) {
             spy_on_gradients(training, [&](const Batch& batch) {

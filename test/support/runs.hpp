@@ -53,6 +53,9 @@ class SpiedObjective final : public Objective {
     return inner_->evaluate(weights);
   }
   Tensor initial_buffers() const override { return inner_->initial_buffers(); }
+  ModelState calibrated(ModelState model) const override {
+    return inner_->calibrated(std::move(model));
+  }
   std::vector<double> evaluate_model(const ModelState& model) const override {
     return inner_->evaluate_model(model);
   }

@@ -1,0 +1,86 @@
+#include "experiments/runs/budget.hpp"
+#include "optimizers/input_error.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <utility>
+
+namespace parasol {
+namespace {
+
+/// Steps that take that many samples, if all workers take as many.
+std::int64_t steps_for(const Training& training, double samples) {
+  // The allowance keeps a rounded mean batch from adding a step.
+  const double steps = std::ceil(samples / (training.workers() * training.mean_batch) - 1e-9);
+  return static_cast<std::int64_t>(std::clamp(steps, 1.0, 1e15));
+}
+
+std::int64_t default_window(const Training& training) {
+  const std::int64_t window = training.rule_info.defaults.window;
+  if (window != RuleDefaults::local_epoch) return window;
+  const BatchPlan& batches = training.batches;
+  const std::int64_t round = batches.batch_size * training.workers();
+  return std::max<std::int64_t>(1, (batches.examples + round - 1) / round);
+}
+
+std::size_t target_metric(const ObjectiveInfo& info, const Settings& settings) {
+  if (settings.text_or("target-set", "test") == "test") return info.target_metric;
+  const std::string& usual = info.metrics.at(info.target_metric).name;
+  const auto found =
+      std::ranges::find(info.metrics, "val_" + usual.substr(usual.find('_') + 1), &Metric::name);
+  if (found == info.metrics.end())
+    throw InputError("target-set validation needs such a set: add --data.validation 0.1");
+  return static_cast<std::size_t>(found - info.metrics.begin());
+}
+
+}  // namespace
+
+void add_budget(Training& training, Settings& settings) {
+  Budget& budget = training.budget = {
+      .length = settings.real_or("epochs", settings.real_or("steps", never)),
+      .seconds = settings.real_or("max-time", never),
+      .samples = settings.real_or("max-samples", never),
+      .commits = settings.real_or("max-commits", never),
+      .target = settings.has("target") ? std::optional(settings.real("target")) : std::nullopt};
+  training.target_metric = target_metric(training.objective->info(), settings);
+  // The samples of an epoch, or of one step by every worker.
+  const auto per_length =
+      static_cast<double>(training.analytic() ? training.workers() : training.batches.examples);
+  const bool retire = settings.has("retire") && settings.flag("retire");
+  double shared = never;
+  if (retire && budget.length == never) {
+    budget.length = std::exchange(budget.samples, never) / per_length;
+    if (training.analytic()) budget.length = std::ceil(budget.length);
+  } else if (!retire) {
+    shared = std::max(1.0, std::round(std::exchange(budget.length, never) * per_length));
+    training.length_is_shared = shared < budget.samples;
+    budget.samples = std::min(budget.samples, shared);
+  }
+
+  // With a longer window, the first to commit would use up the others' shares.
+  training.window = settings.has("window")
+                        ? std::min(settings.integer("window"), steps_for(training, shared))
+                        : std::min(default_window(training), steps_for(training, budget.samples));
+  settings.set("window", training.window);
+}
+
+double planned_samples(const Training& training) {
+  const Budget& budget = training.budget;
+  double quotas = std::isinf(budget.length) ? never : 0;
+  for (int worker = 0; worker < training.workers(); ++worker) {
+    quotas += static_cast<double>(training.batches.quota(worker, budget.length));
+  }
+  const double per_commit = static_cast<double>(training.window) * training.mean_batch;
+  return std::min({quotas, budget.samples, std::round(budget.commits * per_commit)});
+}
+
+std::optional<double> share_done(const Training& training, const Progress& progress) {
+  const Budget& budget = training.budget;
+  const double samples = planned_samples(training);
+  if (std::isinf(samples) && std::isinf(budget.seconds)) return std::nullopt;
+  return std::min(1.0, std::max({static_cast<double>(progress.samples) / samples,
+                                 static_cast<double>(progress.commits) / budget.commits,
+                                 progress.time / budget.seconds}));
+}
+
+}  // namespace parasol

@@ -1,0 +1,20 @@
+#pragma once
+
+#include <optional>
+
+#include "actors/logging/rows.hpp"
+#include "actors/training.hpp"
+
+namespace parasol {
+
+/// Sets the budget, and the window that fits it, which `settings` then hold too. The training needs
+/// its rule and its batches.
+void add_budget(Training& training, Settings& settings);
+
+/// The samples that the training will commit; infinite if its budget does not say.
+double planned_samples(const Training& training);
+
+/// From 0 to 1; empty if only a target ends the run.
+std::optional<double> share_done(const Training& training, const Progress& progress);
+
+}  // namespace parasol
