@@ -83,6 +83,176 @@ def test_what_torchscript_would_change_is_not_saved(tmp_path, module, message):
     assert not list(tmp_path.iterdir())
 
 
+@torch.no_grad()
+def held_still(x):
+    return x.tanh()
+
+
+class Reversal(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx, x):
+        return x.clone()
+
+    @staticmethod
+    def backward(ctx, gradient):
+        return -gradient
+
+
+class Probe(nn.Module):
+    """Its head starts at 0, which hides every gradient of the body."""
+
+    def __init__(self):
+        super().__init__()
+        self.body, self.head = nn.Linear(6, 4), nn.Linear(4, 3)
+        nn.init.zeros_(self.head.weight)
+
+    def forward(self, x):
+        return self.head(self.features(x))
+
+    def features(self, x):
+        return self.body(x)
+
+
+class Decorated(Probe):
+    def features(self, x):
+        return held_still(self.body(x))
+
+
+class Block(Probe):
+    def features(self, x):
+        with torch.no_grad():
+            y = self.body(x)
+        return y
+
+
+class TracedBlock(Block):
+    def forward(self, x):
+        return (lambda: self.head(self.features(x)))()
+
+
+class Detached(Probe):
+    def features(self, x):
+        return self.body(x).detach()
+
+
+class Reversed(Probe):
+    def features(self, x):
+        return Reversal.apply(self.body(x))
+
+
+class ScaledInPython(Probe):
+    def features(self, x):
+        y = self.body(x)
+        return y if torch.jit.is_scripting() else y / 2 + y.detach() / 2
+
+
+class Clipping(Probe):
+    def features(self, x):
+        y = self.body(x)
+        if y.requires_grad:
+            y.register_hook(lambda gradient: gradient.clamp(-99, 99))
+        return y
+
+
+class DecoratedLoss(Probe):
+    @torch.jit.export
+    def loss(self, x):
+        return (self.forward(x) - held_still(self.forward(x))).sum()
+
+
+class DecoratedForLargeBatches(Probe):
+    def features(self, x):
+        return held_still(self.body(x)) if len(x) > 99 else self.body(x)
+
+
+class DecoratedWithoutEffect(Probe):
+    def features(self, x):
+        return self.body(held_still(x))
+
+
+class Pair(nn.Bilinear):
+    """No example can be guessed for it."""
+
+    def forward(self, x, y):
+        return held_still(x @ self.weight[0]) + y
+
+
+class Freezing(Probe):
+    def train(self, mode=True):
+        self.body.requires_grad_(False)
+        return super().train(mode)
+
+
+def with_hook(add):
+    module = Probe()
+    add(module)
+    return module
+
+
+@pytest.mark.parametrize(
+    ("module", "message"),
+    [
+        (Decorated(), "body.weight another gradient"),
+        (TracedBlock(), "body.weight another gradient"),
+        (ScaledInPython(), "body.weight another gradient"),
+        (Reversed(), "autograd.Function"),
+        (Clipping(), "gradient hook in forward"),
+        (DecoratedLoss(), "decorator of held_still"),
+        (DecoratedForLargeBatches(), "decorator of held_still"),
+        (Pair(2, 2, 1), "decorator of held_still.*give example"),
+        (with_hook(lambda m: m.body.bias.register_hook(lambda g: g)), "hook on body.bias"),
+        (with_hook(lambda m: m.head.register_full_backward_hook(lambda *_: None)), "hook on head"),
+    ],
+)
+def test_other_gradients_are_not_saved(tmp_path, module, message):
+    with torch.no_grad(), pytest.raises(package.InputError, match=message):
+        package.save_model(module, tmp_path / "model.pt")
+
+
+@pytest.mark.parametrize("kind", [Block, Detached, DecoratedWithoutEffect, Freezing])
+def test_a_stopped_gradient_trains_as_in_pytorch(train, npz, script, kind):
+    arrays, module = blobs(24), kind()
+    flags = "--workers 1 --optimizer sgd --lr 0.1 --batch-size 24 --epochs 3"
+    run = train("--model", script(module), "--data", npz(arrays), flags)
+    optimizer = torch.optim.SGD(module.train().parameters(), 0.1)
+    x, y = torch.tensor(arrays["x_train"]), torch.tensor(arrays["y_train"])
+    for _ in range(3):
+        optimizer.zero_grad()
+        nn.functional.cross_entropy(module(x), y).backward()
+        optimizer.step()
+    expected = torch.cat([p.detach().flatten() for p in module.parameters() if p.requires_grad])
+    np.testing.assert_allclose(run["weights/final"], expected, atol=1e-6)
+
+
+@pytest.mark.parametrize("name", ["net.pt", "data.npz", "data.h5", "arrays"])
+def test_saving_replaces_only_its_own_files_that_no_run_needs(tmp_path, train, npz, name):
+    path, is_model = tmp_path / name, name == "net.pt"
+
+    def save(version, where=path, **options):
+        torch.manual_seed(version)
+        if is_model:
+            return package.save_model(nn.Linear(6, 3), where, **options)
+        rows = [(torch.randn(6), n % 3) for n in range(12)]
+        return package.save_data(where, rows, rows, **options)
+
+    if path.suffix:
+        path.write_text("notes")
+    else:
+        path.mkdir()
+        np.save(path / "x_train.npy", [1])
+    with pytest.raises(package.InputError, match="force=True"):
+        save(0)
+    save(0, force=True)
+    save(1)
+    run = train("--model", path, "--data", npz(blobs())) if is_model else train("--data", path)
+    save(1)
+    with pytest.raises(package.InputError, match="needs it to resume or export"):
+        save(2)
+    with pytest.raises(package.InputError, match="belongs to a run"):
+        save(2, run.path, force=True)
+    package.load_model(run.path)
+
+
 def test_saving_leaves_the_callers_random_numbers_alone(tmp_path):
     module = nn.Bilinear(2, 2, 1)
     before = torch.get_rng_state()

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 import parasol
+from parasol.collection import Tuning
 from parasol.plotting import KINDS, render
 from parasol.positions import positions
 from support import cli
@@ -77,12 +78,61 @@ def test_rows_are_placed_by_commits_samples_and_bytes(train):
         "--problem quadratic --workers 2 --window 2 --steps 3 --eval-every 4 --cluster identical"
     )
     run = parasol.Run(train(flags).path)
-    # The commits have 2, 2, 1 and 1 steps, and two doubles each.
+    # The commits have 2, 2, 1 and 1 steps, and with its pull each sends four doubles.
     assert positions(run, "evals", "commits").tolist() == [0, 2, 4]
-    assert positions(run, "evals", "bytes").tolist() == [0, 32, 64]
+    assert positions(run, "evals", "bytes").tolist() == [0, 64, 128]
     assert positions(run, "steps", "samples").tolist() == [2, 2, 4, 4, 5, 6]
+    thinned = parasol.Run(train(flags, "--log-every 3").path)
+    assert positions(thinned, "evals", "bytes").tolist() == [0, 64, 128]
+    assert positions(thinned, "commits", "commits").tolist() == [1, 4]
+    assert positions(thinned, "steps", "commits").tolist() == [1, 2]
     with pytest.raises(parasol.InputError, match="thinned"):
-        parasol.plot(train(flags, "--log-every 2").path, x="bytes")
+        positions(thinned, "commits", "samples")
+
+
+@pytest.mark.parametrize(
+    ("flags", "models"),
+    [
+        ("--rule sync", 2 * 20),
+        ("--rule sync --log-every 3", 2 * 20),
+        ("--rule sync --servers 2", 2 * 20),
+        ("--rule downpour --compression bf16", 1.25 * 20),
+        # Each worker also pulls once to start.
+        ("--rule aeasgd", 2 * 20 + 4),
+        ("--rule allreduce", 1.5 * 20),
+    ],
+)
+def test_bytes_count_commits_and_pulls(train, flags, models):
+    run = parasol.Run(train("--problem tridiagonal:8 --workers 4 --steps 5", flags).path)
+    assert positions(run, "evals", "bytes")[-1] == models * 8 * 8
+
+
+def test_bytes_count_the_pulls_of_restarted_workers(train):
+    flags = "--rule ringmaster --rule.restart --rule.threshold 2 --workers 2 --max-commits 6"
+    path = train("--problem quadratic --cluster identical --cluster.speeds 1,0.01", flags).path
+    # The slow worker pulls again after every second commit of the fast one.
+    pulls = np.array([1, 3, 4, 6, 7, 9])
+    assert (positions(parasol.Run(path), "commits", "bytes") == 16 * (range(1, 7) + pulls)).all()
+
+
+def test_curves_are_averaged_where_evaluations_do_not_line_up(write_run):
+    first = write_run([0, 0.4, 0.8], evals={"time": [0, 1, 4.0]})
+    second = write_run([0, 0.6, 0.6], evals={"time": [0, 2, 4.0]}, seed=1)
+    line = parasol.plot(first, second).axes[0].lines[0]
+    assert line.get_xdata().tolist() == [0, 1, 2, 4]
+    assert line.get_ydata() == pytest.approx([0, 35, (40 + 40 / 3 + 60) / 2, 70])
+
+
+def test_the_test_set_does_not_pick_among_trials(write_run):
+    trials = [
+        parasol.Run(write_run([test], evals={"val_accuracy": [val]}, lr=lr, window=window))
+        for lr in (1, 2)
+        for window, val, test in [(1, 0.5, 0.9), (2, 0.6, 0.7)]
+    ]
+    tuning = Tuning(("lr", "window"), "final", "val_accuracy", None)
+    runs = parasol.Runs(trials, tuning=tuning, trial_runs=trials, are_trials=True)
+    figure = parasol.plot(runs, kind="sensitivity", x="lr", metric="test_accuracy")
+    assert figure.axes[0].lines[0].get_ydata() == pytest.approx([70, 70])
 
 
 def test_contours_come_from_the_problem():

@@ -56,6 +56,33 @@ def test_measures_by_hand(write_run):
     assert all(map(math.isnan, [parasol.final(cut), parasol.time_to_target(cut, 0.95)]))
 
 
+def test_no_error_at_all_counts_as_the_least_that_can_be_measured(write_run):
+    losses = {"test_loss": [10, 1, 0.0], "time": [0, 3, 4.0]}
+    run = parasol.Run(write_run([0, 0.9, 1], attrs={"test_labels": 50}, evals=losses))
+    # log10 of the error is 0, -1, and for half a label in 50, -2.
+    assert parasol.area(run) == pytest.approx((3 * -0.5 - 1.5) / 4)
+    floor = math.log10(10 * 2**-52)
+    assert parasol.area(run, "test_loss") == pytest.approx((3 * 0.5 + floor / 2) / 4)
+    with pytest.raises(parasol.InputError, match="below 0"):
+        parasol.area(parasol.Run(write_run([0, 0], evals={"test_loss": [1, -1]})), "test_loss")
+
+
+def test_a_direction_is_declared_or_given_but_never_guessed(write_run):
+    columns = dict.fromkeys(["test_f1", "test_in_accuracy", "test_other_loss"], (0.2, 0.9, 0.1))
+    declared = {"higher_is_better": "test_f1", "lower_is_better": "test_in_accuracy"}
+    run = parasol.Run(
+        write_run([0] * 3, attrs=declared | {"target_metric": "test_f1"}, evals=columns)
+    )
+    assert (parasol.best(run), parasol.best(run, "test_in_accuracy")) == (0.9, 0.1)
+    assert parasol.time_to_target(run, 0.8) == 1
+    with pytest.raises(parasol.InputError, match="--higher-is-better or --lower-is-better"):
+        parasol.table(run, metric="test_other_loss", target=0.15)
+    frame = parasol.summary(run, metric="test_other_loss", target=0.15, higher_is_better=False)
+    assert frame.time_to_target[0] == 2
+    with pytest.raises(parasol.InputError, match="declare that higher"):
+        parasol.best(run, higher_is_better=False)
+
+
 def test_temporal_efficiency_by_hand(write_run):
     # Counted from the first step: 0, 0.5, 3 and 4 seconds. Nothing falls into [1, 3).
     run = parasol.Run(write_run([0], steps=[(10, 0.2), (13, 0.8), (10.5, 0.4), (14, 1)]))

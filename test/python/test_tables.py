@@ -1,14 +1,13 @@
 import csv
 import io
 import re
-import shutil
 from html.parser import HTMLParser
 
 import pytest
 
 import parasol
 from support import cli
-from support.sweeps import TINY, sweep
+from support.sweeps import sweep
 
 
 def cells(text):
@@ -30,8 +29,8 @@ def test_means_intervals_and_a_baseline_by_hand(write_run):
     # With two degrees of freedom t is 4.303, so a standard deviation of 1 gives 2.484.
     assert sync[:3] == ["sync", "3", "82.00 ± 4.97"]
     assert agn[2] == "84.00 ± 7.45"
-    assert agn[4:] == ["1.00 ± 0.00", "1.50", "2.00\xd7 (2.00 to 2.00)", "+2.00 ± 2.48"]
-    assert adag[4] == "reached 2/3"
+    assert agn[3:] == ["1.00 ± 0.00", "1.50", "2.00\xd7 (2.00 to 2.00)", "+2.00 ± 2.48"]
+    assert adag[3] == "reached 2/3"
     frame = parasol.summary(*paths, target=0.8).set_index("rule")
     assert frame.reached.tolist() == [3, 3, 2]
     assert frame.time_to_target.isna().tolist() == [False, False, True]
@@ -75,22 +74,64 @@ def test_columns_name_what_differs_and_no_more(write_run):
         names = list(parasol.summary(*paths))
         return names[: names.index("runs")]
 
-    plain = write_run([0], attrs={"rule_hash": "a"})
-    adag = write_run([0], rule="adag", config='"rule.gamma" = 1', attrs={"rule_hash": "b"})
+    plain = write_run([0], rule_hash="a")
+    adag = write_run([0], rule="adag", config='"rule.gamma" = 1', rule_hash="b")
     assert header(plain, adag) == ["rule"]
     lagging = write_run([0], rule="adag", config="cluster.latency = 1")
     assert header(plain, lagging) == ["rule", "cluster.latency"]
-    edited = write_run([0], seed=1, attrs={"rule_hash": "c"})
+    edited = write_run([0], seed=1, rule_hash="c")
     assert header(plain, edited) == ["rule", "rule_hash"]
 
 
-def test_copies_and_replays_are_no_further_seeds(tmp_path, train):
-    run = train(TINY, "--clock real").path
-    copy = shutil.copy(run, tmp_path / "copy.h5")
-    cli.parasol("replay", run, "--out", tmp_path / "again.h5")
-    assert len(parasol.load(run, copy, tmp_path / "again.h5")) == 1
-    assert len(parasol.load(run, train(TINY, "--clock real").path)) == 2
-    assert len(parasol.load(train(TINY).path, train(TINY, "--threads 1").path)) == 1
+def test_rows_name_the_optimizer_and_window_that_come_with_their_rules(write_run):
+    agn = write_run([0], optimizer="adam", window=1)
+    diloco = write_run([0], rule="diloco", optimizer="sgd", window=500)
+    assert [row[:3] for row in cells(parasol.table(agn, diloco))] == [
+        ["rule", "window", "optimizer"],
+        ["agn", "1", "adam"],
+        ["diloco", "500", "sgd"],
+    ]
+
+
+def test_best_is_picked_by_validation_or_else_shown_on_request(write_run):
+    curve = [0.1, 0.9, 0.6, 0.7]
+    validated = write_run(curve, evals={"val_accuracy": [0.1, 0.5, 0.8, 0.7]})
+    assert parasol.best(parasol.Run(validated)) == 0.6
+    header, row = cells(parasol.table(validated))
+    assert (header[3], row[3]) == ("best by validation", "60.00")
+
+    plain = write_run(curve, rule="sync")
+    assert "best" not in parasol.table(plain)
+    rows = csv.DictReader(io.StringIO(parasol.table(validated, plain, format="csv")))
+    assert [row["best"] for row in rows] == ["0.6", ""]
+    asked = cli.parasol("table", plain, "--best").stdout
+    assert cells(asked)[1][3] == "90.00"
+    assert "picked on the test set" in asked
+
+
+def test_a_time_that_evaluations_do_not_resolve_is_a_range(write_run):
+    def run(rule, time):
+        return write_run([0, 0.5, 0.9], rule=rule, evals={"time": time, "version": [0, 50, 100]})
+
+    paths = run("sync", [0, 9, 10.0]), run("agn", [0, 1, 4.0])
+    text = parasol.table(*paths, target=0.8, baseline="sync")
+    _, sync, agn = cells(text)
+    assert (sync[3], agn[3], agn[5]) == ("10.0", "1.00 to 4.00", "unresolved")
+    assert "in the rows of agn, the evaluations lie too far apart" in text
+    frame = parasol.summary(*paths, target=0.8)
+    assert (frame.time_resolution.tolist(), frame.unresolved.tolist()) == ([1, 3], [False, True])
+
+
+def test_every_warning_reaches_the_table_once(write_run):
+    columns = "".join(f"the column 'x{n}' gives the label away\n" for n in range(7))
+    runs = parasol.load(
+        *(write_run([0], seed=n, attrs={"warnings": f"{columns}idle for {n} s"}) for n in (1, 2)),
+        write_run([0], rule="sync"),
+    )
+    text = parasol.table(runs)
+    assert all(text.count(f"in 2 of the runs, the column 'x{n}'") == 1 for n in range(7))
+    assert text.count("idle for") == 1
+    assert "Note" not in parasol.table(runs.where(rule="sync"))
 
 
 NAMES = ["=1+a_b", "R&D <b>x</b>", "50% $x$ {y} #1|~^\\"]

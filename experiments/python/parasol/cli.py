@@ -2,7 +2,6 @@
 
 import argparse
 import math
-import os
 import signal
 import sys
 from collections import defaultdict
@@ -10,19 +9,19 @@ from collections.abc import Callable, Sequence
 from dataclasses import fields
 from pathlib import Path
 
-from parasol import datasets
+from parasol import datasets, earlier_output
 from parasol.collection import Runs
-from parasol.console import Parser, complain, write_whole
+from parasol.console import Parser, complain, say, say_path
 from parasol.errors import InputError, RunError
 from parasol.loading import load
-from parasol.markup import one_line
 from parasol.measures import MEASURES
+from parasol.outputs import check_output, write_whole
 from parasol.papers.command import reproduce_command
 from parasol.plots.options import Options
 from parasol.plotting import KINDS, PICTURE_FORMATS, plot, render
 from parasol.reporting import report
-from parasol.summaries import parse_condition
-from parasol.tables import FORMATS, table
+from parasol.summaries import parse_condition, summarise
+from parasol.tables import FORMATS, written
 
 SUFFIXES = {".csv": "csv", ".md": "markdown", ".tex": "latex", ".html": "html"}
 
@@ -41,10 +40,25 @@ def _runs_parser(command: str, description: str) -> Parser:
     add("--trials", action="store_true", help="take a tuned sweep's trials instead of its results")
     add("--metric", help="a column of evals/; by default the one that target goes by")
     add("--target", type=float, help="for the time to target; by default the sweep's own")
+    direction = parser.add_mutually_exclusive_group()
+    for word, higher in (("higher", True), ("lower", False)):
+        direction.add_argument(
+            f"--{word}-is-better",
+            dest="higher_is_better",
+            action="store_const",
+            const=higher,
+            help="for a metric whose direction the runs do not declare",
+        )
+    add("--force", action="store_true", help="let --out replace a file that is not Parasol's")
     return parser
 
 
-def _add_baseline(parser: Parser) -> None:
+def _add_table_flags(parser: Parser) -> None:
+    parser.add_argument(
+        "--best",
+        action="store_true",
+        help="show the best evaluation even without a validation set, picked on the test set",
+    )
     parser.add_argument(
         "--baseline",
         action="append",
@@ -62,50 +76,47 @@ def _conditions(texts: Sequence[str]) -> dict[str, object]:
     return dict(values)
 
 
-def _load(arguments: argparse.Namespace) -> Runs:
-    runs = load(*arguments.runs)
+def _chosen(runs: Runs, arguments: argparse.Namespace) -> Runs:
     return (runs.trials if arguments.trials else runs).where(_conditions(arguments.where))
 
 
-def _check_output(path: Path) -> None:
-    if path.is_dir() or path.suffix in (".h5", ".toml", ".json", ".checkpoint"):
-        raise InputError(f"--out {path} is a folder, or named like a run's files: choose another")
-    if not path.parent.is_dir():
-        raise InputError(f"cannot write {path}: create the folder {path.parent} first")
+def _check_output(path: Path, is_ours: Callable[[Path], bool], runs: Runs, force: bool) -> None:
+    if path.suffix in (".h5", ".toml", ".json", ".checkpoint"):
+        raise InputError(f"--out {path} is named like a run's files: choose another name")
+    check_output(path, is_ours, force=force, runs=[*runs, *runs.trial_runs, *runs.repeats])
 
 
-def _deliver(content: bytes, path: Path | None, notes: Sequence[str] = ()) -> None:
-    if path:
-        write_whole(path, content)
-    else:
-        sys.stdout.buffer.write(content)
-        sys.stdout.flush()
+def _show_notes(notes: Sequence[str]) -> None:
     for note in notes:
         complain(f"note: {note}")
 
 
 def table_command(words: Sequence[str]) -> None:
     parser = _runs_parser("table", "Prints a row for each group of seeds, with 95% intervals.")
-    _add_baseline(parser)
+    _add_table_flags(parser)
     parser.add_argument("--format", type=str.lower, choices=FORMATS, help="by default text")
     parser.add_argument("--out", type=Path, help="a file, whose ending may tell the format")
     arguments = parser.parse_intermixed_args(words)
+    if arguments.force and not arguments.out:
+        raise InputError("--force has no effect without --out: remove it")
+    runs = load(*arguments.runs)
     if arguments.out:
-        _check_output(arguments.out)
-    runs = _load(arguments)
+        _check_output(arguments.out, earlier_output.is_table, runs, arguments.force)
     format = arguments.format or SUFFIXES.get(Path(arguments.out or "").suffix.lower(), "text")
-    text = table(
-        runs,
-        format=format,
-        metric=arguments.metric,
-        target=arguments.target,
-        baseline=_conditions(arguments.baseline),
+    summary = summarise(
+        _chosen(runs, arguments),
+        arguments.metric,
+        arguments.target,
+        _conditions(arguments.baseline),
+        best=arguments.best,
+        higher_is_better=arguments.higher_is_better,
     )
-    _deliver(
-        text.encode(errors="replace"),
-        arguments.out,
-        runs.notes if format in ("csv", "latex") else (),
-    )
+    if arguments.out:
+        write_whole(arguments.out, written(summary, format).encode())
+    else:
+        say(written(summary, format), end="")
+    if format in ("csv", "latex"):
+        _show_notes(summary.notes)
 
 
 def limits(text: str) -> tuple[float, float]:
@@ -135,34 +146,38 @@ def plot_command(words: Sequence[str]) -> None:
     format = arguments.out.suffix.lower().removeprefix(".")
     if format not in PICTURE_FORMATS:
         raise InputError(f"--out {arguments.out} names no format: end it in .pdf, .svg or .png")
-    _check_output(arguments.out)
-    runs = _load(arguments)
+    runs = load(*arguments.runs)
+    _check_output(arguments.out, earlier_output.is_figure, runs, arguments.force)
+    runs = _chosen(runs, arguments)
     options = {option.name: getattr(arguments, option.name) for option in fields(Options)}
     figure = plot(runs, kind=arguments.kind, title=arguments.title, **options)
-    _deliver(render(figure, format), arguments.out, runs.notes)
+    write_whole(arguments.out, render(figure, format))
+    _show_notes(runs.notes)
 
 
 def report_command(words: Sequence[str]) -> None:
     parser = _runs_parser("report", "Writes one self-contained HTML page, with table and figures.")
-    _add_baseline(parser)
+    _add_table_flags(parser)
     parser.add_argument("--out", type=Path, help="by default report.html in the sweep's folder")
     parser.add_argument("--title", help="by default the name of the first of RUNS")
     arguments = parser.parse_intermixed_args(words)
     first = Path(arguments.runs[0])
-    runs = _load(arguments)
+    runs = load(*arguments.runs)
     if not arguments.out and not (len(arguments.runs) == 1 and first.is_dir()):
         raise InputError("no page is named: add --out REPORT.html")
     path = arguments.out or first / "report.html"
-    _check_output(path)
+    _check_output(path, earlier_output.is_page, runs, arguments.force)
     text = report(
-        runs,
+        _chosen(runs, arguments),
         title=arguments.title or first.resolve().name,
         metric=arguments.metric,
         target=arguments.target,
         baseline=_conditions(arguments.baseline),
+        best=arguments.best,
+        higher_is_better=arguments.higher_is_better,
     )
-    _deliver(text.encode(errors="replace"), path)
-    print(one_line(str(path)))
+    write_whole(path, text.encode())
+    say_path(path)
 
 
 def data_command(words: Sequence[str]) -> None:
@@ -171,7 +186,7 @@ def data_command(words: Sequence[str]) -> None:
     parser.add_argument("name", help=", ".join(datasets.DATASETS))
     parser.add_argument("--from", dest="source", metavar="URL", help="a mirror's folder")
     arguments = parser.parse_args(words)
-    print(one_line(str(datasets.fetch(arguments.name, arguments.source))))
+    say_path(datasets.fetch(arguments.name, arguments.source))
 
 
 COMMANDS: dict[str, Callable[[Sequence[str]], None]] = {
@@ -194,8 +209,6 @@ def main(words: Sequence[str]) -> int:
         complain(str(error))
         return 2
     except BrokenPipeError:
-        # Python would try to flush again as it exits.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 141
     except (RunError, OSError) as error:
         complain(str(error))

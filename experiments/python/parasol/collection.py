@@ -8,7 +8,9 @@ import pandas as pd
 
 from parasol.errors import InputError, unknown
 from parasol.groups import Group, differing, group_runs
-from parasol.measures import final, usual_metric
+from parasol.measures import final
+from parasol.metrics import usual_metric
+from parasol.notes import about_groups, about_warnings
 from parasol.runfile import Run, Tables
 from parasol.settings import flatten, plain, same_value, to_text
 
@@ -43,9 +45,11 @@ class Runs(Tables):
     axes: Sequence[str] = ()
     tuning: Tuning | None = None
     trial_runs: Sequence[Run] = ()
-    #: What a reader of the results should know.
-    notes: Sequence[str] = ()
+    #: What the sweeps warned of, and what loading left out.
+    source_notes: Sequence[str] = ()
     are_trials: bool = False
+    #: The copies and replays of other runs.
+    repeats: Sequence[Run] = ()
 
     def __len__(self) -> int:
         return len(self.runs)
@@ -102,6 +106,12 @@ class Runs(Tables):
     def differing(self) -> list[str]:
         return differing(self.groups, self.axes)
 
+    @cached_property
+    def notes(self) -> list[str]:
+        """What a reader of the results should know."""
+        groups = about_groups(self.groups, self.differing)
+        return [*self.source_notes, *groups, *about_warnings(self.runs)]
+
     @property
     def tuned(self) -> list[str]:
         return list(self.tuning.axes) if self.tuning else []
@@ -132,7 +142,8 @@ class Runs(Tables):
 
     def _identifying(self, run: Run) -> dict[str, object]:
         names = dict.fromkeys(["rule", *self.differing, *self.tuned, "seed"])
-        return {name: run.settings.get(name, run.attrs.get(name)) for name in names}
+        known = run.attrs | run.deciding | run.settings
+        return {name: known.get(name) for name in names}
 
     @property
     def frame(self) -> pd.DataFrame:

@@ -2,6 +2,7 @@
 
 import argparse
 import os
+import re
 import sys
 from pathlib import Path
 from typing import NoReturn
@@ -17,22 +18,30 @@ class Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
         raise InputError(f"{message}: see '{self.prog} --help'")
 
+    def print_help(self, file: object = None) -> None:
+        say(self.format_help(), end="")
+
+
+def say(text: str, end: str = "\n") -> None:
+    """Unlike print(), it fails at once if the output is full or closed. Paths keep their bytes."""
+    if sys.stdout is None:
+        raise RunError("cannot write the output: it is closed")
+    try:
+        sys.stdout.buffer.write((text + end).encode(errors="surrogateescape"))
+        sys.stdout.flush()
+    except OSError as error:
+        # Python would try to flush again as it exits.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        if isinstance(error, BrokenPipeError):
+            raise
+        raise RunError(f"cannot write the output: {error.strerror}") from error
+
+
+def say_path(path: Path) -> None:
+    say(re.sub(r"[\x00-\x1f\x7f]", lambda found: one_line(found[0]), str(path)))
+
 
 def complain(text: str) -> None:
-    print(f"parasol: {one_line(text)}", file=sys.stderr)
-
-
-def write_whole(path: Path, content: bytes) -> None:
-    """A full disk or an interrupt leaves the old file."""
-    if path.exists() and not path.is_file():
-        path.write_bytes(content)
-        return
-    path = path.resolve()
-    partial = path.with_name(f".{path.name}.{os.urandom(4).hex()}")
-    try:
-        partial.write_bytes(content)
-        partial.replace(path)
-    except OSError as error:
-        raise RunError(f"cannot write {path}: {error.strerror}") from error
-    finally:
-        partial.unlink(missing_ok=True)
+    # With no stream, print() would write into the output.
+    if sys.stderr is not None:
+        print(f"parasol: {one_line(text)}", file=sys.stderr)

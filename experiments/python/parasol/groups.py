@@ -3,26 +3,23 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
 
 from parasol.runfile import Run
-from parasol.settings import Settings, Value, to_text
+from parasol.settings import FILE_HASHES, Settings, Value, is_hash, to_text
 
-HASHES = ("data_hash", "model_hash", "rule_hash", "cluster_hash", "init_hash")
 FIRST = ("rule", "problem", "model", "data", "cluster", "workers", "window", "optimizer", "lr")
-# These follow from another setting, unless the user says otherwise.
-FOLLOWS = {
-    "start": "problem",
-    "rule_hash": "rule",
-    "data_hash": "data",
-    "init_hash": "init",
-    "cluster_hash": "cluster.from",
-}
 MOSTLY_DERIVED = ("eval-every", "log-every", "schedule.samples", "model_hash")
+# Under the real clock, these attributes decide the timing.
+MACHINE = ("hardware", "cards", "node_threads")
+HASH_LETTERS = 8
 
 
 @dataclass(frozen=True)
 class Group:
-    """`settings` has no seed, but the hashes of data and code, where a run has started."""
+    """`settings` has what decides the result, but for the seed: also hashes of data and code."""
 
     settings: Settings
     runs: list[Run]
@@ -30,6 +27,10 @@ class Group:
     @property
     def rule(self) -> str:
         return str(self.settings["rule"])
+
+    @property
+    def started(self) -> bool:
+        return any(run.started for run in self.runs)
 
     @property
     def shortfall(self) -> str:
@@ -40,6 +41,15 @@ class Group:
         )
         states = [state for state in ("diverged", "failed", "unfinished") if counts[state]]
         return ", ".join(f"{counts[state]}/{len(self.runs)} {state}" for state in states)
+
+    @cached_property
+    def shares_start(self) -> bool:
+        """Whether it has an interval, over seeds of a model that all begin at the same weights."""
+        first, *others = self.runs
+        if not others or self.shortfall or first.analytic or not first.model_bytes:
+            return False
+        start = first.column("weights/initial")
+        return all(np.array_equal(start, run.column("weights/initial")) for run in others)
 
     def key(self, names: Iterable[str]) -> tuple[Value | None, ...]:
         return tuple(self.settings.get(name) for name in names)
@@ -52,20 +62,48 @@ class Group:
         )
 
 
-def group_runs(runs: Iterable[Run]) -> list[Group]:
-    alike: dict[frozenset[tuple[str, Value]], list[Run]] = defaultdict(list)
-    for run in runs:
-        alike[frozenset(item for item in run.settings.items() if item[0] != "seed")].append(run)
+Key = frozenset[tuple[str, Value]]
 
+
+def _seedless(settings: Settings) -> Key:
+    return frozenset(item for item in settings.items() if item[0] != "seed")
+
+
+def _with_machine(run: Run) -> Key:
+    real = run.settings.get("clock") == "real"
+    machine = {name: str(run.attrs[name]) for name in MACHINE if real and name in run.attrs}
+    return _seedless(run.deciding | machine)
+
+
+def _keys(runs: Sequence[Run]) -> list[Key]:
+    """A run whose file does not say all yet goes with its like, whose mean must wait for it."""
+    ended = {_seedless(r.deciding): _with_machine(r) for r in runs if r.status == "finished"}
+
+    def of_started(run: Run) -> Key:
+        own = _with_machine(run)
+        return own if run.status == "finished" else ended.get(_seedless(run.deciding), own)
+
+    planned = {_seedless(run.planned): of_started(run) for run in runs if run.started}
+    return [
+        of_started(run) if run.started else planned.get(plan := _seedless(run.planned), plan)
+        for run in runs
+    ]
+
+
+def group_runs(runs: Sequence[Run]) -> list[Group]:
+    alike: dict[Key, list[Run]] = defaultdict(list)
+    for key, run in zip(_keys(runs), runs, strict=True):
+        alike[key].append(run)
+    # A file counts by its contents, and is called by the first path under which it was used.
+    paths: dict[tuple[str, Value], Value] = {}
     groups = []
-    for settings, members in alike.items():
-        # The same settings on other data or another version of the rule are another experiment.
-        by_hashes: dict[tuple[tuple[str, str], ...], list[Run]] = defaultdict(list)
-        started = next((run for run in members if run.started), members[0])
-        for run in members:
-            attrs = (run if run.started else started).attrs
-            by_hashes[tuple((h, attrs[h][:8]) for h in HASHES if h in attrs)].append(run)
-        groups += [Group(dict(settings) | dict(h), own) for h, own in by_hashes.items()]
+    for key, members in alike.items():
+        settings, stored = dict(key), members[0].settings
+        for name, hashed in FILE_HASHES.items():
+            if hashed in settings and name in stored and name not in settings:
+                settings[name] = paths.setdefault((name, settings[hashed]), stored[name])
+        short = {n: str(value)[:HASH_LETTERS] for n, value in settings.items() if is_hash(n)}
+        groups.append(Group(settings | short, members))
     return groups
 
 
@@ -74,26 +112,40 @@ def _count(groups: Sequence[Group], names: Iterable[str]) -> int:
     return len({group.key(names) for group in groups})
 
 
+def _heads(name: str) -> list[str]:
+    """The settings that this one follows from, unless the user says otherwise."""
+    if not is_hash(name):
+        head = "problem" if name == "start" else name.partition(".")[0]
+        return [head] if head != name else []
+    part = name.partition("_")[0]
+    return {"cluster": ["cluster.from"], "model": ["model", "problem"]}.get(part, [part])
+
+
 def differing(groups: Sequence[Group], axes: Sequence[str] = ()) -> list[str]:
     """The settings in which the groups differ, less those that only follow from another."""
-    present = {name for group in groups for name in group.settings}
-    ordered = dict.fromkeys(["rule", *axes, *FIRST, *sorted(present - set(HASHES)), *HASHES])
+    started = [group for group in groups if group.started] or groups
+    present = sorted({n for g in started for n in g.settings}, key=lambda n: (is_hash(n), n))
     shown = []
-    for name in ordered:
-        known = [g for g in groups if name in g.settings] if name in HASHES else groups
+    for name in dict.fromkeys(["rule", *axes, *FIRST, *present]):
+        # Before its first run, a group knows only what was planned.
+        known = [g for g in groups if name in g.settings or (g.started and not is_hash(name))]
+        known = list(groups) if name in axes else known
         if _count(known, [name]) < 2:
             continue
-        head = FOLLOWS.get(name, name.partition(".")[0])
-        follows = head != name and _count(known, [head, name]) == _count(known, [head])
+        heads = _heads(name)
+        follows = bool(heads) and _count(known, [*heads, name]) == _count(known, heads)
         if name in axes or not (follows or name in MOSTLY_DERIVED):
             shown.append(name)
-    return shown + needed(groups, shown, MOSTLY_DERIVED)
+    # No two rows may look alike.
+    return shown + needed(started, shown, [*MOSTLY_DERIVED, *filter(is_hash, present), *present])
 
 
 def needed(groups: Sequence[Group], known: Sequence[str], more: Iterable[str]) -> list[str]:
     """Those of `more` that tell groups apart which the `known` settings do not."""
     names = list(known)
+    count = _count(groups, names)
     for name in more:
-        if _count(groups, [*names, name]) > _count(groups, names):
+        if count < len(groups) and (finer := _count(groups, [*names, name])) > count:
             names.append(name)
+            count = finer
     return names[len(known) :]

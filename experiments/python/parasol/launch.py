@@ -13,7 +13,7 @@ from parasol.errors import InputError, RunError
 from parasol.loading import load
 from parasol.locations import program
 from parasol.runfile import PathLike, Run
-from parasol.settings import flatten, plain, to_text
+from parasol.settings import flatten, plain, to_stored_text, to_text
 
 EXIT_BAD_INPUT = 2
 EXIT_DIVERGED = 3
@@ -95,7 +95,9 @@ def _toml(value: object) -> str:
         return "{" + ", ".join(f"{_toml(k)} = {_toml(v)}" for k, v in value.items()) + "}"
     if isinstance(value, list):
         return "[" + ", ".join(map(_toml, value)) + "]"
-    return json.dumps(value, ensure_ascii=False)
+    return json.dumps(
+        to_stored_text(value) if isinstance(value, str) else value, ensure_ascii=False
+    )
 
 
 def run(config: PathLike | None = None, *, out: PathLike, **settings: object) -> Run:

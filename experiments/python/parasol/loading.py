@@ -1,24 +1,22 @@
 """From paths to runs."""
 
 import json
-from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 from parasol.collection import Runs, Tuning
 from parasol.errors import InputError
 from parasol.runfile import PathLike, Run
-from parasol.settings import flatten, short_name
+from parasol.settings import from_stored_text, short_name, stored_settings
 
 SWEEP_FORMAT = 1
-MOST_RUN_WARNINGS = 5
 
 Source = PathLike | Run | Runs
 
 
 def _planned_run(folder: Path, entry: dict[str, Any]) -> Run:
-    settings = flatten(entry["settings"])
+    settings = stored_settings(entry["settings"])
 
     def without_file(status: str, reason: str) -> Run:
         run = Run(folder, planned=settings)
@@ -30,7 +28,7 @@ def _planned_run(folder: Path, entry: dict[str, Any]) -> Run:
     if "file" not in entry:
         return without_file("pending", "")
     try:
-        run = Run(folder / entry["file"], planned=settings)
+        run = Run(folder / from_stored_text(entry["file"]), planned=settings)
     except InputError as error:
         return without_file("failed", str(error))
     if run.started and run.attrs.get("identity") != entry["identity"]:
@@ -52,7 +50,7 @@ def _load_sweep(folder: Path) -> Runs:
             )
         entries = manifest["runs"]
         notes = list(manifest["warnings"])
-        named = {entry.get("file") for entry in entries}
+        named = {from_stored_text(entry.get("file", "")) for entry in entries}
         if strays := sum(f"runs/{file.name}" not in named for file in folder.glob("runs/*.h5")):
             notes.append(
                 f"{strays} run files of earlier settings, data or code are left out; "
@@ -70,7 +68,7 @@ def _load_sweep(folder: Path) -> Runs:
                 tuning["target"],
             ),
             trial_runs=[_planned_run(folder, entry) for entry in entries if entry["trial"]],
-            notes=notes,
+            source_notes=notes,
         )
     except InputError:
         raise
@@ -97,13 +95,23 @@ def _load_one(source: Source) -> list[Runs]:
     return [part for item in inside for part in _load_one(item)]
 
 
-def _without_repeats(runs: Iterable[Run]) -> list[Run]:
+def _without_repeats(runs: Sequence[Run]) -> list[Run]:
     """A copy or a replay is no further sample, and would make intervals too narrow."""
+    replayed = {r.attrs["run_id"]: r.attrs["replay_of"] for r in runs if "replay_of" in r.attrs}
+    originals = {run.attrs.get("run_id") for run in runs if "replay_of" not in run.attrs}
     kept: dict[object, Run] = {}
     for run in runs:
-        original = run.attrs.get("replay_of", run.attrs.get("run_id", id(run)))
-        simulated = run.settings["clock"] == "sim"
-        key = run.attrs.get("identity", original) if simulated else original
+        origin = run.attrs.get("run_id", id(run))
+        # A replay may itself be replayed.
+        for _ in replayed:
+            origin = replayed.get(origin, origin)
+        if "replay_of" in run.attrs:
+            if origin in originals:
+                continue
+            key = origin
+        else:
+            simulated = run.settings["clock"] == "sim"
+            key = run.attrs.get("identity", origin) if simulated else origin
         if key not in kept or (kept[key].status != "finished" and run.status == "finished"):
             kept[key] = run
     return list(kept.values())
@@ -118,19 +126,19 @@ def load(*sources: Source) -> Runs:
         return sources[0]
     named = [run for part in parts for run in part]
     runs = _without_repeats(named)
-    notes = [note for part in parts for note in part.notes]
+    notes = [note for part in parts for note in part.source_notes]
     if len(runs) < len(named):
         notes.append(f"{len(named) - len(runs)} copies or replays of other runs are left out")
-    warnings = Counter(warning for run in runs for warning in run.warnings)
-    notes += [f"in {n} of the runs, {text}" for text, n in warnings.most_common(MOST_RUN_WARNINGS)]
     efforts = {(part.tuning, len(part.trial_runs) / len(part.groups)) for part in parts}
     if len(efforts) > 1:
         notes.append("these runs come from sweeps that were not tuned alike, or not all tuned")
     tunings = {part.tuning for part in parts if part.tuning}
+    kept = set(runs)
     return Runs(
         runs,
         axes=list(dict.fromkeys(name for part in parts for name in part.axes)),
         tuning=tunings.pop() if len(tunings) == 1 else None,
-        trial_runs=_without_repeats(run for part in parts for run in part.trial_runs),
-        notes=list(dict.fromkeys(notes)),
+        trial_runs=_without_repeats([run for part in parts for run in part.trial_runs]),
+        source_notes=list(dict.fromkeys(notes)),
+        repeats=[run for part in parts for run in (*part, *part.repeats) if run not in kept],
     )

@@ -45,7 +45,13 @@ class Grid:
 
 
 def one_line(text: str) -> str:
-    return re.sub(r"[\x00-\x1f\x7f]", lambda found: f"\\x{ord(found[0]):02x}", text)
+    """Spells out control characters, and the bytes of a path that are not UTF-8."""
+    unprintable = r"[\x00-\x1f\x7f\udc80-\udcff]"
+    return re.sub(unprintable, lambda found: f"\\x{ord(found[0]) % 256:02x}", text)
+
+
+def escape_html(text: str) -> str:
+    return html.escape("\n".join(map(one_line, text.split("\n"))))
 
 
 def escape_latex(text: str) -> str:
@@ -97,11 +103,11 @@ def as_html(grid: Grid) -> str:
     def line(tag: str, cells: Sequence[str]) -> str:
         starts = [f"<{tag}>"] * grid.text_columns + [f'<{tag} class="number">'] * len(cells)
         pairs = zip(starts, cells, strict=False)
-        return "<tr>" + "".join(f"{s}{html.escape(cell)}</{tag}>" for s, cell in pairs) + "</tr>\n"
+        return "<tr>" + "".join(f"{s}{escape_html(cell)}</{tag}>" for s, cell in pairs) + "</tr>\n"
 
     body = "".join(line("td", row) for row in grid.rows)
     caption = "".join(
-        f'<p class="caption">{html.escape(text)}</p>\n' for text in grid.caption.splitlines()
+        f'<p class="caption">{escape_html(text)}</p>\n' for text in grid.caption.splitlines()
     )
     return (
         f'<div class="scroll"><table>\n<thead>{line("th", grid.headers)}</thead>\n'

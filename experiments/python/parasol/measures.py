@@ -2,90 +2,144 @@
 for a result."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from parasol.errors import InputError, unknown
+from parasol.metrics import (
+    direction,
+    is_accuracy,
+    is_on_test_set,
+    known_direction,
+    picking_metric,
+    usual_metric,
+    values_of,
+)
 from parasol.positions import positions
 from parasol.runfile import Array, Run
 
-# Of these, a model goes by the first that it has, as its `target` does.
-USUAL_METRICS = ("test_bpc", "test_perplexity", "test_psnr", "test_accuracy", "test_loss")
-
-
-def usual_metric(run: Run) -> str:
-    if run.analytic:
-        return "gap"
-    return next((name for name in USUAL_METRICS if name in run.columns("evals")), "test_loss")
-
-
-def is_accuracy(metric: str) -> bool:
-    return metric.endswith("accuracy")
-
-
-def is_higher_better(metric: str) -> bool:
-    return metric.endswith(("accuracy", "psnr"))
-
-
-def _values(run: Run, metric: str) -> Array:
-    if metric not in run.columns("evals"):
-        raise unknown(f"metric in {run.path.name} called", metric, run.columns("evals"))
-    return run.column(metric)
+# A time to target is unresolved if it may be off by more than this share.
+MOST_TIME_ERROR = 0.25
+# Where a file does not say how many labels an accuracy counts.
+USUAL_LABELS = 5000
+EPSILON = float(np.finfo(float).eps)
 
 
 def final(run: Run, metric: str | None = None) -> float:
     """Of the final centre. By default the metric that the run's `target` goes by."""
     if run.status != "finished":
         return math.nan
-    return float(_values(run, metric or usual_metric(run))[-1])
+    return float(values_of(run, metric or usual_metric(run))[-1])
 
 
-def best(run: Run, metric: str | None = None) -> float:
-    """The highest accuracy or PSNR, or the lowest of any other metric, at any evaluation."""
+def best(run: Run, metric: str | None = None, *, higher_is_better: bool | None = None) -> float:
+    """The value at the evaluation that did best on the validation set. Without such a set the
+    metric picks its own best, which flatters a test score.
+
+    `higher_is_better` is for a metric whose direction the run does not declare.
+    """
     if run.status != "finished":
         return math.nan
     metric = metric or usual_metric(run)
-    return float((np.nanmax if is_higher_better(metric) else np.nanmin)(_values(run, metric)))
+    values, picking = values_of(run, metric), values_of(run, picking_metric(run, metric))
+    pick = np.nanargmax if direction(run, metric, higher_is_better) else np.nanargmin
+    return math.nan if np.isnan(picking).all() else float(values[pick(picking)])
 
 
-def time_to_target(run: Run, target: float, metric: str | None = None, x: str = "time") -> float:
-    """When an evaluation first met the target: infinite if the run ended without, NaN if it still
-    may. `x` may also be samples, commits or bytes."""
+def picks_on_test_set(run: Run, metric: str) -> bool:
+    """Whether best() does."""
+    return is_on_test_set(picking_metric(run, metric))
+
+
+def _first_to_meet(
+    run: Run, target: float, metric: str | None, higher_is_better: bool | None
+) -> int | None:
+    """A row of evals/."""
     metric = metric or usual_metric(run)
     if not math.isfinite(target) or (is_accuracy(metric) and not 0 <= target <= 1):
         raise InputError(f"the target cannot be {target:g}: give a number, 0 to 1 for an accuracy")
     if not run.started:
+        return None
+    values = values_of(run, metric)
+    met = values >= target if direction(run, metric, higher_is_better) else values <= target
+    return int(met.argmax()) if met.any() else None
+
+
+def time_to_target(
+    run: Run,
+    target: float,
+    metric: str | None = None,
+    x: str = "time",
+    *,
+    higher_is_better: bool | None = None,
+) -> float:
+    """When an evaluation first met the target: infinite if the run ended without, NaN if it still
+    may. `x` may also be samples, commits or bytes."""
+    row = _first_to_meet(run, target, metric, higher_is_better)
+    if row is not None:
+        return float(positions(run, "evals", x)[row])
+    return math.inf if run.started and run.status in ("finished", "diverged") else math.nan
+
+
+def time_resolution(run: Run, target: float, metric: str, higher_is_better: bool | None) -> float:
+    """How much sooner than time_to_target() the centre may have met it, between evaluations."""
+    row = _first_to_meet(run, target, metric, higher_is_better)
+    if row is None:
         return math.nan
-    values = _values(run, metric)
-    met = values >= target if is_higher_better(metric) else values <= target
-    if met.any():
-        return float(positions(run, "evals", x)[met.argmax()])
-    return math.inf if run.status in ("finished", "diverged") else math.nan
+    updates, seconds = (np.diff(run.column(name), prepend=0)[row] for name in ("version", "time"))
+    return float(seconds) if updates > 1 else 0.0
 
 
-def area(run: Run, metric: str | None = None) -> float:
-    """The area under the log curve, per second: the mean over time of log10 of the metric or, for
-    an accuracy or a PSNR, of the error that it stands for."""
+def is_unresolved(times: Sequence[float], resolutions: Sequence[float]) -> bool:
+    """Of a mean over seeds."""
+    return sum(resolutions) > MOST_TIME_ERROR * sum(times)
+
+
+def _errors(run: Run, metric: str, higher_is_better: bool | None) -> Array:
+    """What the metric stands for, raised to the least that it can tell from 0."""
+    values = values_of(run, metric)
+    higher = direction(run, metric, higher_is_better)
+    if higher and metric.endswith("psnr"):
+        values = 10 ** (-values / 10)
+    elif higher:
+        if (values < 0).any() or (values > 1).any():
+            raise InputError(f"{metric} is no share from 0 to 1, so it has no area: use a loss")
+        labels = run.attrs.get(f"{metric.partition('_')[0]}_labels", USUAL_LABELS)
+        return np.asarray(np.maximum(1 - values, 0.5 / labels))
+    scale = values[0] if values[0] > 0 else 1
+    # Rounding may take a gap just below 0.
+    if (values < -math.sqrt(EPSILON) * scale).any():
+        raise InputError(f"{metric} falls below 0, so it has no area: use another metric")
+    return np.asarray(np.maximum(values, EPSILON * scale))
+
+
+def area(run: Run, metric: str | None = None, *, higher_is_better: bool | None = None) -> float:
+    """The area under the log curve, per second: the mean over time of log10 of the metric or,
+    where higher is better, of the error that it stands for. No error counts as half a label's."""
     if run.status != "finished":
         return math.nan
-    metric = metric or usual_metric(run)
-    values = _values(run, metric)
-    if metric.endswith("psnr"):
-        values = 10 ** (-values / 10)
-    heights = np.log10(
-        np.maximum(1 - values if is_accuracy(metric) else values, np.finfo(float).tiny)
-    )
+    heights = np.log10(_errors(run, metric or usual_metric(run), higher_is_better))
     time = run.column("time")
     if time[-1] == time[0]:
         return float(heights[-1])
     return _integral(time, heights) / float(time[-1] - time[0])
 
 
-def speed_up(run: Run, baseline: Run, target: float, metric: str | None = None) -> float:
+def speed_up(
+    run: Run,
+    baseline: Run,
+    target: float,
+    metric: str | None = None,
+    *,
+    higher_is_better: bool | None = None,
+) -> float:
     """How many times sooner than the baseline the run met the target. NaN unless both did."""
-    own, other = (time_to_target(each, target, metric) for each in (run, baseline))
+    own, other = (
+        time_to_target(each, target, metric, higher_is_better=higher_is_better)
+        for each in (run, baseline)
+    )
     return other / own if 0 < own < math.inf and other < math.inf else math.nan
 
 
@@ -145,31 +199,51 @@ class Measure:
 
     of: Callable[[Run], float]
     label: str
-    higher_is_better: bool
+    #: None if nobody has said.
+    higher_is_better: bool | None
     percent: bool = False
+    #: How far below its value the truth may lie.
+    resolution: Callable[[Run], float] = lambda _: 0.0
 
 
 MEASURES = ("final", "best", "time-to-target", "area")
 
 
-def choose_measure(name: str, metric: str, target: float | None) -> Measure:
+def _best_label(runs: Sequence[Run], metric: str) -> str:
     words = metric.replace("_", " ")
-    accuracy = is_accuracy(metric)
-    if name in ("final", "best"):
-        function = final if name == "final" else best
-        label = f"{name} {words}" + (" (%)" if accuracy else "")
-        higher = is_higher_better(metric)
-        return Measure(lambda run: function(run, metric), label, higher, percent=accuracy)
+    finished = [run for run in runs if run.status == "finished"]
+    if any(picks_on_test_set(run, metric) for run in finished):
+        return f"best {words}, picked on the test set"
+    return f"{words} at the best validation" if is_on_test_set(metric) else f"best {words}"
+
+
+def choose_measure(
+    name: str,
+    runs: Sequence[Run],
+    metric: str,
+    target: float | None = None,
+    higher_is_better: bool | None = None,
+) -> Measure:
+    words, accuracy = metric.replace("_", " "), is_accuracy(metric)
+    higher = known_direction(runs, metric, higher_is_better)
+    unit = " (%)" if accuracy else ""
+    if name == "final":
+        return Measure(lambda run: final(run, metric), f"final {words}{unit}", higher, accuracy)
+    if name == "best":
+        label = _best_label(runs, metric) + unit
+        return Measure(lambda r: best(r, metric, higher_is_better=higher), label, higher, accuracy)
     if name == "area":
-        label = f"mean log10 {words.replace('accuracy', 'error').replace('psnr', 'squared error')}"
-        return Measure(lambda run: area(run, metric), label, higher_is_better=False)
+        error = words.replace("accuracy", "error").replace("psnr", "squared error")
+        label = f"mean log10 (1 - {words})" if higher and error == words else f"mean log10 {error}"
+        return Measure(lambda run: area(run, metric, higher_is_better=higher), label, False)
     if name != "time-to-target":
         raise unknown("measure", name, MEASURES)
     if target is None:
         raise InputError("time-to-target needs its target: add --target")
     goal = f"{100 * target:.6g}%" if accuracy else f"{target:g}"
     return Measure(
-        lambda run: time_to_target(run, target, metric),
+        lambda run: time_to_target(run, target, metric, higher_is_better=higher),
         f"time to {words} {goal} (s)",
         higher_is_better=False,
+        resolution=lambda run: time_resolution(run, target, metric, higher),
     )

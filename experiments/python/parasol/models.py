@@ -3,6 +3,7 @@
 PyTorch is imported only when these are called, since that takes longer than a table takes to make.
 """
 
+import io
 import json
 import tempfile
 import warnings
@@ -13,9 +14,10 @@ from typing import TYPE_CHECKING, Any
 
 import h5py
 
-from parasol.console import write_whole
+from parasol.earlier_output import is_model
 from parasol.errors import InputError
 from parasol.launch import call, flags_of
+from parasol.outputs import check_input_is_unused, check_output, write_whole
 from parasol.runfile import PathLike, Run
 
 if TYPE_CHECKING:
@@ -23,12 +25,17 @@ if TYPE_CHECKING:
 
 
 def save_model(
-    module: "nn.Module", path: PathLike, example: "Tensor | Sequence[Tensor] | None" = None
+    module: "nn.Module",
+    path: PathLike,
+    example: "Tensor | Sequence[Tensor] | None" = None,
+    *,
+    force: bool = False,
 ) -> Path:
-    """Writes a TorchScript file for --model, after checking it against the module in both modes.
+    """Writes a TorchScript file for --model, after checking its outputs and gradients.
 
     `example` is a batch of forward()'s arguments. Without it, one is guessed from the first layer.
-    A module that cannot be scripted is traced with it, once for each mode.
+    A module that cannot be scripted is traced with it, once for each mode. `force` replaces a file
+    that was written otherwise, or that a run was trained with.
     """
     import torch
 
@@ -38,12 +45,19 @@ def save_model(
         raise InputError(f"save_model takes a module, not a {type(module).__name__}: give that")
     if any(p.requires_grad and p.dtype != torch.float32 for p in module.parameters()):
         raise InputError("the module's weights are not all float32: save module.float()")
+    path = Path(path)
+    check_output(path, is_model, force=force, how_to_force="force=True")
     batch = [example] if isinstance(example, torch.Tensor) else example
     content, compared = to_torchscript(module, tuple(t.cpu() for t in batch) if batch else None)
+    if not force and path.is_file() and path.read_bytes() != content:
+        check_input_is_unused(path)
     if not compared:
-        warnings.warn("only the weights were checked: give example=BATCH too", stacklevel=2)
-    write_whole(Path(path), content)
-    return Path(path)
+        warnings.warn(
+            "only the weights were checked, and no outputs or gradients: give example=BATCH too",
+            stacklevel=2,
+        )
+    write_whole(path, content)
+    return path
 
 
 @dataclass(frozen=True)
@@ -64,8 +78,10 @@ def _open_export(path: PathLike) -> tuple["nn.Module", dict[str, Any]]:
 
     notes = {"parasol.json": b""}
     try:
-        return torchscript.load(path, _extra_files=notes), json.loads(notes["parasol.json"])
-    except (RuntimeError, ValueError) as error:
+        # PyTorch takes only paths that are UTF-8.
+        file = io.BytesIO(Path(path).read_bytes())
+        return torchscript.load(file, _extra_files=notes), json.loads(notes["parasol.json"])
+    except (OSError, RuntimeError, ValueError) as error:
         raise InputError(f"{path} is neither a run nor from 'parasol export': give one") from error
 
 

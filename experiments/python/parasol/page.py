@@ -1,7 +1,8 @@
 """An HTML page that needs no other file, and runs no script."""
 
 import base64
-import html
+
+from parasol.markup import escape_html
 
 STYLE = """
 body { font: 16px/1.5 system-ui, sans-serif; color: #1b1b1b; background: #fff;
@@ -23,12 +24,12 @@ summary { cursor: pointer; margin: 0.6rem 0 }
 
 def element(tag: str, text: str, kind: str = "") -> str:
     start = f'{tag} class="{kind}"' if kind else tag
-    return f"<{start}>{html.escape(text)}</{tag}>\n"
+    return f"<{start}>{escape_html(text)}</{tag}>\n"
 
 
 def picture(png: bytes, description: str, width: int) -> str:
     source = "data:image/png;base64," + base64.b64encode(png).decode()
-    return f'<p><img width="{width}" alt="{html.escape(description)}" src="{source}"></p>\n'
+    return f'<p><img width="{width}" alt="{escape_html(description)}" src="{source}"></p>\n'
 
 
 def folded(title: str, content: str) -> str:

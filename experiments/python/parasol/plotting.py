@@ -6,6 +6,7 @@ from dataclasses import asdict
 from typing import TYPE_CHECKING, Any
 
 from parasol.collection import Runs
+from parasol.earlier_output import FIGURE_MARK
 from parasol.errors import InputError, unknown
 from parasol.loading import Source, load
 from parasol.plots.options import Options
@@ -14,7 +15,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 SCALES = ("log_x", "log_y", "xlim", "ylim")
-MEASURED = ("metric", "measure", "target")
+MEASURED = ("metric", "measure", "target", "higher_is_better")
 # The options that each kind takes.
 KINDS = {
     "curves": ("x", "y", "metric", "target", "band", "smooth", *SCALES),
@@ -22,10 +23,15 @@ KINDS = {
     "staleness": SCALES,
     "timeline": ("xlim",),
     "heatmap": ("x", "y", *MEASURED),
-    "scaling": ("metric", "target", *SCALES),
+    "scaling": ("metric", "target", "higher_is_better", *SCALES),
     "paths": ("xlim", "ylim"),
 }
-PICTURE_FORMATS = ("pdf", "svg", "png")
+METADATA: dict[str, dict[str, str | None]] = {
+    "pdf": {"Creator": FIGURE_MARK, "CreationDate": None},
+    "svg": {"Creator": FIGURE_MARK, "Date": None},
+    "png": {"Software": FIGURE_MARK},
+}
+PICTURE_FORMATS = tuple(METADATA)
 
 
 def _painter(kind: str) -> Callable[[Runs, Options], "Figure"]:
@@ -59,7 +65,8 @@ def plot(
     chosen = Options(**options)
     for name, value in asdict(chosen).items():
         if value is not None and name not in KINDS[kind]:
-            raise InputError(f"--{name.replace('_', '-')} has no effect on {kind}: remove it")
+            flag = "lower_is_better" if (name, value) == ("higher_is_better", False) else name
+            raise InputError(f"--{flag.replace('_', '-')} has no effect on {kind}: remove it")
     if chosen.smooth is not None and chosen.smooth < 1:
         raise InputError(f"--smooth cannot be {chosen.smooth}: give 1 or more rows")
     runs = load(*sources)
@@ -78,8 +85,7 @@ def render(figure: "Figure", format: str, dpi: int = 200) -> bytes:
     """The same figure gives the same bytes, and a PDF has the TrueType fonts that journals want."""
     import matplotlib as mpl
 
-    undated = {"pdf": {"CreationDate": None}, "svg": {"Date": None}}.get(format)
     output = io.BytesIO()
     with mpl.rc_context({"pdf.fonttype": 42, "svg.hashsalt": "parasol"}):
-        figure.savefig(output, format=format, dpi=dpi, metadata=undated)
+        figure.savefig(output, format=format, dpi=dpi, metadata=METADATA[format])
     return output.getvalue()

@@ -4,19 +4,19 @@ import numpy as np
 
 from parasol.errors import InputError, unknown
 from parasol.runfile import Array, Run
+from parasol.traffic import COMMIT, bytes_sent
 
 LABELS = {
     "time": "time (s)",
     "samples": "samples",
     "commits": "commits",
-    "bytes": "bytes committed",
+    "bytes": "bytes sent",
     "version": "updates of the centre",
     "wall_time": "wall time (s)",
 }
 
 
-def _commits_made(run: Run, group: str) -> Array:
-    """For each row, the number of commits up to and including its own."""
+def _commits_in_whole_log(run: Run, group: str) -> Array:
     commits = run.columns("commits")
     count = len(commits["samples"])
     if group == "evals":
@@ -28,6 +28,27 @@ def _commits_made(run: Run, group: str) -> Array:
     return np.minimum(np.searchsorted(np.cumsum(commits["steps"]), rows, side="right") + 1, count)
 
 
+def _commits_in_thinned_log(run: Run, group: str) -> Array:
+    """From order/, which is never thinned."""
+    order = run.columns("order")
+    times, workers = (order[name][order["kind"] == COMMIT] for name in ("time", "worker"))
+    if group == "evals":
+        before, upto = (np.searchsorted(times, run.column("time"), s) for s in ("left", "right"))
+        # Among commits at one instant, the samples tell which of them was evaluated.
+        by_samples = np.rint(run.column("samples") / max(run.attrs["samples"], 1) * len(times))
+        return np.asarray(np.clip(by_samples, np.minimum(before + 1, upto), upto), dtype=int)
+    if group != "steps":
+        return 1 + run.log_every * np.arange(len(run.column("commits/time")))
+    steps = run.columns("steps")
+    made = np.empty(len(steps["time"]), dtype=int)
+    for worker in np.unique(steps["worker"]):
+        own, rows = np.flatnonzero(workers == worker), steps["worker"] == worker
+        made[rows] = np.append(own + 1, len(times))[
+            np.searchsorted(times[own], steps["time"][rows])
+        ]
+    return made
+
+
 def positions(run: Run, group: str, x: str) -> Array:
     if x not in LABELS:
         raise unknown("x axis", x, LABELS)
@@ -37,13 +58,15 @@ def positions(run: Run, group: str, x: str) -> Array:
     # In commits/, these two are per commit rather than so far.
     if x in own and (group == "evals" or x not in ("samples", "bytes")):
         return own[x]
-    if run.settings["log-every"] != 1:
+    thinned = run.log_every > 1
+    if thinned and x not in ("commits", "bytes"):
         raise InputError(
             f"{run.path.name} has a thinned log, which does not give {group}/ by {x}: use time"
         )
-    made = _commits_made(run, group)
+    # For each row, the number of commits up to and including its own.
+    made = (_commits_in_thinned_log if thinned else _commits_in_whole_log)(run, group)
     if x == "commits":
         return made
-    values = run.column(f"commits/{x}")
-    so_far = np.cumsum(values) if x in ("samples", "bytes") else values
+    values = bytes_sent(run) if x == "bytes" else run.column(f"commits/{x}")
+    so_far = np.cumsum(values) if x == "samples" else values
     return np.asarray(np.concatenate([[0], so_far])[made])

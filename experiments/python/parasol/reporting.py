@@ -17,7 +17,7 @@ from parasol.tables import grid_of
 
 SCREEN_DPI = 100
 SHARPNESS = 1.5
-BUILD_FACTS = ("parasol_version", "git_commit", "libtorch_version", "hardware")
+BUILD_FACTS = ("parasol_version", "git_commit", "build_hash", "libtorch_version", "hardware")
 
 
 def _figure(runs: Runs, description: str, **options: Any) -> str:  # noqa: ANN401
@@ -31,7 +31,7 @@ def _figure(runs: Runs, description: str, **options: Any) -> str:  # noqa: ANN40
 
 def _results(runs: Runs, summary: Summary) -> Iterator[str]:
     yield element("h2", "Results")
-    yield as_html(grid_of(summary))
+    yield as_html(grid_of(summary, with_notes=False))
     yield _figure(runs, f"{summary.metric} over time", y=summary.metric, target=summary.target)
     if not runs[0].analytic and summary.metric != "test_loss":
         yield _figure(runs, "test_loss over time", y="test_loss")
@@ -39,7 +39,7 @@ def _results(runs: Runs, summary: Summary) -> Iterator[str]:
         yield _figure(runs, "Paths of the centre", kind="paths")
 
 
-def _settings_swept(runs: Runs, summary: Summary) -> Iterator[str]:
+def _settings_swept(runs: Runs, summary: Summary, higher: bool | None) -> Iterator[str]:
     swept = [
         name
         for name in runs.differing
@@ -50,7 +50,7 @@ def _settings_swept(runs: Runs, summary: Summary) -> Iterator[str]:
     ]
     if swept:
         yield element("h2", "Settings swept")
-    measured = {"metric": summary.metric, "target": summary.target}
+    measured = {"metric": summary.metric, "target": summary.target, "higher_is_better": higher}
     if len(swept) == 2:
         yield _figure(runs, "Heat map", kind="heatmap", x=swept[0], y=swept[1], **measured)
     elif len(swept) == 1:
@@ -63,7 +63,7 @@ def _tuning(runs: Runs) -> Iterator[str]:
     if not runs.tuning or not runs.trial_runs or runs.are_trials:
         return
     tuning, trials = runs.tuning, runs.trials
-    criterion = choose_measure(tuning.criterion, tuning.metric, tuning.target).label
+    criterion = choose_measure(tuning.criterion, trials.runs, tuning.metric, tuning.target).label
     seeds = ", ".join(str(seed) for seed in sorted({run.seed for run in trials}))
     yield element("h2", "Tuning")
     yield element(
@@ -88,8 +88,8 @@ def _record(runs: Runs) -> Iterator[str]:
         yield folded(f"{len(troubled)} runs diverged or failed", as_html(grid))
     shared = [
         [name, to_text(value)]
-        for name, value in sorted(runs[0].settings.items())
-        if all(run.settings.get(name, value) == value for run in runs)
+        for name, value in sorted(runs.groups[0].settings.items())
+        if all(group.settings.get(name) == value for group in runs.groups if group.started)
     ]
     yield folded("Settings in common", as_html(Grid(["setting", "value"], shared, text_columns=2)))
     builds = Counter(tuple(run.attrs[f] for f in BUILD_FACTS) for run in every if run.started)
@@ -103,17 +103,21 @@ def report(
     metric: str | None = None,
     target: float | None = None,
     baseline: str | Mapping[str, object] | None = None,
+    best: bool = False,
+    higher_is_better: bool | None = None,
 ) -> str:
     """One self-contained HTML page."""
     runs = load(*sources)
-    summary = summarise(runs, metric, target, baseline)
+    summary = summarise(
+        runs, metric, target, baseline, best=best, higher_is_better=higher_is_better
+    )
     counts = ", ".join(f"{n} {status}" for status, n in Counter(r.status for r in runs).items())
     parts = [
         element("p", f"{len(runs)} runs: {counts}."),
-        *(element("p", note, "note") for note in runs.notes),
+        *(element("p", note, "note") for note in summary.notes),
         *_results(runs, summary),
         *_tuning(runs),
-        *_settings_swept(runs, summary),
+        *_settings_swept(runs, summary, higher_is_better),
         element("h2", "Staleness and time"),
         _figure(runs, "Staleness", kind="staleness"),
         _figure(runs, "Timeline", kind="timeline"),

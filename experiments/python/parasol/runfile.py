@@ -13,11 +13,13 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from parasol import migration
 from parasol.errors import InputError, unknown
-from parasol.settings import OPERATIONAL, Settings, flatten
+from parasol.settings import Settings, stored_settings
 
 FORMAT = 2
 TABLES = ("evals", "commits", "steps", "windows", "workers", "trajectory", "trajectory/workers")
+LIVE_GROUPS = (*TABLES, "order")
 
 Array = NDArray[Any]
 Columns = dict[str, Array]
@@ -57,7 +59,14 @@ class Run(Tables):
     def __init__(self, path: PathLike, *, planned: Settings | None = None) -> None:
         self.path = Path(path)
         self.attrs: dict[str, Any] = {}
-        self.settings: Settings = planned or {}
+        #: What its sweep asked for, and what its file says. `settings` has both.
+        self.planned: Settings = planned or {}
+        self.stored: Settings = {}
+        self.settings = self.planned
+        #: All that decides the result: settings, and hashes of files and code.
+        self.deciding = self.planned
+        #: The size of the weights.
+        self.model_bytes = 0
         self.status = "pending"
         self.reason = ""
         self._groups: dict[str, Columns] = {}
@@ -71,12 +80,19 @@ class Run(Tables):
                     f"to {FORMAT}: use a newer one"
                 )
             self.status, self.reason = self.attrs["status"], self.attrs["reason"]
-            if planned is None:
-                stored = flatten(tomllib.loads(self.attrs["config"]))
-                self.settings = {k: v for k, v in stored.items() if k not in OPERATIONAL}
             # A live file is replaced every few seconds, and its tables must agree with each other.
-            for group in ("evals",) if self.status in ("finished", "diverged") else TABLES:
+            for group in ("evals",) if self.status in ("finished", "diverged") else LIVE_GROUPS:
                 self._groups[group] = _read_group(file, group)
+            if "weights/initial" in file:
+                self.model_bytes = int(file["weights/initial"].nbytes)
+            self.stored = stored_settings(tomllib.loads(self.attrs["config"]))
+            if self.attrs["format_version"] == FORMAT:
+                self.deciding = stored_settings(tomllib.loads(self.attrs["deciding"]))
+            else:
+                self.stored = migration.settings_of_format_1(self.stored)
+                self.deciding = migration.deciding_of_format_1(self.stored, self.attrs)
+                self.attrs |= migration.metrics_of_format_1(self.stored, self._groups["evals"])
+            self.settings = self.stored | self.planned
 
     def __repr__(self) -> str:
         return f"<Run {self.path}: {self.status}>"
@@ -108,6 +124,10 @@ class Run(Tables):
     @property
     def seed(self) -> int:
         return int(str(self.settings["seed"]))
+
+    @property
+    def log_every(self) -> int:
+        return int(str(self.settings["log-every"]))
 
     @property
     def warnings(self) -> list[str]:

@@ -3,17 +3,32 @@
 import os
 from collections.abc import Iterable, Mapping
 from typing import Any
+from urllib.parse import quote, unquote
 
 import numpy as np
 
 Value = bool | int | float | str | tuple[float, ...]
 Settings = dict[str, Value]
 
-OPERATIONAL = ("threads", "quiet", "checkpoint-every", "keep-checkpoint")
+#: TOML and JSON hold only UTF-8, so the program stores other paths after this.
+ENCODED = "percent-encoded:"
+#: The settings that name a file, and the hash that stands for its contents.
+FILE_HASHES = {
+    "data": "data_hash",
+    "model": "model_hash",
+    "init": "init_hash",
+    "cluster.from": "cluster_hash",
+}
+
+
+def is_hash(name: str) -> bool:
+    return name.endswith("_hash")
 
 
 def short_name(name: str) -> str:
     """Also takes Python's spellings: batch_size, and rule__gamma for rule.gamma."""
+    if is_hash(name):
+        return name
     return name.replace("__", ".").replace("_", "-").removesuffix(".name")
 
 
@@ -38,6 +53,22 @@ def flatten(nested: Mapping[str, Any]) -> dict[str, Any]:
         else:
             flat[short_name(name)] = tuple(value) if isinstance(value, list) else value
     return flat
+
+
+def from_stored_text(text: str) -> str:
+    encoded = text.startswith(ENCODED)
+    return unquote(text.removeprefix(ENCODED), errors="surrogateescape") if encoded else text
+
+
+def to_stored_text(text: str) -> str:
+    is_utf8 = text.encode(errors="replace").decode() == text
+    return text if is_utf8 else ENCODED + quote(text, errors="surrogateescape")
+
+
+def stored_settings(nested: Mapping[str, Any]) -> Settings:
+    """From a run file or a sweep's manifest."""
+    flat = flatten(nested)
+    return {name: from_stored_text(v) if isinstance(v, str) else v for name, v in flat.items()}
 
 
 def to_text(value: object) -> str:

@@ -1,7 +1,7 @@
 """A row of numbers for each group of seeds."""
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 import pandas as pd
@@ -12,6 +12,8 @@ from parasol.errors import InputError
 from parasol.groups import Group, needed
 from parasol.intervals import Interval, difference, interval, ratio
 from parasol.loading import Source, load
+from parasol.metrics import is_on_test_set, known_direction
+from parasol.notes import some_rows
 from parasol.runfile import Run
 from parasol.settings import flatten
 
@@ -27,6 +29,10 @@ class Row:
     values: dict[str, Interval]
     reached: int
     is_baseline: bool
+    #: By how much the mean time to target may be too long, since evaluations lie apart.
+    time_resolution: float
+    unresolved: bool
+    baseline_unresolved: bool
 
 
 @dataclass(frozen=True)
@@ -35,8 +41,9 @@ class Summary:
     metric: str
     target: float | None
     rows: list[Row]
-    #: Where some row differs from its baseline, beyond what was named or tuned.
-    confounders: list[str]
+    #: What picked the best evaluations: validation, test, or for a metric of neither set, itself.
+    best_picked_by: set[str]
+    notes: list[str]
 
     def frame(self) -> pd.DataFrame:
         records = []
@@ -50,6 +57,9 @@ class Summary:
                 record |= {name: value.mean, f"{name}_low": value.low, f"{name}_high": value.high}
             if "difference" in row.values:
                 record["paired"] = row.values["difference"].paired
+            record["shared_start"] = row.group.shares_start
+            if self.target is not None:
+                record |= {"time_resolution": row.time_resolution, "unresolved": row.unresolved}
             records.append(record)
         return pd.DataFrame(records)
 
@@ -58,6 +68,10 @@ def parse_condition(text: str) -> dict[str, object]:
     """NAME=VALUE, or a rule's name."""
     name, equals, value = text.partition("=")
     return {name.strip(): value.strip()} if equals else {"rule": text.strip()}
+
+
+def _on_same_data(*groups: Group) -> bool:
+    return len({group.settings.get("data_hash") for group in groups if group.started}) < 2
 
 
 def _baselines(runs: Runs, condition: Mapping[str, object]) -> list[Group | None]:
@@ -71,6 +85,10 @@ def _baselines(runs: Runs, condition: Mapping[str, object]) -> list[Group | None
         names = [*dict.fromkeys([*names, *TASK])]
     by_key = {group.key(names): group for group in candidates}
     found = [by_key.get(group.key(names)) for group in runs.groups]
+    # Nor is one path always the same data.
+    if not any(name in TASK for name in flatten(condition)):
+        pairs = zip(runs.groups, found, strict=True)
+        found = [other if other and _on_same_data(group, other) else None for group, other in pairs]
     if len(candidates) < len(found) and sum(group is not None for group in found) == len(
         candidates
     ):
@@ -86,22 +104,68 @@ def _by_seed(group: Group, measure: Callable[[Run], float]) -> list[tuple[int, f
     return [(run.seed, math.nan if group.shortfall else measure(run)) for run in group.runs]
 
 
+def _mean(group: Group, measure: Callable[[Run], float]) -> Interval:
+    return interval(value for _, value in _by_seed(group, measure))
+
+
+def _picked_by(run: Run, metric: str) -> str:
+    if measures.picks_on_test_set(run, metric):
+        return "test"
+    return "validation" if is_on_test_set(metric) else "itself"
+
+
+def _about_comparisons(
+    runs: Runs, others: Sequence[Group | None], condition: Mapping[str, object]
+) -> Iterator[str]:
+    if confounders := [
+        name
+        for name in runs.differing
+        if name not in (*flatten(condition), *runs.tuned)
+        and any(
+            other and name in other.settings and group.key([name]) != other.key([name])
+            for group, other in zip(runs.groups, others, strict=True)
+        )
+    ]:
+        yield f"rows also differ from their baseline in {', '.join(confounders)}"
+
+
 def summarise(
     runs: Runs,
     metric: str | None = None,
     target: float | None = None,
     baseline: str | Mapping[str, object] | None = None,
+    *,
+    best: bool = False,
+    higher_is_better: bool | None = None,
 ) -> Summary:
     metric = metric or runs.metric
     goal = runs.target_for(metric) if target is None else target
+    higher = known_direction(runs, metric, higher_is_better)
+    pickers: set[str] = set()
 
     def final(run: Run) -> float:
         return measures.final(run, metric)
 
-    def time(run: Run) -> float:
-        return math.nan if goal is None else measures.time_to_target(run, goal, metric)
+    def best_of(run: Run) -> float:
+        if not best and (higher is None or measures.picks_on_test_set(run, metric)):
+            return math.nan
+        pickers.add(_picked_by(run, metric))
+        return measures.best(run, metric, higher_is_better=higher)
 
-    columns = {"final": final, "best": lambda run: measures.best(run, metric)}
+    def time(run: Run) -> float:
+        if goal is None:
+            return math.nan
+        return measures.time_to_target(run, goal, metric, higher_is_better=higher)
+
+    def resolution(run: Run) -> float:
+        return math.nan if goal is None else measures.time_resolution(run, goal, metric, higher)
+
+    def is_unresolved(group: Group | None) -> bool:
+        if group is None or group.shortfall:
+            return False
+        return measures.is_unresolved([*map(time, group.runs)], [*map(resolution, group.runs)])
+
+    columns = {"final": final, "best": best_of}
     if goal is not None:
         columns["time_to_target"] = time
     columns["staleness"] = measures.mean_staleness
@@ -112,10 +176,7 @@ def summarise(
     )
     rows = []
     for group, other in zip(runs.groups, others, strict=True):
-        values = {
-            name: interval(value for _, value in _by_seed(group, measure))
-            for name, measure in columns.items()
-        }
+        values = {name: _mean(group, measure) for name, measure in columns.items()}
         if condition and goal is not None:
             values["speed_up"] = (
                 ratio(_by_seed(other, time), _by_seed(group, time)) if other else Interval()
@@ -124,19 +185,27 @@ def summarise(
             values["difference"] = (
                 difference(_by_seed(group, final), _by_seed(other, final)) if other else Interval()
             )
-        reached = sum(math.isfinite(time(run)) for run in group.runs)
-        rows.append(Row(group, values, reached, is_baseline=other is group))
-    names = list(dict.fromkeys(["rule", *runs.differing, *runs.tuned]))
-    confounders = [
-        name
-        for name in names
-        if name not in (*flatten(condition or {}), *runs.tuned)
-        and any(
-            other and name in other.settings and group.key([name]) != other.key([name])
-            for group, other in zip(runs.groups, others, strict=True)
+        rows.append(
+            Row(
+                group,
+                values,
+                reached=sum(math.isfinite(time(run)) for run in group.runs),
+                is_baseline=other is group,
+                time_resolution=_mean(group, resolution).mean,
+                unresolved=is_unresolved(group),
+                baseline_unresolved=is_unresolved(other),
+            )
         )
-    ]
-    return Summary(names, metric, goal, rows, confounders)
+    names = list(dict.fromkeys(["rule", *runs.differing, *runs.tuned]))
+    notes = list(_about_comparisons(runs, others, condition or {}))
+    if "test" in pickers:
+        notes.append("without a validation set, best is picked on the test set, which flatters it")
+    if unresolved := [row.group for row in rows if row.unresolved]:
+        notes.append(
+            f"in {some_rows(unresolved, runs.groups, names)}, the evaluations lie too far apart to "
+            "resolve the time to target: lower eval-every or eval-seconds"
+        )
+    return Summary(names, metric, goal, rows, pickers, [*notes, *runs.notes])
 
 
 def summary(
@@ -144,13 +213,17 @@ def summary(
     metric: str | None = None,
     target: float | None = None,
     baseline: str | Mapping[str, object] | None = None,
+    best: bool = False,
+    higher_is_better: bool | None = None,
 ) -> pd.DataFrame:
     """A row for each group of seeds, with means and the ends of their 95% intervals.
 
     With a baseline, such as "sync" or {"workers": 1}, also the speed-up to the target and the
-    difference of the final values. The runs' notes are in the frame's attrs["notes"].
+    difference of the final values. The column best is picked by validation; `best` fills it also
+    where only the test set can pick. The notes are in the frame's attrs["notes"].
     """
     runs = load(*sources)
-    frame = summarise(runs, metric, target, baseline).frame()
-    frame.attrs["notes"] = list(runs.notes)
+    found = summarise(runs, metric, target, baseline, best=best, higher_is_better=higher_is_better)
+    frame = found.frame()
+    frame.attrs["notes"] = found.notes
     return frame

@@ -1,14 +1,14 @@
 """A summary in words and rounded numbers."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 
 from parasol import markup
 from parasol.errors import unknown
 from parasol.intervals import Interval
 from parasol.loading import Source, load
 from parasol.markup import DASH, MINUS, TIMES, Grid, one_line
-from parasol.measures import choose_measure, is_accuracy
+from parasol.metrics import is_accuracy
 from parasol.settings import to_text
 from parasol.summaries import Row, Summary, summarise
 
@@ -46,9 +46,14 @@ def _cell(name: str, row: Row, percent: bool) -> str:
     if name == "time_to_target" and math.isnan(value.mean):
         ended = all(run.status in ("finished", "diverged") for run in row.group.runs)
         return f"reached {row.reached}/{runs}" if ended else DASH
+    if name == "time_to_target" and row.unresolved:
+        bounds = (max(value.mean - row.time_resolution, 0), value.mean)
+        return " to ".join(with_margin(Interval(bound)) for bound in bounds)
     if name in ("speed_up", "difference") and row.is_baseline:
         return "baseline"
     if name == "speed_up" and not math.isnan(value.mean):
+        if row.unresolved or row.baseline_unresolved:
+            return "unresolved"
         ends = "" if math.isnan(value.low) else f" ({value.low:.2f} to {value.high:.2f})"
         return f"{value.mean:.2f}{TIMES}{ends}"
     if name == "staleness":
@@ -73,11 +78,11 @@ def _caption(summary: Summary) -> str:
     return text
 
 
-def grid_of(summary: Summary, notes: Sequence[str] = ()) -> Grid:
+def grid_of(summary: Summary, *, with_notes: bool = True) -> Grid:
     percent = is_accuracy(summary.metric)
     headers = {
-        "final": choose_measure("final", summary.metric, None).label,
-        "best": "best",
+        "final": f"final {summary.metric.replace('_', ' ')}" + " (%)" * percent,
+        "best": "best by validation" if summary.best_picked_by == {"validation"} else "best",
         "staleness": "staleness",
         "speed_up": "speed-up",
         "difference": "final vs baseline",
@@ -85,7 +90,7 @@ def grid_of(summary: Summary, notes: Sequence[str] = ()) -> Grid:
     if summary.target is not None:
         goal = f"{100 * summary.target:.6g}%" if percent else f"{summary.target:g}"
         headers["time_to_target"] = f"time to {goal} (s)"
-    columns = list(summary.rows[0].values)
+    columns = [name for name in summary.rows[0].values if name != "best" or summary.best_picked_by]
     rows = [
         [
             *map(to_text, row.group.key(summary.names)),
@@ -95,13 +100,15 @@ def grid_of(summary: Summary, notes: Sequence[str] = ()) -> Grid:
         for row in summary.rows
     ]
     titles = [*summary.names, "runs", *(headers[name] for name in columns)]
-    if summary.confounders:
-        notes = [
-            f"rows also differ from their baseline in {', '.join(summary.confounders)}",
-            *notes,
-        ]
+    notes = summary.notes if with_notes else []
     caption = "\n".join([_caption(summary), *(f"Note: {one_line(note)}." for note in notes)])
     return Grid(titles, rows, len(summary.names), caption)
+
+
+def written(summary: Summary, format: str) -> str:
+    if format not in FORMATS:
+        raise unknown("format", format, FORMATS)
+    return markup.as_csv(summary.frame()) if format == "csv" else WRITERS[format](grid_of(summary))
 
 
 def table(
@@ -110,14 +117,10 @@ def table(
     metric: str | None = None,
     target: float | None = None,
     baseline: str | Mapping[str, object] | None = None,
+    best: bool = False,
+    higher_is_better: bool | None = None,
 ) -> str:
     """summary() as text, markdown, latex or html, or with every digit as csv."""
-    if format not in FORMATS:
-        raise unknown("format", format, FORMATS)
     runs = load(*sources)
-    found = summarise(runs, metric, target, baseline)
-    return (
-        markup.as_csv(found.frame())
-        if format == "csv"
-        else WRITERS[format](grid_of(found, runs.notes))
-    )
+    found = summarise(runs, metric, target, baseline, best=best, higher_is_better=higher_is_better)
+    return written(found, format)

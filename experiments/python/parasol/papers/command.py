@@ -8,10 +8,11 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from parasol import datasets
-from parasol.console import Parser, write_whole
+from parasol import datasets, earlier_output
+from parasol.console import Parser, say
 from parasol.errors import InputError
 from parasol.markup import Grid, as_text
+from parasol.outputs import check_output, write_whole
 from parasol.papers.model import Item, Paper, find_paper
 from parasol.papers.workshop import Cost, Workshop
 from parasol.papers.writing import Result, documents, tally
@@ -45,6 +46,7 @@ def _parse(words: Sequence[str]) -> argparse.Namespace:
     add("--threads", type=int, help="for all runs together; by default the available cores")
     add("--memory", type=float, help="GB for all runs together")
     add("--retry-failed", action="store_true", help="try failed runs again")
+    add("--force", action="store_true", help="replace reports and pictures that are not Parasol's")
     arguments = parser.parse_args(words)
     if not arguments.out and not arguments.list:
         raise InputError("no folder is named: add --out DIR")
@@ -87,23 +89,42 @@ def _list(items: Sequence[Item], workshop: Workshop, threads: int) -> None:
             else _describe(workshop.cost(item.sweeps), threads)
         )
         rows.append([item.key, *cost, item.claim])
-    print(as_text(Grid(["figure", "runs", "time", "disk", "claim"], rows, text_columns=5)))
+    say(as_text(Grid(["figure", "runs", "time", "disk", "claim"], rows, text_columns=5)))
     ready = [item for item in items if not _missing_data([item], workshop)]
-    print(f"Figures share runs. In all, {_total(ready, workshop, threads)}.")
+    say(f"Figures share runs. In all, {_total(ready, workshop, threads)}.")
     for name in _missing_data(items, workshop):
-        print(f"That is without {name}: run 'parasol data fetch {name}', or give --data.")
+        say(f"That is without {name}: run 'parasol data fetch {name}', or give --data.")
 
 
 def _small_png(figure: "Figure") -> bytes:
     """With a palette, which takes a third of the space."""
-    from PIL import Image
+    from PIL import Image, PngImagePlugin
 
     picture = Image.open(io.BytesIO(render(figure, "png", PICTURE_DPI))).convert("RGB")
-    output = io.BytesIO()
+    output, notes = io.BytesIO(), PngImagePlugin.PngInfo()
+    notes.add_text("Software", earlier_output.FIGURE_MARK)
     picture.quantize(method=Image.Quantize.MAXCOVERAGE, dither=Image.Dither.NONE).save(
-        output, "png", optimize=True
+        output, "png", optimize=True, pnginfo=notes
     )
     return output.getvalue()
+
+
+def _check_outputs(out: Path, items: Sequence[Item], force: bool) -> None:
+    checks = {
+        "report.md": earlier_output.is_reproduction,
+        "report.html": earlier_output.is_page,
+        "verdicts.csv": earlier_output.is_verdicts,
+    }
+    for name, is_ours in checks.items():
+        if (out / name).exists():
+            check_output(out / name, is_ours, force=force)
+    report = out / "report.md"
+    shown = report.read_bytes() if report.is_file() and not force else b""
+    for item in items:
+        if (out / item.picture).exists():
+            # A picture that our report shows is ours.
+            ours = force or f"]({item.picture})".encode() in shown
+            check_output(out / item.picture, earlier_output.is_figure, force=ours)
 
 
 def _reproduce(paper: Paper, items: Sequence[Item], workshop: Workshop, command: str) -> None:
@@ -118,13 +139,13 @@ def _reproduce(paper: Paper, items: Sequence[Item], workshop: Workshop, command:
         }
         result = Result(item, item.script(*loaded), item.cuts if workshop.quick else [])
         if figure := result.finding.figure:
-            write_whole(workshop.out / result.picture, _small_png(figure))
+            write_whole(workshop.out / item.picture, _small_png(figure))
         results.append(result)
-        print(f"{item.title:<13}{result.verdict}", flush=True)
+        say(f"{item.title:<13}{result.verdict}")
     build = " and ".join(f"Parasol {version} on {hardware}" for version, hardware in sorted(builds))
     for name, text in documents(paper, results, command, build).items():
-        write_whole(workshop.out / name, text.encode(errors="replace"))
-    print(f"{tally(results)}\nReport: {workshop.out / 'report.html'}")
+        write_whole(workshop.out / name, text.encode())
+    say(f"{tally(results)}\nReport: {workshop.out / 'report.html'}")
 
 
 def reproduce_command(words: Sequence[str]) -> None:
@@ -145,10 +166,11 @@ def reproduce_command(words: Sequence[str]) -> None:
     if arguments.list:
         _list(items, workshop, threads)
         return
+    _check_outputs(arguments.out, items, arguments.force)
     for name in _missing_data(items, workshop):
         datasets.fetch(name)
     # This also checks every run before the first is started.
-    print(f"{_total(items, workshop, threads)}.", flush=True)
+    say(f"{_total(items, workshop, threads)}.")
     command = ["parasol", "reproduce", arguments.paper, "--scale", arguments.scale]
     command += ["--figure", ",".join(item.key for item in items)] if keys else []
     _reproduce(paper, items, workshop, shlex.join([*command, "--out", "DIR"]))

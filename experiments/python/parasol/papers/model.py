@@ -70,6 +70,10 @@ class Item:
         return self.key.replace("table", "Table ").capitalize()
 
     @property
+    def picture(self) -> str:
+        return f"figures/{self.key}.png"
+
+    @property
     def cuts(self) -> list[str]:
         return list(dict.fromkeys(sweep.cut for sweep in self.sweeps if sweep.cut))
 

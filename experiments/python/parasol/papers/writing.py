@@ -26,10 +26,6 @@ class Result:
     def verdict(self) -> str:
         return f"{'holds' if self.finding.holds else 'fails'} at {self.scale} scale"
 
-    @property
-    def picture(self) -> str:
-        return f"figures/{self.item.key}.png"
-
 
 #: A tag, and text, a table, or the result whose picture it is.
 Block = tuple[str, str | Grid | Result]
@@ -76,7 +72,7 @@ def _markdown(tag: str, content: str | Grid | Result) -> str:
     if isinstance(content, Grid):
         return as_markdown(content)
     if isinstance(content, Result):
-        return f"![{content.item.title}]({content.picture})\n"
+        return f"![{content.item.title}]({content.item.picture})\n"
     if tag == "pre":
         return f"    {one_line(content)}\n"
     return {"h2": "## ", "p": ""}[tag] + escape_markdown(content) + "\n"
@@ -86,7 +82,7 @@ def _html(tag: str, content: str | Grid | Result) -> str:
     if isinstance(content, Grid):
         return as_html(content)
     if isinstance(content, Result):
-        source, title = html.escape(content.picture), html.escape(content.item.title)
+        source, title = html.escape(content.item.picture), html.escape(content.item.title)
         return f'<p><img src="{source}" alt="{title}"></p>\n'
     return element(tag, content)
 

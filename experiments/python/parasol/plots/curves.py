@@ -10,14 +10,24 @@ from parasol.collection import Runs
 from parasol.errors import InputError, unknown
 from parasol.groups import Group
 from parasol.intervals import t_quantile
-from parasol.measures import is_accuracy
+from parasol.metrics import declared_direction, is_accuracy
 from parasol.plots.options import Options
 from parasol.plots.series import spans_decades
-from parasol.plots.style import Style, add_legend, finish, mention_absent, panels, styles_of
+from parasol.plots.style import (
+    Style,
+    add_legend,
+    finish,
+    mention_absent,
+    panels,
+    shared_start,
+    styles_of,
+)
 from parasol.positions import LABELS, positions
 from parasol.runfile import Array, Run
+from parasol.traffic import is_estimated
 
 BANDS = {"range": "mean and range", "ci": "mean and 95% interval", "none": "mean"}
+FALLING = ("steps/loss", "commits/norm")
 MOST_POINTS = 1000
 # A run on its way to infinity would overflow the scales.
 LARGEST_DRAWN = 1e100
@@ -91,11 +101,11 @@ def draw_curves(runs: Runs, options: Options) -> Figure:
     drawn = {id(run): _curve(run, column, x, smooth) for run in having if len(run.column(column))}
 
     figure, (axes,) = panels(1)
-    entries, averaged = [], set()
+    entries, averaged = [], []
     for group, style in zip(runs.groups, styles_of([g.rule for g in runs.groups]), strict=True):
         if curves := [drawn[id(run)] for run in group.runs if id(run) in drawn]:
             if _draw_group(axes, group, curves, band, style):
-                averaged.add(len(curves))
+                averaged.append(group)
             remark = f" ({group.shortfall})" if group.shortfall else ""
             entries.append((group.rule, (group.label(runs.differing) + remark).strip(), style))
     if options.target is not None:
@@ -104,13 +114,17 @@ def draw_curves(runs: Runs, options: Options) -> Figure:
 
     units = ["%"] * is_accuracy(column) + [f"means of {smooth} rows"] * (smooth > 1)
     words = column.replace("_", " ").replace("/", ": ")
-    axes.set(xlabel=LABELS[x], ylabel=words + (f" ({', '.join(units)})" if units else ""))
+    estimated = x == "bytes" and any(map(is_estimated, having))
+    across = LABELS[x] + " (estimated from a thinned log)" * estimated
+    axes.set(xlabel=across, ylabel=words + (f" ({', '.join(units)})" if units else ""))
     heights = np.concatenate([y[np.isfinite(y) & (y != 0)] for _, y in drawn.values()])
-    falls = name.endswith(("loss", "gap", "norm", "perplexity"))
+    falls = column in FALLING or declared_direction(having, column.removeprefix("evals/")) is False
     finish(axes, options, log_y=falls and spans_decades(heights.tolist()))
     if falls and axes.get_yscale() == "log" and not options.ylim:
         _keep_blow_ups_out(axes, list(drawn.values()))
-    seeds = f"{averaged.copy().pop()} seeds" if len(averaged) == 1 else "seeds"
-    add_legend(figure, entries, f"{BANDS[band]} of {seeds}" if averaged else None)
+    counts = {len(group.runs) for group in averaged}
+    seeds = f"{counts.pop()} seeds" if len(counts) == 1 else "seeds"
+    remarks = [f"{BANDS[band]} of {seeds}", *shared_start(averaged)]
+    add_legend(figure, entries, "\n".join(remarks) if averaged else None)
     mention_absent(figure, (g.rule for g in runs.groups), (rule for rule, _, _ in entries))
     return figure

@@ -15,8 +15,10 @@ from parasol.plots.options import Options
 from parasol.plots.series import (
     Point,
     choose_settings,
+    judge_of,
     measure_of,
     points_by_place,
+    remarks_on,
     rules_with,
     spans_decades,
     split_series,
@@ -59,8 +61,9 @@ def draw_heatmap(runs: Runs, options: Options) -> Figure:
     every = rules_with(runs)
     runs, (x, y) = choose_settings(runs, [options.x, options.y])
     measure = measure_of(runs, options)
+    judge = judge_of(runs, options, measure)
     maps = [
-        (label, points_by_place(groups, [x, y], measure))
+        (label, points_by_place(groups, [x, y], measure, judge))
         for label, groups in split_series(runs, [x, y])
     ]
     if len(maps) > MOST_PANELS:
@@ -70,7 +73,7 @@ def draw_heatmap(runs: Runs, options: Options) -> Figure:
     means = [point.mean for _, cells in maps for point in cells.values() if not point.problem]
     scale = LogNorm if spans_decades(means) and not measure.percent else Normalize
     # Bright is better, whichever way the measure runs.
-    palette = mpl.colormaps["viridis" if measure.higher_is_better else "viridis_r"]
+    palette = mpl.colormaps["viridis_r" if measure.higher_is_better is False else "viridis"]
     colours = ScalarMappable(
         scale(min(means, default=0), max(means, default=1)), palette.with_extremes(bad="0.88")
     )
@@ -80,5 +83,7 @@ def draw_heatmap(runs: Runs, options: Options) -> Figure:
         axes.set(xlabel=x, ylabel=y)
         axes.set_title(literal(label), fontsize="medium")
     figure.colorbar(colours, ax=all_axes, label=measure.label, aspect=30)
+    for remark in remarks_on([point for _, cells in maps for point in cells.values()]):
+        figure.supxlabel(remark, fontsize="small")
     mention_absent(figure, every, rules_with(runs, x, y))
     return figure

@@ -13,6 +13,8 @@ class Options:
     #: final, best, time-to-target or area.
     measure: str | None = None
     target: float | None = None
+    #: For a metric whose direction the runs do not declare.
+    higher_is_better: bool | None = None
     #: range, ci or none.
     band: str | None = None
     #: Rows to average into each point.

@@ -14,8 +14,10 @@ from parasol.plots.options import Options
 from parasol.plots.series import (
     Point,
     choose_settings,
+    judge_of,
     measure_of,
     points_by_place,
+    remarks_on,
     rules_with,
     spans_decades,
     split_series,
@@ -28,6 +30,7 @@ from parasol.plots.style import (
     literal,
     mention_absent,
     panels,
+    shared_start,
     styles_of,
 )
 from parasol.settings import Value, is_number, to_text
@@ -37,9 +40,10 @@ MOST_TICK_LETTERS = 56
 Line = tuple[str, dict[Value, Point]]
 
 
-def _lines(runs: Runs, name: str, measure: Measure) -> list[Line]:
+def _lines(runs: Runs, name: str, measure: Measure, options: Options) -> list[Line]:
+    judge = judge_of(runs, options, measure)
     return [
-        (label, {x: point for (x,), point in points_by_place(groups, [name], measure).items()})
+        (label, {x: p for (x,), p in points_by_place(groups, [name], measure, judge).items()})
         for label, groups in split_series(runs, [name])
     ]
 
@@ -84,7 +88,8 @@ def _draw_lines(lines: Sequence[Line], name: str, label: str, options: Options) 
     if not heights:
         axes.set_yticks([])
         remarks.append("no point has a value: try another --measure")
-    add_legend(figure, entries, "; ".join(remarks) or None)
+    remarks += shared_start([point.group for point in every if not point.problem])
+    add_legend(figure, entries, "\n".join([*remarks, *remarks_on(every)]) or None)
     return figure
 
 
@@ -92,7 +97,7 @@ def draw_sensitivity(runs: Runs, options: Options) -> Figure:
     """Of several tuned settings, each point has the others at their best."""
     shown, (name,) = choose_settings(runs, [options.x])
     measure = measure_of(shown, options)
-    figure = _draw_lines(_lines(shown, name, measure), name, measure.label, options)
+    figure = _draw_lines(_lines(shown, name, measure, options), name, measure.label, options)
     mention_absent(figure, rules_with(runs), rules_with(shown, name))
     return figure
 
@@ -102,8 +107,8 @@ def draw_scaling(runs: Runs, options: Options) -> Figure:
     if "workers" not in runs.differing:
         raise InputError("scaling needs runs that differ in workers: add that axis")
     timed = options.target is not None or runs.target_for(options.metric or runs.metric) is not None
-    if options.metric and not timed:
-        raise InputError("--metric needs a target here: add --target")
+    if (options.metric or options.higher_is_better is not None) and not timed:
+        raise InputError("a metric or its direction needs a target here: add --target")
     measure = (
         measure_of(runs, replace(options, measure="time-to-target"))
         if timed
@@ -111,7 +116,7 @@ def draw_scaling(runs: Runs, options: Options) -> Figure:
     )
     counts = [int(str(run.settings["workers"])) for run in runs]
     lines, fewest, most = [], min(counts), max(counts)
-    for label, points in _lines(runs, "workers", measure):
+    for label, points in _lines(runs, "workers", measure, options):
         workers = min(int(str(x)) for x in points)
         label += f" (over {workers} workers)" if workers != fewest else ""
         lines.append((label, {x: _relative(p, points[workers], timed) for x, p in points.items()}))

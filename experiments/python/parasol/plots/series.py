@@ -9,7 +9,8 @@ from parasol.collection import Runs
 from parasol.errors import InputError
 from parasol.groups import Group, needed
 from parasol.intervals import interval
-from parasol.measures import Measure, choose_measure
+from parasol.measures import Measure, choose_measure, is_unresolved
+from parasol.metrics import is_on_test_set
 from parasol.plots.options import Options
 from parasol.settings import Value, is_number, short_name
 
@@ -21,6 +22,7 @@ class Point:
     values: list[float]
     #: Why there is no mean; otherwise empty.
     problem: str
+    unresolved: bool = False
 
     @property
     def mean(self) -> float:
@@ -38,14 +40,25 @@ def measure_of(runs: Runs, options: Options) -> Measure:
         usual = "time-to-target"
     elif usual == "time-to-target":
         usual = "final"
-    return choose_measure(options.measure or usual, metric, target)
+    name = options.measure or usual
+    return choose_measure(name, runs.runs, metric, target, options.higher_is_better)
+
+
+def judge_of(runs: Runs, options: Options, shown: Measure) -> Measure:
+    """What picks among trials that share a place. The test set never does."""
+    tuning = runs.tuning
+    if tuning and (is_on_test_set(options.metric or runs.metric) or shown.higher_is_better is None):
+        return choose_measure(tuning.criterion, runs.runs, tuning.metric, tuning.target)
+    return shown
 
 
 def _point_of(group: Group, measure: Measure) -> Point:
     values = [measure.of(run) * (100 if measure.percent else 1) for run in group.runs]
     reached = sum(map(math.isfinite, values))
     missed = f"reached {reached}/{len(values)}" if reached < len(values) else ""
-    return Point(group, values, group.shortfall or missed)
+    problem = group.shortfall or missed
+    resolutions = [] if problem else [measure.resolution(run) for run in group.runs]
+    return Point(group, values, problem, any(resolutions) and is_unresolved(values, resolutions))
 
 
 def choose_settings(runs: Runs, given: Sequence[str | None]) -> tuple[Runs, list[str]]:
@@ -87,17 +100,27 @@ def rules_with(runs: Runs, *names: str) -> set[str]:
 
 
 def points_by_place(
-    groups: Sequence[Group], axes: Sequence[str], measure: Measure
+    groups: Sequence[Group], axes: Sequence[str], measure: Measure, judge: Measure
 ) -> dict[tuple[Value, ...], Point]:
     """Of candidates that share a place, and differ in another tuned setting, the best."""
     sharing = defaultdict(list)
     for group in groups:
-        sharing[tuple(group.settings[name] for name in axes)].append(_point_of(group, measure))
-    sign = -1 if measure.higher_is_better else 1
+        sharing[tuple(group.settings[name] for name in axes)].append(group)
+
+    def rank(group: Group) -> float:
+        point = _point_of(group, judge)
+        return math.inf if point.problem else point.mean * (-1 if judge.higher_is_better else 1)
+
     return {
-        place: min(points, key=lambda point: math.inf if point.problem else sign * point.mean)
-        for place, points in sharing.items()
+        place: _point_of(min(rivals, key=rank) if len(rivals) > 1 else rivals[0], measure)
+        for place, rivals in sharing.items()
     }
+
+
+def remarks_on(points: Sequence[Point]) -> list[str]:
+    """What a figure of these points must own up to."""
+    unresolved = any(point.unresolved for point in points)
+    return ["evaluations lie too far apart to resolve some times"] * unresolved
 
 
 def spans_decades(values: Sequence[float]) -> bool:

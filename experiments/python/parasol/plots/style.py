@@ -12,6 +12,7 @@ from matplotlib.colors import to_hex, to_rgb
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
+from parasol.groups import Group
 from parasol.markup import one_line
 from parasol.plots.options import Options
 
@@ -79,6 +80,13 @@ def mention_absent(figure: Figure, every: Iterable[str], drawn: Iterable[str]) -
         figure.text(0.005, 0.005, text, fontsize="x-small", color="0.35", va="bottom")
 
 
+def shared_start(groups: Sequence[Group]) -> list[str]:
+    """A remark for the legend, if a spread over seeds leaves out that of the initial weights."""
+    sharing = [group.shares_start for group in groups if len(group.runs) > 1]
+    where = "" if all(sharing) else "in some lines, "
+    return [f"{where}all seeds start from the same weights"] * any(sharing)
+
+
 def panels(count: int, most_across: int = 3, height: float = 1) -> tuple[Figure, list[Axes]]:
     across = min(count, most_across)
     down = math.ceil(count / across)
@@ -118,7 +126,8 @@ def add_legend(
     longest = max(len(label) for _, label, _ in entries)
     most_across = max(1, int(width / (0.6 + 0.068 * longest)))
     down = math.ceil(len(entries) / most_across)
-    figure.set_size_inches(max(width, 0.8 + 0.07 * longest), height + 0.2 * down)
+    more = (title or "").count("\n")
+    figure.set_size_inches(max(width, 0.8 + 0.07 * longest), height + 0.2 * (down + more))
     figure.legend(
         [Line2D([], [], **style) for _, _, style in entries],
         [literal(label) for _, label, _ in entries],

@@ -36,7 +36,7 @@ def _add_bars(axes: Axes, workers: Array, start: Array, end: Array, colour: str)
 def _draw_run(axes: Axes, run: Run) -> set[str]:
     """Returns the kinds of idle time that it drew."""
     windows = run.columns("windows")
-    if not windows or run.settings["log-every"] != 1:
+    if not windows or run.log_every > 1:
         raise InputError(f"{run.path.name} is a replay or has a thinned log: use a whole original")
     workers, start = windows["worker"], windows["start"]
     end = start + windows["computing"]

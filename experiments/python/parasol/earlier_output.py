@@ -1,0 +1,71 @@
+"""Tells Parasol's own earlier output, which may be replaced, from a user's files."""
+
+import re
+import zipfile
+from pathlib import Path
+
+import h5py
+
+DATA_MARK = "written_by_parasol_save_data"
+FOLDER_MARK = ".parasol"
+MODEL_MARK = "written_by_parasol_save_model"
+FIGURE_MARK = "Drawn by Parasol"
+# No table, figure or report is larger.
+MOST_BYTES = 200_000_000
+
+# Each is a whole file, so that a document which merely holds a table is not taken for one.
+CAPTION = r"(?:Means over seeds|One seed each|Note: )"
+TABLES = (
+    r"rule,(?:.*,)?runs,status,metric,.*\n(?:.+\n)*",
+    rf"(?:\| )?rule .*\bruns[ |]+final .*\n(?:.+\n)*(?:\n+{CAPTION}.*)+\n",
+    rf"(?:% {CAPTION}.*\n)+\\begin\{{tabular\}}.*\n\\hline\nrule .*\n(?:.* \\\\\n|\\hline\n)+"
+    r"\\end\{tabular\}\n",
+    r'<div class="scroll"><table>\n<thead><tr><th>rule</th>.*\n</thead>\n<tbody>\n(?:<tr>.*\n)*'
+    r'</tbody></table></div>\n(?:<p class="caption">.*\n)+',
+)
+
+
+def _text(path: Path) -> str:
+    return path.read_bytes().decode("latin-1") if path.stat().st_size < MOST_BYTES else ""
+
+
+def is_table(path: Path) -> bool:
+    text = _text(path)
+    return any(re.fullmatch(pattern, text) for pattern in TABLES)
+
+
+def is_figure(path: Path) -> bool:
+    return FIGURE_MARK in _text(path)
+
+
+def is_page(path: Path) -> bool:
+    start = r'<!doctype html>\n<html lang="en">\n<head>\n(?:<meta .*\n)+<title>[^<]*</title>\n'
+    return bool(re.match(start + r"<style>\nbody \{ font: 16px/1\.5 system-ui,", _text(path)))
+
+
+def is_reproduction(path: Path) -> bool:
+    return bool(re.search(r"\nMade by .*, with:\n\n    parasol reproduce ", _text(path)))
+
+
+def is_verdicts(path: Path) -> bool:
+    return _text(path).startswith("item,scale,check,paper,ours,holds\n")
+
+
+def _archive(path: Path) -> tuple[bytes, list[str]]:
+    """A zip file's comment and names."""
+    try:
+        with zipfile.ZipFile(path) as archive:
+            return archive.comment, archive.namelist()
+    except zipfile.BadZipFile:
+        return b"", []
+
+
+def is_model(path: Path) -> bool:
+    return any(name.endswith(f"/extra/{MODEL_MARK}") for name in _archive(path)[1])
+
+
+def is_data(path: Path) -> bool:
+    if not h5py.is_hdf5(path):
+        return _archive(path)[0] == DATA_MARK.encode()
+    with h5py.File(path, locking=False) as file:
+        return DATA_MARK in file.attrs

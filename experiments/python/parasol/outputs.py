@@ -1,0 +1,120 @@
+"""Writes files so that nothing is lost: whole or not at all, and never over what is not ours."""
+
+import contextlib
+import os
+import shutil
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
+
+import h5py
+
+from parasol.errors import InputError, RunError
+from parasol.runfile import Run
+
+CHECKPOINT_START = b"PARASOLC"
+INPUT_SETTINGS = ("data", "model", "init", "cluster.from", "plugin")
+
+
+def _is_of_a_run(path: Path) -> bool:
+    """By its contents, whatever it is called."""
+    with path.open("rb") as file:
+        start = file.read(len(CHECKPOINT_START))
+    if start == CHECKPOINT_START or path.name == "sweep.json":
+        return True
+    if not h5py.is_hdf5(path):
+        return False
+    with contextlib.suppress(OSError), h5py.File(path, locking=False) as file:
+        return "run_id" in file.attrs
+    return False
+
+
+def _inputs(run: Run) -> Iterator[Path]:
+    for settings in (run.stored, run.planned):
+        for name in INPUT_SETTINGS:
+            value = str(settings.get(name, ""))
+            # A built-in's name is no path, and the program stores paths in full.
+            parts = value.split(",") if name == "plugin" else [value]
+            yield from (Path(part) for part in parts if os.path.isabs(part))
+
+
+def user_of(path: Path, runs: Iterable[Run], *, or_folder: bool = True) -> Run | None:
+    """A run that has this existing path as an input, or else the folder that it lies in."""
+    places = [path, path.resolve().parent] if or_folder else [path]
+    users = {source: run for run in runs for source in _inputs(run)}
+    for source, run in users.items():
+        if os.path.exists(source) and any(source.samefile(place) for place in places):
+            return run
+    return None
+
+
+def check_output(
+    path: Path,
+    is_ours: Callable[[Path], bool],
+    *,
+    force: bool,
+    runs: Iterable[Run] = (),
+    how_to_force: str = "--force",
+) -> None:
+    """Refuses a path whose contents would be lost. `is_ours` knows the writer's earlier output."""
+    if not path.parent.is_dir():
+        raise InputError(f"cannot write {path}: create the folder {path.parent} first")
+    if path.is_dir():
+        raise InputError(f"{path} is a folder: choose another name")
+    if not path.is_file() or path.stat().st_size == 0:
+        return
+    if _is_of_a_run(path):
+        raise InputError(f"{path} belongs to a run or a sweep: choose another name")
+    ours = is_ours(path)
+    if run := user_of(path, runs, or_folder=not ours):
+        raise InputError(f"{path} is among the inputs of {run.path}: choose another name")
+    if not ours and not force:
+        raise InputError(
+            f"{path} exists, and is no earlier output of this kind: choose another name, or add "
+            f"{how_to_force} to replace it"
+        )
+
+
+def runs_near(path: Path) -> Iterator[Run]:
+    """Those of the run files and sweeps that lie beside this path or in the working folder."""
+    for folder in {path.resolve().parent, Path.cwd()}:
+        for pattern in ("*.h5", "*/*.h5", "*/runs/*.h5", "*/trials/*.h5"):
+            for file in folder.glob(pattern):
+                with contextlib.suppress(InputError, OSError):
+                    yield Run(file)
+
+
+def check_input_is_unused(path: Path) -> None:
+    """For the writers of models and data, whose earlier output a run may need again."""
+    if path.exists() and (run := user_of(path, runs_near(path), or_folder=False)):
+        raise InputError(
+            f"{run.path} was trained with what {path} holds now, and needs it to resume or export: "
+            "choose another name, or add force=True"
+        )
+
+
+def put_in_place(partial: Path, path: Path) -> None:
+    """Renames a finished file onto `path`, whose permissions stay."""
+    with partial.open("rb") as file:
+        os.fsync(file.fileno())
+    if path.exists():
+        shutil.copymode(path, partial)
+    partial.replace(path)
+
+
+def write_whole(path: Path, content: bytes) -> None:
+    """A full disk or an interrupt leaves the old file."""
+    try:
+        if path.exists() and not path.is_file():
+            path.write_bytes(content)
+            return
+        target = path.resolve()
+        partial = target.with_name(f".parasol-{os.urandom(4).hex()}")
+        try:
+            partial.write_bytes(content)
+            put_in_place(partial, target)
+        finally:
+            partial.unlink(missing_ok=True)
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        raise RunError(f"cannot write {path}: {error.strerror}") from error
