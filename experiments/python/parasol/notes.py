@@ -53,8 +53,9 @@ def about_groups(groups: Sequence[Group], names: Sequence[str]) -> Iterator[str]
             f"in {some_rows(mixed, groups, names)}, the seeds come from several builds of the same "
             "training code, which may round differently"
         )
-    if sharing := [group for group in groups if group.shares_start]:
+    averaged = [group for group in groups if len(group.runs) > 1 and not group.shortfall]
+    if sharing := [group for group in averaged if group.shares_start]:
         yield (
-            f"in {some_rows(sharing, groups, names)}, all seeds start from the same weights, so "
+            f"in {some_rows(sharing, averaged, names)}, all seeds start from the same weights, so "
             "the intervals leave out the effect of initialisation"
         )
