@@ -224,33 +224,14 @@ def test_a_stopped_gradient_trains_as_in_pytorch(train, npz, script, kind):
     np.testing.assert_allclose(run["weights/final"], expected, atol=1e-6)
 
 
-@pytest.mark.parametrize("name", ["net.pt", "data.npz", "data.h5", "arrays"])
-def test_saving_replaces_only_its_own_files_that_no_run_needs(tmp_path, train, npz, name):
-    path, is_model = tmp_path / name, name == "net.pt"
-
-    def save(version, where=path, **options):
-        torch.manual_seed(version)
-        if is_model:
-            return package.save_model(nn.Linear(6, 3), where, **options)
-        rows = [(torch.randn(6), n % 3) for n in range(12)]
-        return package.save_data(where, rows, rows, **options)
-
-    if path.suffix:
-        path.write_text("notes")
-    else:
-        path.mkdir()
-        np.save(path / "x_train.npy", [1])
-    with pytest.raises(package.InputError, match="force=True"):
-        save(0)
-    save(0, force=True)
-    save(1)
-    run = train("--model", path, "--data", npz(blobs())) if is_model else train("--data", path)
-    save(1)
-    with pytest.raises(package.InputError, match="needs it to resume or export"):
-        save(2)
+def test_saving_never_replaces_a_run(train):
+    run = train("--problem beale --steps 1")
+    before, rows = run.path.read_bytes(), [(torch.randn(6), n % 3) for n in range(12)]
     with pytest.raises(package.InputError, match="belongs to a run"):
-        save(2, run.path, force=True)
-    package.load_model(run.path)
+        package.save_model(nn.Linear(6, 3), run.path)
+    with pytest.raises(package.InputError, match="belongs to a run"):
+        package.save_data(run.path, rows, rows)
+    assert run.path.read_bytes() == before
 
 
 def test_saving_leaves_the_callers_random_numbers_alone(tmp_path):

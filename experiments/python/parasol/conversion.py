@@ -1,7 +1,5 @@
 """Writes any PyTorch dataset as arrays that the program reads."""
 
-import filecmp
-import os
 import re
 import tempfile
 import zipfile
@@ -14,9 +12,8 @@ import h5py
 import numpy as np
 from PIL.Image import Image
 
-from parasol.earlier_output import DATA_MARK, FOLDER_MARK, is_data
 from parasol.errors import InputError
-from parasol.outputs import check_input_is_unused, check_output, put_in_place
+from parasol.outputs import check_path, put_in_place
 from parasol.runfile import Array, PathLike
 
 
@@ -104,38 +101,17 @@ def _read_split(dataset: object, split: str, stack: ExitStack, folder: Path) -> 
 def _write(path: Path, arrays: Mapping[str, Array]) -> None:
     if path.suffix.lower() == ".npz":
         with zipfile.ZipFile(path, "w") as archive:
-            archive.comment = DATA_MARK.encode()
             for name, array in arrays.items():
                 with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
                     np.save(member, array)
     elif path.suffix.lower() in (".h5", ".hdf5"):
         with h5py.File(path, "w", locking=False) as file:
-            file.attrs[DATA_MARK] = True
             for name, array in arrays.items():
                 file[name] = np.char.encode(array, "utf-8") if array.dtype.kind == "U" else array
     else:
         path.mkdir()
-        (path / FOLDER_MARK).touch()
         for name, array in arrays.items():
             np.save(path / f"{name}.npy", array)
-
-
-def _check_folder(path: Path, force: bool) -> None:
-    names = set(os.listdir(path))
-    if not all(re.fullmatch(r"[xy]_.*\.npy", name) for name in names - {FOLDER_MARK}):
-        raise InputError(f"{path} holds other files: name a new folder")
-    if names and FOLDER_MARK not in names and not force:
-        raise InputError(
-            f"{path} holds arrays that save_data did not write: name a new folder, or add "
-            "force=True to replace them"
-        )
-
-
-def _is_same(new: Path, old: Path) -> bool:
-    if not old.is_dir():
-        return old.is_file() and new.is_file() and filecmp.cmp(new, old, shallow=False)
-    names = set(os.listdir(new))
-    return names == set(os.listdir(old)) and all(_is_same(new / n, old / n) for n in names)
 
 
 def _replace_folder(new: Path, old: Path) -> None:
@@ -150,14 +126,13 @@ def _replace_folder(new: Path, old: Path) -> None:
 
 
 def save_data(
-    path: PathLike, train: object, test: object = None, val: object = None, *, force: bool = False
+    path: PathLike, train: object, test: object = None, val: object = None
 ) -> Path:
     """Writes datasets of (input, target) for --data: as .npz, as .hdf5, or as a folder of .npy
     files, which the program maps instead of loading.
 
     Inputs and targets may be tensors, arrays, numbers, PIL images or dicts of those, and a target
-    may be a word. Images become bytes, with the channels first. `force` replaces data that
-    were written otherwise, or that a run was trained on.
+    may be a word. Images become bytes, with the channels first.
     """
     if not isinstance(path, str | Path) and not hasattr(path, "__fspath__"):
         raise InputError("the path comes first: write save_data(path, train, test)")
@@ -165,11 +140,12 @@ def save_data(
     if path.suffix.lower() not in ("", ".npz", ".h5", ".hdf5"):
         raise InputError(f"{path} names no format: end it in .npz or .hdf5, or name a folder")
     if path.is_dir() and not path.suffix:
-        _check_folder(path, force)
+        if not all(re.fullmatch(r"[xy]_.*\.npy", file.name) for file in path.iterdir()):
+            raise InputError(f"{path} holds other files: name a new folder")
     elif path.exists() and not path.suffix:
         raise InputError(f"{path} is a file: name a folder, or end the name in .npz or .hdf5")
     else:
-        check_output(path, is_data, force=force, how_to_force="force=True")
+        check_path(path)
     target = path.resolve()
     with ExitStack() as stack:
         scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(dir=target.parent)))
@@ -181,10 +157,6 @@ def save_data(
         }
         new = scratch / f"new{path.suffix}"
         _write(new, arrays)
-        if _is_same(new, target):
-            return path
-        if not force:
-            check_input_is_unused(path)
         if target.is_dir():
             _replace_folder(new, target)
         elif new.is_dir():

@@ -1,14 +1,8 @@
 """Tells Parasol's own earlier output, which may be replaced, from a user's files."""
 
 import re
-import zipfile
 from pathlib import Path
 
-import h5py
-
-DATA_MARK = "written_by_parasol_save_data"
-FOLDER_MARK = ".parasol"
-MODEL_MARK = "written_by_parasol_save_model"
 FIGURE_MARK = "Drawn by Parasol"
 # No table, figure or report is larger.
 MOST_BYTES = 200_000_000
@@ -49,23 +43,3 @@ def is_reproduction(path: Path) -> bool:
 
 def is_verdicts(path: Path) -> bool:
     return _text(path).startswith("item,scale,check,paper,ours,holds\n")
-
-
-def _archive(path: Path) -> tuple[bytes, list[str]]:
-    """A zip file's comment and names."""
-    try:
-        with zipfile.ZipFile(path) as archive:
-            return archive.comment, archive.namelist()
-    except zipfile.BadZipFile:
-        return b"", []
-
-
-def is_model(path: Path) -> bool:
-    return any(name.endswith(f"/extra/{MODEL_MARK}") for name in _archive(path)[1])
-
-
-def is_data(path: Path) -> bool:
-    if not h5py.is_hdf5(path):
-        return _archive(path)[0] == DATA_MARK.encode()
-    with h5py.File(path, locking=False) as file:
-        return DATA_MARK in file.attrs

@@ -32,7 +32,7 @@ def settings_of_format_1(config: Settings) -> Settings:
         implied["rule.overlap"] = False
     if rule in ("softsync", "delay-adaptive"):
         implied["rule.damp"] = "gradient"
-    if rule in ("sync", "allreduce") and "problem" not in config:
+    if rule in ("sync", "allreduce"):
         implied["rule.weigh"] = "rows"
     if config.get("schedule", "constant") != "constant" or config.get("schedule.warmup"):
         implied["schedule.pace"] = "equal"

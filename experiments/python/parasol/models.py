@@ -14,10 +14,9 @@ from typing import TYPE_CHECKING, Any
 
 import h5py
 
-from parasol.earlier_output import is_model
 from parasol.errors import InputError
 from parasol.launch import call, flags_of
-from parasol.outputs import check_input_is_unused, check_output, write_whole
+from parasol.outputs import check_path, write_whole
 from parasol.runfile import PathLike, Run
 
 if TYPE_CHECKING:
@@ -28,14 +27,11 @@ def save_model(
     module: "nn.Module",
     path: PathLike,
     example: "Tensor | Sequence[Tensor] | None" = None,
-    *,
-    force: bool = False,
 ) -> Path:
     """Writes a TorchScript file for --model, after checking its outputs and gradients.
 
     `example` is a batch of forward()'s arguments. Without it, one is guessed from the first layer.
-    A module that cannot be scripted is traced with it, once for each mode. `force` replaces a file
-    that was written otherwise, or that a run was trained with.
+    A module that cannot be scripted is traced with it, once for each mode.
     """
     import torch
 
@@ -46,11 +42,9 @@ def save_model(
     if any(p.requires_grad and p.dtype != torch.float32 for p in module.parameters()):
         raise InputError("the module's weights are not all float32: save module.float()")
     path = Path(path)
-    check_output(path, is_model, force=force, how_to_force="force=True")
+    check_path(path)
     batch = [example] if isinstance(example, torch.Tensor) else example
     content, compared = to_torchscript(module, tuple(t.cpu() for t in batch) if batch else None)
-    if not force and path.is_file() and path.read_bytes() != content:
-        check_input_is_unused(path)
     if not compared:
         warnings.warn(
             "only the weights were checked, and no outputs or gradients: give example=BATCH too",

@@ -47,6 +47,16 @@ def user_of(path: Path, runs: Iterable[Run], *, or_folder: bool = True) -> Run |
     return None
 
 
+def check_path(path: Path) -> None:
+    """Refuses a path that cannot be written, or that holds a result."""
+    if not path.parent.is_dir():
+        raise InputError(f"cannot write {path}: create the folder {path.parent} first")
+    if path.is_dir():
+        raise InputError(f"{path} is a folder: choose another name")
+    if path.is_file() and _is_of_a_run(path):
+        raise InputError(f"{path} belongs to a run or a sweep: choose another name")
+
+
 def check_output(
     path: Path,
     is_ours: Callable[[Path], bool],
@@ -56,14 +66,9 @@ def check_output(
     how_to_force: str = "--force",
 ) -> None:
     """Refuses a path whose contents would be lost. `is_ours` knows the writer's earlier output."""
-    if not path.parent.is_dir():
-        raise InputError(f"cannot write {path}: create the folder {path.parent} first")
-    if path.is_dir():
-        raise InputError(f"{path} is a folder: choose another name")
+    check_path(path)
     if not path.is_file() or path.stat().st_size == 0:
         return
-    if _is_of_a_run(path):
-        raise InputError(f"{path} belongs to a run or a sweep: choose another name")
     ours = is_ours(path)
     if run := user_of(path, runs, or_folder=not ours):
         raise InputError(f"{path} is among the inputs of {run.path}: choose another name")
@@ -71,24 +76,6 @@ def check_output(
         raise InputError(
             f"{path} exists, and is no earlier output of this kind: choose another name, or add "
             f"{how_to_force} to replace it"
-        )
-
-
-def runs_near(path: Path) -> Iterator[Run]:
-    """Those of the run files and sweeps that lie beside this path or in the working folder."""
-    for folder in {path.resolve().parent, Path.cwd()}:
-        for pattern in ("*.h5", "*/*.h5", "*/runs/*.h5", "*/trials/*.h5"):
-            for file in folder.glob(pattern):
-                with contextlib.suppress(InputError, OSError):
-                    yield Run(file)
-
-
-def check_input_is_unused(path: Path) -> None:
-    """For the writers of models and data, whose earlier output a run may need again."""
-    if path.exists() and (run := user_of(path, runs_near(path), or_folder=False)):
-        raise InputError(
-            f"{run.path} was trained with what {path} holds now, and needs it to resume or export: "
-            "choose another name, or add force=True"
         )
 
 

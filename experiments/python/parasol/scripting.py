@@ -10,7 +10,6 @@ import torch
 from torch import nn
 
 from parasol import torchscript
-from parasol.earlier_output import MODEL_MARK
 from parasol.errors import InputError, first_line
 from parasol.model_comparison import Example, check_steps, check_weights, guess_example
 from parasol.model_inspection import (
@@ -91,7 +90,7 @@ def to_torchscript(module: nn.Module, example: Example | None) -> tuple[bytes, b
         example = example or guess_example(module)
         file = io.BytesIO()
         try:
-            torchscript.save(_scripted(module, example), file, _extra_files={MODEL_MARK: ""})
+            torchscript.save(_scripted(module, example), file)
         except RuntimeError as error:
             advice = "correct that"
             if "Python function call" in str(error):
