@@ -9,6 +9,7 @@
 
 #include "data/datasets/array.hpp"
 #include "data/datasets/hashing.hpp"
+#include "data/formats/table_form.hpp"
 
 namespace parasol {
 
@@ -47,8 +48,11 @@ struct Dataset {
   Split validation{};
   /// The data named no splits, and were all read into `train`.
   bool undivided = false;
+  /// Its format is one for images.
+  bool holds_images = false;
   /// Of a table's input.
   std::vector<std::string> feature_names{};
+  TableForm table_form{};
   std::vector<std::filesystem::path> files{};
   /// Of the unpacked contents, so that compression, spelling and file names do not matter.
   std::string hash{};

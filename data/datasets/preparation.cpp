@@ -103,7 +103,7 @@ void reshape_input(Dataset& data, const Shape& shape) {
   }
 }
 
-void downscale(Dataset& data, std::int64_t factor) {
+void downscale(Dataset& data, std::int64_t factor, bool pixels) {
   for (Split* split : data.splits()) {
     Array images = only_input(data, *split, "data.downscale");
     if (images.values.dim() == 3) images.values = images.values.unsqueeze(1);
@@ -119,11 +119,12 @@ void downscale(Dataset& data, std::int64_t factor) {
                 .values = at::empty({images.rows(), shape[0], shape[1] / factor, shape[2] / factor},
                                     at::kFloat)};
     images.for_each_block([&](std::int64_t first, const Tensor& block) {
-      const Tensor pixels = block.to(at::kFloat).div(images.holds_bytes() ? 255 : 1);
-      small.values.narrow(0, first, block.size(0)).copy_(at::avg_pool2d(pixels, factor));
+      const Tensor large = block.to(at::kFloat).div(pixels && images.holds_bytes() ? 255 : 1);
+      small.values.narrow(0, first, block.size(0)).copy_(at::avg_pool2d(large, factor));
     });
     small.measure();
     images.name = "y";
+    if (!pixels && images.holds_bytes()) images.values = images.values.to(at::kFloat);
     split->inputs = {small};
     split->targets = {images};
   }

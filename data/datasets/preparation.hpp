@@ -16,7 +16,8 @@ bool move_channels_first(Dataset& data);
 void reshape_input(Dataset& data, const Shape& shape);
 
 /// Makes the images the targets, and their means over blocks of `factor` squared pixels the inputs.
-void downscale(Dataset& data, std::int64_t factor);
+/// With `pixels`, bytes are divided by 255.
+void downscale(Dataset& data, std::int64_t factor, bool pixels);
 
 /// Numbers a target's distinct words, or else its distinct values, in sorted order.
 void encode_labels(Dataset& data, std::size_t target);

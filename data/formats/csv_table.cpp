@@ -3,18 +3,17 @@
 #include <algorithm>
 #include <functional>
 #include <map>
-#include <tuple>
+#include <numeric>
 
 #include <fmt/ranges.h>
 
-#include "data/files/csv.hpp"
+#include "data/formats/csv_header.hpp"
 #include "optimizers/input_error.hpp"
 #include "optimizers/settings/spelling.hpp"
 
 namespace parasol {
 namespace {
 
-constexpr int most_title_rows = 50;
 constexpr std::size_t most_names_shown = 12;
 constexpr std::size_t longest_cell_shown = 40;
 
@@ -33,42 +32,11 @@ std::string listing(const Names& names) {
   return fmt::format("{}{}", fmt::join(some, ", "), named > std::ssize(some) ? ", ..." : "");
 }
 
-bool is_numeral(const std::string& cell) {
-  return parse_numeral(cell, DecimalMark::point) || parse_numeral(cell, DecimalMark::comma);
-}
+const char* name_of(DecimalMark mark) { return mark == DecimalMark::point ? "point" : "comma"; }
 
-std::ptrdiff_t filled(const CsvRow& row) {
-  return std::ssize(row.cells) - std::count(row.cells.begin(), row.cells.end(), "");
-}
-
-bool mentions(const CsvRow& row, const Names& names) {
-  return std::ranges::any_of(row.cells, [&](const std::string& cell) {
-    return std::ranges::count(names, lowercase(cell), lowercase) > 0;
-  });
-}
-
-struct Header {
-  char separator = ',';
-  CsvRow row{};
-};
-
-/// Of the rows that name a wanted column, under any separator, the first with the most words. If
-/// none does, that of all rows, so that the message can list its names.
-Header find_header(std::string_view text, const Names& wanted) {
-  Header best;
-  std::tuple<bool, std::ptrdiff_t, std::size_t> best_rank{};
-  for (const char separator : {',', ';', '\t', '|'}) {
-    CsvScanner scanner(text, separator);
-    CsvRow row;
-    for (int seen = 0; seen <= most_title_rows && scanner.next(row); ++seen) {
-      const auto words = filled(row) - std::ranges::count_if(row.cells, is_numeral);
-      const std::tuple rank(mentions(row, wanted), words, row.cells.size());
-      if (rank <= best_rank) continue;
-      best = {.separator = separator, .row = row};
-      best_rank = rank;
-    }
-  }
-  return best;
+const Names& wanted_by(const ColumnChoice& choice) {
+  if (choice.unlabelled) return choice.features;
+  return choice.labels.empty() ? usual_labels : choice.labels;
 }
 
 /// Names the columns, and finds them by name.
@@ -137,16 +105,17 @@ class TableReader {
       : text_(text),
         choice_(choice),
         source_(source),
-        header_(find_header(text, choice.unlabelled       ? choice.features
-                                  : choice.labels.empty() ? usual_labels
-                                                          : choice.labels)) {}
+        header_(choice.header.value_or(true) ? find_header(text, wanted_by(choice))
+                                             : numbered_header(text)) {}
 
   CsvTable read() {
     choose_columns();
     survey();
     const bool worded = labels_are_words();
-    const DecimalMark mark = choice_.decimal ? *choice_.decimal : find_mark(worded);
-    CsvTable table;
+    CsvTable table{
+        .form = {.decimal = choice_.decimal ? choice_.decimal : find_mark(worded),
+                 .columns = choice_.earlier ? choice_.earlier->columns : names().size()}};
+    const DecimalMark mark = table.form.decimal.value_or(DecimalMark::point);
     for (const std::size_t column : features_) table.feature_names.push_back(names()[column]);
     for (const std::size_t column : labels_) table.label_names.push_back(names()[column]);
     for_each_row([&](const CsvRow& row) {
@@ -171,15 +140,45 @@ class TableReader {
     return fmt::format("{} line {}, column '{}'", source_, line, shown(names()[column]));
   }
 
+  InputError no_header() const {
+    return InputError(
+        "{} has no header, as line {} looks like data: add a row that names the columns{}", source_,
+        header_.row.line,
+        choice_.earlier ? ", as in the training data"
+                        : ", or number them from 0 with --data.header false (if that line does "
+                          "name them, add --data.header)");
+  }
+
+  void check_is_header(const std::vector<std::size_t>& columns) const {
+    // Names that an earlier file had are names, whatever they look like.
+    const bool known =
+        choice_.earlier && std::ranges::all_of(choice_.features, [&](const std::string& name) {
+          return header_.mentions({name});
+        });
+    const bool given = choice_.header && (!choice_.earlier || !*choice_.header);
+    if (!known && !given && header_.could_be_data(columns)) throw no_header();
+  }
+
+  /// Without names, a column that is left out would shift the others.
+  void check_same_columns() const {
+    if (choice_.header.value_or(true) || !choice_.earlier) return;
+    if (names().size() == choice_.earlier->columns || names() == choice_.features) return;
+    throw InputError(
+        "{} has {} columns, and the training data have {}: without a header, give the same",
+        source_, names().size(), choice_.earlier->columns);
+  }
+
   void choose_columns() {
-    const bool only_numbers = choice_.labels.empty() && choice_.features.empty() &&
-                              std::ranges::all_of(names(), is_numeral);
-    if (only_numbers || filled(header_.row) < (choice_.unlabelled ? 1 : 2)) {
+    if (filled(header_.row) < (choice_.unlabelled ? 1 : 2)) {
       throw InputError(
           "{} has no header: add a row that names the columns, with commas, semicolons or tabs "
           "between",
           source_);
     }
+    std::vector<std::size_t> all(names().size());
+    std::iota(all.begin(), all.end(), 0);
+    check_is_header(all);
+    check_same_columns();
     const Columns columns(names(), source_);
     Names labels = choice_.unlabelled ? Names{} : choice_.labels;
     if (labels.empty() && !choice_.unlabelled) {
@@ -201,6 +200,15 @@ class TableReader {
     }
     if (choice_.features.empty()) choose_other_columns(columns);
     if (features_.empty()) throw InputError("{} has no feature column: add one", source_);
+    // A column that is not read may mix words and numbers, and so pass for named.
+    std::vector<std::size_t> used = features_;
+    used.insert(used.end(), labels_.begin(), labels_.end());
+    check_is_header(used);
+  }
+
+  bool features_have_names() const {
+    return !std::ranges::all_of(features_,
+                                [&](auto column) { return is_numeral(names()[column]); });
   }
 
   void choose_other_columns(const Columns& columns) {
@@ -256,6 +264,7 @@ class TableReader {
       return column < row.cells.size() && is_numeral(row.cells[column]);
     };
     if (filled(row) >= filled(header_.row) && std::ranges::all_of(features_, holds_number)) {
+      if (!features_have_names()) throw no_header();
       throw InputError("{} line {} holds data above the header in line {}: put the header first",
                        source_, row.line, header_.row.line);
     }
@@ -284,7 +293,10 @@ class TableReader {
                        place(row.line, column), cell);
     }
     if (cell == names()[column] && may_be_word && !is_numeral(cell)) {
-      throw InputError("{} line {} repeats the header: remove it", source_, row.line);
+      if (row.cells == names()) {
+        throw InputError("{} line {} repeats the header: remove it", source_, row.line);
+      }
+      if (!features_have_names() && !choice_.header && !choice_.earlier) throw no_header();
     }
     if (cell.find('\n') != std::string::npos) {
       throw InputError("{} spans several lines: check its quotes", place(row.line, column));
@@ -322,7 +334,8 @@ class TableReader {
     return static_cast<bool>(survey.word);
   }
 
-  DecimalMark find_mark(bool worded) const {
+  /// Empty if no number has a mark, here or in an earlier file.
+  std::optional<DecimalMark> find_mark(bool worded) const {
     std::vector<std::size_t> numeric = features_;
     if (!worded) numeric.insert(numeric.end(), labels_.begin(), labels_.end());
     Cell point;
@@ -336,29 +349,40 @@ class TableReader {
           "{} has a decimal point in line {} ('{}') and a decimal comma in line {} ('{}'): use one",
           source_, point.line, point.text, comma.line, comma.text);
     }
+    auto mark = choice_.earlier ? choice_.earlier->decimal : std::nullopt;
+    if (point || comma) {
+      const DecimalMark own = point ? DecimalMark::point : DecimalMark::comma;
+      if (const Cell& cell = point ? point : comma; mark && *mark != own) {
+        throw InputError(
+            "{} has a decimal {} in line {} ('{}'), and the training data a decimal {}: use one",
+            source_, name_of(own), cell.line, cell.text, name_of(*mark));
+      }
+      mark = own;
+    }
     // A mark counts as grouping thousands only where its own column shows the other to be decimal.
-    const bool point_is_plain = point || (!comma && header_.separator != ';');
+    const bool comma_is_plain = mark == DecimalMark::comma;
+    const bool point_is_plain = mark ? !comma_is_plain : header_.separator != ';';
     for (const std::size_t column : numeric) {
       const Survey& survey = surveys_[column];
+      if (!mark && survey.either_point) mark = DecimalMark::point;
       const bool settled = survey.only_point || survey.only_comma;
-      const Cell& doubt = survey.either_comma && !comma ? survey.either_comma
-                          : point_is_plain              ? Cell{}
-                                                        : survey.either_point;
+      const Cell& doubt = survey.either_comma && !comma_is_plain ? survey.either_comma
+                          : point_is_plain                       ? Cell{}
+                                                                 : survey.either_point;
       if (settled || !doubt) continue;
       throw InputError(
           "{}: '{}' is ambiguous, with decimals or with thousands: add --data.decimal point, or "
           "--data.decimal comma",
           place(doubt.line, column), doubt.text);
     }
-    return comma ? DecimalMark::comma : DecimalMark::point;
+    return mark;
   }
 
   double value(const CsvRow& row, std::size_t column, DecimalMark mark) const {
     const auto number = parse_numeral(row.cells[column], mark);
     if (!number) {
       throw InputError("{} holds '{}', which is no number with a decimal {}: check data.decimal",
-                       place(row.line, column), shown(row.cells[column]),
-                       mark == DecimalMark::point ? "point" : "comma");
+                       place(row.line, column), shown(row.cells[column]), name_of(mark));
     }
     return *number;
   }
@@ -366,7 +390,7 @@ class TableReader {
   std::string_view text_;
   const ColumnChoice& choice_;
   const std::string& source_;
-  Header header_;
+  CsvHeader header_;
   std::vector<std::size_t> features_;
   std::vector<std::size_t> labels_;
   std::vector<std::size_t> nameless_;

@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-#include "data/formats/numerals.hpp"
+#include "data/formats/table_form.hpp"
 
 namespace parasol {
 
@@ -23,6 +23,12 @@ struct ColumnChoice {
   bool mixed_labels = false;
   /// For a prediction: only `features` are looked for.
   bool unlabelled = false;
+  /// Whether a row names the columns. If empty, one must, and must not look like data.
+  std::optional<bool> header{};
+  /// Columns such as id stay among the default features.
+  bool keep_ids = false;
+  /// Of the files of the same data that were read before this one.
+  std::optional<TableForm> earlier{};
 };
 
 struct CsvTable {
@@ -34,6 +40,8 @@ struct CsvTable {
   std::vector<double> labels{};
   /// If the one label column holds words, each row's, instead of `labels`.
   std::vector<std::string> words{};
+  /// With what the earlier files showed.
+  TableForm form{};
 };
 
 /// Finds the separator, the header and the decimal mark of decoded text. Throws InputError, which

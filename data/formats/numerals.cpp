@@ -52,6 +52,10 @@ std::optional<double> parse_numeral(std::string_view cell, DecimalMark mark) {
   return parse_real(text);
 }
 
+bool is_numeral(std::string_view cell) {
+  return parse_numeral(cell, DecimalMark::point) || parse_numeral(cell, DecimalMark::comma);
+}
+
 bool is_missing(std::string_view cell) {
   static const std::set<std::string> words{"",    "na",   "n/a", "#n/a", "<na>",
                                            "nan", "null", "?",   "-inf", "inf"};

@@ -12,6 +12,9 @@ enum class DecimalMark : std::uint8_t { point, comma };
 /// apostrophes. True and false are 1 and 0.
 std::optional<double> parse_numeral(std::string_view cell, DecimalMark mark);
 
+/// Whether it is one with either mark.
+bool is_numeral(std::string_view cell);
+
 /// Whether the cell is empty, or one of the usual words for no value.
 bool is_missing(std::string_view cell);
 

@@ -6,6 +6,7 @@
 
 #include "data/files/mapped_file.hpp"
 #include "data/formats/cifar_records.hpp"
+#include "data/formats/token_shard.hpp"
 #include "optimizers/input_error.hpp"
 
 namespace parasol {
@@ -32,7 +33,8 @@ Split read_split(const std::vector<fs::path>& paths, CifarLayout layout) {
 }
 
 Dataset read_files(std::vector<fs::path> train, const fs::path& test, CifarLayout layout) {
-  Dataset data{.train = read_split(train, layout), .test = read_split({test}, layout)};
+  Dataset data{
+      .train = read_split(train, layout), .test = read_split({test}, layout), .holds_images = true};
   data.files = std::move(train);
   data.files.push_back(test);
   return data;
@@ -62,6 +64,7 @@ std::optional<Dataset> read_cifar_folder(const fs::path& folder) {
     return has(name) && fs::file_size(folder / name, ignored) % cifar100.record_bytes() == 0;
   };
   if (!has("test.bin") || !(whole_records("train.bin") || whole_records("test.bin"))) return {};
+  if (has_shard_header(MappedFile(folder / "test.bin").bytes())) return {};
   return read_files({folder / "train.bin"}, folder / "test.bin", cifar100);
 }
 

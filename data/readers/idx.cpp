@@ -145,7 +145,7 @@ Tensor read_idx(const fs::path& path) {
 }
 
 Dataset read_idx_folder(const fs::path& folder) {
-  Dataset data;
+  Dataset data{.holds_images = true};
   data.train = read_split(folder, "train", data.files);
   data.test = read_split(folder, "t10k", data.files);
   const Array& train = data.train.inputs.front();

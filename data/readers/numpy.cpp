@@ -5,8 +5,8 @@
 #include <ATen/ops/empty.h>
 #include <ATen/ops/from_blob.h>
 
+#include "data/files/decoding.hpp"
 #include "data/files/mapped_file.hpp"
-#include "data/files/text_file.hpp"
 #include "data/files/zip_archive.hpp"
 #include "data/formats/npy.hpp"
 #include "optimizers/input_error.hpp"
@@ -54,7 +54,7 @@ Array decode_words(const NpyHeader& header, const Tensor& bytes, const std::stri
 }
 
 /// `bytes` may be changed only if they are big-endian numbers.
-Array decode(const NpyHeader& header, const Tensor& bytes, const std::string& origin) {
+Array array_of(const NpyHeader& header, const Tensor& bytes, const std::string& origin) {
   if (holds_words(header)) return decode_words(header, bytes, origin);
   Tensor values = bytes.view(scalar_type_of(header.kind, header.item_bytes));
   if (header.big_endian) from_big_endian(values);
@@ -79,7 +79,7 @@ Array read_member(ZipArchive::Member member, const std::string& origin, Allowanc
   const Tensor bytes = at::empty({header.data_bytes()}, at::kByte);
   member.read(bytes.data_ptr(), bytes.nbytes());
   member.finish();
-  return decode(header, bytes, origin);
+  return array_of(header, bytes, origin);
 }
 
 }  // namespace
@@ -99,7 +99,7 @@ Array read_npy(const std::filesystem::path& path, Allowance& allowance) {
     allowance.spend(static_cast<double>(stored.size()), origin);
     bytes = bytes.clone();
   }
-  Array array = decode(header, bytes, origin);
+  Array array = array_of(header, bytes, origin);
   array.mapped = mapped;
   return array;
 }

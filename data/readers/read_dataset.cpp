@@ -5,15 +5,12 @@
 #include <functional>
 #include <set>
 
-#include <ATen/ops/tensor.h>
-#include <fmt/ranges.h>
-
 #include "data/files/mapped_file.hpp"
-#include "data/files/text_file.hpp"
 #include "data/readers/cifar.hpp"
 #include "data/readers/hdf5_arrays.hpp"
 #include "data/readers/idx.hpp"
 #include "data/readers/numpy.hpp"
+#include "data/readers/tables.hpp"
 #include "data/readers/token_stream.hpp"
 #include "optimizers/input_error.hpp"
 #include "optimizers/settings/spelling.hpp"
@@ -22,8 +19,6 @@ namespace parasol {
 namespace {
 
 namespace fs = std::filesystem;
-
-constexpr std::size_t largest_table = std::size_t{1} << 30U;
 
 /// The files of the training, test and validation sets. Any may be empty.
 using SplitFiles = std::array<fs::path, 3>;
@@ -90,43 +85,30 @@ Dataset completed(Dataset data) {
   return data;
 }
 
-Split read_table(const fs::path& path, ColumnChoice& choice) {
-  const CsvTable table =
-      parse_csv_table(read_text_file(path, largest_table), choice, path.string());
-  // Later files are read by these names, whatever their order there.
-  choice.features = table.feature_names;
-  choice.labels = table.label_names;
-  const Tensor features = at::tensor(table.features, at::kDouble).view({table.rows, -1});
-  Split split{.inputs = {{.name = "x", .origin = path.string(), .values = features}}};
-  if (choice.unlabelled) return split;
-  Array& labels = split.targets.emplace_back(array_of_words(table.words));
-  if (table.words.empty()) {
-    labels.values = at::tensor(table.labels, at::kDouble).view({table.rows, -1}).squeeze(1);
-  }
-  labels.name = "y";
-  labels.origin = fmt::format("{} in {}", fmt::join(table.label_names, ", "), path.string());
-  return split;
+std::string encoding_of(const SplitFiles& files, std::size_t split, const ReadOptions& options) {
+  const auto place = static_cast<std::size_t>(
+      std::ranges::count_if(std::span(files).first(split), std::not_fn(&fs::path::empty)));
+  return options.encodings[std::min(place, options.encodings.size() - 1)];
 }
 
-Dataset read_tables(const SplitFiles& files, ColumnChoice choice) {
+Dataset read_tables(const SplitFiles& files, const ReadOptions& options) {
   Dataset data{.kind = Dataset::Kind::table};
+  ColumnChoice choice = options.columns;
   for (std::size_t i = 0; i < files.size(); ++i) {
-    if (!files[i].empty()) *splits_of(data)[i] = read_table(files[i], choice);
+    if (files[i].empty()) continue;
+    *splits_of(data)[i] = read_table(files[i], encoding_of(files, i, options), choice);
   }
   data.feature_names = choice.features;
+  data.table_form = choice.earlier.value_or(TableForm{});
   return completed(std::move(data));
 }
 
-Array read_tokens(const fs::path& path, const ReadOptions& options, Allowance& allowance) {
+Array read_tokens(const fs::path& path, const std::string& encoding, const ReadOptions& options,
+                  Allowance& allowance) {
   const std::string suffix = suffix_of(path);
-  if (suffix == ".bin" && options.token_type.empty()) {
-    throw InputError(
-        "{} does not say how its tokens are stored: add --data.token-type, such as uint16",
-        path.string());
-  }
-  Array tokens = suffix == ".npy"
-                     ? read_npy(path, allowance)
-                     : map_tokens(path, suffix == ".bin" ? options.token_type : "uint8");
+  Array tokens = suffix == ".npy"   ? read_npy(path, allowance)
+                 : suffix == ".bin" ? map_tokens(path, options.token_type, options.columns.header)
+                                    : read_text(path, encoding, allowance);
   if (tokens.values.dim() != 1 || tokens.values.is_floating_point() || !tokens.words.empty() ||
       lowercase(path.stem().string()).starts_with("y_")) {
     throw InputError(
@@ -151,7 +133,7 @@ Dataset read_texts(const SplitFiles& files, const ReadOptions& options, Allowanc
   for (std::size_t i = 0; i < files.size(); ++i) {
     contents += ';';
     if (files[i].empty()) continue;
-    const Array tokens = read_tokens(files[i], options, allowance);
+    const Array tokens = read_tokens(files[i], encoding_of(files, i, options), options, allowance);
     contents += hash_tensors({tokens.values});
     *splits_of(data)[i] = sequences_of(tokens, options.sequence_length);
   }
@@ -166,7 +148,7 @@ Dataset read_split_files(const SplitFiles& files, const ReadOptions& options,
   const bool names_columns =
       !columns.labels.empty() || !columns.features.empty() || !columns.ignored.empty();
   Dataset data = suffix == ".csv" || suffix == ".tsv" || (suffix == ".txt" && names_columns)
-                     ? read_tables(files, columns)
+                     ? read_tables(files, options)
                      : read_texts(files, options, allowance);
   std::ranges::copy_if(files, std::back_inserter(data.files), std::not_fn(&fs::path::empty));
   return data;
@@ -226,8 +208,13 @@ std::optional<SplitFiles> find_split_files(const fs::path& folder,
     }
     found = {folder / ("train" + suffix)};
     for (const std::string stem : {"test", "validation", "valid", "val"}) {
-      if (names.contains(stem + suffix))
-        (*found)[stem == "test" ? 1 : 2] = folder / (stem + suffix);
+      if (!names.contains(stem + suffix)) continue;
+      fs::path& file = (*found)[stem == "test" ? 1 : 2];
+      if (!file.empty()) {
+        throw InputError("{} has both {} and {}{}: keep one validation set", folder.string(),
+                         file.filename().string(), stem, suffix);
+      }
+      file = folder / (stem + suffix);
     }
   }
   return found;

@@ -4,6 +4,7 @@
 #include <filesystem>
 #include <limits>
 #include <string>
+#include <vector>
 
 #include "data/datasets/dataset.hpp"
 #include "data/formats/csv_table.hpp"
@@ -11,7 +12,10 @@
 namespace parasol {
 
 struct ReadOptions {
+  /// Its `header` also says whether a .bin file has one.
   ColumnChoice columns{};
+  /// Of tables and texts: one for all files, or one for each.
+  std::vector<std::string> encodings{"utf-8"};
   std::int64_t sequence_length = 64;
   /// Of .bin files, such as uint16.
   std::string token_type{};

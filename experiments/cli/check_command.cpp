@@ -12,6 +12,7 @@
 #include "experiments/models/model.hpp"
 #include "experiments/models/rehearsal.hpp"
 #include "experiments/runs/card_memory.hpp"
+#include "experiments/runs/init_split.hpp"
 #include "experiments/runs/memory_plan.hpp"
 #include "optimizers/input_error.hpp"
 #include "optimizers/kernels/flat_maths.hpp"
@@ -149,6 +150,7 @@ int check_command(const Words& words) {
   Given given = with_config_file(arguments);
   Inputs inputs;
   const Experiment experiment = build_experiment(resolve(std::move(given)), inputs);
+  check_init_split(experiment.settings, inputs);
   const Training& training = experiment.training;
   const ObjectiveInfo& info = training.objective->info();
   const Batch batch{.examples = training.batches.next_examples(0, {.quota = BatchPlan::unlimited})};

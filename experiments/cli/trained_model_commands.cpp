@@ -6,7 +6,9 @@
 #include "experiments/cli/arguments.hpp"
 #include "experiments/cli/model_commands.hpp"
 #include "experiments/cli/progress_line.hpp"
+#include "experiments/config/model_settings.hpp"
 #include "experiments/models/exporting.hpp"
+#include "experiments/models/task.hpp"
 #include "experiments/runs/prediction.hpp"
 #include "optimizers/input_error.hpp"
 
@@ -64,6 +66,31 @@ TrainedModel load(const Arguments& arguments, Given moved, const fs::path& out) 
   return trained;
 }
 
+/// Takes the settings that say how the new file is written, which need not be as the run's was.
+Settings spelling_of_data(Given& given) {
+  Given own;
+  for (const char* name : {"data.encoding", "data.decimal", "data.token-type"}) {
+    own.insert(given.extract(name));
+  }
+  Resolver resolver(own);
+  resolve_model(resolver);
+  Settings settings;
+  for (const auto& [name, text] : own) settings.set(name, resolver.settings().values().at(name));
+  return settings;
+}
+
+void respell(TrainedModel& trained, const Settings& spelling) {
+  const Dataset::Kind kind = trained.task->data.kind;
+  for (const auto& [name, value] : spelling.values()) {
+    const bool applies = kind == Dataset::Kind::table ? name != "data.token-type"
+                         : kind == Dataset::Kind::bytes
+                             ? name == "data.encoding"
+                             : kind == Dataset::Kind::tokens && name == "data.token-type";
+    if (!applies) throw InputError("{} has no effect on this model's data: remove it", name);
+    trained.settings.set(name, value);
+  }
+}
+
 }  // namespace
 
 int export_command(const Words& words) {
@@ -90,7 +117,9 @@ int predict_command(const Words& words) {
     fmt::print(
         "Usage: parasol {}\n\n"
         "Writes the final model's outputs for each example, as .npy, .npz or .csv.\n\n"
-        "  --split NAME       train, val or test, of data that have splits; by default test{}",
+        "  --split NAME       train, val or test, of data that have splits; by default test\n"
+        "  --data.encoding, --data.decimal, --data.token-type\n"
+        "                     of PATH, where it differs from the training data{}",
         usage, shared_help);
     return exit_finished;
   }
@@ -101,7 +130,9 @@ int predict_command(const Words& words) {
   if (!data) throw InputError("no data are named: write parasol {}", usage);
   refuse_to_replace(data.mapped(), out);
   const Settings& options = arguments.options;
-  const TrainedModel trained = load(arguments, given, out);
+  const Settings spelling = spelling_of_data(given);
+  TrainedModel trained = load(arguments, given, out);
+  respell(trained, spelling);
   const auto outputs =
       predict(trained, data.mapped(),
               options.has("split") ? std::optional(options.text("split")) : std::nullopt);

@@ -2,6 +2,9 @@
 
 #include <cmath>
 
+#include <fmt/ranges.h>
+
+#include "data/files/decoding.hpp"
 #include "experiments/models/built_in.hpp"
 #include "optimizers/input_error.hpp"
 #include "optimizers/settings/spelling.hpp"
@@ -29,10 +32,15 @@ std::vector<Setting> network_settings() {
                     "cross-entropy, binary-cross-entropy, mse, l1, or model for its own; for "
                     "several outputs, NAME=LOSS,...; by default as the targets suggest"),
       Setting::text("loss-weights", "for several outputs, NAME=WEIGHT,...; by default 1"),
-      Setting::text("init", "a run of the same model, whose final weights are the start")};
+      Setting::text("init", "a run of the same model, whose final weights are the start"),
+      Setting::flag("init-unchecked", "allow held-out examples that init may have trained on")};
 }
 
 std::vector<Setting> reading_settings() {
+  Setting header = Setting::flag(
+      "data.header", "CSV, .bin: whether the file has a header; if false, columns are 0, 1, ...");
+  // Unless it is given, the file must show it.
+  header.fallback.reset();
   return {
       Setting::text("data.name",
                     "fashion-mnist, mnist, cifar10; a .npz, HDF5, CSV, text or token file; or a "
@@ -41,25 +49,32 @@ std::vector<Setting> reading_settings() {
       Setting::text("data.labels", "CSV: the label columns; by default label, target, class or y"),
       Setting::text("data.features", "CSV: the feature columns; by default all others"),
       Setting::text("data.ignore", "CSV: columns to leave out of the default features"),
+      Setting::flag("data.keep-ids", "CSV: columns such as id stay among the default features"),
+      header,
+      Setting::text("data.encoding",
+                    "CSV, text: such as windows-1252 or utf-16, or bytes for a text as it is; by "
+                    "default utf-8"),
       Setting::text("data.decimal", "CSV: the decimal mark, if the numbers do not show it")
           .one_of({"point", "comma"}),
       size("data.sequence-length", "text: tokens in an example; by default 64", 1e7),
-      Setting::text("data.token-type", "how a .bin file stores its tokens")
+      Setting::text("data.token-type", "how a .bin file without a header stores its tokens")
           .one_of({"uint8", "uint16", "uint32", "int16", "int32", "int64"})};
 }
 
 std::vector<Setting> preparing_settings() {
-  return {Setting::flag("data.channels-last", "images are stored as height, width, channels"),
-          Setting::reals("data.shape", "gives each example this shape").at_least(1).at_most(1e9),
-          Setting::text("data.input-type",
-                        "float or integer, unscaled; for several inputs, NAME=TYPE,...; by default "
-                        "bytes are pixels"),
-          size("data.downscale", "learn to enlarge the images by this factor", 64).at_least(2),
-          Setting::flag("data.encode-labels", "number the distinct labels from 0"),
-          Setting::flag("data.standardize", "to the training set's mean and deviation"),
-          size("data.crop", "train on random squares of this side", 1e5),
-          size("data.pad", "add zeros on each side, and then crop at random", 1e4),
-          Setting::flag("data.flip", "mirror half of the training images, left to right")};
+  return {
+      Setting::flag("data.channels-last", "images are stored as height, width, channels"),
+      Setting::reals("data.shape", "gives each example this shape").at_least(1).at_most(1e9),
+      Setting::text("data.input-type",
+                    "float or integer, unscaled; for several inputs, NAME=TYPE,...; by default "
+                    "the bytes of images are pixels"),
+      Setting::flag("data.pixels", "all bytes are pixels, whether or not they look like images"),
+      size("data.downscale", "learn to enlarge the images by this factor", 64).at_least(2),
+      Setting::flag("data.encode-labels", "number the distinct labels from 0"),
+      Setting::flag("data.standardize", "to the training set's mean and deviation"),
+      size("data.crop", "train on random squares of this side", 1e5),
+      size("data.pad", "add zeros on each side, and then crop at random", 1e4),
+      Setting::flag("data.flip", "mirror half of the training images, left to right")};
 }
 
 std::vector<Setting> dividing_settings() {
@@ -93,13 +108,27 @@ void take_those_given(Resolver& resolver) {
       resolver.take(setting.name);
     } else if (resolver.is_given(setting.name)) {
       resolver.take(setting.name);
-      if (!resolver.settings().flag(setting.name)) resolver.settings().erase(setting.name);
+      if (setting.fallback && !resolver.settings().flag(setting.name))
+        resolver.settings().erase(setting.name);
     }
   }
 }
 
 void refuse(const Settings& settings, const char* name, const std::string& when) {
   if (settings.has(name)) throw InputError("{} has no effect {}: remove it", name, when);
+}
+
+void resolve_encoding(Settings& settings) {
+  if (!settings.has("data.encoding")) return;
+  auto names = split(lowercase(settings.text("data.encoding")), ',');
+  for (std::string& name : names) {
+    const auto known = name == "bytes" ? std::optional(name) : encoding_called(name);
+    if (!known) {
+      throw InputError("unknown data.encoding '{}': give a name that 'iconv -l' lists", name);
+    }
+    name = *known;
+  }
+  settings.set("data.encoding", fmt::format("{}", fmt::join(names, ",")));
 }
 
 void resolve_network(Settings& settings) {
@@ -134,6 +163,8 @@ void resolve_model(Resolver& resolver) {
   take_those_given(resolver);
   resolver.take("eval-train");
   resolve_network(settings);
+  resolve_encoding(settings);
+  if (!settings.has("init")) refuse(settings, "init-unchecked", "without init");
   const std::string partition = settings.text("data.partition");
   const std::string under = "under data.partition " + partition;
   if (partition == "none" || partition == "dirichlet") refuse(settings, "data.shares", under);

@@ -6,8 +6,6 @@
 
 #include <fmt/format.h>
 
-#include "optimizers/settings/spelling.hpp"
-
 namespace parasol {
 namespace {
 
@@ -16,20 +14,14 @@ constexpr std::int64_t least_rows = 50;
 constexpr std::int64_t most_rows_read = 10'000;
 constexpr double large_value = 1000;
 
-bool is_named_as_id(const std::string& name) {
-  const std::string lower = lowercase(name);
-  return lower == "id" || lower.ends_with("_id") || lower.ends_with(" id") ||
-         name.ends_with("Id") || name.ends_with("ID");
-}
-
-/// Whole numbers that all differ, and that either leave few gaps or are named as an identifier.
-bool numbers_the_rows(std::span<const double> column, const std::string& name, std::int64_t rows) {
+/// Whole numbers that all differ, and leave few gaps. Years may do so too.
+bool numbers_the_rows(std::span<const double> column, std::int64_t rows) {
   std::unordered_set<double> seen;
   for (const double value : column) {
     if (value != std::floor(value) || !seen.insert(value).second) return false;
   }
   const auto [low, high] = std::ranges::minmax(column);
-  return is_named_as_id(name) || high - low < 2 * static_cast<double>(rows);
+  return high - low < 2 * static_cast<double>(rows);
 }
 
 }  // namespace
@@ -48,7 +40,7 @@ std::vector<std::string> warn_of_odd_features(const Dataset& data, const Setting
     const std::span column(next, static_cast<std::size_t>(rows));
     next += rows;
     const auto [low, high] = std::ranges::minmax(column);
-    if (!were_chosen && rows >= least_rows && numbers_the_rows(column, name, input.rows())) {
+    if (!were_chosen && rows >= least_rows && numbers_the_rows(column, input.rows())) {
       warnings.push_back(fmt::format(
           "column '{}' seems to number the rows, and may give the label away: add it to "
           "--data.ignore",

@@ -39,6 +39,19 @@ std::string loner_among(Dataset& data, std::size_t target) {
   return fmt::format("'{}' only once", words[static_cast<std::size_t>(loner - counts.begin())]);
 }
 
+/// As when the files spell one class in two ways.
+std::string untrained_among(Dataset& data, std::size_t target) {
+  const Array& labels = data.train.targets[target];
+  std::vector<bool> trained(labels.words.size());
+  for (const std::int64_t row : data.train.rows_of(consecutive(0, data.train.size()))) {
+    trained[static_cast<std::size_t>(labels.values.const_data_ptr<std::int64_t>()[row])] = true;
+  }
+  const auto missing = std::find(trained.begin(), trained.end(), false);
+  if (missing == trained.end()) return "";
+  return fmt::format("no '{}' to train on, which a held-out set has",
+                     labels.words[static_cast<std::size_t>(missing - trained.begin())]);
+}
+
 }  // namespace
 
 std::vector<std::string> warn_of_stray_labels(Dataset& data) {
@@ -48,6 +61,7 @@ std::vector<std::string> warn_of_stray_labels(Dataset& data) {
     if (target.words.empty()) continue;
     std::string finding = twins_among(target.words);
     if (finding.empty()) finding = loner_among(data, i);
+    if (finding.empty()) finding = untrained_among(data, i);
     if (finding.empty()) continue;
     warnings.push_back(fmt::format("{} has {}, and each spelling is a class of its own: check it",
                                    target.origin, finding));

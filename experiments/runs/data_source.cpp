@@ -7,7 +7,9 @@
 #include <fmt/ranges.h>
 
 #include "actors/runtime/cores.hpp"
+#include "data/datasets/pixels.hpp"
 #include "data/datasets/preparation.hpp"
+#include "experiments/runs/init_split.hpp"
 #include "optimizers/input_error.hpp"
 #include "optimizers/runtime/environment.hpp"
 #include "optimizers/settings/spelling.hpp"
@@ -36,6 +38,10 @@ bool is_named_dataset(const std::string& name) {
   return std::ranges::count(dataset_names(), lowercase(name)) > 0;
 }
 
+bool is_decoded(const Dataset& data) {
+  return data.kind == Dataset::Kind::table || data.kind == Dataset::Kind::bytes;
+}
+
 void refuse_what_does_not_apply(const Settings& settings, const Dataset& data) {
   const auto refuse = [&](std::initializer_list<const char*> names, const char* reason) {
     for (const char* name : names) {
@@ -45,9 +51,18 @@ void refuse_what_does_not_apply(const Settings& settings, const Dataset& data) {
     }
   };
   if (data.kind != Dataset::Kind::table) {
-    refuse({"data.labels", "data.features", "data.ignore", "data.decimal"}, "is no CSV");
+    refuse({"data.labels", "data.features", "data.ignore", "data.decimal", "data.keep-ids"},
+           "is no CSV");
   }
-  if (settings.has("data.features")) refuse({"data.ignore"}, "is read by data.features alone");
+  if (data.kind != Dataset::Kind::arrays) refuse({"data.pixels"}, "holds no arrays of bytes");
+  if (!is_decoded(data)) refuse({"data.encoding"}, "is neither a table nor a text");
+  if (const auto count = split(settings.text_or("data.encoding", ""), ',').size();
+      count > 1 && count != data.files.size()) {
+    throw InputError("data.encoding has {} names for {} files: give one, or one for each", count,
+                     data.files.size());
+  }
+  if (settings.has("data.features"))
+    refuse({"data.ignore", "data.keep-ids"}, "is read by data.features alone");
   if (data.is_text()) {
     refuse({"data.encode-labels", "data.input-type"}, "is text");
   } else {
@@ -55,6 +70,7 @@ void refuse_what_does_not_apply(const Settings& settings, const Dataset& data) {
   }
   if (!data.is_text() || lowercase(data.files.front().extension().string()) != ".bin") {
     refuse({"data.token-type"}, "is no .bin file of tokens");
+    if (data.kind != Dataset::Kind::table) refuse({"data.header"}, "is no CSV or .bin file");
   }
   if (!data.test.empty()) refuse({"data.test"}, "has a test set");
   if (!data.validation.empty() && settings.real_or("data.validation", 0) > 0) {
@@ -107,8 +123,11 @@ ReadOptions read_options(const Settings& settings) {
   ReadOptions options{.columns = {.labels = split(text("data.labels"), ','),
                                   .features = split(text("data.features"), ','),
                                   .ignored = split(text("data.ignore"), ','),
-                                  .mixed_labels = settings.has("data.encode-labels")},
+                                  .mixed_labels = settings.has("data.encode-labels"),
+                                  .keep_ids = settings.has("data.keep-ids")},
+                      .encodings = split(settings.text_or("data.encoding", "utf-8"), ','),
                       .token_type = text("data.token-type")};
+  if (settings.has("data.header")) options.columns.header = settings.flag("data.header");
   if (settings.has("data.decimal")) {
     options.columns.decimal =
         text("data.decimal") == "comma" ? DecimalMark::comma : DecimalMark::point;
@@ -125,8 +144,9 @@ std::shared_ptr<const Dataset> read_data(Settings& settings, Inputs& inputs) {
   ReadOptions options = read_options(settings);
   const ColumnChoice& columns = options.columns;
   const std::string key = fmt::format(
-      "{:?} {} {} {} {} {} {} {}", absolute_name(path), columns.labels, columns.features,
+      "{:?} {} {} {} {} {} {} {} {} {} {}", absolute_name(path), columns.labels, columns.features,
       columns.ignored, columns.decimal ? static_cast<int>(*columns.decimal) : -1,
+      columns.header ? static_cast<int>(*columns.header) : -1, columns.keep_ids, options.encodings,
       columns.mixed_labels, options.sequence_length, options.token_type);
   auto data = inputs.once<Dataset>(key, [&] {
     options.most_bytes = available_memory();
@@ -139,6 +159,8 @@ std::shared_ptr<const Dataset> read_data(Settings& settings, Inputs& inputs) {
   const auto by_default = [&](const char* setting, Value value) {
     if (!settings.has(setting)) settings.set(setting, std::move(value));
   };
+  inherit_split(settings, *data);
+  if (is_decoded(*data)) by_default("data.encoding", std::string("utf-8"));
   if (data->test.empty()) by_default("data.test", data->is_text() ? 0.05 : 0.2);
   if (data->is_text()) {
     by_default("data.sequence-length", options.sequence_length);
@@ -160,16 +182,25 @@ void shape_data(Dataset& data, const Settings& settings) {
                      data.splits().front()->inputs.front().origin,
                      shape_text(data.splits().front()->inputs.front().shape()));
   }
-  if (settings.has("data.downscale")) downscale(data, settings.integer("data.downscale"));
 }
 
-Dataset prepare_data(Dataset data, const Settings& settings) {
-  shape_data(data, settings);
-  encode_targets(data, settings.has("data.encode-labels"));
+void hold_out_sets(Dataset& data, const Settings& settings) {
   if (data.test.empty()) data.test = hold_out(data, settings.real("data.test"), "data.test");
   if (const double share = settings.real_or("data.validation", 0); share > 0) {
     data.validation = hold_out(data, share, "data.validation");
   }
+}
+
+Dataset prepare_data(Dataset data, const Settings& settings) {
+  shape_data(data, settings);
+  const bool all_bytes = settings.has("data.pixels");
+  if (settings.has("data.downscale")) {
+    downscale(data, settings.integer("data.downscale"), holds_pixels(data, 0, all_bytes));
+  } else if (!all_bytes) {
+    retype_low_targets(data);
+  }
+  encode_targets(data, settings.has("data.encode-labels"));
+  hold_out_sets(data, settings);
   return data;
 }
 

@@ -25,10 +25,13 @@ ReadOptions read_options(const Settings& settings);
 /// As the files hold it. Adds the defaults that depend on their kind to the settings.
 std::shared_ptr<const Dataset> read_data(Settings& settings, Inputs& inputs);
 
-/// Gives the examples the shape that the settings ask for.
+/// Gives the examples the axes that the settings ask for.
 void shape_data(Dataset& data, const Settings& settings);
 
-/// Also encodes the labels, and holds out the test and validation sets.
+/// Takes the test and validation sets out of the training set, where the settings ask for them.
+void hold_out_sets(Dataset& data, const Settings& settings);
+
+/// Does both, and also downscales the images and encodes the labels.
 Dataset prepare_data(Dataset data, const Settings& settings);
 
 }  // namespace parasol

@@ -6,6 +6,7 @@
 #include <fmt/ranges.h>
 
 #include "actors/runtime/cores.hpp"
+#include "data/datasets/preparation.hpp"
 #include "data/files/atomic_file.hpp"
 #include "data/files/csv.hpp"
 #include "data/files/zip_archive.hpp"
@@ -59,8 +60,8 @@ void treat_as(Array& input, const Array& trained, bool any_size) {
     throw InputError("an example of {} is {}, and the model was trained on {}: store it so",
                      input.origin, shape_text(shape), shape_text(trained.shape()));
   }
-  const bool scaled =
-      input.values.is_floating_point() && input.extent.low >= 0 && input.extent.high <= 1;
+  const bool scaled = input.values.is_floating_point() && input.extent.low >= 0 &&
+                      input.extent.high <= 1 && trained.extent.high > 1;
   const bool pixels = trained.encoding == Encoding::pixels;
   if (pixels && !input.holds_bytes() && !scaled) {
     throw InputError(
@@ -91,26 +92,31 @@ Split read_inputs(const TrainedModel& trained, const std::string& name,
   options.lone_array_is_input = !task.data.is_text();
   options.columns.features = task.data.feature_names;
   options.columns.unlabelled = true;
-  if (task.data.kind != Dataset::Kind::table &&
-      (format_of(name) == ".csv" || format_of(name) == ".tsv")) {
+  options.columns.earlier = task.data.table_form;
+  const auto refuse_table = [&] {
+    if (task.data.kind == Dataset::Kind::table) return;
     throw InputError("{} is a table, and the model knows no column names: save it as .npy", name);
-  }
+  };
+  if (format_of(name) == ".csv" || format_of(name) == ".tsv") refuse_table();
   Dataset all = read_dataset(locate_dataset(name), options);
+  if (all.kind == Dataset::Kind::table) refuse_table();
   Dataset data{.kind = all.kind, .train = {.inputs = chosen_split(all, name, split).inputs}};
   auto& inputs = data.train.inputs;
-  if (all.is_text() && !task.data.is_text()) {
+  if (all.is_text() && all.kind != task.data.kind) {
     throw InputError(
-        "{} is read as text, and the model was not trained on text: give a file like its data",
-        name);
+        "{0} is read as {1}, and the model was not trained on {1}: give a file like its data", name,
+        all.kind == Dataset::Kind::bytes ? "text" : "tokens");
   }
   if (inputs.size() != known.size() || (known.size() > 1 && names_of(inputs) != names_of(known))) {
     throw InputError("{} has the inputs [{}], and the model takes [{}]: save them as x.NAME", name,
                      fmt::join(names_of(inputs), ", "), fmt::join(names_of(known), ", "));
   }
-  Settings shaping = trained.settings;
+  shape_data(data, trained.settings);
   // Bare images are what the model is to enlarge, and not a set to score it on.
-  if (all.undivided) shaping.erase("data.downscale");
-  shape_data(data, shaping);
+  if (trained.settings.has("data.downscale") && !all.undivided) {
+    downscale(data, trained.settings.integer("data.downscale"),
+              task.data.train.targets.front().holds_bytes());
+  }
   const bool any_size = task.data.is_text() || trained.settings.has("data.downscale") ||
                         std::ranges::any_of(task.data.train.targets, [](const Array& target) {
                           return target.shape().size() >= 2;
