@@ -7,6 +7,7 @@
 #include <c10/util/accumulate.h>
 #include <fmt/ranges.h>
 
+#include "data/datasets/pixels.hpp"
 #include "data/datasets/preparation.hpp"
 #include "experiments/models/built_in.hpp"
 #include "experiments/models/by_name.hpp"
@@ -24,9 +25,11 @@ namespace {
 constexpr std::int64_t byte_values = 256;
 constexpr std::int64_t most_colours = 4;
 
-Encoding usual_encoding(const Dataset& data, const Array& array) {
+Encoding usual_encoding(Dataset& data, std::size_t input, const Settings& settings) {
+  const Array& array = data.train.inputs[input];
   if (data.is_text()) return Encoding::integer;
-  if (array.holds_bytes()) return Encoding::pixels;
+  if (holds_pixels(data, input, settings.has("data.pixels"))) return Encoding::pixels;
+  if (array.holds_bytes()) return Encoding::real;
   return c10::isIntegralType(array.values.scalar_type(), /*includeBool=*/false) ? Encoding::integer
                                                                                 : Encoding::real;
 }
@@ -162,7 +165,7 @@ void fit_built_in(Task& task, const Settings& settings, double most_bytes) {
   }
   encode_input(data, 0,
                reads_tokens      ? Encoding::integer
-               : bytes && !typed ? Encoding::pixels
+               : bytes && !typed ? usual_encoding(data, 0, settings)
                                  : Encoding::real);
   finish_inputs(task, settings);
   task.heads = choose_heads(data, settings);
@@ -293,7 +296,7 @@ void fit_file(Task& task, const Settings& settings, const ModelFile& file) {
   const auto types = given_input_types(data, settings);
   for (std::size_t i = 0; i < types.size(); ++i) {
     encode_input(data, i,
-                 !types[i]                       ? usual_encoding(data, data.train.inputs[i])
+                 !types[i]                       ? usual_encoding(data, i, settings)
                  : to_text(*types[i]) == "float" ? Encoding::real
                                                  : Encoding::integer);
   }

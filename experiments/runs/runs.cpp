@@ -16,6 +16,7 @@
 #include "experiments/nodes/hosting.hpp"
 #include "experiments/runs/card_memory.hpp"
 #include "experiments/runs/identity.hpp"
+#include "experiments/runs/init_split.hpp"
 #include "experiments/runs/provenance.hpp"
 #include "experiments/runs/run_facts.hpp"
 #include "experiments/runs/trained_model.hpp"
@@ -91,7 +92,7 @@ PreparedRun locked(PreparedRun run, const RunOutput& output) {
 /// The run's own settings with `changes` on top.
 Settings changed_settings(const RunReader& run, const Given& changes,
                           const std::vector<std::string>& allowed) {
-  Given given = stored_config(run);
+  Given given = stored_config(run, changes);
   if (available_cores() < run.number("cores") &&
       parse_integer(given["threads"]) > available_cores()) {
     given.erase("threads");
@@ -235,7 +236,9 @@ PreparedRun prepare_run(Given given, const RunOutput& output, Inputs inputs) {
                        name.substr(0, name.find(".name")));
     }
   }
-  return locked(prepare(build_experiment(std::move(settings), inputs), output.path), output);
+  Experiment experiment = build_experiment(std::move(settings), inputs);
+  check_init_split(experiment.settings, inputs);
+  return locked(prepare(std::move(experiment), output.path), output);
 }
 
 std::variant<PreparedRun, AlreadyEnded> prepare_resume(const fs::path& run, const Given& changes,

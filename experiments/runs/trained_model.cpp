@@ -21,7 +21,7 @@ Tensor read_vector(const RunReader& run, const std::string& name, at::ScalarType
 
 Settings model_settings(const RunReader& run, const Given& moved) {
   Given given = moved;
-  given.merge(stored_config(run));
+  given.merge(stored_config(run, moved));
   const auto declared = model_group().settings;
   std::erase_if(given, [&](const auto& entry) {
     return std::ranges::count(declared, entry.first, &Setting::name) == 0;

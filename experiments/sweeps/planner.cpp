@@ -3,6 +3,7 @@
 #include "experiments/config/device_settings.hpp"
 #include "experiments/config/resolve.hpp"
 #include "experiments/runs/identity.hpp"
+#include "experiments/runs/init_split.hpp"
 #include "optimizers/input_error.hpp"
 
 namespace parasol {
@@ -16,7 +17,9 @@ Experiment Planner::build(const Given& given) {
     if (given.contains("nodes")) {
       throw InputError("nobody could join each run of a sweep: give local-nodes instead of nodes");
     }
-    return build_experiment(resolve(given), inputs_);
+    Experiment experiment = build_experiment(resolve(given), inputs_);
+    check_init_split(experiment.settings, inputs_);
+    return experiment;
   } catch (const InputError& error) {
     throw InputError("in the run '{}': {}", points_.label(given), error.what());
   }
