@@ -1,3 +1,5 @@
+#include <map>
+
 #include <ATen/ops/arange.h>
 
 #include "data/files/checkpoint_file.hpp"
@@ -38,13 +40,20 @@ TEST_CASE("An abandoned replacement leaves the old file and nothing else") {
   CHECK(std::distance(std::filesystem::directory_iterator(scratch / ""), {}) == 1);
 }
 
-TEST_CASE("Text reads the same however it was saved") {
+TEST_CASE("Text is UTF-8 unless its encoding is named") {
   using namespace std::string_literals;
   const Scratch scratch;
-  for (const auto& bytes : {"\xC3\xA9\nb"s, "\xEF\xBB\xBF\xC3\xA9\r\nb"s, "\xE9\rb"s,
-                            "\xFF\xFE\xE9\0\r\0\n\0b\0"s, "\xFE\xFF\0\xE9\0\n\0b"s}) {
+  const std::map<std::string, std::string> encodings{{"\xC3\xA9\nb", ""},
+                                                     {"\xEF\xBB\xBF\xC3\xA9\r\nb", ""},
+                                                     {"\xE9\rb", "windows-1252"},
+                                                     {"\xFF\xFE\xE9\0\r\0\n\0b\0"s, "utf-16"},
+                                                     {"\xFE\xFF\0\xE9\0\n\0b"s, "utf-16"}};
+  for (const auto& [bytes, encoding] : encodings) {
     write_file(scratch / "text", bytes);
-    CHECK(read_text_file(scratch / "text", 100) == "\xC3\xA9\nb");
+    CHECK(read_text_file(scratch / "text", 100, encoding) == "\xC3\xA9\nb");
+    if (encoding.empty()) continue;
+    CHECK_THAT(error_of<InputError>([&] { read_text_file(scratch / "text", 100); }),
+               contains("line 1 is not text in UTF-8"));
   }
   CHECK_THROWS_AS(read_text_file("/dev/zero", 100), InputError);
   CHECK_THROWS_AS(read_text_file(scratch / "", 100), InputError);

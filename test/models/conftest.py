@@ -35,3 +35,16 @@ def script(tmp_path):
     return lambda module, *example: save_model(
         module, tmp_path / f"model{next(numbers)}.pt", example or None
     )
+
+
+class MeanTarget(torch.nn.Linear):
+    """Its loss tells which examples it was given."""
+
+    @torch.jit.export
+    def loss(self, x, y):
+        return y.float().mean() + 0 * self.forward(torch.zeros(1)).sum()
+
+
+@pytest.fixture
+def spy(script):
+    return ["--model", script(MeanTarget(1, 1))]

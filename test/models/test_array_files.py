@@ -11,7 +11,7 @@ from PIL import Image
 
 from parasol import InputError, save_data
 from support.cli import parasol, refusal
-from support.networks import blobs
+from support.networks import blobs, set_weights
 
 RANDOM = np.random.default_rng(0)
 X = RANDOM.integers(0, 100, (12, 2, 3))
@@ -67,6 +67,40 @@ def linear(train, data, *words):
 def test_any_type_byte_order_and_layout(train, tmp_path, name, x, y):
     data = write(tmp_path / name, {"x_train": x, "y_train": y, "x_test": x, "y_test": y})
     assert_trained_on(linear(train, data), x.astype(float) / (255 if x.dtype == "u1" else 1), Y)
+
+
+@pytest.mark.parametrize(
+    ("shape", "high", "flags", "divisor"),
+    [
+        ((12,), 1, "", 1),
+        ((8, 8), 1, "", 1),
+        ((8, 8), 16, "", 1),
+        ((5,), 255, "", 1),
+        ((100,), 99, "", 1),
+        ((64,), 255, "", 255),
+        ((6,), 255, "--data.shape 2,3", 255),
+        ((70,), 255, "--data.pixels", 255),
+    ],
+)
+def test_only_the_bytes_of_images_are_divided(train, npz, shape, high, flags, divisor):
+    x = RANDOM.integers(0, high + 1, (12, *shape), dtype=np.uint8)
+    data = npz({"x_train": x, "y_train": Y, "x_test": x, "y_test": Y})
+    assert_trained_on(linear(train, data, flags), x / divisor, Y)
+
+
+def test_bits_reach_a_model_file_and_predict_as_floats_do(train, tmp_path, npz, script):
+    x, module = RANDOM.integers(0, 2, (12, 5), dtype=np.uint8), torch.nn.Linear(5, 3)
+    data = npz({"x": x, "y": Y})
+    run = train("--workers 1 --model", script(module), "--data", data)
+    parasol("predict", run.path, "--data", data, "--out", tmp_path / "y.npy")
+    logits = set_weights(module, run["weights/final"])(torch.tensor(x).float()).detach()
+    assert np.allclose(np.load(tmp_path / "y.npy"), logits, atol=1e-6)
+
+
+def test_map_of_classes_in_bytes_is_not_divided(train, npz, spy):
+    y = (X % 5).astype("u1")
+    run = train(*spy, "--data", npz({"x_train": X, "y_train": y, "x_test": X, "y_test": y}))
+    assert run["evals/test_loss"][0] == pytest.approx(y.mean())
 
 
 def test_hash_depends_on_contents_alone(train, tmp_path):
@@ -157,6 +191,7 @@ GOOD = blobs()
         ({"y_train": GOOD["y_train"][:-1]}, "y_train in {} has 59 rows"),
         ({"x_test": GOOD["x_test"][:, :5]}, "but (5) in x_test in {}"),
         ({"x_test": GOOD["x_test"].astype(np.uint8)}, "differ in type"),
+        (dict.fromkeys(["x_train", "x_test"], np.full((60, 70), 200, "u1")), "may be pixels"),
         ({"y_test": None}, "y_train in {} has no counterpart"),
         ({"y_train": np.array([None] * 60)}, "y_train in {} holds pickled"),
         ({"y_train": np.zeros(60, "i4,i4")}, "named fields"),

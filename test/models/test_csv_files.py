@@ -49,7 +49,10 @@ def run_on(train, tmp_path):
 def test_any_form_trains_as_the_frame_itself_does(train, npz, run_on, form):
     x, y = FRAME.iloc[:, :3].to_numpy(float), pd.factorize(FRAME.label, sort=True)[0]
     arrays = npz({"x_train": x, "y_train": y, "x_test": x, "y_test": y})
-    run_on(FORMS[form]).assert_same_bits(train("--model mlp: --workers 1 --data", arrays))
+    flags = {"utf-16 with tabs": "--data.encoding utf-16", "windows": "--data.encoding cp1252"}
+    run_on(FORMS[form], flags.get(form, "")).assert_same_bits(
+        train("--model mlp: --workers 1 --data", arrays)
+    )
 
 
 @pytest.mark.parametrize(
@@ -65,7 +68,7 @@ def test_misspelt_class_is_warned_of(train, tmp_path, stray, warning):
     ("column", "values", "flags", "warning"),
     [
         ("n", np.arange(60)[::-1], "", "'n' seems to number the rows"),
-        ("customerId", 7 * np.arange(60) ** 2, "--data.standardize", "seems to number the rows"),
+        ("store_id", np.arange(60) // 2, "", None),
         ("n", np.arange(60), "--data.features a,n", None),
         ("age", np.arange(60) // 2, "", None),
         ("income", 7 * np.arange(60) ** 2, "", "from 0 to 24367"),
@@ -79,6 +82,74 @@ def test_misleading_feature_is_warned_of(tmp_path, column, values, flags, warnin
     assert warning in done.stderr if warning else done.stderr == ""
     assert f"features           a, {column}\n" in done.stdout
     assert "classes            no, yes\n" in done.stdout
+
+
+@pytest.mark.parametrize("name", ["ID", "customerId", "row_id"])
+def test_identifier_is_no_feature(run_on, name):
+    numbered = FRAME.assign(**{name: 7 * np.arange(20)}).to_csv(index=False)
+    run_on(numbered.encode()).assert_same_bits(run_on(CLEAN.encode()))
+
+
+def test_stray_byte_is_refused_and_a_wrong_encoding_warned_of(tmp_path):
+    (tmp_path / "train.csv").write_text(CLEAN, "utf-8")
+    (tmp_path / "test.csv").write_bytes(CLEAN.encode() + b"1\xb0,2,True,y\n")
+    assert "test.csv line 22 is not text in UTF-8" in refusal(tmp_path, "check --data .")
+    (tmp_path / "test.csv").write_text(CLEAN, "latin-1")
+    done = parasol("check --data.encoding latin-1 --data", tmp_path)
+    assert "no 'größer; später' to train on" in done.stderr
+
+
+def test_prediction_is_held_to_the_decimal_mark_of_training(train, tmp_path):
+    (tmp_path / "t.tsv").write_text("größe\ty\n" + "1.000,5\t0,25\n" * 5, "cp1252")
+    flags = "--model mlp: --workers 1 --data.encoding cp1252 --data"
+    run = train(flags, tmp_path / "t.tsv")
+    slope, offset = run["weights/final"]
+    words = ["predict", run.path, "--data new.tsv --force --out y.npy"]
+    for cell, message in [("5.000", "is ambiguous"), ("2.5", "the training data a decimal comma")]:
+        (tmp_path / "new.tsv").write_text(f"größe\tnote\n{cell}\tx\n", "cp1252")
+        assert message in refusal(tmp_path, *words)
+    for cell, encoding, flags, value in [
+        ("5,125", "cp1252", "", 5.125),
+        ("5.000", "utf-8", "--data.decimal comma --data.encoding utf-8", 5000),
+    ]:
+        (tmp_path / "new.tsv").write_text(f"größe\tnote\n{cell}\tx\n", encoding)
+        parasol(*words, flags, cwd=tmp_path)
+        assert np.load(tmp_path / "y.npy").item() == pytest.approx(slope * value + offset, rel=1e-5)
+
+
+def test_table_without_a_header_keeps_every_row(run_on, tmp_path):
+    bare = FRAME.to_csv(index=False, header=False, sep=";", decimal=",").encode()
+    named = run_on(CLEAN.encode())
+    run = run_on(bare, "--data.header false --data.labels 3")
+    run.assert_same_bits(named)
+    (tmp_path / "new.csv").write_text("1;2;3;4;5\n")
+    assert "has 5 columns" in refusal(tmp_path, "predict", run.path, "--data new.csv --out y.npy")
+
+
+@pytest.mark.parametrize(
+    ("text", "flags"),
+    [
+        ("0.5,1,0\n0.7,0,1\n", "--data.labels 1"),
+        ("0.5,1,oak\n0.7,0,elm\n", ""),
+        ("0.5,1,oak\n0.7,0,elm\n", "--data.labels oak"),
+        ("0.5,1,oak\n0.7,0,elm\n", "--data.labels elm"),
+        ("0.5,1,y\n0.7,0,n\n", ""),
+        ("0,1,y\n1,0,y\n", ""),
+        ("A7,0.5,1\n17,0.7,0\n", "--data.ignore A7 --data.labels 1"),
+    ],
+)
+def test_row_of_data_is_not_taken_for_the_header(tmp_path, text, flags):
+    (tmp_path / "t.csv").write_text(text)
+    assert "t.csv has no header" in refusal(tmp_path, "check --data t.csv", flags)
+
+
+@pytest.mark.parametrize(
+    ("names", "flags"),
+    [("0,1,2,label", ""), ("0,1,2,3", "--data.labels 3"), ("400,410,420,y", "--data.header")],
+)
+def test_numbers_can_name_columns(run_on, names, flags):
+    content = FRAME.to_csv(index=False, header=names.split(",")).encode()
+    run_on(content, flags).assert_same_bits(run_on(CLEAN.encode()))
 
 
 def test_more_outputs_than_named_classes_are_warned_of(tmp_path, script):

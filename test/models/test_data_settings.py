@@ -5,7 +5,6 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-import torch
 from torch import nn
 
 import parasol as package
@@ -13,19 +12,6 @@ from parasol import torchscript
 from support import networks
 from support.cli import ROOT, parasol, refusal
 from support.networks import blobs
-
-
-class MeanTarget(nn.Linear):
-    """Its loss tells which examples it was given."""
-
-    @torch.jit.export
-    def loss(self, x, y):
-        return y.float().mean() + 0 * self.forward(torch.zeros(1)).sum()
-
-
-@pytest.fixture
-def spy(script):
-    return ["--model", script(MeanTarget(1, 1))]
 
 
 @pytest.mark.parametrize("name", ["tokens.txt", "tokens.npy", "tokens.bin"])
@@ -36,7 +22,8 @@ def test_text_is_cut_into_sequences_and_its_end_held_out(train, tmp_path, spy, n
     else:
         tokens.astype("u1" if name.endswith("txt") else "u2").tofile(file)
     flags = "--data.sequence-length 10 --data.test 0.1 --data.validation 0.2 --batch-size 1"
-    run = train(*spy, "--data", file, flags, "--data.token-type uint16" * name.endswith("bin"))
+    reading = {".txt": "--data.encoding bytes", ".bin": "--data.token-type uint16", ".npy": ""}
+    run = train(*spy, "--data", file, flags, reading[file.suffix])
     means = tokens[1:201].reshape(20, 10).mean(1)
     assert sorted(run["steps/loss"]) == means[:14].tolist()
     assert run["evals/val_loss"][-1] == means[14:18].mean()
@@ -155,7 +142,7 @@ def test_sweep_is_tuned_and_shown_by_the_models_own_metric(tmp_path, npz):
     assert (runs.metric, runs.trials.metric) == ("test_psnr", "val_psnr")
     assert {run.settings["lr"] for run in runs} == {1e-2}
     psnr = runs[0].column("test_psnr")
-    assert package.best(runs[0]) == psnr.max() > psnr[0]
+    assert package.best(runs[0]) == psnr[runs[0].column("val_psnr").argmax()] > psnr[0]
     assert package.time_to_target(runs[0], psnr.max()) == runs[0].column("time")[psnr.argmax()]
     assert "final test psnr" in package.table(runs)
     page = package.report(runs)
