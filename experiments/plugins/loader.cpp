@@ -7,6 +7,7 @@
 #include <fmt/ranges.h>
 
 #include "experiments/config/rule_settings.hpp"
+#include "experiments/models/built_in.hpp"
 #include "experiments/models/problems.hpp"
 #include "experiments/plugins/library.hpp"
 #include "optimizers/input_error.hpp"
@@ -73,7 +74,8 @@ void load(const std::string& path) {
       all.problems[problem.name] = {.item = problem, .plugin_hash = library.hash()};
     }
     for (const ModelInfo& model : std::exchange(all.new_models, {})) {
-      check_name(path, "model", model.name, model.name == "mlp" || all.models.contains(model.name));
+      check_name(path, "model", model.name,
+                 is_built_in(model.name) || all.models.contains(model.name));
       all.models[model.name] = {.item = model, .plugin_hash = library.hash()};
     }
     all.hashes.insert(library.hash());

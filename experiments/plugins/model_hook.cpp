@@ -18,6 +18,11 @@ constexpr const char* no_data = "none";
 bool resolve_plugin_model(Resolver& resolver) {
   const auto given = resolver.peek("model.name");
   if (!given || plugin_model(to_text(*given)) == nullptr) return false;
+  if (std::error_code ignored; std::filesystem::is_regular_file(to_text(*given), ignored)) {
+    throw InputError(
+        "model {0} is both a plug-in's and a file: write ./{0} for the file, or rename one",
+        to_text(*given));
+  }
   Settings& settings = resolver.settings();
   resolver.take_all({"model.name", "data.partition", "batch-size"});
   settings.set("model.name", lowercase(trimmed(settings.text("model.name"))));

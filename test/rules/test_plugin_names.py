@@ -1,0 +1,41 @@
+"""A plug-in never stands in for something else of the same name."""
+
+import os
+
+import pytest
+
+from support.cli import parasol, refusal
+from support.manual import shell
+
+SOURCE = """
+#include <cstdlib>
+#include "experiments/plugins/plugin.hpp"
+const parasol::RegisterModel model({.name = std::getenv("MODEL"), .make = {}});
+const parasol::RegisterProblem problem({.name = std::getenv("PROBLEM"), .start = {}, .value = {}});
+"""
+
+
+@pytest.fixture(scope="module")
+def plugin(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("named")
+    parasol("new-rule named --out", folder)
+    (folder / "named.cpp").write_text(SOURCE)
+    shell("cmake -B build -G Ninja && cmake --build build", folder)
+    return folder / "build/named.so"
+
+
+def refused(folder, plugin, model="mine", problem="mine"):
+    names = {**os.environ, "MODEL": model, "PROBLEM": problem}
+    return refusal(folder, "run --plugin", plugin, "--out run.h5 --model", model, env=names)
+
+
+def test_built_in_names_are_taken(tmp_path, plugin):
+    for name in ("mlp", "cnn", "resnet20", "edsr", "lstm", "transformer"):
+        assert f"{name}, which is taken" in refused(tmp_path, plugin, model=name)
+    for name in ("beale", "logistic"):
+        assert f"{name}, which is taken" in refused(tmp_path, plugin, problem=name)
+
+
+def test_a_model_file_of_the_same_name_is_not_passed_over(tmp_path, plugin):
+    (tmp_path / "mine").touch()
+    assert "write ./mine for the file" in refused(tmp_path, plugin)
