@@ -8,6 +8,7 @@
 #include <ATen/ops/tensor.h>
 #include <fmt/ranges.h>
 
+#include "actors/runtime/cores.hpp"
 #include "experiments/models/regression.hpp"
 #include "experiments/plugins/loader.hpp"
 #include "optimizers/input_error.hpp"
@@ -105,6 +106,14 @@ TestFunction find_regression(const std::string& kind, const std::string& size) {
   TestFunction function =
       kind == "logistic" ? logistic_regression(rows, dimension) : least_squares(rows, dimension);
   function.name = fmt::format("{}:{}x{}", kind, rows, dimension);
+  // Below this, reading what is free would take longer than planning a run does.
+  constexpr double always_free = 16e6;
+  if (function.bytes > always_free && function.bytes > available_memory()) {
+    throw InputError(
+        "the rows of problem {} need {:.3g} GB, and {:.3g} GB are free: give fewer, as in "
+        "{}:ROWSxVARIABLES",
+        function.name, function.bytes / 1e9, available_memory() / 1e9, kind);
+  }
   return function;
 }
 

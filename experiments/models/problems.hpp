@@ -38,6 +38,8 @@ class AnalyticProblem final : public Objective {
                   Disturbance disturbance, std::int64_t seed);
 
   const ObjectiveInfo& info() const override { return info_; }
+  /// Of the function's rows.
+  double bytes() const { return function_.bytes; }
   Tensor initial_weights() const override;
   void displace_start(Tensor& replica, int worker) const override;
   Score gradient(const Tensor& weights, const Batch& batch, Tensor& gradient) const override;

@@ -39,6 +39,7 @@ class Design {
       features_.resize(rows_ * dimension_);
       const RandomStream entries = random.branch(1);
       for (std::int64_t i = 0; i < std::ssize(features_); ++i) features_[i] = entries.normal(i);
+      truths_.reserve(rows_);
       for (std::int64_t i = 0; i < rows_; ++i) truths_.push_back(dot(row(i), minimiser_));
     });
   }
@@ -112,6 +113,7 @@ TestFunction regression(std::int64_t rows, std::int64_t dimension) {
   TestFunction function;
   function.start = {0};
   function.dimension = dimension;
+  function.bytes = static_cast<double>(sizeof(double) * ((rows + 1) * dimension + rows));
   function.value = [=](Point x, std::span<double> gradient) {
     return mean_loss<Loss>(*design, x, gradient, rows, nullptr);
   };

@@ -24,6 +24,8 @@ struct TestFunction {
   std::function<double(Point)> gap{};
   /// If the function is a mean over rows: as `value`, on that many rows drawn from the stream.
   std::function<double(Point, std::span<double>, std::int64_t, const RandomStream&)> sampled{};
+  /// Of the rows that it makes when it is first called.
+  double bytes = 0;
 };
 
 }  // namespace parasol

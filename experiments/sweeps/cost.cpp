@@ -6,6 +6,7 @@
 #include <fmt/format.h>
 
 #include "actors/runtime/stopwatch.hpp"
+#include "experiments/models/problems.hpp"
 #include "experiments/runs/memory_plan.hpp"
 #include "optimizers/kernels/flat_maths.hpp"
 
@@ -86,6 +87,9 @@ Cost cost_of(const Experiment& experiment) {
   // and snapshots that await evaluation.
   cost.memory_bytes = least_memory + activation_bytes(training) +
                       training.model_bytes() * (5 * training.workers() + 10);
+  // Each process makes a problem's rows for itself.
+  if (const auto* problem = dynamic_cast<const AnalyticProblem*>(training.objective.get()))
+    cost.memory_bytes += problem->bytes();
   const double rows = training.planar() ? 72 * cost.steps + 153 * cost.commits
                                         : 44 * cost.steps + 129 * cost.commits;
   cost.disk_bytes = least_disk + 2 * training.model_bytes() + 17 * cost.commits +
