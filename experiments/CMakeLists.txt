@@ -34,7 +34,7 @@ parasol_write_interface_stamp("${PROJECT_SOURCE_DIR}" "${PROJECT_VERSION}"
   "${generated}/interface_stamp.hpp")
 
 file(GLOB sources CONFIGURE_DEPENDS cli/*.cpp)
-list(FILTER sources EXCLUDE REGEX "/(main|libtorch_check)\\.cpp$")
+list(FILTER sources EXCLUDE REGEX "/(main|libtorch_check|standard_streams)\\.cpp$")
 add_library(parasol_cli STATIC ${sources})
 target_include_directories(parasol_cli PRIVATE "${generated}")
 target_link_libraries(parasol_cli
@@ -43,7 +43,8 @@ target_link_libraries(parasol_cli
 target_precompile_headers(parasol_cli REUSE_FROM parasol_optimizers)
 
 # What runs before main(), and is called by nothing.
-add_library(parasol_startup STATIC cli/libtorch_check.cpp $<TARGET_OBJECTS:parasol_rules>)
+add_library(parasol_startup STATIC
+  cli/libtorch_check.cpp cli/standard_streams.cpp $<TARGET_OBJECTS:parasol_rules>)
 target_link_libraries(parasol_startup PRIVATE LibTorch::cpu)
 
 # What a rule is compiled with outside this tree, so that moving it inside changes no bit.
@@ -82,4 +83,5 @@ foreach(source IN LISTS examples)
 endforeach()
 
 # UBSan's check of dynamic types needs c10::DynamicType's type information, which libtorch hides.
-set_source_files_properties(models/script_walks.cpp PROPERTIES COMPILE_OPTIONS -fno-sanitize=vptr)
+set_source_files_properties(models/script_branches.cpp models/script_walks.cpp
+  PROPERTIES COMPILE_OPTIONS -fno-sanitize=vptr)

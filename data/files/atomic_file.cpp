@@ -1,10 +1,12 @@
 #include "data/files/atomic_file.hpp"
 
 #include <fcntl.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <cerrno>
 #include <cstring>
+#include <tuple>
 #include <utility>
 #include <vector>
 
@@ -36,10 +38,18 @@ Descriptor::~Descriptor() {
   if (number_ >= 0) close(number_);
 }
 
-AtomicFile::AtomicFile(fs::path path)
-    : path_(std::move(path)),
-      file_(open(partial(path_).c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666)) {
+AtomicFile::AtomicFile(fs::path path, const fs::path& like) : path_(std::move(path)) {
+  struct stat old{};
+  const bool inherits = stat(path_.c_str(), &old) == 0 || stat(like.c_str(), &old) == 0;
+  // A leftover may be read-only, or a link to a file that must stay.
+  remove_leftover(path_);
+  file_ = Descriptor(open(partial(path_).c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC,
+                          inherits ? 0600 : 0666));
   check(file_.get() >= 0);
+  if (!inherits) return;
+  // Some file systems have neither groups nor permissions.
+  std::ignore = fchown(file_.get(), static_cast<uid_t>(-1), old.st_gid);
+  fchmod(file_.get(), old.st_mode & 0777U);
 }
 
 AtomicFile::~AtomicFile() { remove_leftover(path_); }
@@ -83,6 +93,29 @@ void write_atomically(const fs::path& path, std::string_view text) {
   AtomicFile file(path);
   file.write(text.data(), text.size());
   file.commit();
+}
+
+void link_atomically(const fs::path& from, const fs::path& to) {
+  AtomicFile::remove_leftover(to);
+  if (link(from.c_str(), partial(to).c_str()) == 0) {
+    const int error = rename(partial(to).c_str(), to.c_str()) == 0 ? 0 : errno;
+    // Renaming onto another name of the same file leaves both.
+    AtomicFile::remove_leftover(to);
+    if (error != 0) throw write_error(to, std::strerror(error));
+    return;
+  }
+  const Descriptor source(open(from.c_str(), O_RDONLY | O_CLOEXEC));
+  if (source.get() < 0) throw write_error(to, std::strerror(errno));
+  AtomicFile copy(to, from);
+  copy.copy_from(source);
+  copy.commit();
+}
+
+fs::path next_kept_path(const fs::path& path) {
+  for (int number = 1;; ++number) {
+    fs::path kept = beside(path, fmt::format(".kept-{}", number));
+    if (access(kept.c_str(), F_OK) != 0) return kept;
+  }
 }
 
 }  // namespace parasol

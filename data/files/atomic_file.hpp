@@ -27,10 +27,11 @@ class Descriptor {
 };
 
 /// Replaces a file in one step: a reader, or a kill, finds either the old contents or all the new.
-/// Without commit() the old file stays. Failures throw std::runtime_error naming the path.
+/// Without commit() the old file stays. The new one has the old one's permissions, or if there is
+/// none, those of the file `like`. Failures throw std::runtime_error naming the path.
 class AtomicFile {
  public:
-  explicit AtomicFile(std::filesystem::path path);
+  explicit AtomicFile(std::filesystem::path path, const std::filesystem::path& like = {});
   AtomicFile(const AtomicFile&) = delete;
   AtomicFile& operator=(const AtomicFile&) = delete;
   ~AtomicFile();
@@ -52,5 +53,12 @@ class AtomicFile {
 
 /// Through an AtomicFile.
 void write_atomically(const std::filesystem::path& path, std::string_view text);
+
+/// Makes `to` a hard link to `from`, or a copy where there are none. Whoever then replaces either
+/// through an AtomicFile leaves the other as it is.
+void link_atomically(const std::filesystem::path& from, const std::filesystem::path& to);
+
+/// The first of PATH.kept-1, PATH.kept-2, ... that is free. Nothing deletes such a file.
+std::filesystem::path next_kept_path(const std::filesystem::path& path);
 
 }  // namespace parasol

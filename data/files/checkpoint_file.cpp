@@ -36,7 +36,8 @@ class Checksum {
 /// Gathers small pieces, since ten thousand workers have tens of thousands of tiny tensors.
 class Writer {
  public:
-  explicit Writer(const fs::path& path) : file_(path) {}
+  /// A first checkpoint is as private as its run file.
+  explicit Writer(const fs::path& path) : file_(path, fs::path(path).replace_extension()) {}
 
   void bytes(const void* data, std::size_t count) {
     checksum_.add(data, count);

@@ -28,7 +28,9 @@ RunLock::RunLock(const std::filesystem::path& run) : path_(beside(run, ".lock"))
   // A process that was killed a moment ago may still be releasing its memory.
   for (int attempt = 0; attempt < 40; ++attempt) {
     file_ = Descriptor(open(path_.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0666));
-    if (file_.get() < 0 && errno == ENOSPC) throw write_error(run, std::strerror(errno));
+    if (file_.get() < 0 && (errno == ENOSPC || errno == EDQUOT)) {
+      throw write_error(run, std::strerror(errno));
+    }
     if (file_.get() < 0) {
       throw InputError("cannot write {}: {}; choose another place", run.string(),
                        std::strerror(errno));

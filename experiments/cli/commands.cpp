@@ -1,11 +1,27 @@
 #include "experiments/cli/commands.hpp"
 
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <csignal>
+#include <cstdio>
+
 #include "experiments/cli/progress_line.hpp"
 #include "optimizers/input_error.hpp"
 #include "optimizers/runtime/exceptions.hpp"
 #include "optimizers/runtime/maths_thread.hpp"
 
 namespace parasol {
+namespace {
+
+/// A pipe fails only when its reader has seen enough, as `head` does.
+bool output_is_lost() {
+  if (std::fflush(stdout) == 0 && std::ferror(stdout) == 0) return false;
+  struct stat output{};
+  return fstat(STDOUT_FILENO, &output) != 0 || !S_ISFIFO(output.st_mode);
+}
+
+}  // namespace
 
 int exit_code(const Ending& ending) {
   switch (ending.status) {
@@ -26,7 +42,12 @@ int exit_code(const Ending& ending) {
 int guarded(const std::function<int()>& command) {
   try {
     prepare_maths_thread();
-    return command();
+    // A size limit must come back as an error from the write.
+    std::signal(SIGXFSZ, SIG_IGN);
+    const int code = command();
+    if (!output_is_lost()) return code;
+    complain("cannot write the standard output: make room on its disk, or send it elsewhere");
+    return code == exit_finished ? exit_failed : code;
   } catch (const InputError& error) {
     complain(error.what());
     return exit_bad_input;

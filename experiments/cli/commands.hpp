@@ -22,6 +22,8 @@ int resume_command(const Words& words);
 int replay_command(const Words& words);
 int rules_command(const Words& words);
 int sweep_command(const Words& words);
+/// `parasol resume` of a sweep's folder.
+int resume_sweep_command(const std::string& folder, const Words& words);
 int status_command(const Words& words);
 int surface_command(const Words& words);
 int doctor_command(const Words& words);
@@ -32,7 +34,8 @@ int python_command(const std::string& name, const Words& words);
 /// Says why, if the run failed or diverged.
 int exit_code(const Ending& ending);
 
-/// Turns what a command throws into a line of text and an exit code.
+/// Turns what a command throws, or output that it could not write, into a line of text and an exit
+/// code.
 int guarded(const std::function<int()>& command);
 
 }  // namespace parasol

@@ -36,9 +36,8 @@ void catch_stop_signals() {
   sigaction(SIGTERM, &action, nullptr);
   // Under nohup, a hang-up stays ignored.
   if (std::signal(SIGHUP, SIG_IGN) != SIG_IGN) sigaction(SIGHUP, &action, nullptr);
-  // A closed pipe or a size limit must come back as an error from the write.
+  // A closed pipe must come back as an error from the write.
   std::signal(SIGPIPE, SIG_IGN);
-  std::signal(SIGXFSZ, SIG_IGN);
 }
 
 int pending_signal() { return first_signal; }

@@ -13,6 +13,7 @@
 #include "experiments/cli/signals.hpp"
 #include "experiments/cli/sweep_display.hpp"
 #include "experiments/cli/sweep_main.hpp"
+#include "experiments/sweeps/resume_sweep.hpp"
 #include "experiments/sweeps/slurm.hpp"
 #include "experiments/sweeps/sweep_file.hpp"
 #include "optimizers/input_error.hpp"
@@ -33,7 +34,7 @@ std::vector<Setting> sweep_options() {
       Setting::flag("dry-run", "list the runs with their time and disk, and write nothing"),
       Setting::flag("csv", "make that list CSV, with identities for labels"),
       Setting::real("memory", "GB for all runs at once; by default 80% of what is free").above(0),
-      Setting::flag("retry-failed", "try failed runs again"),
+      Setting::flag("retry-failed", "also try again the runs that failed by their own fault"),
       Setting::flag("no-wait", "end without waiting for the last runs of other processes"),
       Setting::real("claim-seconds", "after which other machines take a silent process's runs")
           .at_least(2)
@@ -151,7 +152,8 @@ int write_job_array(const Sweep& sweep, SweepOptions options, const Arguments& a
   return exit_finished;
 }
 
-SweepState run_and_show(const Sweep& sweep, const SweepOptions& options, bool quiet) {
+SweepState run_and_show(const std::function<SweepState(const SweepObserver&)>& run,
+                        const SweepOptions& options, bool quiet) {
   catch_stop_signals();
   std::optional<ProgressLine> line;
   SweepProgress latest;
@@ -166,11 +168,26 @@ SweepState run_and_show(const Sweep& sweep, const SweepOptions& options, bool qu
     if (!quiet && !line) line.emplace(progress.share_done);
     if (line) line->update(progress.share_done, describe_counts(progress));
   };
-  SweepState state = run_sweep(sweep, options, observer);
+  SweepState state = run(observer);
   if (line) line->finish(pending_signal() == 0, latest.share_done, describe_counts(latest));
   fmt::print("{}", describe_sweep(state, options.folder.string(), most_listed_at_end));
   std::fflush(stdout);
   return state;
+}
+
+/// Says why, if a run failed.
+int exit_code_of(const SweepState& state) {
+  if (pending_signal() != 0) return 128 + pending_signal();
+  const auto has_failed = [](const SweepRun& run) {
+    return run.standing.state == RunState::failed;
+  };
+  const auto failed = std::ranges::find_if(state.runs, has_failed);
+  if (failed == state.runs.end()) return exit_finished;
+  const bool lasting = std::ranges::any_of(
+      state.runs, [&](const SweepRun& run) { return has_failed(run) && run.standing.lasting; });
+  complain(fmt::format("some runs failed ({}): mend the cause, and repeat {}",
+                       failed->standing.cause, lasting ? "with --retry-failed" : "the sweep"));
+  return exit_failed;
 }
 
 /// `program` is how a Slurm task starts the same sweep.
@@ -188,17 +205,12 @@ int carry_out(Sweep sweep, const Arguments& arguments, const Words& program,
     return exit_finished;
   }
 
-  const SweepState state = run_and_show(sweep, options, quiet);
+  const SweepState state = run_and_show(
+      [&](const SweepObserver& observer) { return run_sweep(sweep, options, observer); }, options,
+      quiet);
+  if (const int code = exit_code_of(state); code != exit_finished) return code;
   const auto any = [&](auto test) { return std::ranges::any_of(state.runs, test); };
   const bool open = any([](const SweepRun& run) { return !run.standing.ended(); });
-  if (pending_signal() != 0) return 128 + pending_signal();
-  const auto failed = std::ranges::find(state.runs, RunState::failed,
-                                        [](const SweepRun& run) { return run.standing.state; });
-  if (failed != state.runs.end()) {
-    complain(fmt::format("some runs failed ({}): mend the cause, and repeat with --retry-failed",
-                         failed->standing.cause));
-    return exit_failed;
-  }
   // Tuning found nothing to run, since every candidate diverged.
   if (any([](const SweepRun& run) { return run.file.empty(); })) return exit_diverged;
   if (!open) conclude(state);
@@ -225,6 +237,28 @@ int sweep_command(const Words& words) {
   return carry_out(
       arguments.positional.empty() ? Sweep() : read_sweep_file(arguments.positional.front()),
       arguments, {this_program(), "sweep"}, [](const SweepState&) {});
+}
+
+int resume_sweep_command(const std::string& folder, const Words& words) {
+  const Arguments arguments = parse_arguments(words);
+  SweepOptions options{.folder = folder};
+  bool quiet = false;
+  for (const auto& [name, text] : arguments.given) {
+    if (name != "threads" && name != "quiet") {
+      throw InputError("{} is fixed by the sweep: remove it (you may set threads, quiet)", name);
+    }
+    const Value value = declaration(name).parse(text);
+    if (name == "quiet") quiet = std::get<bool>(value);
+    if (name == "threads") options.threads = static_cast<int>(std::get<std::int64_t>(value));
+  }
+  const SweepState state =
+      run_and_show([&](const SweepObserver& observer) { return resume_sweep(options, observer); },
+                   options, quiet);
+  if (const int code = exit_code_of(state); code != exit_finished) return code;
+  if (std::ranges::all_of(state.runs, [](const SweepRun& run) { return run.standing.ended(); }))
+    return exit_finished;
+  complain("the trials are done, but only the sweep itself can choose among them: repeat it");
+  return exit_failed;
 }
 
 int status_command(const Words& words) {

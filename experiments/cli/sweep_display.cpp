@@ -30,7 +30,9 @@ std::string list_runs(const SweepState& state, RunState wanted, std::size_t most
   std::size_t found = 0;
   for (const SweepRun& run : state.runs) {
     if (run.standing.state != wanted || run.file.empty() || found++ >= most_listed) continue;
-    const std::string cause = wanted == RunState::cut ? "a repeat resumes it" : run.standing.cause;
+    const std::string cause = wanted == RunState::cut
+                                  ? "a repeat resumes it, or after an upgrade 'parasol resume DIR'"
+                                  : run.standing.cause;
     text += fmt::format("  {:<10}{}: {}\n", name_of(wanted), one_line(run.file.filename().string()),
                         one_line(cause));
   }

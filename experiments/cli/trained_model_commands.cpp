@@ -3,6 +3,7 @@
 #include <filesystem>
 
 #include "data/files/atomic_file.hpp"
+#include "data/files/checkpoint_file.hpp"
 #include "experiments/cli/arguments.hpp"
 #include "experiments/cli/model_commands.hpp"
 #include "experiments/cli/progress_line.hpp"
@@ -61,6 +62,7 @@ TrainedModel load(const Arguments& arguments, Given moved, const fs::path& out) 
     moved["data.name"] = arguments.options.text("trained-on");
   TrainedModel trained = load_trained_model(arguments.positional.front(), moved);
   refuse_to_replace(arguments.positional.front(), out);
+  refuse_to_replace(checkpoint_path(arguments.positional.front()), out);
   if (!trained.task->blueprint) refuse_to_replace(trained.task->name, out);
   for (const fs::path& file : trained.task->data.files) refuse_to_replace(file, out);
   return trained;
@@ -129,6 +131,12 @@ int predict_command(const Words& words) {
   const auto data = given.extract("data.name");
   if (!data) throw InputError("no data are named: write parasol {}", usage);
   refuse_to_replace(data.mapped(), out);
+  if (std::error_code ignored;
+      fs::exists(out, ignored) &&
+      fs::equivalent(data.mapped(), fs::absolute(out).parent_path(), ignored)) {
+    throw InputError("--out would replace {}, which lies among the data: choose another folder",
+                     out.string());
+  }
   const Settings& options = arguments.options;
   const Settings spelling = spelling_of_data(given);
   TrainedModel trained = load(arguments, given, out);

@@ -20,7 +20,7 @@ namespace {
 constexpr std::string_view output_help = R"(
 Run file:
   --out FILE    the HDF5 file to write
-  --force       replace it if it exists
+  --force       replace it if it exists; the old one stays until the run has finished
 )";
 
 int execute(PreparedRun run) {
@@ -134,6 +134,7 @@ int run_command(const Words& words) {
   // A wrong setting is the more useful thing to hear of first.
   if (!arguments.out) resolve(given);
   const RunOutput output = output_of(arguments);
+  for (const auto& file : arguments.positional) check_not_replaced(file, "the config", output.path);
   return start(std::move(given), output.path,
                [&](const Given& all) { return prepare_run(all, output); });
 }
@@ -143,8 +144,9 @@ int resume_command(const Words& words) {
   if (arguments.help) {
     fmt::print(
         "Usage: parasol resume RUN.h5 [settings]\n\n"
-        "Continues a stopped run from its checkpoint, or starts it over if it has none.\n"
-        "A budget may be raised, also for a run that finished with --keep-checkpoint.\n{}",
+        "Continues a stopped run from its checkpoint, or keeps its file and starts it over.\n"
+        "A budget may be raised, also for a run that finished with --keep-checkpoint.\n"
+        "Given the folder of a sweep that an earlier version began, it finishes that sweep.\n{}",
         describe_changes(resume_settings()));
     return exit_finished;
   }
@@ -152,6 +154,10 @@ int resume_command(const Words& words) {
     throw InputError("resume continues the run's own file: remove --out and --force");
   }
   const std::string& path = run_file_of(arguments, "resume");
+  if (std::error_code ignored;
+      std::filesystem::exists(std::filesystem::path(path) / "sweep.json", ignored)) {
+    return resume_sweep_command(path, words);
+  }
   return start(arguments.given, path,
                [&](const Given& changes) { return prepare_resume(path, changes); });
 }

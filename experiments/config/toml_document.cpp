@@ -1,6 +1,7 @@
 #include "experiments/config/toml_document.hpp"
 
 #include <algorithm>
+#include <charconv>
 
 #include <fmt/ranges.h>
 
@@ -19,8 +20,26 @@ class LocatedError : public InputError {
   using InputError::InputError;
 };
 
+std::string decoded(std::string_view text, const std::string& name) {
+  if (!text.starts_with(percent_encoded)) return std::string(text);
+  std::string bytes;
+  for (std::size_t i = percent_encoded.size(); i < text.size(); ++i) {
+    auto byte = static_cast<unsigned char>(text[i]);
+    if (byte == '%') {
+      const std::string digits(text.substr(i + 1, 2));
+      const char* end = digits.data() + digits.size();
+      if (digits.size() < 2 || std::from_chars(digits.data(), end, byte, 16).ptr != end) {
+        throw InputError("{} has a % without two hexadecimal digits: write it as %25", name);
+      }
+      i += 2;
+    }
+    bytes += static_cast<char>(byte);
+  }
+  return bytes;
+}
+
 std::string plain_text_of(const toml::node& node, const std::string& name) {
-  if (const auto* text = node.as_string()) return text->get();
+  if (const auto* text = node.as_string()) return decoded(text->get(), name);
   if (const auto* flag = node.as_boolean()) return to_text(flag->get());
   if (const auto* whole = node.as_integer()) return to_text(whole->get());
   if (const auto* number = node.as_floating_point()) return to_text(number->get());

@@ -9,6 +9,9 @@
 
 namespace parasol {
 
+/// Begins a string that stands for bytes, with %E9 for 0xE9.
+inline constexpr std::string_view percent_encoded = "percent-encoded:";
+
 /// TOML that a user wrote. Everything here throws InputError.
 class TomlDocument {
  public:

@@ -3,6 +3,7 @@
 #include <map>
 #include <sstream>
 
+#include <boost/locale/encoding_utf.hpp>
 #include <fmt/ranges.h>
 
 #include "experiments/config/toml_document.hpp"
@@ -53,7 +54,8 @@ std::string toml_value(const Value& value) {
   }
   if (const auto* text = std::get_if<std::string>(&value)) {
     std::ostringstream quoted;
-    quoted << toml::toml_formatter(toml::value(*text), toml::format_flags::allow_unicode_strings);
+    quoted << toml::toml_formatter(toml::value(as_utf8(*text)),
+                                   toml::format_flags::allow_unicode_strings);
     return quoted.str();
   }
   return to_text(value);
@@ -73,6 +75,18 @@ void choose_plugins_of(const std::filesystem::path& path) {
   // A pipe can be read only once.
   if (std::error_code ignored; !std::filesystem::is_regular_file(path, ignored)) return;
   TomlDocument::read(path).load_plugins_with(choose_plugins);
+}
+
+std::string as_utf8(const std::string& text) {
+  // The conversion drops what is not UTF-8.
+  if (boost::locale::conv::utf_to_utf<char>(text) == text && !text.starts_with(percent_encoded))
+    return text;
+  std::string encoded(percent_encoded);
+  for (const char letter : text) {
+    const auto byte = static_cast<unsigned char>(letter);
+    encoded += byte > 127 || byte == '%' ? fmt::format("%{:02X}", byte) : std::string(1, letter);
+  }
+  return encoded;
 }
 
 std::string to_toml(const Settings& settings) {

@@ -19,4 +19,8 @@ void choose_plugins_of(const std::filesystem::path& path);
 /// Text that parse_toml() and resolve() turn back into the same settings.
 std::string to_toml(const Settings& settings);
 
+/// A path may hold any bytes, and TOML and JSON only UTF-8. Other text becomes "percent-encoded:"
+/// and its bytes as in a URL, which reading TOML undoes.
+std::string as_utf8(const std::string& text);
+
 }  // namespace parasol

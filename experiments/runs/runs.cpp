@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <set>
 
+#include <c10/util/ScopeExit.h>
 #include <fmt/ranges.h>
 
 #include "actors/runtime/cores.hpp"
@@ -18,6 +19,7 @@
 #include "experiments/runs/identity.hpp"
 #include "experiments/runs/init_split.hpp"
 #include "experiments/runs/provenance.hpp"
+#include "experiments/runs/replacement.hpp"
 #include "experiments/runs/run_facts.hpp"
 #include "experiments/runs/trained_model.hpp"
 #include "optimizers/input_error.hpp"
@@ -39,6 +41,10 @@ void check_output(const RunOutput& output) {
     throw InputError("{} exists: choose another name, or add --force to replace it{}", name,
                      resumable ? " ('parasol resume' continues it)" : "");
   }
+  if (fs::exists(replaced_path(output.path), ignored) && !output.force) {
+    throw InputError("{} holds an earlier result: move it, or add --force to replace it",
+                     replaced_path(output.path).string());
+  }
   const fs::path folder = output.path.parent_path();
   if (!folder.empty() && !fs::is_directory(folder, ignored)) {
     throw InputError("cannot write {}: create the folder {} first", name, folder.string());
@@ -49,6 +55,19 @@ void check_output(const RunOutput& output) {
 fs::path followed(const fs::path& path) {
   std::error_code ignored;
   return fs::is_symlink(path, ignored) && fs::exists(path, ignored) ? fs::canonical(path) : path;
+}
+
+void check_named_files_stay(const Settings& settings, const fs::path& out) {
+  for (const char* name : {"cluster.from", "init", "data.name", "model.name"}) {
+    if (settings.has(name)) check_not_replaced(settings.text(name), name, out);
+  }
+}
+
+/// Also the files in a folder of data, and plug-ins.
+void check_inputs_stay(const Experiment& experiment, const fs::path& out) {
+  for (const auto& [name, files] : experiment.files) {
+    for (const fs::path& file : files) check_not_replaced(file, name, out);
+  }
 }
 
 /// The kinds of card that it uses; empty on the processor.
@@ -83,9 +102,11 @@ PreparedRun prepare(Experiment experiment, const fs::path& out) {
 }
 
 PreparedRun locked(PreparedRun run, const RunOutput& output) {
+  check_inputs_stay(run.experiment, output.path);
   run.lock = std::make_unique<RunLock>(run.launch.out);
   // Another process may have made the file while we loaded the data.
   check_output(output);
+  run.earlier_file = place_for_replaced(run.launch.out);
   return run;
 }
 
@@ -198,14 +219,40 @@ Checkpoint load_matching_checkpoint(const RunReader& run, const fs::path& path) 
   return checkpoint;
 }
 
+/// With the same budget it stays the run that its sweep knows. If other code or threads go on with
+/// it, it must pass neither for the old run nor for a new one.
+std::string identity_on_resuming(const RunReader& run, const Attributes& now) {
+  std::string identity = run.text("identity");
+  if (!run.has_attribute("deciding") || Attribute(run.text("deciding")) == now.at("deciding"))
+    return identity;
+  return hash_text(identity + std::get<std::string>(now.at("identity")));
+}
+
 }  // namespace
+
+void check_not_replaced(const fs::path& input, std::string_view name, const fs::path& out) {
+  const fs::path run = followed(out);
+  for (const fs::path& written : {run, replaced_path(run), checkpoint_path(run)}) {
+    if (std::error_code ignored; fs::equivalent(input, written, ignored)) {
+      throw InputError("--out would replace {}'s own file: choose another name",
+                       name.substr(0, name.find(".name")));
+    }
+  }
+}
 
 Outcome PreparedRun::execute(const Observer& observer) {
   explain_full_cards(experiment);
+  const fs::path out = launch.out;
+  if (!earlier_file.empty()) copy_run(out, earlier_file);
+  const auto tidy = c10::make_scope_exit([&] {
+    remove_unneeded_copy(out, earlier_file);
+    lock.reset();
+  });
   Outcome outcome = hosting ? hosting->run(experiment, std::move(launch), observer)
                             : run_session(experiment.training, std::move(launch), observer);
   hosting.reset();
-  lock.reset();
+  if (!outcome.has_file) return outcome;
+  if (const auto note = conclude_replacement(out)) outcome.warnings.push_back(*note);
   return outcome;
 }
 
@@ -229,22 +276,24 @@ std::vector<std::string> replay_settings() {
 PreparedRun prepare_run(Given given, const RunOutput& output, Inputs inputs) {
   Settings settings = resolve(std::move(given));
   check_output(output);
-  for (const std::string_view name : {"cluster.from", "init", "data.name", "model.name"}) {
-    if (std::error_code ignored;
-        settings.has(name) && fs::equivalent(settings.text(name), output.path, ignored)) {
-      throw InputError("--out would replace {}'s own file: choose another name",
-                       name.substr(0, name.find(".name")));
-    }
-  }
+  check_named_files_stay(settings, output.path);
   Experiment experiment = build_experiment(std::move(settings), inputs);
   check_init_split(experiment.settings, inputs);
   return locked(prepare(std::move(experiment), output.path), output);
+}
+
+PreparedRun prepare_restart(Given given, const fs::path& path, Inputs inputs) {
+  PreparedRun run = prepare_run(std::move(given), {.path = path, .force = true}, std::move(inputs));
+  run.earlier_file = place_for_unfinished(run.launch.out);
+  return run;
 }
 
 std::variant<PreparedRun, AlreadyEnded> prepare_resume(const fs::path& run, const Given& changes,
                                                        Inputs inputs) {
   const fs::path path = followed(RunReader(run).path());
   auto lock = std::make_unique<RunLock>(path);
+  // A kill may have fallen just as a run ended.
+  conclude_replacement(path);
   // Opened again, since the file may have been replaced while we waited for the lock.
   const RunReader file(path);
   if (file.has_attribute("replay_of")) {
@@ -278,13 +327,20 @@ std::variant<PreparedRun, AlreadyEnded> prepare_resume(const fs::path& run, cons
         "them back");
   }
   PreparedRun prepared = prepare(std::move(experiment), path);
+  Attributes& attributes = prepared.launch.attributes;
+  if (!raised && file.has_attribute("identity"))
+    attributes["identity"] = identity_on_resuming(file, attributes);
+  if (status == name_of(Status::finished)) prepared.earlier_file = replaced_path(path);
   if (has_checkpoint) {
     prepared.launch.checkpoint = load_matching_checkpoint(file, checkpoint_path(path));
     prepared.launch.run_id = file.text("run_id");
-    if (file.has_attribute("membership"))
-      prepared.launch.attributes["membership"] = file.text("membership");
+    if (file.has_attribute("membership")) attributes["membership"] = file.text("membership");
   } else {
-    prepared.experiment.warnings.push_back(run.string() + " has no checkpoint: starting over");
+    prepared.earlier_file = place_for_unfinished(path);
+    std::string note = run.string() + " has no checkpoint: starting over";
+    if (!prepared.earlier_file.empty())
+      note += ", and keeping what it holds as " + prepared.earlier_file.string();
+    prepared.experiment.warnings.push_back(note);
   }
   prepared.lock = std::move(lock);
   return prepared;
@@ -296,7 +352,9 @@ PreparedRun prepare_replay(const fs::path& original, const Given& changes,
   if (std::error_code ignored; fs::equivalent(original, output.path, ignored)) {
     throw InputError("--out would replace the run that is being replayed: choose another name");
   }
+  check_not_replaced(original, "the original", output.path);
   Settings settings = changed_settings(file, changes, replay_settings());
+  check_named_files_stay(settings, output.path);
   check_output(output);
   Inputs inputs;
   Experiment experiment = build_experiment(std::move(settings), inputs, Timing::logged);

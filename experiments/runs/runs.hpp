@@ -1,6 +1,6 @@
 #pragma once
 
-// The three ways to make a run file. Each checks everything, and throws InputError, before it
+// The ways to make a run file. Each checks everything, and throws InputError, before it
 // writes anything.
 
 #include <filesystem>
@@ -19,9 +19,13 @@ class Hosting;
 
 struct RunOutput {
   std::filesystem::path path;
-  /// Replace a file that is already there.
+  /// Replace a file that is already there, which stays until the new run has finished.
   bool force = false;
 };
+
+/// Refuses an `out` under which a run would replace this input, which the setting `name` gave.
+void check_not_replaced(const std::filesystem::path& input, std::string_view name,
+                        const std::filesystem::path& out);
 
 /// A run that has passed every check and holds its lock, but has written nothing yet.
 struct PreparedRun {
@@ -30,12 +34,17 @@ struct PreparedRun {
   std::unique_ptr<RunLock> lock;
   /// Null unless other processes take part.
   std::shared_ptr<Hosting> hosting;
+  /// Where the file that it replaces will be kept; empty for nowhere.
+  std::filesystem::path earlier_file;
 
   /// Once only.
   Outcome execute(const Observer& observer = {});
 };
 
 PreparedRun prepare_run(Given given, const RunOutput& output, Inputs inputs = {});
+
+/// As a forced run, but an unfinished run that lies at `path` is kept for good.
+PreparedRun prepare_restart(Given given, const std::filesystem::path& path, Inputs inputs = {});
 
 /// Nothing is left to do for a run that has ended this way.
 struct AlreadyEnded {

@@ -9,7 +9,8 @@
 #include "data/files/run_lock.hpp"
 #include "data/runfile/newer_run_file.hpp"
 #include "data/runfile/run_reader.hpp"
-#include "experiments/config/toml_document.hpp"
+#include "experiments/migration/stored_config.hpp"
+#include "experiments/sweeps/failures.hpp"
 #include "optimizers/input_error.hpp"
 #include "optimizers/settings/spelling.hpp"
 
@@ -75,11 +76,19 @@ void SweepFolder::create(bool with_trials) const {
   }
 }
 
+std::string SweepFolder::name_for(const std::string& label, bool trial) {
+  return fmt::format("{}/{}_", trial ? "trials" : "runs", file_label(label));
+}
+
+std::string SweepFolder::name_in(const fs::path& file) {
+  const std::string name = fs::path(file).replace_extension().string();
+  return name.substr(0, name.size() - identity_letters);
+}
+
 RunSlot SweepFolder::slot_of(const std::string& identity, const std::string& label, bool trial) {
   const auto found = stored_.find(identity);
   if (found != stored_.end()) return {.identity = identity, .file = found->second};
-  const fs::path file =
-      fs::path(trial ? "trials" : "runs") / fmt::format("{}_{}.h5", file_label(label), identity);
+  const fs::path file = name_for(label, trial) + identity + ".h5";
   return {.identity = identity, .file = named_.try_emplace(identity, file).first->second};
 }
 
@@ -104,8 +113,9 @@ RunStanding SweepFolder::inspect_files(const RunSlot& slot) const {
     }
   }
   if (std::ifstream failure(failure_path(path)); failure) {
-    standing.state = RunState::failed;
-    std::getline(failure, standing.cause, '\0');
+    std::string cause;
+    std::getline(failure, cause, '\0');
+    if (!is_machine_fault(cause)) return {.state = RunState::failed, .cause = cause};
   }
   return standing;
 }
@@ -140,8 +150,7 @@ void SweepFolder::tidy(const RunSlot& slot, double lease_seconds) const {
   const auto claimed = claim(slot, lease_seconds);
   if (!claimed) return;
   const RunLock lock(path);
-  const TomlDocument config(RunReader(path).text("config"), path.string());
-  if (!config.root()["keep-checkpoint"].value_or(false)) remove_checkpoint(path);
+  if (stored_config(RunReader(path))["keep-checkpoint"] != to_text(true)) remove_checkpoint(path);
 }
 
 void SweepFolder::record_failure(const RunSlot& slot, const std::string& cause) const {

@@ -21,6 +21,8 @@ struct RunStanding {
   RunState state = RunState::pending;
   /// Why it diverged or failed, or who runs it.
   std::string cause{};
+  /// False if it failed for a cause outside the run, so that a repeat tries it again.
+  bool lasting = true;
 
   bool ended() const { return state <= RunState::failed; }
 };
@@ -42,6 +44,11 @@ class SweepFolder {
   const std::filesystem::path& root() const { return root_; }
   /// Throws InputError if it cannot.
   void create(bool with_trials) const;
+
+  /// What a run's file is called, but for its identity.
+  static std::string name_for(const std::string& label, bool trial);
+  /// The same, of a file in stored().
+  static std::string name_in(const std::filesystem::path& file);
 
   /// The file that already has this identity, or was given it, or else one named by the label.
   RunSlot slot_of(const std::string& identity, const std::string& label, bool trial);

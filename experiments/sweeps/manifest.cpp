@@ -8,6 +8,7 @@
 
 #include "actors/training.hpp"
 #include "data/files/atomic_file.hpp"
+#include "experiments/config/toml_settings.hpp"
 #include "experiments/runs/identity.hpp"
 #include "optimizers/input_error.hpp"
 
@@ -28,19 +29,18 @@ json describe(const Manifest::Run& run) {
     entry["identity"] = run.slot.identity;
   }
   for (const auto& [name, value] : run.settings.values()) {
-    json& settings = entry["settings"];
-    if (!is_operational(name))
-      settings[name] = std::visit([](auto& held) { return json(held); }, value);
+    if (is_operational(name)) continue;
+    const auto* text = std::get_if<std::string>(&value);
+    entry["settings"][name] =
+        text ? json(as_utf8(*text)) : std::visit([](auto& held) { return json(held); }, value);
   }
   return entry;
 }
 
 std::string describe(const Manifest& manifest) {
-  json all{{"parasol_sweep_format", format},
-           {"axes", manifest.axes},
-           {"warnings", manifest.warnings},
-           {"runs", json::array()},
-           {"choices", json::array()}};
+  json all{{"parasol_sweep_format", format}, {"run_format", manifest.run_format},
+           {"axes", manifest.axes},          {"warnings", manifest.warnings},
+           {"runs", json::array()},          {"choices", json::array()}};
   for (const Manifest::Run& run : manifest.runs) all["runs"].push_back(describe(run));
   for (const Manifest::Choice& choice : manifest.choices) {
     all["choices"].push_back(
@@ -56,15 +56,27 @@ std::string describe(const Manifest& manifest) {
   return all.dump(1, '\t', false, json::error_handler_t::replace) + '\n';
 }
 
+Given config_of(const json& settings) {
+  Given config;
+  for (const auto& [name, value] : settings.items()) {
+    config[name] = value.is_string()  ? value.get<std::string>()
+                   : value.is_array() ? to_text(value.get<std::vector<double>>())
+                                      : value.dump();
+  }
+  return config;
+}
+
 Manifest interpret(const json& all) {
   Manifest manifest;
+  manifest.run_format = all.value("run_format", 1);
   all.at("axes").get_to(manifest.axes);
   all.at("warnings").get_to(manifest.warnings);
   for (const json& run : all.at("runs")) {
     manifest.runs.push_back(
         {.slot = {.identity = run.value("identity", ""), .file = run.value("file", "")},
          .trial = run.at("trial"),
-         .forfeit = run.value("forfeit", false)});
+         .forfeit = run.value("forfeit", false),
+         .config = config_of(run.at("settings"))});
   }
   for (const json& choice : all.at("choices")) {
     const json& score = choice.at("score");
@@ -95,7 +107,7 @@ std::optional<Manifest> read_manifest(const SweepFolder& folder) {
   }
 }
 
-void write_manifest(const SweepFolder& folder, const Manifest& manifest) {
+void write_manifest(const SweepFolder& folder, const Manifest& manifest, bool keep_earlier) {
   const std::string text = describe(manifest);
   std::string stored;
   std::getline(std::ifstream(path_in(folder)), stored, '\0');
@@ -104,6 +116,8 @@ void write_manifest(const SweepFolder& folder, const Manifest& manifest) {
   for (; !claim; claim = folder.claim_manifest()) {
     std::this_thread::sleep_for(std::chrono::milliseconds(20));
   }
+  if (keep_earlier && !stored.empty())
+    link_atomically(path_in(folder), next_kept_path(path_in(folder)));
   write_atomically(path_in(folder), text);
 }
 

@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "data/runfile/schema.hpp"
 #include "experiments/sweeps/folder.hpp"
 #include "experiments/sweeps/sweep.hpp"
 
@@ -19,8 +20,9 @@ struct Manifest {
     bool trial = false;
     /// It will never start, since every candidate diverged.
     bool forfeit = false;
-    /// Not read back.
+    /// They are read back as `config`.
     Settings settings{};
+    Given config{};
   };
   struct Choice {
     std::string label;
@@ -35,12 +37,15 @@ struct Manifest {
   std::optional<Tuning> tuning;
   std::vector<Choice> choices;
   std::vector<std::string> warnings;
+  /// Of the run files when it was written, which decides what its settings mean.
+  int run_format = run_file_format;
 };
 
 /// Empty if the folder has none. Throws InputError for a damaged, foreign or newer one.
 std::optional<Manifest> read_manifest(const SweepFolder& folder);
 
-/// Leaves the file alone if it already says this.
-void write_manifest(const SweepFolder& folder, const Manifest& manifest);
+/// Leaves the file alone if it already says this. With `keep_earlier`, what it said stays beside
+/// it.
+void write_manifest(const SweepFolder& folder, const Manifest& manifest, bool keep_earlier);
 
 }  // namespace parasol

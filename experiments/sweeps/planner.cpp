@@ -8,7 +8,7 @@
 
 namespace parasol {
 
-Planner::Planner(const Points& points) : points_(points) {
+Planner::Planner(const Points& points, int threads) : points_(points), threads_(threads) {
   for (const Given& point : points.all) expect_devices(value_in(point, "devices"));
 }
 
@@ -17,7 +17,9 @@ Experiment Planner::build(const Given& given) {
     if (given.contains("nodes")) {
       throw InputError("nobody could join each run of a sweep: give local-nodes instead of nodes");
     }
-    Experiment experiment = build_experiment(resolve(given), inputs_);
+    Given with_threads = given;
+    with_threads["threads"] = std::to_string(threads_);
+    Experiment experiment = build_experiment(resolve(std::move(with_threads)), inputs_);
     check_init_split(experiment.settings, inputs_);
     return experiment;
   } catch (const InputError& error) {
@@ -28,13 +30,16 @@ Experiment Planner::build(const Given& given) {
 PlannedRun Planner::plan(Given given, bool trial) {
   const Experiment experiment = build(given);
   warnings_.insert(experiment.warnings.begin(), experiment.warnings.end());
+  const Training& training = experiment.training;
   std::string label = points_.label(given);
   return {.given = std::move(given),
           .settings = experiment.settings,
           .identity = identity_of(experiment),
           .label = std::move(label),
           .trial = trial,
-          .cost = cost_of(experiment)};
+          .cost = cost_of(experiment),
+          .samples = planned_samples(training),
+          .ends_windows_early = training.window > 1 && training.rule->may_end_windows()};
 }
 
 }  // namespace parasol

@@ -19,12 +19,16 @@ struct PlannedRun {
   /// It serves to choose tuned values, and is no result.
   bool trial = false;
   Cost cost;
+  /// That its budget allows; infinite if that does not say.
+  double samples = 0;
+  bool ends_windows_early = false;
 };
 
 /// Checks runs as `parasol run` would, loading each input once.
 class Planner {
  public:
-  explicit Planner(const Points& points);
+  /// A run under the real clock gets all `threads`.
+  Planner(const Points& points, int threads);
 
   /// Throws InputError, naming the run.
   PlannedRun plan(Given given, bool trial = false);
@@ -35,6 +39,7 @@ class Planner {
 
  private:
   const Points& points_;
+  int threads_;
   Inputs inputs_;
   std::set<std::string> warnings_;
 };

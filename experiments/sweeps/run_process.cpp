@@ -4,10 +4,12 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <atomic>
 #include <csignal>
 #include <cstring>
+#include <exception>
 #include <system_error>
 #include <utility>
 
@@ -17,6 +19,8 @@
 #include "experiments/config/model_settings.hpp"
 #include "experiments/runs/identity.hpp"
 #include "experiments/runs/runs.hpp"
+#include "experiments/sweeps/failures.hpp"
+#include "optimizers/input_error.hpp"
 #include "optimizers/runtime/child_process.hpp"
 #include "optimizers/runtime/exceptions.hpp"
 
@@ -29,16 +33,28 @@ struct RunProcess::Board {
   /// Stays `running` if the process dies.
   std::atomic<Status> status = Status::running;
   std::array<char, 2000> reason{};
+  /// Whether a failure left something to carry on from.
+  std::atomic<bool> resumable = false;
+
+  /// The parent's claims and buffered output are not the child's to clean up.
+  [[noreturn]] void exit_with(const Ending& ending) {
+    ending.reason.copy(reason.data(), reason.size() - 1);
+    resumable = ending.resumable;
+    status = ending.status;
+    _exit(0);
+  }
 };
 
 namespace {
 
 namespace fs = std::filesystem;
 
-std::variant<PreparedRun, AlreadyEnded> prepare(Given given, const fs::path& file,
-                                                const Inputs& inputs) {
+std::variant<PreparedRun, AlreadyEnded> prepare(Given given, const std::string& identity,
+                                                const fs::path& file, const Inputs& inputs) {
   if (!fs::exists(file) || !fs::exists(checkpoint_path(file))) {
-    return prepare_run(std::move(given), {.path = file, .force = true}, inputs);
+    PreparedRun run = prepare_restart(std::move(given), file, inputs);
+    run.launch.attributes["identity"] = identity;
+    return run;
   }
   // The files may have moved since, and the machine may be another.
   std::erase_if(given, [](const auto& entry) {
@@ -52,7 +68,7 @@ Ending carry_out(const PlannedRun& planned, const fs::path& file, const Inputs& 
                  const std::function<int()>& pending_signal, RunProcess::Board& board) {
   Given given = planned.given;
   given["threads"] = std::to_string(threads);
-  auto prepared = prepare(std::move(given), file, inputs);
+  auto prepared = prepare(std::move(given), planned.identity, file, inputs);
   auto* run = std::get_if<PreparedRun>(&prepared);
   if (run == nullptr) return std::get<AlreadyEnded>(prepared).ending;
   const Observer observer{
@@ -62,6 +78,20 @@ Ending carry_out(const PlannedRun& planned, const fs::path& file, const Inputs& 
             board.share_done = share_done(run->experiment.training, report.progress).value_or(0);
           }};
   return run->execute(observer).ending;
+}
+
+/// In a child: an exception that ends the process, as lack of memory can, must leave its cause.
+void report_termination_to(RunProcess::Board& board) {
+  static RunProcess::Board* const own = &board;
+  std::set_terminate([] {
+    if (!std::current_exception()) std::abort();
+    own->exit_with({.status = Status::failed, .reason = describe_current_exception()});
+  });
+}
+
+/// Any other signal was sent by a user, a scheduler or a limit.
+bool is_crash(int signal) {
+  return std::ranges::count(std::array{SIGSEGV, SIGABRT, SIGFPE, SIGILL, SIGTRAP}, signal) > 0;
 }
 
 }  // namespace
@@ -78,16 +108,15 @@ RunProcess::RunProcess(const PlannedRun& run, const fs::path& file, const Inputs
   process_ = fork_dependent("a run");
   if (process_ > 0) return;
 
-  Ending ending;
+  report_termination_to(*board_);
   try {
-    ending = carry_out(run, file, inputs, threads, pending_signal, *board_);
+    board_->exit_with(carry_out(run, file, inputs, threads, pending_signal, *board_));
+  } catch (const InputError& error) {
+    // The same run passed every check in the parent, so its surroundings have changed.
+    board_->exit_with({.status = Status::failed, .reason = error.what(), .resumable = true});
   } catch (...) {
-    ending = {.status = Status::failed, .reason = describe_current_exception()};
+    board_->exit_with({.status = Status::failed, .reason = describe_current_exception()});
   }
-  ending.reason.copy(board_->reason.data(), board_->reason.size() - 1);
-  board_->status = ending.status;
-  // The parent's claims and buffered output are not ours to clean up.
-  _exit(0);
 }
 
 RunProcess::~RunProcess() {
@@ -100,29 +129,33 @@ double RunProcess::share_done() const { return board_->share_done; }
 
 void RunProcess::stop(int signal) { board_->stop_signal = signal; }
 
-RunProcess::Result RunProcess::finish() {
+RunStanding RunProcess::finish() {
   const int how = wait_for_child(std::exchange(process_, 0));
   const std::string reason = board_->reason.data();
   switch (board_->status.load()) {
     case Status::finished:
-      return {.standing = {.state = RunState::finished}};
+      return {.state = RunState::finished};
     case Status::diverged:
-      return {.standing = {.state = RunState::diverged, .cause = reason}};
+      return {.state = RunState::diverged, .cause = reason};
     case Status::interrupted:
-      return {.standing = {.state = RunState::cut}};
+      return {.state = RunState::cut};
     case Status::failed:
-      return {.standing = {.state = RunState::failed, .cause = reason}};
+      return {.state = RunState::failed,
+              .cause = reason,
+              .lasting = !board_->resumable && !is_machine_fault(reason)};
     case Status::running:
       break;
   }
   const int signal = WIFSIGNALED(how) ? WTERMSIG(how) : 0;
-  if (signal == 0 || signal == SIGKILL) {
-    return {.standing = {.state = RunState::failed,
-                         .cause = "its process was killed, perhaps for lack of memory"},
-            .lasting = false};
+  if (is_crash(signal)) {
+    return {.state = RunState::failed,
+            .cause = fmt::format("its process crashed: {}", strsignal(signal))};
   }
-  return {.standing = {.state = RunState::failed,
-                       .cause = fmt::format("its process crashed: {}", strsignal(signal))}};
+  return {.state = RunState::failed,
+          .cause = signal == 0 || signal == SIGKILL
+                       ? "its process was killed, perhaps for lack of memory"
+                       : fmt::format("its process was killed: {}", strsignal(signal)),
+          .lasting = false};
 }
 
 }  // namespace parasol

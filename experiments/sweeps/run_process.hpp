@@ -15,12 +15,6 @@ namespace parasol {
 /// milliseconds, and a crash takes nothing else with it. It dies with its parent.
 class RunProcess {
  public:
-  struct Result {
-    RunStanding standing;
-    /// False if the cause lay outside the run, so that another try may succeed.
-    bool lasting = true;
-  };
-
   /// Resumes the run if it has a checkpoint. The caller holds its claim.
   RunProcess(const PlannedRun& run, const std::filesystem::path& file, const Inputs& inputs,
              int threads, const std::function<int()>& pending_signal);
@@ -35,7 +29,7 @@ class RunProcess {
   /// Asks the run to save a checkpoint and end.
   void stop(int signal);
   /// Waits for the process to end.
-  Result finish();
+  RunStanding finish();
 
   struct Board;
 

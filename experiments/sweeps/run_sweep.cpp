@@ -6,6 +6,8 @@
 
 #include "actors/runtime/cores.hpp"
 #include "experiments/runs/provenance.hpp"
+#include "experiments/sweeps/equal_work.hpp"
+#include "experiments/sweeps/outdated.hpp"
 #include "experiments/sweeps/scheduler.hpp"
 #include "experiments/sweeps/selection.hpp"
 #include "optimizers/input_error.hpp"
@@ -13,23 +15,29 @@
 namespace parasol {
 namespace {
 
-/// Of the free memory, what a sweep takes unless it is told.
-constexpr double usual_memory_share = 0.8;
-
-std::size_t count_strays(const SweepFolder& folder, const Manifest& manifest) {
+/// The run files that the manifest does not ask for.
+std::vector<std::filesystem::path> strays_of(const SweepFolder& folder, const Manifest& manifest) {
   auto strays = folder.stored();
   for (const Manifest::Run& run : manifest.runs) strays.erase(run.slot.identity);
-  return strays.size();
+  std::vector<std::filesystem::path> files;
+  files.reserve(strays.size());
+  for (const auto& [identity, file] : strays) files.push_back(file);
+  return files;
+}
+
+SweepOptions with_threads(SweepOptions options) {
+  if (options.threads == 0) options.threads = available_cores();
+  return options;
 }
 
 /// A sweep's runs in its folder: first the trials, if it tunes, and then the results.
 class Campaign {
  public:
   Campaign(const Sweep& sweep, SweepOptions options)
-      : options_(std::move(options)),
+      : options_(with_threads(std::move(options))),
         folder_(options_.folder),
         points_(expand(sweep)),
-        planner_(points_) {
+        planner_(points_, options_.threads) {
     if (std::error_code ignored; std::filesystem::is_regular_file(folder_.root(), ignored)) {
       throw InputError("--out {} is a file: give a folder", folder_.root().string());
     }
@@ -44,8 +52,10 @@ class Campaign {
       select();
     } else {
       for (const Given& point : points_.all) add(results_, planner_.plan(point));
+      warn_of_unequal_work();
     }
-    fill_in_resources();
+    fill_in_memory();
+    look_for_outdated_runs();
   }
 
   SweepState run(const SweepObserver& observer) {
@@ -59,7 +69,7 @@ class Campaign {
     if (!awaited_.empty()) {
       run_stage(scheduler, trials_, observer, /*wait=*/true);
       select();
-      write();
+      write_manifest(folder_, manifest(), /*keep_earlier=*/false);
     }
     run_stage(scheduler, results_, observer, options_.wait);
     observer.on_progress(progress(0));
@@ -68,11 +78,12 @@ class Campaign {
 
   void write() const {
     folder_.create(tuning_.has_value());
-    write_manifest(folder_, manifest());
+    write_manifest(folder_, manifest(), /*keep_earlier=*/outdated_.has_value());
   }
 
   SweepEstimate estimate() {
     SweepEstimate estimate{.runs = {}, .warnings = plan_warnings(), .threads = options_.threads};
+    std::ranges::copy(warnings_, std::back_inserter(estimate.warnings));
     Timer timer;
     for_each_job([&](const Job& job) {
       SweepEstimate::Run run{.label = job.run.label,
@@ -109,10 +120,10 @@ class Campaign {
     for (const Job& job : std::exchange(results_, {})) identities_.erase(job.run.identity);
     awaited_.clear();
     choices_.clear();
-    tuning_warnings_.clear();
+    warnings_.clear();
     for (const Contest& contest : tuning_->contests) {
       const Selection selection = select_winner(tuning_->tuning, contest, folder_);
-      std::ranges::copy(selection.warnings, std::back_inserter(tuning_warnings_));
+      std::ranges::copy(selection.warnings, std::back_inserter(warnings_));
       if (selection.winner == nullptr) {
         await(contest.candidates.front(), selection.all_diverged);
         continue;
@@ -138,8 +149,25 @@ class Campaign {
     }
   }
 
-  void fill_in_resources() {
-    if (options_.threads == 0) options_.threads = available_cores();
+  /// A sweep may study just this, as one over staleness does, but must not pass for a fair contest.
+  void warn_of_unequal_work() {
+    std::vector<const PlannedRun*> runs;
+    for_each_job([&](const Job& job) { runs.push_back(&job.run); });
+    if (const auto inequality = unequal_samples(runs)) {
+      warnings_.push_back(*inequality + ": to compare them on equal work, use max-samples");
+    }
+  }
+
+  void look_for_outdated_runs() {
+    std::vector<const PlannedRun*> pending;
+    for_each_job([&](const Job& job) {
+      if (job.standing.state == RunState::pending && !job.slot.file.empty())
+        pending.push_back(&job.run);
+    });
+    outdated_ = explain_outdated(folder_, strays_of(folder_, manifest()), pending, planner_);
+  }
+
+  void fill_in_memory() {
     if (options_.memory_bytes == 0) {
       options_.memory_bytes = usual_memory_share * available_memory();
       return;
@@ -166,6 +194,7 @@ class Campaign {
   std::vector<std::string> plan_warnings() const {
     auto warnings = points_.warnings;
     std::ranges::copy(planner_.warnings(), std::back_inserter(warnings));
+    if (outdated_) warnings.push_back(*outdated_);
     return warnings;
   }
 
@@ -188,7 +217,7 @@ class Campaign {
                       .runs = {},
                       .tuning = tuning_ ? std::optional(tuning_->tuning) : std::nullopt,
                       .choices = choices_,
-                      .warnings = tuning_warnings_};
+                      .warnings = warnings_};
     for_each_job([&](const Job& job) {
       manifest.runs.push_back({.slot = job.slot,
                                .trial = job.run.trial,
@@ -201,8 +230,8 @@ class Campaign {
   SweepState state(int started) const {
     SweepState state{.runs = {},
                      .choices = choices_,
-                     .warnings = tuning_warnings_,
-                     .strays = count_strays(folder_, manifest()),
+                     .warnings = warnings_,
+                     .strays = strays_of(folder_, manifest()).size(),
                      .started = started};
     for_each_job([&](const Job& job) {
       state.runs.push_back({.file = job.slot.file.empty() ? "" : folder_.path_of(job.slot),
@@ -223,7 +252,9 @@ class Campaign {
   std::vector<Job> results_;
   std::vector<Job> awaited_;
   std::vector<Manifest::Choice> choices_;
-  std::vector<std::string> tuning_warnings_;
+  /// About the results, so they go with them into tables.
+  std::vector<std::string> warnings_;
+  std::optional<std::string> outdated_;
 };
 
 }  // namespace
@@ -250,7 +281,7 @@ SweepState read_sweep(const std::filesystem::path& folder) {
   SweepState state{.runs = {},
                    .choices = manifest->choices,
                    .warnings = manifest->warnings,
-                   .strays = count_strays(files, *manifest)};
+                   .strays = strays_of(files, *manifest).size()};
   for (const Manifest::Run& run : manifest->runs) {
     SweepRun& entry =
         state.runs.emplace_back(SweepRun{.file = {}, .trial = run.trial, .standing = {}});

@@ -12,6 +12,9 @@
 
 namespace parasol {
 
+/// Of the free memory, what a sweep takes unless it is told.
+inline constexpr double usual_memory_share = 0.8;
+
 struct SweepOptions {
   std::filesystem::path folder;
   /// For all of this process's runs together. 0 takes what the machine offers.

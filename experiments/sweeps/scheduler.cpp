@@ -122,10 +122,9 @@ void Scheduler::collect_ended() {
       continue;
     }
     Job& job = *active->job;
-    const auto [standing, lasting] = active->process->finish();
+    const RunStanding standing = active->process->finish();
     settle(job, standing);
-    // This throws on a full disk, which ends the sweep rather than failing every run in turn.
-    if (standing.state == RunState::failed && lasting) {
+    if (standing.state == RunState::failed && standing.lasting) {
       folder_.record_failure(job.slot, standing.cause);
     }
     if (standing.state == RunState::cut) queue_.push_back(&job);

@@ -7,7 +7,7 @@
 #include <fmt/format.h>
 
 #include "data/runfile/run_reader.hpp"
-#include "experiments/models/head.hpp"
+#include "optimizers/input_error.hpp"
 
 namespace parasol {
 namespace {
@@ -21,14 +21,35 @@ struct Rank {
   auto operator<=>(const Rank&) const = default;
 };
 
-/// The mean over time of log10 of the metric, or of the error that it stands for, by trapezoids.
-double log_area(const std::vector<double>& times, const std::vector<double>& values,
-                const std::string& metric) {
-  const auto height = [&](std::size_t row) {
-    if (metric.ends_with("psnr")) return -values[row] / 10;
-    const double value = metric.ends_with("accuracy") ? 1 - values[row] : values[row];
-    return std::log10(std::max(value, std::numeric_limits<double>::min()));
-  };
+double sign_of(const Tuning& tuning) { return tuning.higher_is_better.value_or(false) ? -1 : 1; }
+
+/// The metric, or the error that a PSNR or a score up to 1 stands for. The logarithm of a 0 would
+/// outweigh the rest of the curve, so none is below what can be measured: half a label, or the
+/// rounding of the first value.
+std::vector<double> errors_of(const Tuning& tuning, const RunReader& run,
+                              std::vector<double> values) {
+  constexpr double usual_labels = 5000;
+  const bool higher = sign_of(tuning) < 0;
+  const bool is_share = higher && !tuning.metric.ends_with("psnr");
+  if (higher) {
+    for (double& value : values) value = is_share ? 1 - value : std::pow(10, -value / 10);
+  }
+  constexpr double epsilon = std::numeric_limits<double>::epsilon();
+  const double scale = !is_share && values.front() > 0 ? values.front() : 1;
+  if (std::ranges::min(values) < -std::sqrt(epsilon) * scale) {
+    throw InputError("{} has no logarithm of an error in {}: choose another criterion than area",
+                     tuning.metric, run.path().string());
+  }
+  const double labels = run.has_attribute("val_labels") ? run.number("val_labels") : usual_labels;
+  // A problem's gap is a square of float64 differences, and so resolves far more.
+  const double rounding = run.has("evals/gap") ? epsilon * epsilon : epsilon;
+  for (double& value : values) value = std::max(value, is_share ? 0.5 / labels : rounding * scale);
+  return values;
+}
+
+/// The mean over time of their log10, by trapezoids.
+double log_area(const std::vector<double>& times, const std::vector<double>& errors) {
+  const auto height = [&](std::size_t row) { return std::log10(errors[row]); };
   if (times.back() == times.front()) return height(times.size() - 1);
   double area = 0;
   for (std::size_t row = 1; row < times.size(); ++row) {
@@ -38,13 +59,14 @@ double log_area(const std::vector<double>& times, const std::vector<double>& val
 }
 
 Rank rank_trial(const Tuning& tuning, const std::filesystem::path& file) {
-  const auto evals = RunReader(file).columns("evals", {"time", tuning.metric});
+  const RunReader run(file);
+  const auto evals = run.columns("evals", {"time", tuning.metric});
   const auto& times = evals[0];
   const auto& values = evals[1];
-  const double sign = is_higher_better(tuning.metric) ? -1 : 1;
+  const double sign = sign_of(tuning);
   Rank rank{.criterion = sign * values.back(), .final_value = sign * values.back()};
   if (tuning.criterion == Criterion::area) {
-    rank.criterion = log_area(times, values, tuning.metric);
+    rank.criterion = log_area(times, errors_of(tuning, run, values));
   } else if (tuning.criterion == Criterion::time_to_target) {
     const auto met = std::ranges::find_if(
         values, [&](double value) { return sign * value <= sign * *tuning.target; });
@@ -109,7 +131,7 @@ Selection select_winner(const Tuning& tuning, const Contest& contest, SweepFolde
         "{}: every candidate diverged, so none is run: widen the range", contest.label));
     return selection;
   }
-  const bool turned = tuning.criterion == Criterion::final_value && is_higher_better(tuning.metric);
+  const bool turned = tuning.criterion == Criterion::final_value && sign_of(tuning) < 0;
   selection.score = turned ? -best.criterion : best.criterion;
   if (best.misses > 0) {
     selection.score = never;

@@ -68,6 +68,8 @@ struct Tuning {
   std::optional<double> target{};
   /// For the trials. The sweep's own seeds are kept for the chosen values.
   std::vector<std::int64_t> seeds{1000};
+  /// For a metric whose objective does not say.
+  std::optional<bool> higher_is_better{};
 };
 
 /// A run is left out if each of these settings has one of the listed values.

@@ -228,7 +228,7 @@ class SweepReader {
   void read_tuning(const Node& table) {
     Tuning& tuning = sweep_.tuning.emplace();
     each(table, "tune", [&](const std::string& key, const Node& node) {
-      check_section(key, {"axes", "criterion", "metric", "target", "seeds"});
+      check_section(key, {"axes", "criterion", "metric", "higher-is-better", "target", "seeds"});
       const std::string text = text_of(node, key);
       if (key == "axes") {
         for (const auto& name : split(text, ',')) tuning.axes.push_back(checked_name(name));
@@ -238,6 +238,8 @@ class SweepReader {
         tuning.criterion = static_cast<Criterion>(std::ranges::find(names, name) - names.begin());
       } else if (key == "metric") {
         tuning.metric = lowercase(trimmed(text));
+      } else if (key == "higher-is-better") {
+        tuning.higher_is_better = std::get<bool>(Setting::flag(key, "").parse(text));
       } else if (key == "target") {
         tuning.target = std::get<double>(declaration("target").parse(text));
       } else {

@@ -5,7 +5,10 @@
 
 #include <fmt/ranges.h>
 
+#include "experiments/runs/run_facts.hpp"
+#include "experiments/sweeps/equal_work.hpp"
 #include "optimizers/input_error.hpp"
+#include "optimizers/settings/spelling.hpp"
 
 namespace parasol {
 namespace {
@@ -40,7 +43,7 @@ void check_axes(const Tuning& tuning, const Points& points) {
 std::string usual_metric(const Experiment& sample) {
   const ObjectiveInfo& info = sample.training.objective->info();
   const std::string& name = info.metrics[info.target_metric].name;
-  return sample.training.analytic() ? name : "val" + name.substr(name.find('_'));
+  return sample.training.analytic() ? name : "val_" + name.substr(name.find('_') + 1);
 }
 
 bool validates(const Experiment& sample) {
@@ -80,6 +83,41 @@ void fill_in_metric(Tuning& tuning, const Experiment& sample) {
   }
 }
 
+/// Whether higher is better, as the run files will say it.
+std::optional<bool> declared_direction(const std::string& metric, const Experiment& sample) {
+  const Attributes facts = run_facts(sample);
+  const auto lists = [&](const char* attribute) {
+    return std::ranges::count(split(std::get<std::string>(facts.at(attribute)), '\n'), metric) > 0;
+  };
+  if (lists("higher_is_better")) return true;
+  if (lists("lower_is_better")) return false;
+  if (metric == usual_metric(sample)) return sample.training.objective->info().higher_is_better;
+  return std::nullopt;
+}
+
+void fill_in_direction(Tuning& tuning, const Experiment& sample) {
+  const std::string& metric = tuning.metric;
+  const auto declared = declared_direction(metric, sample);
+  if (declared && tuning.higher_is_better.value_or(*declared) != *declared) {
+    throw InputError("a {} {} is better: remove higher-is-better from [tune]",
+                     *declared ? "higher" : "lower", metric);
+  }
+  if (declared) tuning.higher_is_better = declared;
+  if (!tuning.higher_is_better) {
+    throw InputError("{} has no declared direction: add higher-is-better = true or false to [tune]",
+                     metric);
+  }
+}
+
+/// Candidates that differ in their loss would each be judged by their own.
+void check_one_yardstick(const Tuning& tuning) {
+  for (const std::string& name : tuning.axes) {
+    if (!name.starts_with("loss") || !tuning.metric.ends_with("loss")) continue;
+    throw InputError("{} changes what {} measures: give [tune] another metric", name,
+                     tuning.metric);
+  }
+}
+
 void fill_in_target(Tuning& tuning, const Points& points, bool fits_metric) {
   if (tuning.criterion != Criterion::time_to_target) {
     if (tuning.target)
@@ -95,13 +133,16 @@ void fill_in_target(Tuning& tuning, const Points& points, bool fits_metric) {
   }
 }
 
-/// A trial must not stop at `target`, which is the test set's verdict.
-Given trial_of(Given point, std::int64_t seed) {
+/// A trial must not stop at a model's `target`, which is the test set's verdict. A problem has no
+/// test set, so its trials may stop where its results will.
+Given trial_of(Given point, std::int64_t seed, const std::string& tuned_for) {
   point["seed"] = to_text(seed);
+  const auto target = point.extract("target");
   const auto has = [&](const char* name) { return point.contains(name); };
-  if (point.erase("target") > 0 && std::ranges::none_of(budget_settings, has)) {
-    throw InputError("trials do not stop at target: add a budget such as max-time");
+  if (target && std::ranges::none_of(budget_settings, has)) {
+    throw InputError("trials cannot rely on target to end: add a budget such as max-time");
   }
+  if (target && has("problem") && target.mapped() == tuned_for) point["target"] = tuned_for;
   return point;
 }
 
@@ -192,21 +233,32 @@ TuningPlan plan_tuning(Tuning tuning, const Points& points, Planner& planner) {
     throw InputError("the sweep has over {} trials: give [tune] fewer seeds", most_runs);
   }
   bool by_usual_metric = true;
-  for (Contest& contest : contests) {
+  for (const Contest& contest : contests) {
     const Experiment sample = planner.build(contest.candidates.front().reruns.front());
     if (!sample.training.analytic() && !validates(sample)) {
       throw InputError("tuning needs a validation set: give data.validation a share above 0");
     }
     fill_in_metric(tuning, sample);
+    fill_in_direction(tuning, sample);
     by_usual_metric = by_usual_metric && tuning.metric == usual_metric(sample);
+  }
+  check_one_yardstick(tuning);
+  fill_in_target(tuning, points, by_usual_metric);
+  const std::string target =
+      by_usual_metric && tuning.target ? canonical("target", to_text(*tuning.target)) : "";
+  std::vector<const PlannedRun*> trials;
+  for (Contest& contest : contests) {
     for (Candidate& candidate : contest.candidates) {
       for (const std::int64_t seed : tuning.seeds) {
         candidate.trials.push_back(
-            planner.plan(trial_of(candidate.reruns.front(), seed), /*trial=*/true));
+            planner.plan(trial_of(candidate.reruns.front(), seed, target), /*trial=*/true));
       }
+      trials.push_back(&candidate.trials.front());
     }
   }
-  fill_in_target(tuning, points, by_usual_metric);
+  if (const auto inequality = unequal_samples(trials)) {
+    throw InputError("{}: tune under max-samples or max-time", *inequality);
+  }
   return {.tuning = std::move(tuning), .contests = std::move(contests)};
 }
 

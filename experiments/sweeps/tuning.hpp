@@ -24,13 +24,13 @@ struct Contest {
 };
 
 struct TuningPlan {
-  /// With the metric and the target filled in.
+  /// With the metric, its direction and the target filled in.
   Tuning tuning;
   std::vector<Contest> contests;
 };
 
-/// Throws InputError unless the comparison is fair: as many candidates and the same budget for each
-/// rule, no test set, and fresh seeds for the result.
+/// Throws InputError unless the comparison is fair: as many candidates and the same budget and
+/// samples for each rule, no test set, and fresh seeds for the result.
 TuningPlan plan_tuning(Tuning tuning, const Points& points, Planner& planner);
 
 }  // namespace parasol

@@ -88,7 +88,7 @@ def test_another_build_resumes_with_a_warning(kept):
 
 def test_newer_format_is_refused(kept, tmp_path):
     with h5py.File(kept.path, "r+") as file:
-        file.attrs["format_version"] = 2
+        file.attrs["format_version"] += 1
     assert "use a newer one" in refusal(tmp_path, "resume", kept.path)
 
 

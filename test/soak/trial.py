@@ -55,6 +55,7 @@ class Trial:
         runs = self._read("struck")
         left = {path for path in (self.folder / "struck").rglob("*") if path.is_file()}
         left -= {run.path for run in runs.values()} | {self.folder / "struck/sweep.json"}
+        left = {path for path in left if not path.suffix.startswith(".kept-")}
         require(not left, f"it leaves {sorted(path.name for path in left)} behind")
         if self.case.clock == "sim":
             self._compare(runs, self._read("whole"))
@@ -62,7 +63,7 @@ class Trial:
             self._replay(runs["run.h5"], code)
 
     def _start(self, part: str) -> str:
-        out = f"{part} --retry-failed" if self._is_sweep else f"{part}/run.h5"
+        out = part if self._is_sweep else f"{part}/run.h5"
         return f"{self.case.command} {self.case.flags} --quiet --out {out}"
 
     def _stamps(self, pattern: str) -> dict[Path, int]:

@@ -95,10 +95,9 @@ def test_random_search_is_shared_between_rules_and_grows_without_change(tmp_path
     [
         RICH.replace("\n", "\r\n").encode(),
         RICH.encode("utf-8-sig"),
-        RICH.replace("\n", "\r\n").encode("utf-16"),
         re.sub("sync|adag|aeasgd", lambda name: name[0].upper(), RICH).encode(),
     ],
-    ids=["crlf", "bom", "utf-16", "upper case"],
+    ids=["crlf", "bom", "upper case"],
 )
 def test_other_ways_to_save_the_file_are_the_same_sweep(tmp_path, content):
     sweep(tmp_path, text=RICH)

@@ -2,9 +2,11 @@
 
 import os
 import re
+import resource
 import shutil
 import signal
 import subprocess
+import tarfile
 import time
 from pathlib import Path
 
@@ -231,3 +233,67 @@ def test_a_strange_manifest_is_left_alone(tmp_path, content, message):
     (tmp_path / "sweep.json").write_text(content)
     for words in (f"sweep {TINY} --out .", "status .", "table ."):
         assert message in refusal(tmp_path, words)
+
+
+def test_a_full_disk_fails_no_run_for_good(tmp_path):
+    def limit():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (20_000, 20_000))
+
+    words = ("sweep", TINY, "--seed 1..3 --quiet --out", tmp_path / "out")
+    assert "repeat the sweep" in parasol(*words, code=1, preexec_fn=limit).stderr
+    assert "3 finished" in parasol(*words).stdout
+
+
+def test_a_run_that_starts_over_keeps_its_earlier_file(tmp_path):
+    sweep(tmp_path, TINY)
+    (path,) = stamps(tmp_path)
+    with h5py.File(path, "r+") as file:
+        file.attrs["status"] = "running"
+    before = path.read_bytes()
+    assert "1 finished; 1 started" in sweep(tmp_path, TINY).stdout
+    assert Path(f"{path}.kept-1").read_bytes() == before
+
+
+def test_runs_that_are_done_again_are_explained_and_kept(tmp_path):
+    flags = (TINY, "--clock real --seed 1,2 --threads")
+    assert "done again" not in sweep(tmp_path, *flags, 1).stderr
+    before, listing = stamps(tmp_path), (tmp_path / "out/sweep.json").read_text()
+    assert "0 started" in sweep(tmp_path, *flags, 1).stdout
+    message = sweep(tmp_path, *flags, 3).stderr
+    assert re.search(r"2 runs are done again, .* differ in threads\n", message)
+    assert before.items() < stamps(tmp_path).items()
+    assert (tmp_path / "out/sweep.json.kept-1").read_text() == listing
+    assert sorted(run.config["threads"] for run in runs(tmp_path)) == [1, 1, 3, 3]
+    assert "0 started" in sweep(tmp_path, *flags, 3).stdout
+
+
+@pytest.mark.parametrize("same_code", [True, False])
+def test_a_run_that_other_code_began_passes_for_neither(tmp_path, start, same_code):
+    process = start("sweep", ENDLESS, "--out", tmp_path / "out")
+    wait_until(lambda: stamps(tmp_path))
+    process.terminate()
+    process.wait(PATIENCE)
+    (path,) = stamps(tmp_path)
+    if not same_code:
+        with h5py.File(path, "r+") as file:
+            file.attrs["deciding"] = file.attrs["deciding"].replace('_hash = "', '_hash = "0')
+    process = start("resume", path)
+    wait_until(lambda: Run(path).status == "running")
+    process.terminate()
+    process.wait(PATIENCE)
+    assert ("1 cut" if same_code else "another run") in parasol("status", tmp_path / "out").stdout
+
+
+def test_resume_finishes_a_sweep_of_an_earlier_version(tmp_path):
+    with tarfile.open(ROOT / "test/compatibility/format-1.tar.xz") as archive:
+        archive.extractall(tmp_path, filter="data")
+    folder = tmp_path / "sweep"
+    cut, pending = (Run(path) for path in sorted(folder.glob("runs/*.h5"))[:2])
+    pending.path.unlink()
+    with h5py.File(cut.path, "r+") as file:
+        file.attrs["status"] = "running"
+    assert "8 finished, 2 diverged; 2 started" in parasol("resume", folder).stdout
+    for run in cut, pending:
+        assert Run(run.path)["weights/final"] == pytest.approx(run["weights/final"], rel=1e-9)
+    sweep(tmp_path, TINY)
+    assert "repeat the sweep" in refusal(tmp_path, "resume out")

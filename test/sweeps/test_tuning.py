@@ -147,6 +147,7 @@ def test_validation_examples_are_never_trained_on(tmp_path, train):
         ('criterion = "time-to-target"\ntarget = 85', "an accuracy from 0 to 1"),
         ("[for.adag.grid]\nlr = [1, 2, 3]", "'agn' has 2 candidates and 'adag' has 3"),
         ("[for.adag]\nepochs = 2", "different budgets"),
+        ("higher-is-better = false", "a higher val_accuracy is better"),
         ("[data]\nvalidation = 0", "needs a validation set"),
     ],
 )
@@ -154,3 +155,39 @@ def test_an_unfair_comparison_is_refused(tmp_path, images, more, message):
     text = '[grid]\nrule = ["agn", "adag"]\nlr = [0.1, 0.2]\n[tune]\naxes = ["lr"]\n'
     (tmp_path / "sweep.toml").write_text(text + more)
     assert message in refusal(tmp_path, "sweep sweep.toml --out out --data", images(50).folder)
+
+
+@pytest.mark.parametrize(
+    ("grid", "axis", "samples"),
+    [
+        ("window = [1, 16]", "window", "20480 samples and 'downpour, window=1' 1280"),
+        ("batch-size = [2, 8]", "batch-size", "80 samples and 'downpour, batch-size=2' 20"),
+        ('rule = ["sync", "agn"]\nwindow = [4]\nlr = [1, 2]', "lr", "5120 samples and 'sync"),
+    ],
+)
+def test_max_commits_must_give_all_the_same_samples(tmp_path, images, grid, axis, samples):
+    shared = "max-commits = 10\nworkers = 1\ndata.validation = 0.2\n"
+    (tmp_path / "sweep.toml").write_text(f'{shared}[grid]\n{grid}\n[tune]\naxes = "{axis}"')
+    assert samples in refusal(tmp_path, "sweep sweep.toml --out out --data", images(160).folder)
+
+
+def test_a_plain_sweep_says_that_max_commits_is_unequal_work(tmp_path):
+    flags = "--problem quadratic --rule agn --max-commits 10"
+    assert "max-commits" not in sweep(tmp_path, flags, "--lr 0.1,0.2").stdout
+    warning = "'agn, window=4' 40 samples and 'agn, window=1' 10"
+    assert warning in sweep(tmp_path, flags, "--window 1,4").stdout
+    assert warning in parasol("table", tmp_path / "out").stdout
+
+
+def test_one_perfect_evaluation_does_not_decide_the_area(tmp_path):
+    """At 1/3 the first step lands on the minimum, and the gap counts as 3 · 2⁻¹⁰⁴ from there."""
+    sweep(tmp_path, text=DESCENT.format(rates=[0.3, 1 / 3]) + 'criterion = "area"')
+    (choice,) = manifest(tmp_path)["choices"]
+    assert choice["score"] == pytest.approx(math.log10(3) + 0.95 * math.log10(2**-104))
+
+
+def test_a_problems_trials_stop_at_its_target(tmp_path):
+    text = "target = 1e-3\n" + DESCENT.format(rates=[0.2, 0.3]) + 'criterion = "time-to-target"'
+    sweep(tmp_path, text=text)
+    # The gap is 3 * 0.16^n and 3 * 0.01^n.
+    assert [run["evals/samples"][-1] for run in runs(tmp_path, "trials")] == [5, 2]

@@ -1,0 +1,19 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "experiments/sweeps/folder.hpp"
+#include "experiments/sweeps/planner.hpp"
+
+namespace parasol {
+
+/// If some of the runs that are yet to start have a namesake among the `unused` files, a sentence
+/// that says why those cannot serve.
+std::optional<std::string> explain_outdated(const SweepFolder& folder,
+                                            const std::vector<std::filesystem::path>& unused,
+                                            const std::vector<const PlannedRun*>& pending,
+                                            Planner& planner);
+
+}  // namespace parasol
