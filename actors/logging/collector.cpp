@@ -90,6 +90,10 @@ class Scribe {
       writer_->write_weights("members", at::cat(model.members),
                              "The weights of an ensemble's members, one after another");
     }
+    if (!model.member_buffers.empty()) {
+      writer_->write_weights("member_buffers", at::cat(model.member_buffers),
+                             "The buffers of an ensemble's members, one after another");
+    }
   }
 
   void write_rows() {

@@ -163,7 +163,8 @@ RunWriter::RunWriter(const fs::path& path, std::vector<Table> tables,
       fs::copy_file(path, working, fs::copy_options::overwrite_existing);
       fs::permissions(working, fs::perms::owner_write, fs::perm_options::add);
       file_->handle = Handle(H5Fopen(working.c_str(), H5F_ACC_RDWR, *access));
-      for (const char* name : {"weights/final", "weights/buffers", "weights/members"}) {
+      for (const char* name :
+           {"weights/final", "weights/buffers", "weights/members", "weights/member_buffers"}) {
         if (check(H5Lexists(*file_->handle, name, H5P_DEFAULT)) > 0) {
           check(H5Ldelete(*file_->handle, name, H5P_DEFAULT));
         }

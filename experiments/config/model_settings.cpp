@@ -5,6 +5,7 @@
 #include <fmt/ranges.h>
 
 #include "data/files/decoding.hpp"
+#include "experiments/config/scoring_settings.hpp"
 #include "experiments/models/built_in.hpp"
 #include "optimizers/input_error.hpp"
 #include "optimizers/settings/spelling.hpp"
@@ -151,8 +152,8 @@ void resolve_network(Settings& settings) {
 
 SettingGroup model_group() {
   SettingGroup group{.title = "Model and data", .settings = {}};
-  for (const auto& some :
-       {network_settings(), reading_settings(), preparing_settings(), dividing_settings()}) {
+  for (const auto& some : {network_settings(), reading_settings(), preparing_settings(),
+                           dividing_settings(), scoring_settings()}) {
     group.settings.insert(group.settings.end(), some.begin(), some.end());
   }
   return group;

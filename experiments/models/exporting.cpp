@@ -89,8 +89,8 @@ std::string notes_on(const Task& task, std::size_t members, bool wrapped) {
 std::string export_model(const Task& task, const ModelState& state) {
   const auto network = task.network ? task.network : std::make_shared<Network>(*task.blueprint);
   std::vector<Network::Values> members;
-  for (const Tensor& weights : state.members.empty() ? std::vector{state.weights} : state.members) {
-    members.push_back(task.unpack(weights, state.buffers, /*track_gradient=*/false));
+  for (const auto& [weights, buffers] : members_of(state)) {
+    members.push_back(task.unpack(weights, buffers, /*track_gradient=*/false));
     // Views would be saved as parts of one block of memory.
     for (Tensor& weight : members.back().weights) weight = weight.clone().set_requires_grad(true);
   }

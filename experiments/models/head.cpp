@@ -40,13 +40,25 @@ void Tally::add(const Scored& batch) {
   squared_error += read(batch.squared_error);
 }
 
+double Head::count_labels(const Examples& batch) const {
+  const Tensor& labels = batch.targets.at(target);
+  if (loss != Loss::cross_entropy || labels.is_floating_point()) {
+    return static_cast<double>(labels.size(0));
+  }
+  return LabelCount{.array = target, .ignored = ignored}.of(batch);
+}
+
 Scored Head::score(const Tensor& outputs, const Tensor& targets) const {
   if (loss == Loss::cross_entropy) {
     const auto as_rows = [&](const Tensor& scores) {
       return scores.movedim(class_axis, -1).reshape({-1, outputs.size(class_axis)});
     };
-    return score_classes(as_rows(outputs),
-                         targets.is_floating_point() ? as_rows(targets) : targets.reshape({-1}));
+    if (targets.is_floating_point()) return score_classes(as_rows(outputs), as_rows(targets));
+    Tensor labels = targets.reshape({-1});
+    for (const std::int64_t label : ignored) {
+      if (label != ignored_label) labels = labels.masked_fill(labels.eq(label), ignored_label);
+    }
+    return score_classes(as_rows(outputs), labels);
   }
   const Tensor truth = targets.reshape(outputs.sizes());
   Scored scored;
@@ -71,19 +83,22 @@ std::vector<Head::Reading> Head::readings(const Tally& tally) const {
   const double mean = tally.loss / tally.count;
   std::vector<Reading> all;
   // Each description has a place for the name of the split.
-  const auto add = [&](const char* metric, const std::string& description, double value) {
-    all.push_back({.metric = {.name = metric, .description = description}, .value = value});
+  using enum Metric::Better;
+  const auto add = [&](const char* metric, Metric::Better better, const std::string& description,
+                       double value) {
+    all.push_back(
+        {.metric = {.name = metric, .description = description, .better = better}, .value = value});
   };
-  add("loss", losses[static_cast<std::size_t>(loss)] + " on {}", mean);
-  if (classifies()) add("accuracy", "Accuracy on {}, 0 to 1", tally.correct / tally.count);
+  add("loss", lower, losses[static_cast<std::size_t>(loss)] + " on {}", mean);
+  if (classifies()) add("accuracy", higher, "Accuracy on {}, 0 to 1", tally.correct / tally.count);
   if (subject == Subject::bytes || subject == Subject::tokens) {
-    add("perplexity", "Perplexity on {}", std::exp(mean));
+    add("perplexity", lower, "Perplexity on {}", std::exp(mean));
   }
-  if (subject == Subject::bytes) add("bpc", "Bits per byte of {}", mean / std::numbers::ln2);
+  if (subject == Subject::bytes) add("bpc", lower, "Bits per byte of {}", mean / std::numbers::ln2);
   if (subject == Subject::images) {
     // A perfect result must not count as divergence.
     const double squared = std::max(tally.squared_error / tally.count, 1e-30);
-    add("psnr", "PSNR in dB of the mean squared error on {}, for a peak of 1",
+    add("psnr", higher, "PSNR in dB of the mean squared error on {}, for a peak of 1",
         -10 * std::log10(squared));
   }
   return all;

@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "experiments/models/label_count.hpp"
 #include "optimizers/objective.hpp"
 
 namespace parasol {
@@ -51,11 +52,15 @@ struct Head {
   /// Of the output, under cross-entropy.
   std::int64_t class_axis = 1;
   Subject subject = Subject::other;
+  /// Among class numbers.
+  IgnoredLabels ignored{ignored_label};
 
   bool classifies() const {
     return loss == Loss::cross_entropy || loss == Loss::binary_cross_entropy;
   }
 
+  /// What its loss is a mean over: the labels that count, or else the batch's rows.
+  double count_labels(const Examples& batch) const;
   Scored score(const Tensor& outputs, const Tensor& targets) const;
   /// The loss, then the other metrics, of which the last is the usual one.
   std::vector<Reading> readings(const Tally& tally) const;

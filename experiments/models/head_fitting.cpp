@@ -1,6 +1,7 @@
 #include "experiments/models/head_fitting.hpp"
 
 #include <algorithm>
+#include <cmath>
 
 #include <c10/util/accumulate.h>
 #include <fmt/ranges.h>
@@ -31,21 +32,36 @@ void refuse_values(Dataset& data, std::size_t target, std::string_view complaint
   }
 }
 
-void check_labels(Dataset& data, std::size_t target) {
+/// Among those that count.
+double highest_label(Dataset& data, std::size_t target, const IgnoredLabels& ignored) {
+  double high = extent_of(data.target(target)).high;
+  if (std::ranges::count(ignored, std::llround(high)) == 0) return high;
+  high = 0;
+  for (const Array* array : data.target(target)) {
+    array->for_each_block([&](std::int64_t /*first*/, const Tensor& block) {
+      const Tensor labels = block.to(at::kDouble);
+      high = std::max(high, labels.mul(is_counted(labels, ignored)).max().item<double>());
+    });
+  }
+  return high;
+}
+
+void check_labels(Dataset& data, std::size_t target, const IgnoredLabels& ignored) {
   const Extent extent = extent_of(data.target(target));
   if (!extent.whole) {
     refuse_values(data, target, "which is no class: give whole numbers, or --loss mse",
                   [](const Tensor& block) { return block.ne(block.floor()); });
   }
   if (extent.low < 0 || extent.high >= most_classes) {
-    refuse_values(data, target,
-                  "which is out of range: number the classes from 0, add --data.encode-labels, or "
-                  "give --loss mse",
-                  [](const Tensor& block) {
-                    return block.lt(0)
-                        .logical_and(block.ne(ignored_label))
-                        .logical_or(block.ge(most_classes));
-                  });
+    refuse_values(
+        data, target,
+        "which is out of range: number the classes from 0, add --data.encode-labels, give "
+        "padding as --data.ignore-label, or give --loss mse",
+        [&](const Tensor& block) {
+          return block.lt(0)
+              .logical_or(block.ge(most_classes))
+              .logical_and(is_counted(block, ignored));
+        });
   }
 }
 
@@ -56,16 +72,17 @@ void check_probabilities(Dataset& data, std::size_t target) {
                 [](const Tensor& block) { return block.lt(0).logical_or(block.gt(1)); });
 }
 
-bool looks_like_quantities(Dataset& data, std::size_t target) {
+bool looks_like_quantities(Dataset& data, std::size_t target, const IgnoredLabels& ignored) {
   const Array& array = data.train.targets[target];
-  const double high = extent_of(data.target(target)).high;
   if (array.width() > 1 || !array.words.empty() || data.is_text()) return false;
+  const double high = highest_label(data, target, ignored);
   if (high < unsuspicious_classes || high >= most_classes || array.extent.low < 0) return false;
-  const Tensor counts = array.values.to(at::kLong).reshape({-1}).bincount();
+  const Tensor labels = array.values.to(at::kLong);
+  const Tensor counts = labels.masked_select(is_counted(labels, ignored)).bincount();
   return 2 * counts.gt(1).sum().item<double>() < high;
 }
 
-Loss suggested_loss(Dataset& data, std::size_t target) {
+Loss suggested_loss(Dataset& data, std::size_t target, const IgnoredLabels& ignored) {
   const Array& array = data.train.targets[target];
   const Extent extent = extent_of(data.target(target));
   if (!data.is_text() && array.width() > 1 && extent.whole && extent.low >= 0 && extent.high <= 1) {
@@ -75,7 +92,7 @@ Loss suggested_loss(Dataset& data, std::size_t target) {
         array.origin);
   }
   if (!holds_classes(data, target)) return Loss::mse;
-  if (looks_like_quantities(data, target)) {
+  if (looks_like_quantities(data, target, ignored)) {
     throw InputError(
         "{} holds whole numbers up to {}, most of them rare: give --loss mse for quantities, or "
         "--data.encode-labels or --loss cross-entropy for classes",
@@ -141,13 +158,15 @@ void fit_classes(Head& head, Task& task, const Shape& output, const Shape& targe
     return;
   }
   if (output == target) refuse_shapes(head, task, output, target);
-  if (count_classes(data, head.target) > classes) {
+  if (count_classes(data, head) > classes) {
     refuse_values(
         data, head.target,
-        fmt::format("but {} scores {} classes: widen its last layer, or number the classes "
-                    "from 0 with --data.encode-labels",
+        fmt::format("but {} scores {} classes: widen its last layer, number the classes "
+                    "from 0 with --data.encode-labels, or give padding as --data.ignore-label",
                     task.name, classes),
-        [&](const Tensor& block) { return block.ge(classes); });
+        [&](const Tensor& block) {
+          return block.ge(classes).logical_and(is_counted(block, head.ignored));
+        });
   }
   if (const Array& labels = data.train.targets[head.target];
       !labels.words.empty() && classes > std::ssize(labels.words)) {
@@ -185,6 +204,18 @@ bool holds_classes(Dataset& data, std::size_t target) {
   return !array.values.is_floating_point() && !array.holds_bytes();
 }
 
+IgnoredLabels ignored_labels_of(const Array& target, const Settings& settings) {
+  const std::int64_t label = std::llround(settings.real_or("data.ignore-label", ignored_label));
+  if (target.words.empty()) {
+    return label == ignored_label ? IgnoredLabels{label} : IgnoredLabels{ignored_label, label};
+  }
+  // The labels have been numbered anew.
+  const auto word = std::ranges::find(target.words, std::to_string(label));
+  const bool by_rows = label == ignored_label && settings.text_or("loss-count", "") == "rows";
+  if (word == target.words.end() || by_rows) return {ignored_label};
+  return {ignored_label, word - target.words.begin()};
+}
+
 std::vector<Head> choose_heads(Dataset& data, const Settings& settings) {
   const auto& targets = data.train.targets;
   const auto names = loss_names();
@@ -196,13 +227,15 @@ std::vector<Head> choose_heads(Dataset& data, const Settings& settings) {
   }
   std::vector<Head> heads;
   for (std::size_t i = 0; i < targets.size(); ++i) {
+    const IgnoredLabels ignored = ignored_labels_of(targets[i], settings);
     const Loss loss =
         losses[i] ? static_cast<Loss>(std::ranges::find(names, to_text(*losses[i])) - names.begin())
-                  : suggested_loss(data, i);
+                  : suggested_loss(data, i, ignored);
     heads.push_back({.name = targets[i].name,
                      .target = i,
                      .loss = loss,
-                     .weight = std::get<double>(weights[i].value_or(1.0))});
+                     .weight = std::get<double>(weights[i].value_or(1.0)),
+                     .ignored = ignored});
     if (!heads.back().classifies() && (!targets[i].words.empty() || data.is_text())) {
       throw InputError("{} holds classes, which {} would take for quantities: give cross-entropy",
                        targets[i].origin, to_text(*losses[i]));
@@ -211,9 +244,9 @@ std::vector<Head> choose_heads(Dataset& data, const Settings& settings) {
   return heads;
 }
 
-std::int64_t count_classes(Dataset& data, std::size_t target) {
-  check_labels(data, target);
-  return 1 + static_cast<std::int64_t>(extent_of(data.target(target)).high);
+std::int64_t count_classes(Dataset& data, const Head& head) {
+  check_labels(data, head.target, head.ignored);
+  return 1 + static_cast<std::int64_t>(highest_label(data, head.target, head.ignored));
 }
 
 void fit_head(Head& head, Task& task, const Shape& output, const Shape& target,

@@ -14,11 +14,14 @@ namespace parasol {
 /// Whether a target looks like class numbers, one for an example or for each of its places.
 bool holds_classes(Dataset& data, std::size_t target);
 
+/// Of a target that holds classes: -100, and what data.ignore-label is among its values.
+IgnoredLabels ignored_labels_of(const Array& target, const Settings& settings);
+
 /// A head for each target, with the loss and weight that the settings give or its values suggest.
 std::vector<Head> choose_heads(Dataset& data, const Settings& settings);
 
-/// One more than a target's highest label.
-std::int64_t count_classes(Dataset& data, std::size_t target);
+/// One more than the highest label that a head counts.
+std::int64_t count_classes(Dataset& data, const Head& head);
 
 /// Completes a head, and encodes its target, for one example's output and target of these shapes.
 void fit_head(Head& head, Task& task, const Shape& output, const Shape& target,

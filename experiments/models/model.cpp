@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 
 #include <ATen/ops/stack.h>
 #include <c10/core/GradMode.h>
@@ -15,21 +16,13 @@
 namespace parasol {
 namespace {
 
-/// To a card the copy is only queued, so the host prepares the next batch while the card computes.
-Examples sent_to(c10::Device device, Examples batch) {
-  for (Tensor& input : batch.inputs) input = moved_to(input, device);
-  for (Tensor& target : batch.targets) target = moved_to(target, device);
-  return batch;
-}
-
 /// The accuracy is that of the first head with classes.
 Score score_of(const Tensor& loss, const std::vector<Scored>& heads) {
   const Tensor exact = loss.detach().to(at::kDouble);
   const auto first =
       std::ranges::find_if(heads, [](const Scored& head) { return head.correct.defined(); });
-  return Score::of(
-      at::stack({exact, first == heads.end() ? exact.new_full({}, Score().accuracy)
-                                             : first->correct.div(first->count.clamp_min(1))}));
+  return Score::of(at::stack({exact, first == heads.end() ? exact.new_full({}, Score().accuracy)
+                                                          : first->correct.div(first->count)}));
 }
 
 }  // namespace
@@ -42,29 +35,43 @@ Model::Model(std::shared_ptr<const Task> task, Options options)
   info_.shapes = task_->shapes;
   for (const Shape& shape : info_.shapes) info_.parameters += c10::multiply_integers(shape);
   info_.examples = task_->data.train.size();
+  if (options_.skip_unused) info_.maybe_unused = task_->maybe_unused;
+  info_.evaluation_passes = evaluation_passes();
+  info_.operations_per_pass = task_->operations_per_example;
+  describe_metrics();
+}
 
+void Model::describe_metrics() {
   const auto columns = readings({.heads = std::vector<Tally>(task_->heads.size())});
   const auto add = [&](const char* prefix, const char* set, std::size_t count) {
     for (const auto& [metric, value] : std::span(columns).first(count)) {
       info_.metrics.push_back({.name = prefix + metric.name,
-                               .description = fmt::format(fmt::runtime(metric.description), set)});
+                               .description = fmt::format(fmt::runtime(metric.description), set),
+                               .better = metric.better});
     }
   };
   add("test_", "the test set", columns.size());
   info_.target_metric = task_->data.train.targets.size() == 1 ? columns.size() - 1 : 0;
-  info_.higher_is_better = is_higher_better(info_.metrics[info_.target_metric].name);
+  info_.higher_is_better = info_.metrics[info_.target_metric].better == Metric::Better::higher;
   if (!task_->data.validation.empty()) add("val_", "the validation set", columns.size());
   if (options_.evaluate_training_set) {
     add("train_", "the training set", 1);
-    info_.metrics.push_back(
-        {.name = "grad_norm", .description = "Euclidean norm of that loss's gradient"});
+    info_.metrics.push_back({.name = "grad_norm",
+                             .description = "Euclidean norm of that loss's gradient",
+                             .better = Metric::Better::lower});
   }
 }
 
-std::int64_t Model::evaluation_batch() const {
-  constexpr double roomy_bytes = 32e6;
-  if (task_->mlp) return 1000;
-  return static_cast<std::int64_t>(std::clamp(roomy_bytes / task_->bytes_per_example, 2.0, 256.0));
+double Model::evaluation_passes() const {
+  constexpr double with_backward = 3;
+  const double to_measure = task_->own_loss && !task_->heads.empty() ? 2 : 1;
+  double passes =
+      to_measure * static_cast<double>(task_->data.test.size() + task_->data.validation.size());
+  if (options_.evaluate_training_set) {
+    passes +=
+        (to_measure + with_backward) * static_cast<double>(task_->evaluated_training_set.size());
+  }
+  return passes + (options_.recompute_statistics ? task_->statistics.passes() : 0);
 }
 
 Tensor Model::initial_weights() const {
@@ -100,7 +107,7 @@ Score Model::differentiate(const Tensor& weights, const Tensor& buffers, const E
     output.tensor = output.tensor.to(at::kFloat);
   }
   std::vector<Scored> scores;
-  const Tensor loss = task_->loss(result.outputs, batch, scores);
+  const Tensor loss = task_->loss(result.outputs, batch, scores, mode.factors);
   const auto slopes = gradients_of(loss, values.weights);
   std::int64_t offset = 0;
   for (std::size_t i = 0; i < slopes.size(); ++i) {
@@ -126,10 +133,22 @@ Examples Model::training_batch(const Batch& batch) const {
 
 Score Model::gradient(const Tensor& weights, const Batch& batch, Tensor& gradient) const {
   const RandomStream dropout(options_.seed, batch.worker, Purpose::dropout);
-  return differentiate(
-      weights, batch.buffers, sent_to(weights.device(), training_batch(batch)),
-      {.training = true, .seed = dropout.bits(batch.step), .precision = options_.precision},
-      gradient);
+  const Examples examples = training_batch(batch);
+  const auto counts = task_->counts(examples);
+  const double labels = std::accumulate(counts.begin(), counts.end(), 0.0);
+  Score score;
+  if (task_->own_loss && labels == 0) {
+    // Its mean would be 0 / 0.
+    gradient.zero_();
+    score = score_of(gradient.new_zeros({}), {});
+  } else {
+    score = differentiate(
+        weights, batch.buffers, sent_to(weights.device(), examples),
+        {.training = true, .seed = dropout.bits(batch.step), .precision = options_.precision},
+        gradient);
+  }
+  if (labels != static_cast<double>(batch.examples.size())) score.labels = labels;
+  return score;
 }
 
 void Model::prepare_for(c10::Device card) const {
@@ -147,17 +166,20 @@ Score Model::gradient_in_pieces(const Tensor& weights, const Batch& batch,
 std::vector<ModelOutput> Model::predict(const ModelState& state, const Examples& batch,
                                         std::uint64_t seed) const {
   const c10::AutoGradMode tracking(false);
-  const auto outputs_of = [&](const Tensor& weights) -> std::vector<ModelOutput> {
+  const auto outputs_of = [&](const Tensor& weights,
+                              const Tensor& buffers) -> std::vector<ModelOutput> {
     if (task_->mlp) {
       return {{.name = "", .tensor = task_->mlp->logits(weights, batch.inputs[0])}};
     }
-    return task_->run(*task_->predicting, unpack(weights, state.buffers, false), batch, false, seed)
+    return task_->run(*task_->predicting, unpack(weights, buffers, false), batch, false, seed)
         .outputs;
   };
-  if (state.members.empty()) return outputs_of(state.weights);
+  if (state.members.empty()) return outputs_of(state.weights, state.buffers);
   std::vector<std::vector<ModelOutput>> members;
   members.reserve(state.members.size());
-  for (const Tensor& weights : state.members) members.push_back(outputs_of(weights));
+  for (const auto& [weights, buffers] : members_of(state)) {
+    members.push_back(outputs_of(weights, buffers));
+  }
   std::vector<ModelOutput> blended = members.front();
   for (ModelOutput& output : blended) output.tensor = Tensor();
   for (const Head& head : task_->blending_heads(members.front())) {
@@ -182,15 +204,14 @@ void Model::score(const ModelState& state, const Examples& batch, std::uint64_t 
     tally.correct += std::round(mean.accuracy * count);
     return;
   }
-  if (task_->own_loss) {
+  if (const double labels = task_->own_loss ? task_->counts(batch).front() : 0; labels > 0) {
     // Such a loss cannot be given a mean prediction, so each member is scored.
-    for (const Tensor& weights :
-         state.members.empty() ? std::vector{state.weights} : state.members) {
-      const auto values = unpack(weights, state.buffers, false);
+    for (const auto& [weights, buffers] : members_of(state)) {
+      const auto values = unpack(weights, buffers, false);
       const auto result = task_->run(*task_->own_loss, values, batch, false, seed);
-      totals.own.count += count;
+      totals.own.count += labels;
       std::vector<Scored> none;
-      totals.own.loss += count * task_->loss(result.outputs, batch, none).item<double>();
+      totals.own.loss += labels * task_->loss(result.outputs, batch, none).item<double>();
     }
   }
   if (task_->heads.empty()) return;
@@ -214,7 +235,9 @@ std::vector<Head::Reading> Model::readings(const Totals& totals) const {
   const auto& heads = task_->heads;
   const bool several = task_->data.train.targets.size() > 1;
   std::vector<Head::Reading> all{
-      {.metric = {.name = "loss", .description = "The outputs' weighted losses on {}, summed"}}};
+      {.metric = {.name = "loss",
+                  .description = "The outputs' weighted losses on {}, summed",
+                  .better = Metric::Better::lower}}};
   for (std::size_t i = 0; i < heads.size(); ++i) {
     auto own = heads[i].readings(totals.heads[i]);
     if (!several) all.front().metric = own.front().metric;
@@ -225,7 +248,9 @@ std::vector<Head::Reading> Model::readings(const Totals& totals) const {
     all.insert(all.end(), own.begin() + (several && !task_->own_loss ? 0 : 1), own.end());
   }
   if (task_->own_loss) {
-    all.front() = {.metric = {.name = "loss", .description = "Mean of the model's own loss on {}"},
+    all.front() = {.metric = {.name = "loss",
+                              .description = "Mean of the model's own loss on {}",
+                              .better = Metric::Better::lower},
                    .value = totals.own.loss / totals.own.count};
   }
   return all;
@@ -240,14 +265,42 @@ std::vector<Head::Reading> Model::measure(const ModelState& state, const Split& 
 }
 
 double Model::gradient_norm(const ModelState& state, const Split& split) const {
+  std::vector<double> totals;
+  if (task_->mlp) {
+    totals = {static_cast<double>(split.size())};
+  } else {
+    for_each_batch(split, c10::kCPU, [&](const Examples& batch, std::uint64_t /*seed*/) {
+      const auto counts = task_->counts(batch);
+      totals.resize(counts.size());
+      std::ranges::transform(totals, counts, totals.begin(), std::plus());
+    });
+  }
   Tensor sum = kernels::blank_like(state.weights).zero_();
   Tensor part = kernels::blank_like(state.weights);
   for_each_batch(split, state.weights.device(), [&](const Examples& batch, std::uint64_t seed) {
-    differentiate(state.weights, state.buffers, batch, {.seed = seed}, part);
-    const auto count = static_cast<double>(batch.inputs[0].size(0));
-    kernels::add_scaled(sum, part, count / static_cast<double>(split.size()));
+    auto shares = task_->counts(batch);
+    std::ranges::transform(shares, totals, shares.begin(), [](double count, double total) {
+      return count == 0 ? 0 : count / total;
+    });
+    if (std::ranges::max(shares) == 0) return;
+    Mode mode{.seed = seed};
+    if (shares.size() > 1) mode.factors = shares;
+    differentiate(state.weights, state.buffers, batch, mode, part);
+    kernels::add_scaled(sum, part, shares.size() > 1 ? 1 : shares.front());
   });
   return kernels::norm(sum);
+}
+
+ModelState Model::calibrated(ModelState model) const {
+  if (!options_.recompute_statistics || task_->statistics.examples == 0) return model;
+  const Tensor running =
+      model.buffers.defined() ? model.buffers : moved_to(initial_buffers_, model.weights.device());
+  model.buffers = with_recomputed_statistics(*task_, model.weights, running);
+  model.member_buffers.clear();
+  for (const Tensor& weights : model.members) {
+    model.member_buffers.push_back(with_recomputed_statistics(*task_, weights, running));
+  }
+  return model;
 }
 
 std::vector<double> Model::evaluate(const Tensor& weights) const {

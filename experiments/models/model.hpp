@@ -16,6 +16,10 @@ class Model final : public Objective {
     std::int64_t seed = 0;
     bool evaluate_training_set = false;
     Precision precision = Precision::float32;
+    /// If false, the workers' running average of batch norm's statistics is evaluated.
+    bool recompute_statistics = true;
+    /// If false, a weight without a gradient is treated as one whose gradient is zero.
+    bool skip_unused = true;
     /// If it has weights, the run begins there.
     ModelState start{};
   };
@@ -23,8 +27,7 @@ class Model final : public Objective {
   Model(std::shared_ptr<const Task> task, Options options);
 
   const Task& task() const { return *task_; }
-  /// How many examples go through the model at once outside training.
-  std::int64_t evaluation_batch() const;
+  std::int64_t evaluation_batch() const { return task_->evaluation_batch(); }
   /// In eval mode. Of an ensemble, only the outputs that are averaged are defined.
   std::vector<ModelOutput> predict(const ModelState& state, const Examples& batch,
                                    std::uint64_t seed) const;
@@ -37,6 +40,7 @@ class Model final : public Objective {
   bool gives_pieces() const override;
   Score gradient_in_pieces(const Tensor& weights, const Batch& batch,
                            kernels::Consumer& consumer) const override;
+  ModelState calibrated(ModelState model) const override;
   std::vector<double> evaluate(const Tensor& weights) const override;
   std::vector<double> evaluate_model(const ModelState& model) const override;
 
@@ -50,8 +54,12 @@ class Model final : public Objective {
     bool training = false;
     std::uint64_t seed = 0;
     Precision precision = Precision::float32;
+    /// As Task::loss() takes them.
+    std::span<const double> factors{};
   };
 
+  void describe_metrics();
+  double evaluation_passes() const;
   Examples training_batch(const Batch& batch) const;
   Network::Values unpack(const Tensor& weights, const Tensor& buffers, bool track_gradient) const;
   /// The mean over the batch. In training it changes `buffers`, unless they are undefined.

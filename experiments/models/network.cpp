@@ -1,6 +1,7 @@
 #include "experiments/models/network.hpp"
 
 #include <algorithm>
+#include <numeric>
 #include <sstream>
 #include <unordered_map>
 
@@ -15,6 +16,7 @@
 #include "experiments/models/fast_pooling.hpp"
 #include "experiments/models/fast_products.hpp"
 #include "experiments/models/private_random.hpp"
+#include "experiments/models/script_branches.hpp"
 #include "experiments/models/script_walks.hpp"
 #include "optimizers/devices/transfer.hpp"
 #include "optimizers/runtime/exceptions.hpp"
@@ -73,6 +75,16 @@ std::vector<ModelOutput> outputs_of(const IValue& value) {
     add(value, "", "");
   }
   return outputs;
+}
+
+/// Of numbers and tensors. Anything else passes.
+bool have_same_value(const IValue& a, const IValue& b) {
+  if (!a.isTensor() || !b.isTensor()) return !(a.isScalar() && b.isScalar()) || a == b;
+  const Tensor& left = a.toTensor();
+  const Tensor& right = b.toTensor();
+  if (!left.defined() || !right.defined()) return left.defined() == right.defined();
+  return left.sizes() == right.sizes() && left.scalar_type() == right.scalar_type() &&
+         left.allclose(right, 1e-5, 1e-8, /*equal_nan=*/true);
 }
 
 jit::Module compiled(const Blueprint& blueprint, const std::shared_ptr<jit::CompilationUnit>& unit,
@@ -185,6 +197,23 @@ struct Network::Script {
     });
   }
 
+  /// `self` comes from bound().
+  Result call(const IValue& self, const Request& request) const {
+    try {
+      // An optimised graph gives other bits than the first calls, which are not optimised yet.
+      const jit::GraphOptimizerEnabledGuard unoptimised(false);
+      PrivateRandom random(request.seed);
+      const jit::Kwargs arguments(request.arguments.begin(), request.arguments.end());
+      auto outputs = outputs_of(tuned.get_method(request.method).function()({self}, arguments));
+      return {.outputs = std::move(outputs),
+              .buffers = {},
+              .drew_random_numbers = random.used(),
+              .lost_attribute = ""};
+    } catch (...) {
+      throw current_error();
+    }
+  }
+
   jit::Module module;
   /// What is run. It is never exported.
   jit::Module tuned;
@@ -247,6 +276,46 @@ std::string Network::operator_with_fixed_mode() const {
   return script_->module.hasattr("traced_in_eval_mode") ? "" : find_fixed_mode(script_->module);
 }
 
+std::vector<std::size_t> Network::weights_behind_branches(const std::string& method) const {
+  const auto sure = tensors_on_every_path(script_->module, method);
+  if (!sure) return {};
+  std::vector<std::size_t> places(weights().size());
+  std::iota(places.begin(), places.end(), 0);
+  for (const Tensor& tensor : *sure) {
+    const auto* source = script_->source_of(tensor);
+    if (source != nullptr && source->is_weight) std::erase(places, source->index);
+  }
+  return places;
+}
+
+std::string Network::evolving_attribute(const Values& first, const Values& second,
+                                        const Request& request) const {
+  std::vector<std::pair<Object, Object>> earlier;
+  std::vector<std::pair<Object, Object>> later;
+  const IValue first_self = script_->bound(script_->tuned, first, request.training, earlier);
+  const IValue second_self = script_->bound(script_->tuned, second, request.training, later);
+  Request copy = request;
+  for (auto& [name, tensor] : copy.arguments) tensor = tensor.clone();
+  script_->call(first_self, copy);
+  std::vector<std::pair<std::size_t, std::size_t>> carried;
+  for (std::size_t i = 0; i < earlier.size(); ++i) {
+    const auto& [original, used] = earlier[i];
+    for (std::size_t slot = 0; slot < used->slots().size(); ++slot) {
+      const IValue& value = used->getSlot(slot);
+      const bool plain = value.isScalar() || value.isTensor();
+      if (!plain || script_->source_of(original->getSlot(slot)) != nullptr) continue;
+      later[i].second->setSlot(slot, value);
+      carried.emplace_back(i, slot);
+    }
+  }
+  script_->call(second_self, request);
+  for (const auto& [i, slot] : carried) {
+    if (have_same_value(earlier[i].second->getSlot(slot), later[i].second->getSlot(slot))) continue;
+    return earlier[i].first->type()->getAttributeName(slot);
+  }
+  return "";
+}
+
 void Network::prepare_for(c10::Device card) const {
   // cuDNN's recurrent layers share one state of dropout between all threads, have no gradient in
   // eval mode, and turn bfloat16 into float16.
@@ -287,19 +356,8 @@ Network::Result Network::run(Values values, const Request& request) const {
   versions.reserve(values.weights.size());
   for (const Tensor& weight : values.weights) versions.push_back(weight._version());
 
-  Result result{.outputs = {}, .buffers = values.buffers, .lost_attribute = ""};
-  try {
-    // An optimised graph gives other bits than the first calls, which are not optimised yet.
-    const jit::GraphOptimizerEnabledGuard unoptimised(false);
-    PrivateRandom random(request.seed);
-
-    const jit::Kwargs arguments(request.arguments.begin(), request.arguments.end());
-    result.outputs =
-        outputs_of(script_->tuned.get_method(request.method).function()({self}, arguments));
-    result.drew_random_numbers = random.used();
-  } catch (...) {
-    throw current_error();
-  }
+  Result result = script_->call(self, request);
+  result.buffers = values.buffers;
 
   for (std::size_t i = 0; i < versions.size(); ++i) {
     if (values.weights[i]._version() == versions[i]) continue;

@@ -76,6 +76,13 @@ class Network {
   /// An operator, such as dropout, that ignores train and eval modes; or empty.
   std::string operator_with_fixed_mode() const;
 
+  /// Places in weights() of those that the data may keep out of a method's result.
+  std::vector<std::size_t> weights_behind_branches(const std::string& method) const;
+  /// An attribute that a call sets to another value if it sees what the call before it set; or
+  /// empty. Each of the two calls gets its own copy of the same values. Throws ModelError.
+  std::string evolving_attribute(const Values& first, const Values& second,
+                                 const Request& request) const;
+
   /// Copies the constants to a card. No other thread may use the network meanwhile.
   void prepare_for(c10::Device card) const;
   /// Itself, or that copy.

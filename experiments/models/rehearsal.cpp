@@ -1,6 +1,7 @@
 #include "experiments/models/rehearsal.hpp"
 
 #include <algorithm>
+#include <set>
 
 #include <ATen/ops/rand.h>
 #include <c10/core/GradMode.h>
@@ -8,6 +9,7 @@
 #include <torch/csrc/autograd/function.h>
 
 #include "experiments/models/allocation_meter.hpp"
+#include "experiments/models/operation_count.hpp"
 #include "experiments/models/private_random.hpp"
 #include "optimizers/input_error.hpp"
 #include "optimizers/runtime/exceptions.hpp"
@@ -17,13 +19,6 @@ namespace {
 
 /// A larger buffer that a step leaves alone, such as a table of positions, is not worth sending.
 constexpr std::int64_t small_buffer = 1 << 14;
-
-/// All buffers are copies, since it is not yet known which change.
-Network::Values fresh_values(const Task& task, const Tensor& weights) {
-  Network::Values values = task.unpack(weights, task.initial_buffers(), /*track_gradient=*/true);
-  for (Tensor& buffer : values.buffers) buffer = buffer.clone();
-  return values;
-}
 
 template <class Work>
 auto attempt(const Task& task, const Call& call, const Examples& batch, Work work) {
@@ -51,14 +46,14 @@ struct Step {
 };
 
 Step take_step(const Task& task, const Tensor& weights, const Examples& batch, bool training) {
-  const c10::AutoGradMode tracking(training);
-  const auto values = fresh_values(task, weights);
+  const c10::AutoGradMode tracking(true);
+  const auto values = trial_values(task, weights);
   std::vector<Scored> scores;
   const AllocationMeter meter;
   Step step{.result = task.run(task.training_call(), values, batch, training), .gradients = {}};
   const Tensor loss = task.loss(step.result.outputs, batch, scores);
   step.bytes = meter.bytes();
-  step.gradients = gradients_of(loss, values.weights);
+  if (training) step.gradients = gradients_of(loss, values.weights);
   return step;
 }
 
@@ -79,44 +74,81 @@ void find_moving_buffers(Task& task, const std::vector<Tensor>& after) {
   }
 }
 
-void note_unused_weights(Task& task, const std::vector<Tensor>& gradients) {
-  const auto unused = std::ranges::count(gradients, false, &Tensor::defined);
-  if (unused == std::ssize(gradients)) {
-    throw InputError("the loss depends on no weight of {}: remove detach() or no_grad", task.name);
-  }
-  if (unused == 0) return;
-  const auto first = std::ranges::find(gradients, false, &Tensor::defined) - gradients.begin();
-  task.warnings.push_back(fmt::format(
-      "{} and {} more tensors take no part in the loss, and only weight decay moves them: freeze "
-      "them with requires_grad_(False) unless other batches use them",
-      task.network->weights()[static_cast<std::size_t>(first)].name, unused - 1));
-}
-
-void note_probabilities(Task& task, const std::vector<ModelOutput>& outputs) {
-  for (const Head& head : task.heads) {
-    if (task.own_loss || !head.classifies()) continue;
-    const auto last = outputs.at(head.output).tensor.grad_fn();
-    if (last && (last->name().starts_with("Softmax") || last->name().starts_with("Sigmoid"))) {
-      task.warnings.push_back(fmt::format(
-          "{} ends in a softmax or sigmoid, which its loss applies again: return the logits",
-          task.name));
+void find_unused_weights(Task& task, std::initializer_list<const Step*> steps) {
+  const auto hidden = task.network->weights_behind_branches(task.training_call().method);
+  std::set<std::size_t> places(hidden.begin(), hidden.end());
+  bool any_used = false;
+  for (const Step* step : steps) {
+    for (std::size_t i = 0; i < step->gradients.size(); ++i) {
+      any_used = any_used || step->gradients[i].defined();
+      if (!step->gradients[i].defined()) places.insert(i);
     }
   }
+  if (!any_used) {
+    throw InputError("the loss depends on no weight of {}: remove detach() or no_grad", task.name);
+  }
+  task.maybe_unused.assign(places.begin(), places.end());
 }
 
-void note_fixed_mode(Task& task, const Network::Result& evaluated) {
-  if (task.blueprint) return;
+/// Each value that goes in or out counts too, since some models only look up or add.
+double operations_per_example(const Task& task, const Tensor& weights) {
+  const c10::AutoGradMode tracking(false);
+  const Examples batch = sample_batch(task, 2, /*training=*/false);
+  const auto values = trial_values(task, weights);
+  Network::Result result;
+  // In eval mode, PyTorch's transformer layers hide their products in one operator.
+  double count =
+      count_operations([&] { result = task.run(task.training_call(), values, batch, true); });
+  for (const Tensor& input : batch.inputs) count += static_cast<double>(input.numel());
+  for (const ModelOutput& output : result.outputs) {
+    if (output.tensor.defined()) count += static_cast<double>(output.tensor.numel());
+  }
+  return count / 2;
+}
+
+bool ends_in_probabilities(const Task& task, const Step& step) {
+  return !task.own_loss && std::ranges::any_of(task.heads, [&](const Head& head) {
+    const auto last = step.result.outputs.at(head.output).tensor.grad_fn();
+    return head.classifies() && last &&
+           (last->name().starts_with("Softmax") || last->name().starts_with("Sigmoid"));
+  });
+}
+
+/// What would make a run's numbers wrong is a fault. What may be meant is a warning.
+std::vector<std::string> find_faults(Task& task, const Tensor& weights, const Step& training,
+                                     const Step& evaluation) {
+  std::vector<std::string> faults;
+  if (ends_in_probabilities(task, training) || ends_in_probabilities(task, evaluation)) {
+    faults.push_back(fmt::format(
+        "{} ends in a softmax or sigmoid, which its loss applies again: return the logits",
+        task.name));
+  }
+  const bool draws = evaluation.result.drew_random_numbers;
   if (const auto fixed = task.network->operator_with_fixed_mode(); !fixed.empty()) {
-    task.warnings.push_back(fmt::format(
-        "{} has its {} frozen in one mode for training and evaluation, as tracing leaves it: write "
-        "it with parasol.save_model(module, path), and pass self.training to functions",
-        task.name, fixed));
-  } else if (evaluated.drew_random_numbers) {
+    const bool in_training = draws || task.statistics.stuck_in_training;
+    (in_training ? faults : task.warnings)
+        .push_back(fmt::format(
+            "{} has its {} frozen in one mode for training and evaluation, as tracing leaves it: "
+            "write it with parasol.save_model(module, path), and pass self.training to functions",
+            task.name, fixed));
+  } else if (draws) {
     task.warnings.push_back(
         fmt::format("{} draws random numbers in evaluation: if that is dropout, write it with "
                     "parasol.save_model(module, path) rather than by tracing",
                     task.name));
   }
+  if (training.result.lost_attribute.empty()) return faults;
+  const Examples batch = sample_batch(task, 3, /*training=*/true);
+  const std::string evolving = attempt(task, task.training_call(), batch, [&] {
+    return task.network->evolving_attribute(trial_values(task, weights),
+                                            trial_values(task, weights),
+                                            task.training_call().request(batch, true, 0));
+  });
+  (evolving.empty() ? task.warnings : faults)
+      .push_back(fmt::format(
+          "{} sets self.{}, which is forgotten after each step: make it a buffer to keep it",
+          task.name, evolving.empty() ? training.result.lost_attribute : evolving));
+  return faults;
 }
 
 }  // namespace
@@ -128,15 +160,25 @@ Examples sample_batch(const Task& task, std::int64_t size, bool training) {
   return task.batch(task.data.train, examples, training ? &crops : nullptr);
 }
 
+Examples mixed_batch(const Task& task, std::int64_t size) {
+  return task.batch(task.data.train, task.mixed_examples(0, size));
+}
+
+Network::Values trial_values(const Task& task, const Tensor& weights) {
+  Network::Values values = task.unpack(weights, task.initial_buffers(), /*track_gradient=*/true);
+  for (Tensor& buffer : values.buffers) buffer = buffer.clone();
+  return values;
+}
+
 std::vector<ModelOutput> try_predicting(const Task& task, const Examples& batch) {
   const c10::AutoGradMode tracking(false);
   return attempt(task, task.exported_call(), batch, [&] {
-    return task.run(task.exported_call(), fresh_values(task, task.initial_weights(0)), batch, false)
+    return task.run(task.exported_call(), trial_values(task, task.initial_weights(0)), batch, false)
         .outputs;
   });
 }
 
-void rehearse(Task& task) {
+void rehearse(Task& task, bool lenient) {
   const Tensor weights = task.initial_weights(0);
   const auto step_on = [&](std::int64_t size, bool training) {
     const Examples batch = sample_batch(task, size, training);
@@ -159,13 +201,17 @@ void rehearse(Task& task) {
   }
   find_moving_buffers(task, three.result.buffers);
 
-  note_unused_weights(task, three.gradients);
-  note_probabilities(task, three.result.outputs);
-  note_fixed_mode(task, evaluation.result);
-  if (!three.result.lost_attribute.empty()) {
-    task.warnings.push_back(fmt::format(
-        "{} sets self.{}, which is forgotten after each step: make it a buffer to keep it",
-        task.name, three.result.lost_attribute));
+  find_unused_weights(task, {&two, &three});
+  const Examples tried = sample_batch(task, 2, /*training=*/false);
+  attempt(task, task.training_call(), tried, [&] {
+    task.operations_per_example = operations_per_example(task, weights);
+    task.statistics = find_running_statistics(task);
+  });
+
+  if (task.blueprint) return;
+  for (const std::string& fault : find_faults(task, weights, three, evaluation)) {
+    if (!lenient) throw InputError("{}, or if this is meant, add --model.lenient", fault);
+    task.warnings.push_back(fault);
   }
   if (!shared_random_state().equal(shared_before)) {
     task.warnings.push_back(fmt::format(

@@ -18,12 +18,13 @@ using c10::IValue;
 
 /// Visits the operators of forward() and loss(), and of all that they call.
 template <class Visit>
-void for_each_node(const jit::Module& module, Visit visit) {
+void for_each_node(const jit::Module& module, Visit visit, bool fold_constants = false) {
   for (const char* name : {"forward", "loss"}) {
     const auto method = module.find_method(name);
     if (!method) continue;
     auto graph = method->graph()->copy();
     jit::Inline(*graph);
+    if (fold_constants) jit::ConstantPropagationImmutableTypes(graph);
     jit::DepthFirstGraphNodeIterator nodes(graph);
     while (const jit::Node* node = nodes.next()) visit(*node);
   }
@@ -35,6 +36,53 @@ bool uses_any(const jit::Module& module, const std::set<std::string_view>& opera
     found = found || operators.contains(node.kind().toUnqualString());
   });
   return found;
+}
+
+/// Whether nothing else can see a write to this: it is a new tensor, with one reader so far.
+bool is_private(const jit::Value& value) {
+  static const std::set<std::string_view> makers{"conv2d",
+                                                 "conv_transpose2d",
+                                                 "_convolution",
+                                                 "linear",
+                                                 "addmm",
+                                                 "matmul",
+                                                 "add",
+                                                 "sub",
+                                                 "mul",
+                                                 "div",
+                                                 "relu",
+                                                 "gelu",
+                                                 "silu",
+                                                 "tanh",
+                                                 "sigmoid",
+                                                 "leaky_relu",
+                                                 "max_pool2d",
+                                                 "avg_pool2d",
+                                                 "adaptive_avg_pool2d",
+                                                 "cat",
+                                                 "layer_norm",
+                                                 "clone"};
+  const jit::Node& maker = *value.node();
+  if (value.uses().size() != 1 || !maker.kind().is_aten()) return false;
+  const c10::FunctionSchema* schema = maker.maybeSchema();
+  if (schema == nullptr) return false;
+  if (!schema->is_mutable()) return makers.contains(maker.kind().toUnqualString());
+  const std::string_view name = maker.kind().toUnqualString();
+  return name.ends_with('_') && is_private(*maker.input(0));
+}
+
+/// reshape(), flatten() and contiguous() give a view under one layout and a copy under another, so
+/// the layout decides who else sees such a write.
+bool writes_to_shared_tensor(const jit::Node& node) {
+  const c10::FunctionSchema* schema = node.maybeSchema();
+  if (schema == nullptr) return false;
+  if (std::string_view(node.kind().toUnqualString()).starts_with("_foreach")) return true;
+  for (std::size_t i = 0; i < std::min(schema->arguments().size(), node.inputs().size()); ++i) {
+    const c10::AliasInfo* alias = schema->arguments()[i].alias_info();
+    const bool tensor = node.input(i)->type()->kind() == c10::TypeKind::TensorType;
+    if (tensor && alias != nullptr && alias->isWrite() && !is_private(*node.input(i))) return true;
+  }
+  return false;
 }
 
 bool has_fixed_mode(const jit::Node& node) {
@@ -49,7 +97,7 @@ bool has_fixed_mode(const jit::Node& node) {
   const auto statistics = constant("running_mean");
   const bool idle =
       (rate && rate->isDouble() && rate->toDouble() == 0) || (statistics && statistics->isNone());
-  return !idle && (constant("train") || constant("training"));
+  return !idle && (constant("train") || constant("training") || constant("use_input_stats"));
 }
 
 void move_constant(jit::Node& node, c10::Device card) {
@@ -102,7 +150,10 @@ bool pool_first(std::shared_ptr<jit::Graph> graph) {
 }  // namespace
 
 jit::Module with_pooling_first(const jit::Module& module) {
-  if (!uses_any(module, {"max_pool2d"})) return module;
+  // A ReLU must not leave or enter a block such as no_grad().
+  if (!uses_any(module, {"max_pool2d"}) || uses_any(module, {"Enter", "set_grad_enabled"})) {
+    return module;
+  }
   const jit::Module copy = module.clone(/*inplace=*/true);
   bool swapped = false;
   for (const char* name : {"forward", "loss"}) {
@@ -131,10 +182,32 @@ bool is_recurrent(const jit::Module& module) {
 }
 
 bool ignores_layout(const jit::Module& module) {
-  return !uses_any(
-      module, {"view", "view_as", "view_as_complex", "as_strided", "as_strided_", "as_strided_copy",
-               "stride", "is_contiguous", "resize_", "resize_as_", "set_", "CallMethod",
-               "CallFunction", "batch_norm", "instance_norm", "group_norm"});
+  bool writes = false;
+  for_each_node(
+      module, [&](const jit::Node& node) { writes = writes || writes_to_shared_tensor(node); },
+      /*fold_constants=*/true);
+  return !writes && !uses_any(module, {"view",
+                                       "_unsafe_view",
+                                       "_reshape_alias",
+                                       "as_strided_scatter",
+                                       "storage_offset",
+                                       "native_batch_norm",
+                                       "native_group_norm",
+                                       "view_as",
+                                       "view_as_complex",
+                                       "as_strided",
+                                       "as_strided_",
+                                       "as_strided_copy",
+                                       "stride",
+                                       "is_contiguous",
+                                       "resize_",
+                                       "resize_as_",
+                                       "set_",
+                                       "CallMethod",
+                                       "CallFunction",
+                                       "batch_norm",
+                                       "instance_norm",
+                                       "group_norm"});
 }
 
 std::string find_fixed_mode(const jit::Module& module) {

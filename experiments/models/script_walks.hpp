@@ -55,8 +55,9 @@ bool forks(const torch::jit::Module& module);
 /// Whether they use an LSTM, a GRU or a plain RNN.
 bool is_recurrent(const torch::jit::Module& module);
 
-/// Whether they work as well on tensors however those lie in memory. view() may fail, and with the
-/// channels last libtorch sums a norm's statistics less exactly.
+/// Whether they work as well on tensors however those lie in memory. view() may fail, a
+/// write may reach a copy rather than a view, and with the channels last libtorch sums a norm's
+/// statistics less exactly.
 bool ignores_layout(const torch::jit::Module& module);
 
 /// An operator of theirs, such as dropout, that ignores train and eval modes; or empty.

@@ -8,6 +8,8 @@
 #include <fmt/format.h>
 #include <torch/csrc/autograd/autograd.h>
 
+#include "optimizers/devices/transfer.hpp"
+
 namespace parasol {
 
 Network::Request Call::request(const Examples& batch, bool training, std::uint64_t seed) const {
@@ -32,6 +34,20 @@ Examples Task::batch(const Split& split, std::span<const std::int64_t> examples,
     ready.inputs[i] = split.inputs[i].standardised(ready.inputs[i]);
   }
   return ready;
+}
+
+std::vector<std::int64_t> Task::mixed_examples(std::int64_t first, std::int64_t end) const {
+  const RandomStream shuffle(0, 1, Purpose::evaluation_subset);
+  const std::int64_t size = data.train.size();
+  auto examples = consecutive(first, end);
+  for (std::int64_t& example : examples) example = shuffle.permuted(example % size, size);
+  return examples;
+}
+
+std::int64_t Task::evaluation_batch() const {
+  constexpr double roomy_bytes = 32e6;
+  if (mlp) return 1000;
+  return static_cast<std::int64_t>(std::clamp(roomy_bytes / bytes_per_example, 2.0, 256.0));
 }
 
 Tensor Task::initial_weights(std::int64_t seed) const {
@@ -104,7 +120,7 @@ Network::Result Task::run(const Call& call, const Network::Values& values, const
 }
 
 Tensor Task::loss(const std::vector<ModelOutput>& outputs, const Examples& batch,
-                  std::vector<Scored>& scores) const {
+                  std::vector<Scored>& scores, std::span<const double> factors) const {
   if (own_loss) {
     auto found = std::ranges::find(outputs, "loss", &ModelOutput::name);
     if (found == outputs.end()) found = outputs.begin();
@@ -115,12 +131,23 @@ Tensor Task::loss(const std::vector<ModelOutput>& outputs, const Examples& batch
     return found->tensor.reshape({});
   }
   Tensor sum;
-  for (const Head& head : heads) {
+  for (std::size_t i = 0; i < heads.size(); ++i) {
+    const Head& head = heads[i];
     scores.push_back(head.score(outputs.at(head.output).tensor, batch.targets[head.target]));
-    const Tensor part = scores.back().mean_loss.mul(head.weight);
+    const Tensor part =
+        scores.back().mean_loss.mul(head.weight * (factors.empty() ? 1 : factors[i]));
     sum = sum.defined() ? sum.add(part) : part;
   }
   return sum;
+}
+
+std::vector<double> Task::counts(const Examples& batch) const {
+  if (own_count) return {own_count->of(batch)};
+  if (own_loss || mlp || !counts_labels) return {static_cast<double>(batch.inputs[0].size(0))};
+  std::vector<double> found;
+  found.reserve(heads.size());
+  for (const Head& head : heads) found.push_back(head.count_labels(batch));
+  return found;
 }
 
 std::vector<Head> Task::blending_heads(const std::vector<ModelOutput>& outputs) const {
@@ -130,6 +157,23 @@ std::vector<Head> Task::blending_heads(const std::vector<ModelOutput>& outputs) 
     found.push_back({.name = outputs[i].name, .output = i, .loss = Loss::mse});
   }
   return found;
+}
+
+std::vector<std::pair<Tensor, Tensor>> members_of(const ModelState& state) {
+  if (state.members.empty()) return {{state.weights, state.buffers}};
+  std::vector<std::pair<Tensor, Tensor>> members;
+  members.reserve(state.members.size());
+  for (std::size_t i = 0; i < state.members.size(); ++i) {
+    members.emplace_back(state.members[i],
+                         state.member_buffers.empty() ? state.buffers : state.member_buffers.at(i));
+  }
+  return members;
+}
+
+Examples sent_to(c10::Device device, Examples batch) {
+  for (Tensor& input : batch.inputs) input = moved_to(input, device);
+  for (Tensor& target : batch.targets) target = moved_to(target, device);
+  return batch;
 }
 
 std::vector<Tensor> gradients_of(const Tensor& loss, const std::vector<Tensor>& leaves) {

@@ -11,6 +11,7 @@
 #include "experiments/models/head.hpp"
 #include "experiments/models/mlp.hpp"
 #include "experiments/models/network.hpp"
+#include "experiments/models/running_statistics.hpp"
 
 namespace parasol {
 
@@ -47,17 +48,26 @@ struct Task {
   std::vector<Shape> shapes{};
   /// Those of the network's buffers that each replica keeps for itself. The rest are constants.
   std::vector<std::size_t> moving_buffers{};
+  RunningStatistics statistics{};
+  /// Places in `shapes` of the tensors that a batch may leave out of the loss.
+  std::vector<std::size_t> maybe_unused{};
 
   /// Empty if forward() needs the targets.
   std::optional<Call> predicting{};
   /// If the model computes its loss, the heads only measure.
   std::optional<Call> own_loss{};
   std::vector<Head> heads{};
+  /// If false, a batch weighs as much as it has rows, whatever its labels.
+  bool counts_labels = true;
+  /// What the model's own loss is a mean over, if not rows.
+  std::optional<LabelCount> own_count{};
   /// Names for the parts of a plain tuple.
   std::vector<std::string> output_names{};
 
   /// What the forward pass keeps for the backward one.
   double bytes_per_example = 0;
+  /// About how many multiply-adds that pass takes.
+  double operations_per_example = 0;
   /// Why a training batch cannot be one example, as under batch norm; or empty.
   std::string needs_two_examples{};
   std::vector<std::string> warnings{};
@@ -66,6 +76,11 @@ struct Task {
   /// evaluation.
   Examples batch(const Split& split, std::span<const std::int64_t> examples,
                  const RandomStream* random = nullptr) const;
+
+  /// Training examples, by their places in one fixed shuffle. They repeat if there are too few.
+  std::vector<std::int64_t> mixed_examples(std::int64_t first, std::int64_t end) const;
+  /// How many examples go through the model at once outside training.
+  std::int64_t evaluation_batch() const;
 
   Tensor initial_weights(std::int64_t seed) const;
   /// Undefined if there are none.
@@ -79,14 +94,22 @@ struct Task {
   Network::Result run(const Call& call, const Network::Values& values, const Examples& batch,
                       bool training, std::uint64_t seed = 0) const;
   /// The loss to minimise, from what own_loss or else predicting returned. It adds each head's
-  /// share to `scores`.
+  /// share to `scores`. If there are `factors`, each scales one head's.
   Tensor loss(const std::vector<ModelOutput>& outputs, const Examples& batch,
-              std::vector<Scored>& scores) const;
+              std::vector<Scored>& scores, std::span<const double> factors = {}) const;
+  /// For each term of that loss, what it is a mean over. A loss that goes by rows has one term.
+  std::vector<double> counts(const Examples& batch) const;
   const Call& training_call() const { return own_loss ? *own_loss : *predicting; }
   const Call& exported_call() const { return predicting ? *predicting : *own_loss; }
   /// How an ensemble's outputs are averaged: by the heads, or if there are none, each as it is.
   std::vector<Head> blending_heads(const std::vector<ModelOutput>& outputs) const;
 };
+
+/// The weights and buffers of each member of an ensemble, or of the one model.
+std::vector<std::pair<Tensor, Tensor>> members_of(const ModelState& state);
+
+/// To a card the copy is only queued, so the host prepares the next batch while the card computes.
+Examples sent_to(c10::Device device, Examples batch);
 
 /// Of `loss` with respect to each of `leaves`; undefined for one that it does not depend on.
 std::vector<Tensor> gradients_of(const Tensor& loss, const std::vector<Tensor>& leaves);

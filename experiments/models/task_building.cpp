@@ -14,6 +14,7 @@
 #include "experiments/models/feature_warnings.hpp"
 #include "experiments/models/head_fitting.hpp"
 #include "experiments/models/label_warnings.hpp"
+#include "experiments/models/own_loss.hpp"
 #include "experiments/models/rehearsal.hpp"
 #include "experiments/runs/provenance.hpp"
 #include "optimizers/input_error.hpp"
@@ -84,8 +85,8 @@ struct Sizing {
   std::int64_t outputs = 0;
 };
 
-Sizing size_for_tokens(const BuiltIn& model, Dataset& data, const Shape& input,
-                       const Shape& target) {
+Sizing size_for_tokens(const BuiltIn& model, Task& task, const Shape& input, const Shape& target) {
+  Dataset& data = task.data;
   const Array& tokens = data.train.inputs.front();
   const Extent extent = extent_of(data.input(0));
   if (input.size() != 1 || target != input || extent.low < 0 || extent.high >= 1e6) {
@@ -95,7 +96,7 @@ Sizing size_for_tokens(const BuiltIn& model, Dataset& data, const Shape& input,
         model.family, tokens.origin, shape_text(input), shape_text(target));
   }
   const std::int64_t seen =
-      std::max(count_classes(data, 0), 1 + static_cast<std::int64_t>(extent.high));
+      std::max(count_classes(data, task.heads.front()), 1 + static_cast<std::int64_t>(extent.high));
   return {.input = input, .outputs = data.kind == Dataset::Kind::bytes ? byte_values : seen};
 }
 
@@ -105,7 +106,7 @@ Sizing size_for(const BuiltIn& model, Task& task) {
   Shape input = sample.inputs[0].sizes().slice(1).vec();
   const Shape target = sample.targets[0].sizes().slice(1).vec();
   const std::string& origin = data.train.inputs.front().origin;
-  if (model.use() == BuiltIn::Use::tokens) return size_for_tokens(model, data, input, target);
+  if (model.use() == BuiltIn::Use::tokens) return size_for_tokens(model, task, input, target);
   if (model.use() != BuiltIn::Use::features) input = image_shape(model, input, origin);
   if (model.use() == BuiltIn::Use::upscaling) {
     const std::int64_t factor = target.size() < 2 ? 0 : target.back() / input[2];
@@ -118,17 +119,21 @@ Sizing size_for(const BuiltIn& model, Task& task) {
   }
   const std::int64_t width = c10::multiply_integers(target);
   const bool labelled = task.heads.front().loss == Loss::cross_entropy && width == 1;
-  if (labelled && count_classes(data, 0) < 2) {
+  if (labelled && count_classes(data, task.heads.front()) < 2) {
     throw InputError("every label in {} is 0: check the data", data.train.targets.front().origin);
   }
-  return {.input = input, .outputs = labelled ? count_classes(data, 0) : width};
+  return {.input = input, .outputs = labelled ? count_classes(data, task.heads.front()) : width};
 }
 
 /// Uses the MLP's own backward pass, where that applies. It needs no rehearsal.
 bool use_fast_mlp(Task& task, const BuiltIn& model, const Sizing& sizing, double dropout) {
   const Array& labels = task.data.train.targets.front();
+  const Extent extent = extent_of(task.data.target(0));
+  const bool ignores = std::ranges::any_of(task.heads.front().ignored, [&](std::int64_t label) {
+    return label >= 0 && static_cast<double>(label) <= extent.high;
+  });
   if (model.family != "mlp" || dropout > 0 || task.heads.front().loss != Loss::cross_entropy ||
-      labels.width() != 1 || extent_of(task.data.target(0)).low < 0) {
+      labels.width() != 1 || extent.low < 0 || ignores) {
     return false;
   }
   fit_head(task.heads.front(), task, {sizing.outputs}, {}, std::nullopt);
@@ -137,6 +142,7 @@ bool use_fast_mlp(Task& task, const BuiltIn& model, const Sizing& sizing, double
   widths.push_back(sizing.outputs);
   task.mlp.emplace(widths);
   task.bytes_per_example = 4 * std::accumulate(widths.begin(), widths.end(), 0.0);
+  task.operations_per_example = task.blueprint->parameters();
   return true;
 }
 
@@ -189,6 +195,7 @@ void fit_built_in(Task& task, const Settings& settings, double most_bytes) {
   task.network = std::make_shared<Network>(*task.blueprint);
   const Examples batch = sample_batch(task, 3, /*training=*/false);
   fit_heads(task, try_predicting(task, batch), batch, reads_tokens ? -1 : 1);
+  rehearse(task, /*lenient=*/false);
 }
 
 /// Arrays go to the arguments of their names. What is left over goes by order, if that is plain.
@@ -268,25 +275,6 @@ void encode_for_own_loss(Dataset& data) {
   }
 }
 
-/// Beside a model's own loss, a head for each target whose classes forward() scores.
-void add_measuring_heads(Task& task, const Examples& batch,
-                         std::optional<std::int64_t> class_axis) {
-  std::vector<Head> fitting;
-  for (std::size_t i = 0; task.predicting && i < task.data.train.targets.size(); ++i) {
-    if (task.data.train.targets[i].encoding != Encoding::integer) continue;
-    Task trial = task;
-    trial.heads = {{.name = task.data.train.targets[i].name, .target = i}};
-    try {
-      fit_heads(trial, try_predicting(task, batch), batch, class_axis);
-    } catch (const InputError&) {
-      continue;
-    }
-    if (trial.data.train.targets[i].encoding == Encoding::integer)
-      fitting.push_back(trial.heads[0]);
-  }
-  task.heads = fitting;
-}
-
 void fit_file(Task& task, const Settings& settings, const ModelFile& file) {
   Dataset& data = task.data;
   task.network = file.network;
@@ -330,14 +318,24 @@ void fit_file(Task& task, const Settings& settings, const ModelFile& file) {
   if (settings.has("model.class-axis")) {
     class_axis = settings.text("model.class-axis") == "first" ? 1 : -1;
   }
-  if (task.own_loss) {
-    add_measuring_heads(task, batch, class_axis);
-  } else {
+  if (!task.own_loss) {
     task.heads = choose_heads(data, settings);
     fit_heads(task, try_predicting(task, batch), batch, class_axis);
   }
+  rehearse(task, settings.has("model.lenient"));
+  if (task.own_loss) fit_own_loss(task, settings, class_axis);
   if (class_axis && std::ranges::count(task.heads, Loss::cross_entropy, &Head::loss) == 0) {
     throw InputError("model.class-axis has no effect without cross-entropy: remove it");
+  }
+}
+
+void check_ignored_label(const Task& task, const Settings& settings) {
+  const auto& targets = task.data.train.targets;
+  if (settings.real_or("data.ignore-label", ignored_label) != ignored_label &&
+      std::ranges::count(targets, Encoding::integer, &Array::encoding) == 0) {
+    throw InputError(
+        "data.ignore-label has no effect, since no target is read as class numbers: remove it, or "
+        "give --loss cross-entropy");
   }
 }
 
@@ -345,6 +343,7 @@ void fit_file(Task& task, const Settings& settings, const ModelFile& file) {
 
 Task build_task(const Settings& settings, Dataset data, const ModelFile* file, double most_bytes) {
   Task task{.name = settings.text("model.name"), .data = std::move(data)};
+  task.counts_labels = settings.text_or("loss-count", "labels") == "labels";
   task.warnings = warn_of_stray_labels(task.data);
   std::ranges::copy(warn_of_odd_features(task.data, settings), std::back_inserter(task.warnings));
   if (file != nullptr) {
@@ -352,7 +351,7 @@ Task build_task(const Settings& settings, Dataset data, const ModelFile* file, d
   } else {
     fit_built_in(task, settings, most_bytes);
   }
-  if (task.network) rehearse(task);
+  check_ignored_label(task, settings);
   task.evaluated_training_set = task.data.train;
   if (settings.has("data.eval-subset")) {
     for (Split* split : {&task.data.test, &task.data.validation, &task.evaluated_training_set}) {

@@ -56,6 +56,23 @@ ModelState load_start(Experiment& experiment, const Task& task, Inputs& inputs) 
   return start;
 }
 
+/// Writes out the defaults that this task uses, and refuses what it would ignore. A model file
+/// takes the other choice in any case, since that only turns something off.
+void resolve_scoring(Settings& settings, const Task& task) {
+  const auto resolve = [&](const char* name, const char* usual, bool applies, const char* why_not) {
+    if (applies && !settings.has(name)) settings.set(name, usual);
+    if (!applies && settings.has(name) && (task.blueprint || settings.text(name) == usual)) {
+      throw InputError("{} has no effect, since {} {}: remove it", name, task.name, why_not);
+    }
+  };
+  resolve("model.statistics", "recomputed", task.statistics.examples > 0,
+          "has no running statistics");
+  resolve("model.unused", "skip", !task.maybe_unused.empty(), "always uses all its weights");
+  if (task.blueprint && settings.has("model.lenient")) {
+    throw InputError("model.lenient has no effect on a built-in model: remove it");
+  }
+}
+
 void check_target(const Settings& settings, const ObjectiveInfo& info) {
   if (info.metrics[info.target_metric].name.ends_with("accuracy") &&
       settings.real_or("target", 0) > 1) {
@@ -117,12 +134,15 @@ std::shared_ptr<const Objective> load_model(Experiment& experiment, Inputs& inpu
   experiment.hashes["model_hash"] = task->hash;
   experiment.warnings.insert(experiment.warnings.end(), task->warnings.begin(),
                              task->warnings.end());
+  resolve_scoring(settings, *task);
   auto model = std::make_shared<Model>(
       task,
       Model::Options{
           .seed = settings.integer("seed"),
           .evaluate_training_set = settings.flag("eval-train"),
           .precision = settings.text("precision") == "bf16" ? Precision::bf16 : Precision::float32,
+          .recompute_statistics = settings.text_or("model.statistics", "") != "running",
+          .skip_unused = settings.text_or("model.unused", "") != "zero",
           .start = settings.has("init") ? load_start(experiment, *task, inputs) : ModelState{}});
   check_target(settings, model->info());
   return model;

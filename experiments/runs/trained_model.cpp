@@ -8,6 +8,7 @@
 #include "experiments/config/model_settings.hpp"
 #include "experiments/config/toml_settings.hpp"
 #include "experiments/migration/stored_config.hpp"
+#include "experiments/migration/stored_direction.hpp"
 #include "experiments/models/task.hpp"
 #include "experiments/runs/model_source.hpp"
 #include "optimizers/input_error.hpp"
@@ -47,7 +48,8 @@ FinalState read_final_state(const RunReader& run) {
                    .model_hash = run.text("model_hash"),
                    .weights = read_vector(run, "weights/final", at::kFloat),
                    .buffers = read_vector(run, "weights/buffers", at::kDouble),
-                   .members = read_vector(run, "weights/members", at::kFloat)};
+                   .members = read_vector(run, "weights/members", at::kFloat),
+                   .member_buffers = read_vector(run, "weights/member_buffers", at::kDouble)};
   state.hash = hash_tensors({state.weights, state.buffers});
   return state;
 }
@@ -56,8 +58,11 @@ ModelState fitted_state(const FinalState& final_state, const Task& task) {
   std::int64_t parameters = 0;
   for (const Shape& shape : task.shapes) parameters += c10::multiply_integers(shape);
   const Tensor buffers = task.initial_buffers();
+  const std::int64_t each = buffers.defined() ? buffers.numel() : 0;
+  const std::int64_t of_members = final_state.member_buffers.numel();
   if (final_state.weights.numel() != parameters || final_state.members.numel() % parameters != 0 ||
-      final_state.buffers.numel() != (buffers.defined() ? buffers.numel() : 0)) {
+      final_state.buffers.numel() != each ||
+      (of_members > 0 && of_members != final_state.members.numel() / parameters * each)) {
     throw InputError("the weights or buffers in {} do not fit {}: use the build that made it",
                      final_state.path, task.name);
   }
@@ -66,6 +71,7 @@ ModelState fitted_state(const FinalState& final_state, const Task& task) {
   for (std::int64_t first = 0; first < final_state.members.numel(); first += parameters) {
     state.members.push_back(final_state.members.narrow(0, first, parameters).clone());
   }
+  if (of_members > 0) state.member_buffers = final_state.member_buffers.split(each);
   return state;
 }
 
@@ -93,9 +99,6 @@ TrainedModel load_trained_model(const std::filesystem::path& path, const Given& 
   return trained;
 }
 
-bool target_is_an_upper_bound(const RunReader& run) {
-  return run.has("evals/test_perplexity") ||
-         !(run.has("evals/test_accuracy") || run.has("evals/test_psnr"));
-}
+bool target_is_an_upper_bound(const RunReader& run) { return !stored_higher_is_better(run); }
 
 }  // namespace parasol

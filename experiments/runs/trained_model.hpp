@@ -21,6 +21,7 @@ struct FinalState {
   Tensor weights;
   Tensor buffers;
   Tensor members;
+  Tensor member_buffers;
   /// Of the weights and buffers.
   std::string hash{};
 };

@@ -64,7 +64,7 @@ def test_tied_frozen_and_unused_weights(train, npz, script):
     flags = "--workers 1 --epochs 10 --optimizer sgd --lr 0.1 --optimizer.weight-decay 0.1"
     run = train("--model", script(module), "--data", npz(arrays), flags)
     assert len(run["weights/final"]) == 9 + 3 + 3 + 8
-    assert "unused.weight and 1 more" in run.stderr
+    assert run.stderr == ""
     optimizer = torch.optim.SGD(module.parameters(), 0.1, weight_decay=0.1)
     for _ in range(10):
         optimizer.zero_grad()
@@ -126,7 +126,7 @@ class Noisy(nn.Module):
 @pytest.mark.parametrize("model", ["noisy", "transformer:8,1,2 --model.dropout 0.3"])
 def test_random_operators_repeat_on_any_threads_and_replay(train, tmp_path, script, model):
     text = tmp_path / "text.txt"
-    text.write_bytes(bytes(range(250)) * 4)
+    text.write_bytes(bytes(range(1, 126)) * 8)
     words = ["--model", script(Noisy()) if model == "noisy" else model, "--data", text]
     words.append("--data.sequence-length 8 --batch-size 4 --window 2")
     one = train(*words, "--threads 1")
@@ -162,15 +162,15 @@ def test_dropout_differs_by_worker_step_and_seed_and_is_off_in_evaluation(train,
     assert runs[0]["evals/test_loss"] == pytest.approx(loss.item(), rel=1e-6)
 
 
-@pytest.mark.parametrize(
-    ("make", "training"), [(dropping, True), (dropping, False), (normed, False)]
-)
-def test_traced_model_is_warned_of(train, tmp_path, npz, make, training):
+@pytest.mark.parametrize("training", [True, False])
+@pytest.mark.parametrize("make", [dropping, normed])
+def test_traced_model_is_refused_in_train_mode_and_else_warned_of(tmp_path, npz, make, training):
     traced = torchscript.trace(make().train(training), torch.zeros(4, 6), check_trace=False)
     traced.save(tmp_path / "traced.pt")
-    run = train("--model", tmp_path / "traced.pt", "--data", npz(blobs()))
-    assert "frozen in one mode" in run.stderr
-    assert "parasol.save_model" in run.stderr
+    words = ["check --model", tmp_path / "traced.pt", "--data", npz(blobs())]
+    said = refusal(tmp_path, *words) if training else parasol(*words).stderr
+    assert "frozen in one mode" in said
+    assert "parasol.save_model" in said
 
 
 class Reseeding(nn.Linear):
@@ -187,16 +187,43 @@ class Remembering(nn.Linear):
         return f.linear(x, self.weight, self.bias)
 
 
-def test_what_would_mislead_is_warned_of(tmp_path, npz, script):
-    remembering = Remembering(6, 3)
-    remembering.calls = 0
+class Noting(nn.Linear):
+    rows: int
+
+    def forward(self, x):
+        self.rows = x.size(0)
+        return f.linear(x, self.weight, self.bias)
+
+
+class SoftInEvaluation(nn.Linear):
+    def forward(self, x):
+        logits = f.linear(x, self.weight, self.bias)
+        return logits if self.training else logits.softmax(1)
+
+
+def test_what_may_be_meant_is_warned_of(npz, script):
+    noting = Noting(6, 3)
+    noting.rows = 0
     data = npz(blobs())
     for module, warning in [
         (Reseeding(6, 3, bias=False), "generator that all threads share"),
-        (remembering, "sets self.calls, which is forgotten"),
-        (nn.Sequential(nn.Linear(6, 3), nn.Softmax(1)), "return the logits"),
+        (noting, "sets self.rows, which is forgotten"),
     ]:
         assert warning in parasol("check --model", script(module), "--data", data).stderr
+
+
+def test_what_would_mislead_is_refused_unless_lenient(tmp_path, npz, script):
+    remembering = Remembering(6, 3)
+    remembering.calls = 0
+    data = npz(blobs())
+    for module, fault in [
+        (remembering, "sets self.calls, which is forgotten"),
+        (nn.Sequential(nn.Linear(6, 3), nn.Softmax(1)), "return the logits"),
+        (SoftInEvaluation(6, 3), "return the logits"),
+    ]:
+        words = ["check --model", script(module), "--data", data]
+        assert fault in refusal(tmp_path, *words)
+    assert fault in parasol(*words, "--model.lenient").stderr
 
 
 class Clipping(nn.Linear):

@@ -63,8 +63,25 @@ class Viewed(Pooled):
         return self.head(self.features(x).view(x.size(0), -1))
 
 
+class WritesToView(Pooled):
+    """With the channels last, flatten() and contiguous() would give copies."""
+
+    def forward(self, x):
+        images = self.features(x)
+        images.flatten(1)[:, :8] = 0.0
+        return self.head(images.flatten(1))
+
+
+class WritesUnderView(Pooled):
+    def forward(self, x):
+        images = self.features(x)
+        same = images.contiguous()
+        images.mul_(2)
+        return self.head(same.flatten(1))
+
+
 @pytest.mark.filterwarnings("ignore")
-@pytest.mark.parametrize("make", [Pooled, Viewed])
+@pytest.mark.parametrize("make", [Pooled, Viewed, WritesToView, WritesUnderView])
 def test_a_tuned_convolutional_net(train, npz, tmp_path, make):
     torch.manual_seed(0)
     torchscript.save(torchscript.script(make()), tmp_path / "net.pt")
@@ -85,7 +102,8 @@ def test_a_tuned_convolutional_net(train, npz, tmp_path, make):
 def test_classifier(train, npz, name, make):
     data = npz({"x_train": PICTURES, "y_train": LABELS, "x_test": PICTURES, "y_test": LABELS})
     lr = 0.002 if "resnet" in name else 0.05
-    run = train("--model", name, "--data", data, SGD, "--lr", lr)
+    running = "--model.statistics running" if "resnet" in name else ""
+    run = train("--model", name, "--data", data, SGD, "--lr", lr, running)
     module, x, y = make(), torch.tensor(PICTURES) / 255, torch.tensor(LABELS)
     assert_same_steps(run, module, lambda: f.cross_entropy(module(x), y), lr)
     assert f.cross_entropy(module(x), y).item() == result(run, "loss")

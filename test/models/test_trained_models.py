@@ -201,3 +201,11 @@ def test_a_run_cannot_replace_the_file_that_it_starts_from(train, npz, tmp_path)
     first = train("--model mlp:4 --data", data)
     words = ["run --model mlp:4 --data", data, "--force --init", first.path, "--out", first.path]
     assert "init's own file" in refusal(tmp_path, *words)
+
+
+def test_every_metric_declares_its_direction(train, npz):
+    run = train("--eval-train --data.validation 0.25 --data", npz(blobs()))
+    assert run.attrs["higher_is_better"].split("\n") == ["test_accuracy", "val_accuracy"]
+    lower = ["test_loss", "val_loss", "train_loss", "grad_norm"]
+    assert run.attrs["lower_is_better"].split("\n") == lower
+    assert run.attrs["val_labels"] == 15
