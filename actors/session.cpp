@@ -74,7 +74,9 @@ class Session {
         pool_(system_, control_, launch_.threads),
         evaluator_(
             training, pool_, collector_.journal(), control_,
-            launch_.checkpoint ? launch_.checkpoint->latest_evaluation : std::vector<double>()),
+            launch_.checkpoint ? launch_.checkpoint->latest_evaluation : std::vector<double>(),
+            launch_.checkpoint && launch_.checkpoint->target_found &&
+                launch_.checkpoint->budget.target == training.budget.target),
         clock_(make_clock()) {}
 
   Outcome run(const Observer& observer) {
@@ -192,7 +194,8 @@ class Session {
                           .ending = control_.ending(),
                           .latest_evaluation = evaluator_.latest(),
                           .clock = clock_->save(),
-                          .server = server_.state()};
+                          .server = server_.state(),
+                          .target_found = evaluator_.target_found()};
     for (const auto& [index, shard] : server_.shards()) {
       if (index > 0) checkpoint.other_shards.push_back(shard.state());
     }

@@ -58,12 +58,13 @@ bool meets_target(const Training& training, const std::vector<double>& metrics) 
 }
 
 Evaluator::Evaluator(const Training& training, ComputePool& pool, Journal& journal,
-                     Control& control, std::vector<double> latest)
+                     Control& control, std::vector<double> latest, bool target_found)
     : training_(training),
       pool_(pool),
       journal_(journal),
       control_(control),
-      latest_(std::move(latest)) {}
+      latest_(std::move(latest)),
+      target_found_(target_found) {}
 
 void Evaluator::submit(Snapshot snapshot) {
   std::unique_lock lock(mutex_);
@@ -82,8 +83,7 @@ void Evaluator::evaluate(std::int64_t ticket, Snapshot snapshot) {
   Result result{.snapshot = std::move(snapshot)};
   try {
     result.metrics = evaluate_on_device(training_, result.snapshot.model);
-    if (reaches(training_, result.metrics, training_.eval_target) &&
-        !reaches(training_, latest(), training_.eval_target)) {
+    if (!target_found_ && reaches(training_, result.metrics, training_.eval_target)) {
       result.earlier = bisect(result.snapshot.earlier);
     }
   } catch (...) {
@@ -119,12 +119,13 @@ void Evaluator::log(const Result& result) {
     for (const double metric : metrics) rows.add(TableId::evals, metric);
   };
   // The evaluation before may have met the target while this one was computed.
-  if (!reaches(training_, latest_, training_.eval_target)) {
+  if (!target_found_) {
     for (const auto& [place, metrics] : result.earlier) add(snapshot.earlier[place], metrics);
   }
   add(snapshot, result.metrics);
   journal_.add(rows);
   latest_ = result.metrics;
+  if (reaches(training_, latest_, training_.eval_target)) target_found_ = true;
   if (meets_target(training_, latest_)) {
     control_.end({.status = Status::finished,
                   .reason = fmt::format("{} at version {}", target_reached, snapshot.version)});

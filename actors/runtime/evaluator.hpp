@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <condition_variable>
 #include <cstdint>
 #include <map>
@@ -19,7 +20,7 @@ namespace parasol {
 class Evaluator {
  public:
   Evaluator(const Training& training, ComputePool& pool, Journal& journal, Control& control,
-            std::vector<double> latest);
+            std::vector<double> latest, bool target_found);
   ~Evaluator() { drain(); }
 
   void submit(Snapshot snapshot);
@@ -28,6 +29,8 @@ class Evaluator {
 
   /// The metrics of the last logged evaluation; empty before the first.
   std::vector<double> latest() const;
+  /// Whether a logged evaluation has met the training's eval_target.
+  bool target_found() const { return target_found_; }
 
  private:
   struct Result {
@@ -53,6 +56,7 @@ class Evaluator {
   std::int64_t logged_ = 0;
   std::map<std::int64_t, Result> early_;
   std::vector<double> latest_;
+  std::atomic<bool> target_found_;
 };
 
 /// The objective's metrics.

@@ -26,6 +26,8 @@ struct Checkpoint {
   std::vector<Replica> replicas{};
   /// `server` is shard 0.
   std::vector<ServerState> other_shards{};
+  /// Whether an evaluation has met Training::eval_target.
+  bool target_found = false;
 };
 
 void save_checkpoint(const std::filesystem::path& path, const Checkpoint& checkpoint);

@@ -82,6 +82,6 @@ PARASOL_ENCODED(ServerState, centre, hash, optimizer, store, roster, held, parke
                 causes_pending, moved_since_evaluation, committers, unevaluated)
 PARASOL_ENCODED(ClockState, now, wall_time, events, occupancy)
 PARASOL_ENCODED(Checkpoint, run_id, rows, budget, ending, latest_evaluation, clock, server, workers,
-                replicas, other_shards)
+                replicas, other_shards, target_found)
 
 }  // namespace parasol

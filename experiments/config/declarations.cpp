@@ -121,7 +121,9 @@ SettingGroup budget_group() {
                         "the value to reach in the model's usual metric, such as test accuracy (0 "
                         "to 1); for a problem, its gap")
               .at_least(0),
-          Setting::text("target-set", "where a model must reach it; by default test").one_of({"test", "validation"})}};
+          Setting::text("target-set",
+                        "where a model must reach it, and eval-target; by default test")
+              .one_of({"test", "validation"})}};
 }
 
 SettingGroup clock_group() {
@@ -143,6 +145,10 @@ SettingGroup output_group() {
                 "the work allows",
                 0),
           Setting::real("eval-seconds", "seconds on the run's clock between evaluations").above(0),
+          Setting::real("eval-target",
+                        "a value whose first reaching the default evaluations search for, without "
+                        "ending the run; by default target")
+              .at_least(0),
           Setting::flag("eval-train", "also evaluate train_loss and grad_norm"),
           count("log-every", "keep every k-th row of commits, steps and trajectory").by_default(1),
           Setting::real("checkpoint-every", "seconds between checkpoints, 0 for Ctrl-C only")

@@ -75,8 +75,6 @@ void resolve_budget(Resolver& resolver) {
   }
   if (settings.has("epochs") || settings.has("steps") || settings.has("max-samples"))
     resolver.take_or("retire", settings.has("steps"));
-  if (settings.has("target") && !settings.has("problem")) resolver.take_or("target-set", "test");
-  resolver.refuse({"target-set"}, "without a model and a target");
   resolver.refuse({"retire"}, "without epochs, steps or max-samples");
 }
 
@@ -86,6 +84,11 @@ void resolve_output(Resolver& resolver) {
       {"eval-every", "eval-seconds", "log-every", "checkpoint-every", "keep-checkpoint", "quiet"});
   if (settings.has("eval-seconds") && !settings.has("eval-every"))
     resolver.take_or("eval-every", 0);
+  if (!settings.has("eval-every")) resolver.take("eval-target");
+  resolver.refuse({"eval-target"}, "beside eval-every or eval-seconds");
+  if ((settings.has("target") || settings.has("eval-target")) && !settings.has("problem"))
+    resolver.take_or("target-set", "test");
+  resolver.refuse({"target-set"}, "without a model and a target");
 }
 
 }  // namespace

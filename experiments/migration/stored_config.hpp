@@ -10,4 +10,8 @@ namespace parasol {
 /// where its data are now.
 Given stored_config(const RunReader& run, const Given& moved = {});
 
+/// The same for a run that a sweep planned when run files had this format. `other` is any run of
+/// that sweep.
+Given planned_config(Given config, int format, const RunReader& other);
+
 }  // namespace parasol

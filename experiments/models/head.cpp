@@ -124,8 +124,4 @@ std::string Head::blend_source(const std::string& list, std::size_t members) con
       "torch.log_sigmoid({0}).logsumexp([-1]) - torch.log_sigmoid(-{0}).logsumexp([-1])", all);
 }
 
-bool is_higher_better(std::string_view metric) {
-  return metric.ends_with("accuracy") || metric.ends_with("psnr");
-}
-
 }  // namespace parasol

@@ -71,7 +71,4 @@ struct Head {
   std::string blend_source(const std::string& list, std::size_t members) const;
 };
 
-/// Of a column of evals/, by its name.
-bool is_higher_better(std::string_view metric);
-
 }  // namespace parasol

@@ -182,6 +182,7 @@ AnalyticProblem::AnalyticProblem(TestFunction function, std::vector<double> star
   info_.metrics = {{.name = "loss", .description = "The function's value at the centre"},
                    {.name = "grad_norm", .description = "Norm of its gradient, without noise"},
                    {.name = "gap", .description = "The value above the known minimum"}};
+  for (Metric& metric : info_.metrics) metric.better = Metric::Better::lower;
   info_.target_metric = 2;
 }
 

@@ -1,9 +1,9 @@
 #include "experiments/runs/budget.hpp"
-#include "optimizers/input_error.hpp"
 
 #include <algorithm>
 #include <cmath>
-#include <utility>
+
+#include "optimizers/input_error.hpp"
 
 namespace parasol {
 namespace {
@@ -33,28 +33,41 @@ std::size_t target_metric(const ObjectiveInfo& info, const Settings& settings) {
   return static_cast<std::size_t>(found - info.metrics.begin());
 }
 
+double given_length(const Settings& settings) {
+  return settings.real_or("epochs", settings.real_or("steps", never));
+}
+
+/// The samples of an epoch, or of one step by every worker.
+double samples_per_length(const BatchPlan& batches) {
+  return static_cast<double>(batches.examples > 0 ? batches.examples : batches.workers);
+}
+
 }  // namespace
+
+double own_length(const Settings& settings, const BatchPlan& batches) {
+  if (!settings.has("retire") || !settings.flag("retire")) return never;
+  if (given_length(settings) != never) return given_length(settings);
+  const double length = settings.real("max-samples") / samples_per_length(batches);
+  return batches.examples > 0 ? length : std::ceil(length);
+}
 
 void add_budget(Training& training, Settings& settings) {
   Budget& budget = training.budget = {
-      .length = settings.real_or("epochs", settings.real_or("steps", never)),
+      .length = own_length(settings, training.batches),
       .seconds = settings.real_or("max-time", never),
       .samples = settings.real_or("max-samples", never),
       .commits = settings.real_or("max-commits", never),
       .target = settings.has("target") ? std::optional(settings.real("target")) : std::nullopt};
   training.target_metric = target_metric(training.objective->info(), settings);
-  // The samples of an epoch, or of one step by every worker.
-  const auto per_length =
-      static_cast<double>(training.analytic() ? training.workers() : training.batches.examples);
-  const bool retire = settings.has("retire") && settings.flag("retire");
   double shared = never;
-  if (retire && budget.length == never) {
-    budget.length = std::exchange(budget.samples, never) / per_length;
-    if (training.analytic()) budget.length = std::ceil(budget.length);
-  } else if (!retire) {
-    shared = std::max(1.0, std::round(std::exchange(budget.length, never) * per_length));
+  if (budget.length == never) {
+    shared =
+        std::max(1.0, std::round(given_length(settings) * samples_per_length(training.batches)));
     training.length_is_shared = shared < budget.samples;
     budget.samples = std::min(budget.samples, shared);
+  } else if (given_length(settings) == never) {
+    // The workers' own lengths stand for it.
+    budget.samples = never;
   }
 
   // With a longer window, the first to commit would use up the others' shares.

@@ -7,6 +7,9 @@
 
 namespace parasol {
 
+/// The epochs or steps after which each worker retires; infinite if none does.
+double own_length(const Settings& settings, const BatchPlan& batches);
+
 /// Sets the budget, and the window that fits it, which `settings` then hold too. The training needs
 /// its rule and its batches.
 void add_budget(Training& training, Settings& settings);

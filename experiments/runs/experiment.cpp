@@ -168,7 +168,8 @@ Training make_training(Settings& settings, std::shared_ptr<const Objective> obje
   } else {
     training.eval_schedule.emplace(training.objective->info(), training.workers(),
                                    training.mean_batch, training.footprint().members);
-    training.eval_target = training.budget.target;
+    training.eval_target =
+        settings.has("eval-target") ? settings.real("eval-target") : training.budget.target;
   }
   training.log_every = settings.integer("log-every");
   training.devices = device_map_of(settings);

@@ -9,6 +9,7 @@
 
 #include "actors/runtime/cores.hpp"
 #include "experiments/models/model.hpp"
+#include "experiments/models/problems.hpp"
 #include "experiments/runs/card_memory.hpp"
 #include "optimizers/input_error.hpp"
 
@@ -28,6 +29,8 @@ constexpr double bytes_per_worker = 25e3;
 
 double data_bytes(const Experiment& experiment, bool mapped) {
   const Model* model = as_model(*experiment.training.objective);
+  const auto* problem = dynamic_cast<const AnalyticProblem*>(experiment.training.objective.get());
+  if (problem != nullptr && !mapped) return problem->bytes();
   if (model == nullptr) return 0;
   Dataset data = model->task().data;
   std::set<const void*> counted;

@@ -7,6 +7,7 @@
 #include "experiments/models/built_in.hpp"
 #include "experiments/models/model.hpp"
 #include "experiments/models/task_building.hpp"
+#include "experiments/runs/budget.hpp"
 #include "experiments/runs/data_source.hpp"
 #include "experiments/runs/trained_model.hpp"
 #include "optimizers/input_error.hpp"
@@ -187,8 +188,7 @@ BatchPlan make_batch_plan(const Settings& settings, const Objective& objective) 
                        settings.real("epochs"), worker);
     }
   }
-  if (model != nullptr)
-    check_no_batch_of_one(model->task(), plan, settings.real_or("epochs", never));
+  if (model != nullptr) check_no_batch_of_one(model->task(), plan, own_length(settings, plan));
   return plan;
 }
 

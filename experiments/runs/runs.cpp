@@ -125,6 +125,7 @@ Settings changed_settings(const RunReader& run, const Given& changes,
   if (changes.contains("eval-every") || changes.contains("eval-seconds")) {
     given.erase("eval-every");
     given.erase("eval-seconds");
+    if (given.erase("eval-target") > 0 && !given.contains("target")) given.erase("target-set");
   }
   if (changes.contains("devices")) change_devices(given, changes.at("devices"));
   for (const auto& [name, text] : changes) {
@@ -359,6 +360,9 @@ PreparedRun prepare_replay(const fs::path& original, const Given& changes,
   Inputs inputs;
   Experiment experiment = build_experiment(std::move(settings), inputs, Timing::logged);
   check_same_inputs(file, experiment);
+  // The measured step times decided the order that is replayed.
+  if (file.has_attribute("cluster_hash"))
+    experiment.hashes["cluster_hash"] = file.text("cluster_hash");
 
   OrderLog order =
       read_order_log(file, experiment.training.workers(), experiment.training.budget.length,

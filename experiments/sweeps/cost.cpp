@@ -70,23 +70,22 @@ double least_time(int repeats, Work work) {
 
 Cost cost_of(const Experiment& experiment) {
   const Training& training = experiment.training;
-  const auto batch = static_cast<double>(training.batches.batch_size);
+  const auto batch = training.mean_batch;
   const auto window = static_cast<double>(training.window);
   const double rate = commit_rate(training, experiment.cluster);
   Cost cost;
   cost.steps = std::min(planned_samples(training) / batch, training.budget.seconds * rate * window);
   cost.commits = cost.steps / window;
   double evaluations = 0;
+  if (training.eval_schedule) evaluations = training.eval_schedule->evaluations(cost.steps * batch);
   if (training.eval_samples > 0) {
     evaluations += cost.steps * batch / static_cast<double>(training.eval_samples);
   }
   if (training.eval_seconds > 0) evaluations += cost.commits / rate / training.eval_seconds;
   cost.evaluations = 1 + std::min(evaluations, cost.commits);
 
-  // Per worker a replica, the pulled centre, two moments and a commit. The rest is the server's,
-  // and snapshots that await evaluation.
-  cost.memory_bytes = least_memory + activation_bytes(training) +
-                      training.model_bytes() * (5 * training.workers() + 10);
+  cost.memory_bytes = least_memory + total_of(plan_training_memory(experiment, training.workers(),
+                                                                   /*with_server=*/true));
   // Each process makes a problem's rows for itself.
   if (const auto* problem = dynamic_cast<const AnalyticProblem*>(training.objective.get()))
     cost.memory_bytes += problem->bytes();

@@ -37,7 +37,9 @@ bool takes(const Given& point, const std::string& name) {
   const bool steps_on_server = point.contains("server-optimizer") && takes_server_optimizer(rule);
   if (name == "window") return rule.takes_window && !steps_on_server;
   if (name == "server-optimizer") return steps_on_server;
+  if (name == "optimizer.reset") return takes_reset(rule) && !steps_on_server;
   if (name.starts_with("optimizer.") && rule.optimizer_use == OptimizerUse::none) {
+    if (name == "optimizer.weight-decay") return true;
     return name == "optimizer.name" && value_in(point, name) == "sgd";
   }
   const std::size_t dot = name.find('.');
@@ -219,6 +221,13 @@ std::string value_in(const Given& point, const std::string& name) {
                              name.starts_with("compression.")) &&
                             !name.ends_with(".name");
   if (of_component) return "";
+  if (const auto rule = point.find("rule.name");
+      rule != point.end() && registered_rules().contains(rule->second)) {
+    const RuleDefaults& own = registered_rules().at(rule->second).defaults;
+    if (name == "optimizer.name" && !own.optimizer.empty()) return own.optimizer;
+    // It depends on the data and the budget.
+    if (name == "window" && own.window != 1) return "";
+  }
   const auto& fallback = declaration(name).fallback;
   return fallback ? to_text(*fallback) : "";
 }

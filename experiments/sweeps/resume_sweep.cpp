@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "actors/runtime/cores.hpp"
-#include "experiments/migration/planned_config.hpp"
+#include "experiments/migration/stored_config.hpp"
 #include "experiments/sweeps/scheduler.hpp"
 #include "optimizers/input_error.hpp"
 

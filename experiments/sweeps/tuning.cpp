@@ -77,8 +77,7 @@ void fill_in_metric(Tuning& tuning, const Experiment& sample) {
     throw InputError("tuning cannot go by {}, and never looks at the test set: choose from {}",
                      tuning.metric, fmt::join(allowed, ", "));
   }
-  if (tuning.criterion != Criterion::final_value && sample.training.eval_samples == 0 &&
-      sample.training.eval_seconds == 0) {
+  if (tuning.criterion != Criterion::final_value && !sample.training.evaluates_curve()) {
     throw InputError("this criterion needs a curve: give eval-every a value above 0");
   }
 }
@@ -143,7 +142,15 @@ Given trial_of(Given point, std::int64_t seed, const std::string& tuned_for) {
     throw InputError("trials cannot rely on target to end: add a budget such as max-time");
   }
   if (target && has("problem") && target.mapped() == tuned_for) point["target"] = tuned_for;
+  if (!has("problem")) point.erase("target-set");
+  if (!has("problem") && has("eval-target")) point["target-set"] = "validation";
   return point;
+}
+
+/// Has the default evaluations resolve the time to the target that tuning goes by.
+void search_for(const std::string& target, Given& point) {
+  if (target.empty() || point.contains("eval-every") || point.contains("eval-seconds")) return;
+  point.try_emplace("eval-target", target);
 }
 
 Given budget_of(const Candidate& candidate) {
@@ -249,6 +256,7 @@ TuningPlan plan_tuning(Tuning tuning, const Points& points, Planner& planner) {
   std::vector<const PlannedRun*> trials;
   for (Contest& contest : contests) {
     for (Candidate& candidate : contest.candidates) {
+      for (Given& rerun : candidate.reruns) search_for(target, rerun);
       for (const std::int64_t seed : tuning.seeds) {
         candidate.trials.push_back(
             planner.plan(trial_of(candidate.reruns.front(), seed, target), /*trial=*/true));

@@ -32,7 +32,7 @@ def test_schedule_follows_samples_whatever_the_workers_and_window(
     setup = f"--rule {rule} --workers {workers} --window {window} --cluster.jitter 0"
     run = train(setup, "--epochs 20 --batch-size 4 --schedule linear --data", images(96).folder)
     place = 1920 * (1 - run["steps/lr"] / 1e-3)
-    processed = 4 * workers * run["steps/step"]
+    processed = np.minimum(4 * workers * run["steps/step"], 1920)
     # A worker does not know of the windows that the others have yet to commit.
     assert np.abs(place - processed).max() <= 4 * window * (workers - 1) + 1e-6
 

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from support.cli import Run, parasol, refusal
+from support.sweeps import runs, sweep
 
 
 @pytest.fixture(scope="module")
@@ -49,3 +50,16 @@ def test_a_target_can_be_set_for_the_validation_set(train, data, tmp_path):
     run = train(*flags, "--epochs 3 --data.validation 0.001")
     assert run["evals/val_accuracy"][-1] >= 0.8 > run["evals/val_accuracy"][:-1].max()
     assert "--data.validation" in refusal(tmp_path, "run --out new.h5", *flags)
+
+
+def test_tuning_by_time_to_target_resolves_it_without_stopping(train, data, tmp_path):
+    text = f"""data = "{data}"\nmodel = "mlp:8"\n[grid]\nlr = [0.001, 0.01]
+[tune]\naxes = ["lr"]\ncriterion = "time-to-target"\ntarget = 0.8"""
+    sweep(tmp_path, text=text)
+    for part, metric in (("trials", "val_accuracy"), ("runs", "test_accuracy")):
+        for run in runs(tmp_path, part):
+            same = f"--model mlp:8 --lr {run.config['lr']} --seed {run.config['seed']}"
+            dense = train(same, "--data.validation 0.1 --eval-every 1 --data", data)
+            exact = first_reaching(dense, 0.8, metric)
+            assert exact <= first_reaching(run, 0.8, metric) <= 1.2 * exact + 128
+            run.assert_same_bits(dense, ["weights"])

@@ -26,13 +26,18 @@ print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"""
     ],
 )
 def test_the_estimate_is_near_the_measured_peak(images, tmp_path, rule):
-    common = "--optimizer sgd --batch-size 2 --threads 1 --max-commits 200 --data", images(90).folder
+    common = (
+        "--optimizer sgd --batch-size 2 --threads 1 --max-commits 200 --data",
+        images(90).folder,
+    )
 
     def peak(*flags):
         words = command("run", *common, *flags, "--quiet --force --out", tmp_path / "run.h5")
         return 1024 * int(subprocess.check_output([sys.executable, "-S", "-c", PEAK, *words]))
 
     flags = "--model mlp:500,500 --rule", rule
-    size, unit = re.search(r"about ([\d.]+) (\w)B", parasol("check", *common, *flags).stdout).groups()
+    size, unit = re.search(
+        r"about ([\d.]+) (\w)B", parasol("check", *common, *flags).stdout
+    ).groups()
     measured = peak(*flags) - peak("--model mlp:2")
     assert 0.75 < float(size) * {"M": 1e6, "G": 1e9}[unit] / measured < 2

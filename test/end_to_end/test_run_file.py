@@ -24,7 +24,7 @@ def test_file_has_the_documented_columns_each_with_a_description(train, images):
     with h5py.File(run.path) as file:
         assert all(file[name].attrs["description"] for name in run.data)
         assert "trajectory" not in file
-    assert (run.attrs["format_version"], run.status, run.attrs["samples"]) == (1, "finished", 60)
+    assert (run.attrs["format_version"], run.status, run.attrs["samples"]) == (2, "finished", 60)
     assert run.attrs["train_seconds"] == run["commits/wall_time"][-1]
     assert set(run["commits/bytes"]) == {4 * (17 * 8 + 9 * 3)}
     assert sorted(path.name for path in run.path.parent.iterdir()) == ["images60", "run0.h5"]

@@ -70,14 +70,20 @@ def schedule_error(run, budget):
         "--rule downpour --window 10 --cluster.speeds 1,1,0.2,0.2",
         "--rule aeasgd --window 10 --cluster.speeds 1,0.1,0.1,0.1",
         "--window 20 --workers 40 --cluster.pause " + ",".join(f"{w}@0..99" for w in range(2, 40)),
-        "--window 20 --cluster.pause 0@0.5..8",
     ],
-    ids=["gossip", "slow ring", "windows", "pull first", "idle", "stall"],
+    ids=["gossip", "slow ring", "windows", "pull first", "idle"],
 )
 def test_a_schedule_follows_the_samples_really_processed(train, setup):
     run = train(QUADRATIC, "--schedule linear --max-samples 4000", setup)
     assert schedule_error(run, 4000) < 0.08
     assert (run["steps/lr"] == 0).mean() < 0.01
+
+
+def test_a_worker_that_stalled_does_not_race_through_the_schedule(train):
+    flags = "--schedule linear --max-samples 4000 --window 20 --cluster.pause 0@0.5..8"
+    rates = train(QUADRATIC, flags).table("steps").query("worker == 0").lr.to_numpy()
+    # Four workers take 80 of the 4000 samples in a window.
+    assert -np.diff(rates.reshape(-1, 20)[:, ::19]).min() / 0.01 < 90 / 4000
 
 
 def test_a_round_of_unequal_batches_shares_one_schedule(train, images):

@@ -185,7 +185,13 @@ def test_an_unused_parameter_gets_no_weight_decay(train, tmp_path, rule, optimiz
     np.savez(tmp_path / "d.npz", **arrays)
     run = train(
         "--workers 1 --epochs 5 --lr 0.01 --optimizer.weight-decay 0.5 --rule",
-        *(rule, "--data", tmp_path / "d.npz", "--model", save_model(WithSpare(), tmp_path / "m.pt")),
+        *(
+            rule,
+            "--data",
+            tmp_path / "d.npz",
+            "--model",
+            save_model(WithSpare(), tmp_path / "m.pt"),
+        ),
     )
     model = set_weights(WithSpare(), run["weights/initial"])
     steps = optimizer(model.parameters(), lr=0.01, weight_decay=0.5, **options)

@@ -72,7 +72,7 @@ Given uneven_parts(const Scratch& scratch) {
           {"workers", "3"},
           {"data.shares", "10,10,3"},
           {"batch-size", "4"},
-{"retire", "true"},
+          {"retire", "true"},
           {"cluster.speeds", "5,1,1"}};
 }
 

@@ -125,9 +125,7 @@ def _replace_folder(new: Path, old: Path) -> None:
             aside.rename(old)
 
 
-def save_data(
-    path: PathLike, train: object, test: object = None, val: object = None
-) -> Path:
+def save_data(path: PathLike, train: object, test: object = None, val: object = None) -> Path:
     """Writes datasets of (input, target) for --data: as .npz, as .hdf5, or as a folder of .npy
     files, which the program maps instead of loading.
 

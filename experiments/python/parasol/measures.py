@@ -112,7 +112,9 @@ def _errors(run: Run, metric: str, higher_is_better: bool | None) -> Array:
     # Rounding may take a gap just below 0.
     if (values < -math.sqrt(EPSILON) * scale).any():
         raise InputError(f"{metric} falls below 0, so it has no area: use another metric")
-    return np.asarray(np.maximum(values, EPSILON * scale))
+    # A problem's gap is a square of float64 differences, and so resolves far more.
+    rounding = EPSILON**2 if "gap" in run.columns("evals") else EPSILON
+    return np.asarray(np.maximum(values, rounding * scale))
 
 
 def area(run: Run, metric: str | None = None, *, higher_is_better: bool | None = None) -> float:
