@@ -45,7 +45,7 @@ install(DIRECTORY experiments/plugins/templates DESTINATION share/parasol/experi
 install_matching(experiments/cli share/parasol *.py complete.*)
 install_matching(experiments/python/parasol share/parasol *.py py.typed)
 install(FILES experiments/python/pyproject.toml DESTINATION share/parasol/experiments/python)
-install(FILES README.md LICENSE CITATION.cff DESTINATION share/parasol)
+install(FILES README.md CHANGELOG.md LICENSE CITATION.cff DESTINATION share/parasol)
 install(FILES LICENSE DESTINATION share/doc/parasol RENAME copyright)
 install(FILES ${shell}/load.bash DESTINATION share/bash-completion/completions RENAME parasol)
 install(FILES ${shell}/load.zsh DESTINATION share/zsh/vendor-completions RENAME _parasol)
