@@ -41,6 +41,21 @@ std::vector<ServerState> shard_states(const Training& training, Launch& launch) 
   return states;
 }
 
+/// A run with a higher target would not have searched for the old one, so that search's rows leave
+/// the file. Returns the row that followed them, which has to go too.
+std::vector<double> withdraw_search(const Training& training,
+                                    std::optional<Checkpoint>& checkpoint) {
+  if (!checkpoint || checkpoint->budget.target == training.budget.target ||
+      training.eval_target != training.budget.target ||
+      meets_target(training, checkpoint->latest_evaluation)) {
+    return {};
+  }
+  const TargetSearch search = std::exchange(checkpoint->search, {});
+  if (search.next_row.empty()) return {};
+  checkpoint->rows.at("evals") -= search.rows + 1;
+  return search.next_row;
+}
+
 /// What is wrong with the loss, if these final metrics are those of a run that diverged.
 std::optional<std::string> final_divergence(const Training& training,
                                             const std::vector<double>& metrics) {
@@ -51,7 +66,7 @@ std::optional<std::string> final_divergence(const Training& training,
   const auto loss = std::ranges::find_if(declared, [](const Metric& metric) {
     return metric.name == "loss" || metric.name == "test_loss";
   });
-  constexpr double explosion = 1e4;
+  const double explosion = training.explosion;
   const auto place = static_cast<std::size_t>(loss - declared.begin());
   if (place >= metrics.size() || metrics[place] <= explosion) return std::nullopt;
   const double first = evaluate_on_device(
@@ -67,6 +82,7 @@ class Session {
       : training_(training),
         launch_(std::move(launch)),
         recorder_(training, /*timed=*/!launch_.order),
+        search_rows_(withdraw_search(training, launch_.checkpoint)),
         server_(training, recorder_, shard_states(training, launch_)),
         workers_(make_workers(training, launch_.checkpoint)),
         system_(ActorSystem::on_threads(std::min(launch_.threads, available_cores()))),
@@ -75,8 +91,7 @@ class Session {
         evaluator_(
             training, pool_, collector_.journal(), control_,
             launch_.checkpoint ? launch_.checkpoint->latest_evaluation : std::vector<double>(),
-            launch_.checkpoint && launch_.checkpoint->target_found &&
-                launch_.checkpoint->budget.target == training.budget.target),
+            launch_.checkpoint ? launch_.checkpoint->search : TargetSearch()),
         clock_(make_clock()) {}
 
   Outcome run(const Observer& observer) {
@@ -140,8 +155,9 @@ class Session {
   }
 
   void train(const Observer& observer) {
-    Rows none;
-    collector_.journal().add(none, server_.state().progress);
+    Rows rows;
+    rows[TableId::evals] = std::move(search_rows_);
+    collector_.journal().add(rows, server_.state().progress);
     collector_.publish({});
     file_open_ = true;
     if (launch_.checkpoint) {
@@ -195,7 +211,7 @@ class Session {
                           .latest_evaluation = evaluator_.latest(),
                           .clock = clock_->save(),
                           .server = server_.state(),
-                          .target_found = evaluator_.target_found()};
+                          .search = evaluator_.search()};
     for (const auto& [index, shard] : server_.shards()) {
       if (index > 0) checkpoint.other_shards.push_back(shard.state());
     }
@@ -264,6 +280,8 @@ class Session {
   const Training& training_;
   Launch launch_;
   Recorder recorder_;
+  /// What is to be logged again after withdraw_search().
+  std::vector<double> search_rows_;
   Server server_;
   std::vector<Worker> workers_;
   Control control_;

@@ -61,6 +61,13 @@ struct Training {
   Budget budget;
   /// The place among the objective's metrics of the one that a target is compared with.
   std::size_t target_metric = 0;
+  /// Whether a round of windows that the budget cuts short may be left out.
+  bool discards_short_round = false;
+  /// If not 0, the largest batch of any worker. In a simulation, a worker whose whole part is
+  /// smaller takes as long for it.
+  std::int64_t largest_batch = 0;
+  /// A final loss of this many times the first, or than 1 if that is more, counts as divergence.
+  double explosion = 1e4;
   /// Whether the budget's samples stand for epochs or steps, counted over all workers.
   bool length_is_shared = false;
   /// Between evaluations; 0 turns that kind off.

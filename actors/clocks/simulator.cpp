@@ -90,10 +90,13 @@ Simulator::Window Simulator::time_window(const WindowJob& job, Nanoseconds start
   auto batches = job.planned_batches();
   batches.resize(std::min(batches.size(), most_steps));
   std::int64_t step = job.state().step - std::ssize(job.state().window_steps);
-  const double jitter = draw_jitter(cluster_, worker, step);
+  double factor = draw_jitter(cluster_, worker, step);
+  // Or a worker with a handful of examples would make nearly all commits.
+  if (const auto own = training.batches.examples_of(job.part()); own < training.largest_batch)
+    factor *= static_cast<double>(training.largest_batch) / static_cast<double>(own);
   double busy = 0;
   for (const std::int64_t samples : batches) {
-    const double load = jitter * static_cast<double>(samples) *
+    const double load = factor * static_cast<double>(samples) *
                         training.rule_info.gradients_per_step /
                         static_cast<double>(training.batches.batch_size);
     const StepTime drawn = draw_step_time(cluster_, worker, step++);

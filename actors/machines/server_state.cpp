@@ -88,7 +88,10 @@ std::vector<std::string> distortions(const Training& training, const ServerState
     found.push_back(fmt::format("{} of {} workers crashed for good, and nobody took over their {}",
                                 gone, training.workers(), has_parts ? "data" : "remaining steps"));
   }
-  if (const auto silent = std::ranges::count(seats, 0, &Seat::commits); silent > 0) {
+  if (last.version == 0) {
+    found.emplace_back(
+        "the run ended before its first update, so its result is the untrained model");
+  } else if (const auto silent = std::ranges::count(seats, 0, &Seat::commits); silent > 0) {
     found.push_back(fmt::format("{} of {} workers had made no commit when the run ended", silent,
                                 training.workers()));
   }

@@ -58,7 +58,8 @@ void Shard::dispatch(const Order& order, const Push* push) {
       recall_retired();
       return after_change();
     case Input::finish:
-      return rule_->on_finish(*this);
+      if (!discards_last_round()) rule_->on_finish(*this);
+      return;
     case Input::pull:
       return request({.worker = order.worker, .starts_window = false, .transfer = order.transfer});
     case Input::commit:
@@ -72,6 +73,13 @@ void Shard::dispatch(const Order& order, const Push* push) {
     case Input::letter:
       return;
   }
+}
+
+bool Shard::discards_last_round() const {
+  // It is the work of the fastest alone. Only a run of very few rounds cannot spare it.
+  constexpr std::int64_t least_rounds = 4;
+  return training_->discards_short_round &&
+         least_rounds * state_.held_samples <= state_.progress.samples;
 }
 
 void Shard::start() {

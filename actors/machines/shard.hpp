@@ -26,6 +26,7 @@ class Shard final : private ServerHost {
 
  private:
   void dispatch(const Order& order, const Push* push);
+  bool discards_last_round() const;
   void start();
   void on_push(const Push& push);
   Verdict take_commit(const Push& push);

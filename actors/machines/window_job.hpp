@@ -62,6 +62,8 @@ class WindowJob final : private WorkerHost {
   /// The batch size of each step of the current window, unless the rule ends it early.
   std::vector<std::int64_t> planned_batches() const;
 
+  /// The worker whose data it trains on.
+  int part() const { return state_.borrowed < 0 ? worker_ : state_.borrowed; }
   bool done() const { return state_.window_done || cancelled_; }
   /// Takes steps until it is done, or `go_on` says no after one. Never throws: an error is kept in
   /// the state, to surface when the window's time has come.
@@ -80,8 +82,6 @@ class WindowJob final : private WorkerHost {
   /// Fills in the steps whose scores a card still holds.
   void read_back_scores();
   void count_gradient(const Score& score);
-  /// The worker whose data it trains on.
-  int part() const { return state_.borrowed < 0 ? worker_ : state_.borrowed; }
 
   int live_workers() const override { return state_.live_workers; }
   RandomStream random() const override;

@@ -58,13 +58,13 @@ bool meets_target(const Training& training, const std::vector<double>& metrics) 
 }
 
 Evaluator::Evaluator(const Training& training, ComputePool& pool, Journal& journal,
-                     Control& control, std::vector<double> latest, bool target_found)
+                     Control& control, std::vector<double> latest, TargetSearch search)
     : training_(training),
       pool_(pool),
       journal_(journal),
       control_(control),
       latest_(std::move(latest)),
-      target_found_(target_found) {}
+      search_(std::move(search)) {}
 
 void Evaluator::submit(Snapshot snapshot) {
   std::unique_lock lock(mutex_);
@@ -83,7 +83,7 @@ void Evaluator::evaluate(std::int64_t ticket, Snapshot snapshot) {
   Result result{.snapshot = std::move(snapshot)};
   try {
     result.metrics = evaluate_on_device(training_, result.snapshot.model);
-    if (!target_found_ && reaches(training_, result.metrics, training_.eval_target)) {
+    if (reaches(training_, result.metrics, training_.eval_target) && !search().done) {
       result.earlier = bisect(result.snapshot.earlier);
     }
   } catch (...) {
@@ -119,13 +119,20 @@ void Evaluator::log(const Result& result) {
     for (const double metric : metrics) rows.add(TableId::evals, metric);
   };
   // The evaluation before may have met the target while this one was computed.
-  if (!target_found_) {
+  if (!search_.done) {
     for (const auto& [place, metrics] : result.earlier) add(snapshot.earlier[place], metrics);
   }
+  const auto searched = std::ssize(rows[TableId::evals]);
   add(snapshot, result.metrics);
+  search_.next_row.clear();
+  if (!search_.done && reaches(training_, result.metrics, training_.eval_target)) {
+    const auto& cells = rows[TableId::evals];
+    search_ = {.done = true,
+               .rows = std::ssize(result.earlier),
+               .next_row = {cells.begin() + searched, cells.end()}};
+  }
   journal_.add(rows);
   latest_ = result.metrics;
-  if (reaches(training_, latest_, training_.eval_target)) target_found_ = true;
   if (meets_target(training_, latest_)) {
     control_.end({.status = Status::finished,
                   .reason = fmt::format("{} at version {}", target_reached, snapshot.version)});
@@ -135,6 +142,11 @@ void Evaluator::log(const Result& result) {
 void Evaluator::drain() {
   std::unique_lock lock(mutex_);
   logged_one_.wait(lock, [&] { return logged_ == submitted_; });
+}
+
+TargetSearch Evaluator::search() const {
+  const std::scoped_lock lock(mutex_);
+  return search_;
 }
 
 std::vector<double> Evaluator::latest() const {

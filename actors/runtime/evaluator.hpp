@@ -1,6 +1,5 @@
 #pragma once
 
-#include <atomic>
 #include <condition_variable>
 #include <cstdint>
 #include <map>
@@ -15,12 +14,20 @@
 
 namespace parasol {
 
+/// The one search for where Training::eval_target was reached.
+struct TargetSearch {
+  bool done = false;
+  /// The rows that it added to evals/, and the row after them for as long as that is the last.
+  std::int64_t rows = 0;
+  std::vector<double> next_row{};
+};
+
 /// Evaluates snapshots on the compute pool, outside the run's clock, logs them in order, and ends
 /// the run at its target. When it falls behind, submit() waits.
 class Evaluator {
  public:
   Evaluator(const Training& training, ComputePool& pool, Journal& journal, Control& control,
-            std::vector<double> latest, bool target_found);
+            std::vector<double> latest, TargetSearch search);
   ~Evaluator() { drain(); }
 
   void submit(Snapshot snapshot);
@@ -29,8 +36,7 @@ class Evaluator {
 
   /// The metrics of the last logged evaluation; empty before the first.
   std::vector<double> latest() const;
-  /// Whether a logged evaluation has met the training's eval_target.
-  bool target_found() const { return target_found_; }
+  TargetSearch search() const;
 
  private:
   struct Result {
@@ -56,7 +62,7 @@ class Evaluator {
   std::int64_t logged_ = 0;
   std::map<std::int64_t, Result> early_;
   std::vector<double> latest_;
-  std::atomic<bool> target_found_;
+  TargetSearch search_;
 };
 
 /// The objective's metrics.

@@ -7,6 +7,7 @@
 #include "actors/clocks/clock.hpp"
 #include "actors/machines/server_state.hpp"
 #include "actors/machines/worker.hpp"
+#include "actors/runtime/evaluator.hpp"
 #include "data/runfile/schema.hpp"
 
 namespace parasol {
@@ -26,8 +27,7 @@ struct Checkpoint {
   std::vector<Replica> replicas{};
   /// `server` is shard 0.
   std::vector<ServerState> other_shards{};
-  /// Whether an evaluation has met Training::eval_target.
-  bool target_found = false;
+  TargetSearch search{};
 };
 
 void save_checkpoint(const std::filesystem::path& path, const Checkpoint& checkpoint);

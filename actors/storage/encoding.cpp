@@ -80,8 +80,9 @@ void from_json(const json& in, Event& value) {
 PARASOL_ENCODED(ServerState, centre, hash, optimizer, store, roster, held, parked, progress, length,
                 held_samples, settled_samples, evaluated, first_retirement, buffers, lent_parts,
                 causes_pending, moved_since_evaluation, committers, unevaluated)
+PARASOL_ENCODED(TargetSearch, done, rows, next_row)
 PARASOL_ENCODED(ClockState, now, wall_time, events, occupancy)
 PARASOL_ENCODED(Checkpoint, run_id, rows, budget, ending, latest_evaluation, clock, server, workers,
-                replicas, other_shards, target_found)
+                replicas, other_shards, search)
 
 }  // namespace parasol

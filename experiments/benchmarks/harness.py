@@ -94,7 +94,7 @@ class Bench:
             result = self.run(f"{flags} --cluster.jitter {work.jitter}", cores=work.cores)
         else:
             # Under `none`, these epochs give every worker exactly its steps, in full batches.
-            flags += f" --data.partition none --epochs {work.samples / self.examples}"
+            flags += f" --data.partition none --retire --epochs {work.samples / self.examples}"
             flags += f" --batch-size {work.batch_size} --data.eval-subset {evaluated}"
             model = self.model_for(work)
             result = self.run(flags, "--model", model, "--data", self.arrays, cores=work.cores)

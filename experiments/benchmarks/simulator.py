@@ -23,7 +23,7 @@ def scale(bench: Bench) -> None:
 
 def prediction(bench: Bench) -> None:
     """Run time in seconds, predicted from a real AGN run with one worker at a quarter speed."""
-    work = "--workers 4 --window 5 --model mlp:500,500 --epochs 1"
+    work = "--workers 4 --window 5 --model mlp:500,500 --epochs 1 --retire"
     real = "--clock real --cluster.speeds 1,1,1,0.25"
 
     def measured(rule: str) -> float:

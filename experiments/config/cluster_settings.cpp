@@ -100,6 +100,9 @@ void resolve_step_times(Resolver& resolver, PresetResolver& preset) {
   preset.take({"cluster.from"});
   if (!settings.has("cluster.from")) preset.take({"cluster.step-time", "cluster.distribution"});
   resolver.refuse({"cluster.step-time", "cluster.distribution"}, "beside cluster.from");
+  if (!settings.has("cluster.from") && !settings.has("problem"))
+    preset.take({"cluster.small-parts"});
+  resolver.refuse({"cluster.small-parts"}, "on a problem, or beside cluster.from");
   const std::string distribution =
       settings.has("cluster.from") ? "measured" : settings.text("cluster.distribution");
   if (distribution == "log-normal") preset.take({"cluster.sigma"});
@@ -153,6 +156,11 @@ SettingGroup cluster_group() {
               .by_default(0.5),
           Setting::real("cluster.tail-index", "of Pareto step times").above(1).by_default(2.5),
           Setting::text("cluster.from", "take step times from a run file, or a CSV"),
+          Setting::text(
+              "cluster.small-parts",
+              "a step on a part that is smaller than a batch takes the others' time, or less")
+              .one_of({"full-time", "proportional"})
+              .by_default("full-time"),
           Setting::real("cluster.jitter",
                         "sigma of a log-normal factor on each window; 0 unless step times are "
                         "constant")

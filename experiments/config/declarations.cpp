@@ -114,6 +114,10 @@ SettingGroup budget_group() {
           Setting::flag("retire",
                         "each worker stops after its own share of epochs, steps or max-samples; by "
                         "default true for steps"),
+          Setting::text(
+              "last-round",
+              "what becomes of a round of windows that the budget cuts short; by default discard")
+              .one_of({"discard", "apply"}),
           Setting::real("max-time", "seconds on the run's clock").above(0).at_most(1e9),
           count("max-samples", "samples committed by all workers"),
           count("max-commits", "commits by all workers"),
@@ -146,7 +150,7 @@ SettingGroup output_group() {
                 0),
           Setting::real("eval-seconds", "seconds on the run's clock between evaluations").above(0),
           Setting::real("eval-target",
-                        "a value whose first reaching the default evaluations search for, without "
+                        "a value whose reaching the default evaluations search for, without "
                         "ending the run; by default target")
               .at_least(0),
           Setting::flag("eval-train", "also evaluate train_loss and grad_norm"),

@@ -75,6 +75,7 @@ void resolve_budget(Resolver& resolver) {
   }
   if (settings.has("epochs") || settings.has("steps") || settings.has("max-samples"))
     resolver.take_or("retire", settings.has("steps"));
+  resolver.take("last-round");
   resolver.refuse({"retire"}, "without epochs, steps or max-samples");
 }
 

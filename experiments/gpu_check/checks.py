@@ -12,7 +12,7 @@ from .rig import CheckError, Rig, SkipError, side_by_side
 from .speed import against_pytorch
 
 # Under plain SGD, rounding stays as small as it began.
-SMALL = "--workers 4 --batch-size 10 --optimizer sgd --lr 0.05 --epochs 1"
+SMALL = "--workers 4 --batch-size 10 --optimizer sgd --lr 0.05 --epochs 1 --retire"
 TOLERANCE = 1e-4
 
 

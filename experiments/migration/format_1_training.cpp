@@ -14,6 +14,12 @@ void migrate_training(Given& config) {
   if (rule_is("fedbuff") || rule_is("delayed-nesterov")) config["optimizer.reset"] = "false";
   if (rule_is("softsync") || rule_is("delay-adaptive")) config["rule.damp"] = "gradient";
   if (rule_is("sync") || rule_is("allreduce")) config["rule.weigh"] = "rows";
+  if (rule_is("averaging") || rule_is("easgd") || rule_is("diloco") || rule_is("slowmo") ||
+      config.contains("plugin")) {
+    config["last-round"] = "apply";
+  }
+  if (!is("clock", "real") && !config.contains("problem") && !config.contains("cluster.from"))
+    config["cluster.small-parts"] = "proportional";
   if (rule_is("gossip")) config["rule.overlap"] = "false";
 }
 

@@ -79,6 +79,10 @@ std::string notes_on(const Task& task, std::size_t members, bool wrapped) {
   const nlohmann::json notes{{"built_in", task.blueprint.has_value()},
                              {"wrapped", wrapped},
                              {"members", members},
+                             {"standardises", std::ranges::any_of(task.data.train.inputs,
+                                                                  [](const Array& input) {
+                                                                    return input.mean.defined();
+                                                                  })},
                              {"features", task.data.feature_names},
                              {"classes", classes}};
   return notes.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);

@@ -48,7 +48,7 @@ std::vector<std::string> warn_of_odd_features(const Dataset& data, const Setting
     } else if (scale_matters && std::max(-low, high) >= large_value) {
       warnings.push_back(
           fmt::format("column '{}' goes from {:g} to {:g}, and few models train well on that: add "
-                      "--data.standardize",
+                      "--data.standardize, unless the model does that itself",
                       name, low, high));
       scale_matters = false;
     }

@@ -75,6 +75,15 @@ void add_budget(Training& training, Settings& settings) {
                         ? std::min(settings.integer("window"), steps_for(training, shared))
                         : std::min(default_window(training), steps_for(training, budget.samples));
   settings.set("window", training.window);
+
+  const bool has_rounds = training.rule->synchronous() && training.rule_info.takes_window;
+  if (has_rounds && !settings.has("last-round")) settings.set("last-round", "discard");
+  training.discards_short_round = settings.text_or("last-round", "") == "discard";
+  if (training.discards_short_round && !has_rounds) {
+    throw InputError(
+        "last-round has no effect on rule {}, which has no rounds of windows: remove it",
+        training.rule_info.name);
+  }
 }
 
 double planned_samples(const Training& training) {

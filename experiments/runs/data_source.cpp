@@ -78,20 +78,6 @@ void refuse_what_does_not_apply(const Settings& settings, const Dataset& data) {
   }
 }
 
-void encode_targets(Dataset& data, bool numbers_too) {
-  bool any = false;
-  for (std::size_t i = 0; i < data.train.targets.size(); ++i) {
-    const Array& target = data.train.targets[i];
-    const bool countable = target.width() == 1 && extent_of(data.target(i)).whole;
-    if (!countable || (target.words.empty() && !numbers_too)) continue;
-    encode_labels(data, i);
-    any = true;
-  }
-  if (numbers_too && !any) {
-    throw InputError("data.encode-labels needs one whole number or word as a label: remove it");
-  }
-}
-
 }  // namespace
 
 std::vector<std::string> dataset_names() { return {"fashion-mnist", "mnist", "cifar10"}; }
@@ -188,6 +174,20 @@ void hold_out_sets(Dataset& data, const Settings& settings) {
   if (data.test.empty()) data.test = hold_out(data, settings.real("data.test"), "data.test");
   if (const double share = settings.real_or("data.validation", 0); share > 0) {
     data.validation = hold_out(data, share, "data.validation");
+  }
+}
+
+void encode_targets(Dataset& data, bool numbers_too) {
+  bool any = false;
+  for (std::size_t i = 0; i < data.train.targets.size(); ++i) {
+    const Array& target = data.train.targets[i];
+    const bool countable = target.width() == 1 && extent_of(data.target(i)).whole;
+    if (!countable || (target.words.empty() && !numbers_too)) continue;
+    encode_labels(data, i);
+    any = true;
+  }
+  if (numbers_too && !any) {
+    throw InputError("data.encode-labels needs one whole number or word as a label: remove it");
   }
 }
 

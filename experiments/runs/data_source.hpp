@@ -31,7 +31,10 @@ void shape_data(Dataset& data, const Settings& settings);
 /// Takes the test and validation sets out of the training set, where the settings ask for them.
 void hold_out_sets(Dataset& data, const Settings& settings);
 
-/// Does both, and also downscales the images and encodes the labels.
+/// Numbers the labels that are words, and with `numbers_too` the whole numbers.
+void encode_targets(Dataset& data, bool numbers_too);
+
+/// Does all three, and also downscales the images.
 Dataset prepare_data(Dataset data, const Settings& settings);
 
 }  // namespace parasol

@@ -149,16 +149,25 @@ void add_method(Training& training, const Settings& settings) {
   training.error_feedback = settings.flag("compression.feedback");
 }
 
+void measure_batches(Training& training, const Settings& settings) {
+  const BatchPlan& batches = training.batches;
+  double sum = 0;
+  std::int64_t largest_part = 0;
+  for (int worker = 0; worker < batches.workers; ++worker) {
+    sum += batches.mean_batch(worker);
+    largest_part = std::max(largest_part, batches.examples_of(worker));
+  }
+  training.mean_batch = sum / batches.workers;
+  if (settings.text_or("cluster.small-parts", "") == "full-time")
+    training.largest_batch = std::min(largest_part, batches.batch_size);
+}
+
 Training make_training(Settings& settings, std::shared_ptr<const Objective> objective) {
   Training training;
   training.objective = std::move(objective);
   add_method(training, settings);
   training.batches = make_batch_plan(settings, *training.objective);
-  training.mean_batch = 0;
-  for (int worker = 0; worker < training.workers(); ++worker) {
-    training.mean_batch += training.batches.mean_batch(worker);
-  }
-  training.mean_batch /= training.workers();
+  measure_batches(training, settings);
   add_budget(training, settings);
   training.schedule = make_schedule(settings, training);
   training.equal_pace = settings.text_or("schedule.pace", "equal") == "equal";
@@ -171,6 +180,8 @@ Training make_training(Settings& settings, std::shared_ptr<const Objective> obje
     training.eval_target =
         settings.has("eval-target") ? settings.real("eval-target") : training.budget.target;
   }
+  // Noise alone can make a problem's value large, without any instability.
+  if (settings.real_or("noise", 0) > 0) training.explosion *= training.explosion;
   training.log_every = settings.integer("log-every");
   training.devices = device_map_of(settings);
   fit_to_nodes(training, settings);

@@ -10,6 +10,7 @@
 #include "experiments/config/toml_settings.hpp"
 #include "experiments/migration/stored_config.hpp"
 #include "experiments/runs/data_source.hpp"
+#include "experiments/runs/earlier_preparation.hpp"
 #include "experiments/runs/trained_model.hpp"
 #include "optimizers/input_error.hpp"
 
@@ -89,17 +90,22 @@ std::string how_to_divide(const Settings& now, const Settings& then) {
   return "divide the data as it did, with" + shares;
 }
 
+void check_fit(const Dataset& data, const Settings& now, const Dataset& earlier,
+               const Settings& then, const std::string& run) {
+  check_same_preparation(preparation_of(data, now), preparation_of(earlier, then), run);
+  if (const char* name = "data.standardize"; now.has(name) != then.has(name)) {
+    throw InputError("{} was trained {} {}, and its weights need the same: {} it", run,
+                     then.has(name) ? "with" : "without", name, then.has(name) ? "add" : "remove");
+  }
+}
+
 /// Whether all that is held out now was held out then.
 bool compare(const Dataset& data, const Settings& now, const RunReader& run, const Settings& then,
              Inputs& inputs) {
   const bool same = data.hash == run.text("data_hash");
   const Dataset earlier = same ? divided_as(then, now, inputs) : own_data(run, then, inputs);
   if (earlier.is_text() && !data.is_text()) return false;
-  if (const auto& names = earlier.feature_names;
-      names != data.feature_names && std::ranges::is_permutation(names, data.feature_names)) {
-    throw InputError("{} had these columns in another order: add --data.features '{}'",
-                     run.path().string(), fmt::join(names, ","));
-  }
+  if (run.path() == now.text("init")) check_fit(data, now, earlier, then, run.path().string());
   bool all_known = true;
   for (const Split* split : {&data.test, &data.validation}) {
     if (split->empty()) continue;
@@ -150,6 +156,13 @@ void inherit_split(Settings& settings, const Dataset& data) {
 }
 
 void check_init_split(const Settings& settings, Inputs& inputs) {
+  if (const std::string model = settings.text_or("model.name", ""); model.starts_with('/')) {
+    Settings own = settings;
+    inputs.once<bool>(fmt::format("model {:?} {}", model, to_toml(settings.table("data"))), [&] {
+      check_exported_model(settings, *read_data(own, inputs));
+      return true;
+    });
+  }
   if (!settings.has("init") || settings.has(unchecked)) return;
   inputs.once<bool>(
       fmt::format("init {:?} {}", settings.text("init"), to_toml(settings.table("data"))),

@@ -11,7 +11,8 @@ namespace parasol {
 /// On the data of `init`, data.test and data.validation are by default that run's.
 void inherit_split(Settings& settings, const Dataset& data);
 
-/// Refuses a test or validation example that `init`, or a run before it, trained on. This may read
+/// Refuses a test or validation example that `init`, or a run before it, trained on, and data
+/// that are prepared otherwise than for `init` or an exported model. This may read
 /// their data, so only a new run checks it, and no resume, replay or node does.
 void check_init_split(const Settings& settings, Inputs& inputs);
 

@@ -183,9 +183,8 @@ BatchPlan make_batch_plan(const Settings& settings, const Objective& objective) 
     if (plan.quota(worker, 1) == 0) {
       throw InputError("worker {} gets no example: raise its number in data.shares", worker);
     }
-    if (plan.quota(worker, settings.real_or("epochs", never)) == 0) {
-      throw InputError("with epochs {}, worker {} gets no sample: raise epochs",
-                       settings.real("epochs"), worker);
+    if (plan.quota(worker, own_length(settings, plan)) == 0) {
+      throw InputError("worker {} gets no sample of so small a budget: raise it", worker);
     }
   }
   if (model != nullptr) check_no_batch_of_one(model->task(), plan, own_length(settings, plan));

@@ -45,7 +45,7 @@ def rule(request):
 @pytest.fixture
 def flags(rule, images):
     setup = f"--rule {rule} --window {window_for(rule, 7)} --model mlp:300,100 --batch-size 16"
-    return setup, "--epochs 150 --eval-every 2000 --data", images(203).folder
+    return setup, "--epochs 150 --retire --eval-every 2000 --data", images(203).folder
 
 
 def test_killed_and_resumed_simulation_equals_the_uninterrupted_one(

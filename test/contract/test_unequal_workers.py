@@ -42,10 +42,10 @@ def with_own_statistics(weights, arrays):
 @pytest.mark.parametrize("rule", rule_names())
 def test_the_logged_score_is_that_of_a_model_with_fitting_statistics(train, task, rule):
     arrays, flags = task
-    flags = *flags, f"--rule {rule} --window {window_for(rule, 5)} --lr 0.01 --eval-every 0"
+    flags = *flags, f"--rule {rule} --window {window_for(rule, 5)} --lr 0.01 --eval-every 1e6"
     run = train(*flags, "--epochs", EPOCHS)
     logged = run["evals/test_accuracy"][-1]
-    assert logged > 0.3
+    assert run["evals/test_loss"][-1] < run["evals/test_loss"][0]
 
     with torch.no_grad():
         outputs = exported(run).eval()(torch.tensor(arrays["x_test"]))

@@ -73,7 +73,7 @@ def test_jitter_is_a_log_normal_factor_on_each_window(train):
 
 def test_time_scales_with_samples_and_speed(train, images):
     flags = "--batch-size 8 --workers 3 --cluster.jitter 0 --cluster.speed-exponent 2 --data"
-    run = train(flags, images(30).folder)
+    run = train(flags, images(30).folder, "--retire")
     np.testing.assert_allclose(run["workers/computing"], 0.0125 * np.array([1, 4, 9]))
 
 

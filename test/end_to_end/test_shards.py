@@ -46,7 +46,7 @@ def test_what_cannot_be_sharded_is_refused(tmp_path, flags, reason):
 @pytest.mark.parametrize("rule", ["downpour", "aeasgd", "sync"])
 @pytest.mark.parametrize("crashes", ["1@0.05", "1@0.05,2@0.11..0.3", "0@0.02..0.1,3@0.4"])
 def test_survivors_take_over_the_data_of_crashed_workers(train, images, tmp_path, rule, crashes):
-    flags = f"--rule {rule} --model mlp:5 --batch-size 4 --epochs 6 --servers 2"
+    flags = f"--rule {rule} --model mlp:5 --batch-size 4 --epochs 6 --retire --servers 2"
     whole = train("--data", images(103).folder, flags)
     run = train(
         "--data", images(103).folder, flags, "--on-failure continue --cluster.crash", crashes

@@ -82,8 +82,8 @@ def test_a_schedule_follows_the_samples_really_processed(train, setup):
 def test_a_worker_that_stalled_does_not_race_through_the_schedule(train):
     flags = "--schedule linear --max-samples 4000 --window 20 --cluster.pause 0@0.5..8"
     rates = train(QUADRATIC, flags).table("steps").query("worker == 0").lr.to_numpy()
-    # Four workers take 80 of the 4000 samples in a window.
-    assert -np.diff(rates.reshape(-1, 20)[:, ::19]).min() / 0.01 < 90 / 4000
+    # Four workers take 80 of the 4000 samples in a window, give or take a window's 20.
+    assert -np.diff(rates.reshape(-1, 20)[:, ::19]).min() / 0.01 <= 100 / 4000
 
 
 def test_a_round_of_unequal_batches_shares_one_schedule(train, images):
@@ -96,3 +96,22 @@ def test_a_round_of_unequal_batches_shares_one_schedule(train, images):
 def test_a_decay_under_max_commits_counts_short_batches(train, images):
     flags = "--model mlp:4 --schedule linear --max-commits 40 --data", images(96).folder
     assert train(*flags).config["schedule"]["samples"] == 40 * 24
+
+
+@pytest.mark.parametrize("rule", ["fedavg", "averaging", "slowmo", "diloco", "easgd"])
+def test_the_result_is_that_of_the_last_whole_round(train, rule):
+    flags = QUADRATIC, "--heterogeneity 1 --window 5 --cluster.speeds 4,3,2,1 --rule", rule
+    whole = train(*flags, "--max-commits 20")["weights/final"]
+    assert (train(*flags, "--max-samples 110")["weights/final"] == whole).all()
+    assert (train(*flags, "--max-samples 110 --last-round apply")["weights/final"] != whole).any()
+    assert train(*flags, "--max-commits 3")["evals/version"][-1] == 1
+
+
+def test_a_tiny_part_makes_no_more_commits_than_the_others(train, images):
+    flags = "--model mlp:4 --workers 3 --data.shares 47,47,2 --cluster identical --max-time 0.2"
+    run = train(flags, "--batch-size 47 --data", images(96).folder)
+    assert list(run["workers/commits"]) == [20, 20, 20]
+
+
+def test_a_run_without_an_update_says_that_it_is_untrained(train):
+    assert "untrained" in train(QUADRATIC, "--rule diloco --max-time 0.1").attrs["warnings"]

@@ -17,12 +17,14 @@ EXPECTED = {
 OPTIMIZERS = ["--optimizer sgd --lr 1e-3", "--optimizer adam --lr 1e-2"]
 ASYNCHRONOUS = ["downpour", "agn", "adag", "dynsgd", "aeasgd"]
 BEALE = "--problem beale --start=1,1 --workers 4 --window 5"
+ALPHA = {"easgd": "--rule.alpha 0.05", "aeasgd": "--rule.alpha 0.05"}
 
 
 @pytest.mark.parametrize("rule", EXPECTED)
 @pytest.mark.parametrize("optimizer", [0, 1])
 def test_centre_has_the_expected_value(train, rule, optimizer):
-    run = train("--rule", rule, BEALE, "--steps 50 --cluster.jitter 0", OPTIMIZERS[optimizer])
+    flags = BEALE, ALPHA.get(rule, ""), "--steps 50 --cluster.jitter 0", OPTIMIZERS[optimizer]
+    run = train("--rule", rule, *flags)
     np.testing.assert_allclose(run["weights/final"], EXPECTED[rule][optimizer], rtol=0, atol=1e-8)
     assert set(run["commits/staleness"][4:]) == {3 if rule in ASYNCHRONOUS else 0}
 
@@ -40,7 +42,7 @@ def test_real_run_follows_from_its_logged_commit_order(train, rule):
         for _ in range(row.steps):
             x = x - 2e-4 * beale_gradient(x)
         staleness = sum(other != row.worker for other in updaters[last_pull[row.worker] :])
-        share = {"aeasgd": 0.05, "agn": 1 / row.steps, "adag": 1 / row.steps}.get(rule, 1)
+        share = {"aeasgd": 0.9 / 4, "agn": 1 / row.steps, "adag": 1 / row.steps}.get(rule, 1)
         delta = share * (x - pulled)
         scale = {"adag": 1 / ((centre - pulled) ** 2 / 1e-4 + 1), "dynsgd": 1 / (staleness + 1)}
         centres.append(centre + delta * scale.get(rule, 1))

@@ -23,7 +23,7 @@ def test_text_is_cut_into_sequences_and_its_end_held_out(train, tmp_path, spy, n
         tokens.astype("u1" if name.endswith("txt") else "u2").tofile(file)
     flags = "--data.sequence-length 10 --data.test 0.1 --data.validation 0.2 --batch-size 1"
     reading = {".txt": "--data.encoding bytes", ".bin": "--data.token-type uint16", ".npy": ""}
-    run = train(*spy, "--data", file, flags, reading[file.suffix])
+    run = train(*spy, "--data", file, flags, reading[file.suffix], "--retire")
     means = tokens[1:201].reshape(20, 10).mean(1)
     assert sorted(run["steps/loss"]) == means[:14].tolist()
     assert run["evals/val_loss"][-1] == means[14:18].mean()
@@ -54,7 +54,7 @@ def test_held_out_sets_are_apart_and_the_same_for_every_seed(train, npz, spy):
 
 
 def test_partitions_by_label(train, npz, spy):
-    words = [*spy, "--data", npz(blobs()), "--workers 3 --batch-size 1 --data.partition"]
+    words = [*spy, "--data", npz(blobs()), "--workers 3 --batch-size 1 --retire --data.partition"]
     steps = train(*words, "label").table("steps")
     assert (steps.loss == steps.worker).all()
     steps = train(*words, "dirichlet --data.alpha 0.001").table("steps")

@@ -15,7 +15,9 @@ MLP = "--model mlp: --workers 1"
 
 def test_split_is_carried_over_to_moved_data_and_other_seeds(train, tmp_path, npz, spy):
     data = npz({"x": POWERS, "y": POWERS})
-    first = train(*spy, "--batch-size 1 --data.test 0.1 --data.validation 0.25 --data", data)
+    first = train(
+        *spy, "--batch-size 1 --retire --data.test 0.1 --data.validation 0.25 --data", data
+    )
     moved = shutil.move(data, tmp_path / "moved.npz")
     second = train(*spy, "--batch-size 1 --seed 7 --data", moved, "--init", first.path)
     # A sum of distinct powers of two has a bit for each example.
@@ -92,3 +94,31 @@ def test_text_is_known_by_its_passages(train, tmp_path, spy):
     assert "trained on 75 of the 150 test" in refused
     assert "trained on" in refusal(tmp_path, *words, "start")
     parasol(*words, "end", cwd=tmp_path)
+
+
+def test_trained_weights_get_their_data_prepared_as_before(train, tmp_path):
+    def table(name, classes, seed, header="a,b,c"):
+        x = np.random.default_rng(seed).normal(size=(60, 3))
+        rows = [f"{a},{b},{c},{classes[i % 3]}" for i, (a, b, c) in enumerate(x)]
+        (tmp_path / name).write_text("\n".join([f"{header},label", *rows]))
+
+    table("first.csv", ["apple", "pear", "plum"], 1)
+    table("more.csv", ["apple", "pear", "quince"], 2)
+    table("renamed.csv", ["russet", "pear", "plum"], 3)
+    table("turned.csv", ["apple", "pear", "plum"], 4, "c,a,b")
+    first = train(MLP, "--data.standardize --data", tmp_path / "first.csv")
+    parasol("export", first.path, "--out first.pt", cwd=tmp_path)
+    init, exported = f"{MLP} --init {first.path}", "--model first.pt"
+    for words, message in [
+        (f"{init} --data more.csv", "was trained with data.standardize"),
+        (
+            f"{init} --data renamed.csv --data.standardize",
+            "'pear' is class 0 here, but was class 1",
+        ),
+        (f"{exported} --data more.csv --data.standardize", "standardises its inputs itself"),
+        (f"{exported} --data renamed.csv", "'pear' is class 0 here, but was class 1"),
+        (f"{exported} --data turned.csv", "another order"),
+    ]:
+        assert message in refusal(tmp_path, "run --out new.h5", words)
+    parasol("check --data more.csv --data.standardize", init, cwd=tmp_path)
+    parasol("check --data more.csv", exported, cwd=tmp_path)

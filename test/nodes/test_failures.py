@@ -133,7 +133,7 @@ def test_a_job_that_is_suspended_as_a_whole_carries_on(team):
 @pytest.mark.parametrize("rule", ["downpour", "aeasgd", "sync"])
 def test_survivors_finish_a_lost_nodes_data(team, images, rule):
     # The pause keeps each node from finishing before the blow.
-    work = "--model mlp:4 --batch-size 2 --epochs 20 --cluster.pause 0@0.02..4,2@0.02..4"
+    work = "--model mlp:4 --batch-size 2 --epochs 20 --retire --cluster.pause 0@0.02..4,2@0.02..4"
     team.begin("--data", images(203).folder, work, "--on-failure continue --rule", rule)
     team.nodes[0].kill()
     code, errors = ending(team.head)

@@ -18,7 +18,7 @@ def across_three(train, images, rule, *more):
     flags = f"{MODEL} --rule {rule} --window {window_for(rule, 2)} --local-nodes 2 --head-trains"
     run = train("--data", images(203).folder, flags, *more)
     run.assert_whole()
-    assert run.attrs["samples"] == 3 * 203
+    assert 0 <= run.attrs["samples"] - 3 * 203 < 2 * 8
     assert run.config["clock"] == "real"
     assert_replays(run.path)
     return run

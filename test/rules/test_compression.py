@@ -64,7 +64,7 @@ def test_weights_are_compressed_as_differences(train):
 def test_qsgd_rounds_to_a_neighbouring_level_without_bias_and_shrinks_under_feedback(train):
     flags = "--problem tridiagonal:20000 --noise 1 --workers 1 --steps 1 --optimizer sgd --lr 1"
     delta = train(flags)["weights/final"]
-    run = train(flags, "--compression qsgd --compression.levels 100 --compression.feedback false")
+    run = train(flags, "--compression qsgd --compression.levels 100")
     unit = np.linalg.norm(delta) / 100
     exact, levels = abs(delta) / unit, run["weights/final"] * np.sign(delta) / unit
     up = np.round(levels) - np.floor(exact)
@@ -74,7 +74,8 @@ def test_qsgd_rounds_to_a_neighbouring_level_without_bias_and_shrinks_under_feed
         assert up[part].mean() == pytest.approx((exact % 1)[part].mean(), abs=0.015)
     assert run["commits/bytes"][0] == 8 + 20000
 
-    shrunk = train(flags, "--compression qsgd --compression.levels 100")["weights/final"]
+    fed_back = train(flags, "--compression qsgd --compression.levels 100 --compression.feedback")
+    shrunk = fed_back["weights/final"]
     np.testing.assert_allclose(shrunk * (1 + np.sqrt(20000) / 100), run["weights/final"])
 
 

@@ -195,7 +195,7 @@ def test_slowmo_keeps_its_velocity_in_scale_during_a_warm_up(train):
 def test_members_of_an_ensemble_train_alone(train, images):
     data = images(32)
     flags = "--rule ensemble --model mlp:8 --workers 2 --window 3 --batch-size 16 --epochs 20"
-    run = train(flags, "--data.partition contiguous --data", data.folder)
+    run = train(flags, "--retire --data.partition contiguous --data", data.folder)
     x, y = data.splits["train"]
     members = run["weights/members"].reshape(2, -1)
     for member, part in zip(members, (slice(16), slice(16, 32)), strict=True):

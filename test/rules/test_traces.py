@@ -47,8 +47,9 @@ def check(train, rule, reference, settings):
         f"--{'' if name == 'window' else 'rule.'}{name.replace('_', '-')}={value}"
         for name, value in settings.items()
     ]
-    run = train(CLUSTER, f"--rule {rule} --max-commits {COMMITS}", *flags)
     final, order = reference(**settings).run(COMMITS)
+    exploded = abs(final).max() > 1e6
+    run = train(CLUSTER, f"--rule {rule} --max-commits {COMMITS}", *flags, code=3 * exploded)
     assert list(run["commits/worker"]) == order
     np.testing.assert_allclose(run["weights/final"], final, rtol=1e-11, atol=1e-12)
 

@@ -98,7 +98,9 @@ def _budget(dice: random.Random, task: str, workers: int, steps: int, clock: str
     samples = 4 * steps if is_model else steps
     own = f"--epochs {samples // EXAMPLES}" if is_model else f"--steps {steps // workers}"
     seconds = steps / workers * STEP_SECONDS if clock == "sim" else 0.4
-    return dice.choice([own, own, f"--max-samples {samples}", f"--max-time {seconds:.3f}"])
+    return dice.choice(
+        [own, f"{own} --retire", f"--max-samples {samples}", f"--max-time {seconds:.3f}"]
+    )
 
 
 def _blow(dice: random.Random) -> Blow:

@@ -147,7 +147,10 @@ class Trial:
         if "steps" in config:
             require(samples == config["steps"] * config["workers"], "wrong resume: steps are lost")
         if "epochs" in config:
-            require(samples == config["epochs"] * EXAMPLES, "wrong resume: examples are lost")
+            # Unless workers retire, the last window of batches of 4 may overshoot.
+            beyond = samples - config["epochs"] * EXAMPLES
+            most = 1 if config["retire"] else 4 * config["window"]
+            require(0 <= beyond < most, "wrong resume: examples are lost")
         require(samples >= config.get("max-samples", 0), "wrong resume: it ends early")
 
 

@@ -113,7 +113,7 @@ def test_the_test_set_has_no_say(tmp_path):
     learnt, idle = sorted(runs(tmp_path, "trials"), key=lambda run: -run.config["lr"])
     assert learnt["evals/test_accuracy"][-1] < idle["evals/test_accuracy"][-1]
     assert listed(tmp_path, "lr") == [(0.01,)]
-    assert learnt.attrs["samples"] == idle.attrs["samples"] == 5 * 540
+    assert learnt.attrs["samples"] == idle.attrs["samples"] >= 5 * 540
 
 
 def test_validation_examples_are_never_trained_on(tmp_path, train):

@@ -110,7 +110,7 @@ class Runs(Tables):
     def notes(self) -> list[str]:
         """What a reader of the results should know."""
         groups = about_groups(self.groups, self.differing)
-        return [*self.source_notes, *groups, *about_warnings(self.runs)]
+        return [*self.source_notes, *groups, *about_warnings(self.groups, self.differing)]
 
     @property
     def tuned(self) -> list[str]:

@@ -12,6 +12,8 @@ from parasol.settings import FILE_HASHES, Settings, Value, is_hash, to_text
 
 FIRST = ("rule", "problem", "model", "data", "cluster", "workers", "window", "optimizer", "lr")
 MOSTLY_DERIVED = ("eval-every", "log-every", "schedule.samples", "model_hash")
+# Only some rules have these, each with a default of its own.
+BY_RULE = ("optimizer.reset", "last-round")
 # Under the real clock, these attributes decide the timing.
 MACHINE = ("hardware", "cards", "node_threads")
 HASH_LETTERS = 8
@@ -114,6 +116,8 @@ def _count(groups: Sequence[Group], names: Iterable[str]) -> int:
 
 def _heads(name: str) -> list[str]:
     """The settings that this one follows from, unless the user says otherwise."""
+    if name in BY_RULE:
+        return ["rule"]
     if not is_hash(name):
         head = "problem" if name == "start" else name.partition(".")[0]
         return [head] if head != name else []

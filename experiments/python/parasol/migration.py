@@ -28,6 +28,10 @@ def settings_of_format_1(config: Settings) -> Settings:
     implied: Settings = {"optimizer.reset": False}
     if "epochs" in config:
         implied["retire"] = True
+    if rule in ("averaging", "easgd", "diloco", "slowmo"):
+        implied["last-round"] = "apply"
+    if config.get("clock") != "real" and not {"problem", "cluster.from"} & config.keys():
+        implied["cluster.small-parts"] = "proportional"
     if rule == "gossip":
         implied["rule.overlap"] = False
     if rule in ("softsync", "delay-adaptive"):

@@ -11,16 +11,19 @@ from parasol.settings import FILE_HASHES, is_hash
 NUMBER = re.compile(r"(?<![\w'])\d[\d.e+-]*")
 
 
-def about_warnings(runs: Sequence[Run]) -> Iterator[str]:
-    """Each warning once, also where its numbers vary from run to run."""
-    kinds: dict[str, list[tuple[int, str]]] = defaultdict(list)
-    for index, run in enumerate(runs):
-        for warning in run.warnings:
-            kinds[NUMBER.sub("", warning)].append((index, warning))
+def about_warnings(groups: Sequence[Group], names: Sequence[str]) -> Iterator[str]:
+    """Each warning once, also where its numbers vary from run to run, with the rows that have it."""
+    kinds: dict[str, list[tuple[Group, Run, str]]] = defaultdict(list)
+    for group in groups:
+        for run in group.runs:
+            for warning in run.warnings:
+                kinds[NUMBER.sub("", warning)].append((group, run, warning))
     for found in kinds.values():
-        count, text = len({index for index, _ in found}), found[0][1]
-        varies = any(warning != text for _, warning in found)
-        yield f"in {count} of the runs, {text}" + " (the numbers vary)" * varies
+        count, text = len({id(run) for _, run, _ in found}), found[0][2]
+        rows = list({id(group): group for group, _, _ in found}.values())
+        where = f" (in {some_rows(rows, groups, names)})" if len(rows) < len(groups) else ""
+        varies = any(warning != text for _, _, warning in found)
+        yield f"in {count} of the runs, {text}" + " (the numbers vary)" * varies + where
 
 
 def some_rows(chosen: Sequence[Group], groups: Sequence[Group], names: Sequence[str]) -> str:

@@ -1,0 +1,31 @@
+#pragma once
+
+// Trained weights fit their data only as those were prepared then. Each of these throws InputError.
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "data/datasets/dataset.hpp"
+#include "optimizers/settings/setting.hpp"
+
+namespace parasol {
+
+/// What trained weights take for granted.
+struct Preparation {
+  std::vector<std::string> features;
+  /// By target, the labels that its class numbers stand for.
+  std::map<std::string, std::vector<std::string>> classes;
+};
+
+/// `data` are as read_data() gives them.
+Preparation preparation_of(Dataset data, const Settings& settings);
+
+/// Refuses columns in another order, and classes with other numbers, than `source` was trained on.
+void check_same_preparation(const Preparation& now, const Preparation& then,
+                            const std::string& source);
+
+/// The same for a model file that `export` wrote, which must not be standardised for twice.
+void check_exported_model(const Settings& settings, const Dataset& data);
+
+}  // namespace parasol
