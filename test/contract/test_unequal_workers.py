@@ -1,4 +1,4 @@
-"""Every rule, by default, on unequal parts and speeds and with batch norm. No rule is named here."""
+"""Every rule on unequal parts and speeds, with batch norm. No rule is named here."""
 
 import numpy as np
 import pytest

@@ -12,7 +12,7 @@ NUMBER = re.compile(r"(?<![\w'])\d[\d.e+-]*")
 
 
 def about_warnings(groups: Sequence[Group], names: Sequence[str]) -> Iterator[str]:
-    """Each warning once, also where its numbers vary from run to run, with the rows that have it."""
+    """Each warning once, also where its numbers vary from run to run, and its rows."""
     kinds: dict[str, list[tuple[Group, Run, str]]] = defaultdict(list)
     for group in groups:
         for run in group.runs:
