@@ -5,6 +5,7 @@
 #include <memory>
 #include <optional>
 
+#include "actors/cluster/cluster.hpp"
 #include "actors/machines/evaluation_schedule.hpp"
 #include "data/datasets/batch_plan.hpp"
 #include "optimizers/compression/compressor.hpp"
@@ -49,6 +50,9 @@ struct Training {
   Schedule schedule;
   /// Whether each worker follows the schedule as if all live ones kept its pace.
   bool equal_pace = true;
+  /// The cluster's, for a first estimate of that pace. No speeds means equal ones.
+  std::vector<double> relative_speeds;
+  std::vector<Spell> pauses;
   BatchPlan batches;
   /// The mean over the workers of BatchPlan::mean_batch.
   double mean_batch = 1;

@@ -94,8 +94,11 @@ hash_part(clock:real ${files})
 
 # All that is left, so that a new file counts unless somebody decides otherwise.
 find_code(files "optimizers/*" "actors/*" "data/datasets/*" "data/files/csv.*"
-  "data/files/text_file.*" "experiments/config/*" "experiments/runs/*")
+  "data/files/text_file.*" "experiments/config/*" "experiments/runs/*"
+  "experiments/plugins/model_hook.*")
 list(REMOVE_ITEM files ${taken})
+# A plug-in's rule takes the default hooks from the program.
+list(APPEND files optimizers/rule.cpp)
 hash_part(engine ${files})
 
 if(CMAKE_SCRIPT_MODE_FILE STREQUAL CMAKE_CURRENT_LIST_FILE)

@@ -32,6 +32,8 @@ struct RuleDefaults {
   std::int64_t window = 1;
   /// Fresh moments for each window.
   bool reset = false;
+  /// For a model under that optimizer; 0 for PyTorch's, at which plain SGD barely learns.
+  double lr = 0;
 };
 
 /// All that the hosts, `parasol rules` and the tests know about a rule.

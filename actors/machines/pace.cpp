@@ -1,8 +1,20 @@
 #include "actors/machines/pace.hpp"
 
 #include <algorithm>
+#include <optional>
 
 namespace parasol {
+namespace {
+
+double workers_at_work(const Training& training, const ServerState& state) {
+  const double now = state.progress.time;
+  const auto paused = std::ranges::count_if(training.pauses, [&](const Spell& pause) {
+    return pause.from <= now && now < pause.until && state.roster[pause.worker].working;
+  });
+  return static_cast<double>(state.roster.live() - std::ssize(state.parked) - paused);
+}
+
+}  // namespace
 
 void measure_pace(ServerState& state, const Commit& commit) {
   Seat& seat = state.roster[commit.worker];
@@ -14,21 +26,27 @@ void measure_pace(ServerState& state, const Commit& commit) {
   seat.measured_pace = measured;
 }
 
-double expected_pace(const Training& training, const ServerState& state, int worker, int part) {
+void set_paces(const Training& training, const ServerState& state, std::span<Centre> answers) {
   const double live = state.roster.live();
-  if (training.equal_pace) return live;
-  // Everyone takes as many steps in a round, however fast they are.
-  if (training.rule->synchronous())
-    return live * training.mean_batch / training.batches.mean_batch(part);
-  const Seat& seat = state.roster[worker];
-  if (seat.commits >= 2) return seat.pace;
-  // The first window ends before the others' may have. Until the second has, all are taken to be at
-  // work, as far as that can put a window only a little ahead in the schedule.
-  constexpr double most_ahead = 0.07;
-  const Schedule& schedule = training.schedule;
-  const double span = std::max({schedule.horizon, schedule.warmup, schedule.every});
-  const double window = static_cast<double>(training.window) * training.batches.mean_batch(part);
-  return std::max(seat.pace, std::min(live, most_ahead * span / window));
+  std::optional<double> at_work;
+  for (Centre& answer : answers) {
+    const Seat& seat = state.roster[answer.worker];
+    if (training.equal_pace) {
+      answer.pace = live;
+    } else if (training.rule->synchronous()) {
+      // Everyone takes as many steps in a round, however fast they are.
+      const int part = answer.borrowed < 0 ? answer.worker : answer.borrowed;
+      answer.pace = live * training.mean_batch / training.batches.mean_batch(part);
+    } else if (seat.commits >= 2) {
+      answer.pace = seat.pace;
+    } else {
+      // A first window may end before the others' do, so it tells nothing yet.
+      if (!at_work) at_work = workers_at_work(training, state);
+      const auto& speeds = training.relative_speeds;
+      const double speed = speeds.empty() ? 1 : speeds[static_cast<std::size_t>(answer.worker)];
+      answer.pace = std::max(1.0, *at_work / speed);
+    }
+  }
 }
 
 }  // namespace parasol

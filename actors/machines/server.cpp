@@ -55,8 +55,11 @@ void Server::extend(double length, Context& context) {
 void Server::finish(Context& context) {
   const Order order{.kind = Input::finish, .time = context.now()};
   log(order, give(order, nullptr, context), context);
-  // Peers may have moved each other since the last commit.
-  if (state().evaluated.version != state().progress.version || state().moved_since_evaluation) {
+  // Peers may have moved each other since the last commit. After a discarded round, the curve must
+  // still reach the run's end.
+  const bool discarded = training_.discards_short_round && !state().held.empty();
+  if (state().evaluated.version != state().progress.version || state().moved_since_evaluation ||
+      discarded) {
     std::erase_if(lead().unevaluated,
                   [&](const Snapshot& kept) { return kept.version == state().progress.version; });
     evaluate(context);

@@ -95,6 +95,12 @@ std::vector<std::string> distortions(const Training& training, const ServerState
     found.push_back(fmt::format("{} of {} workers had made no commit when the run ended", silent,
                                 training.workers()));
   }
+  if (training.discards_short_round && 20 * state.held_samples > last.samples) {
+    found.push_back(fmt::format(
+        "the budget ended inside a round, so the result leaves out {} of the {} samples; a shorter "
+        "window loses less",
+        state.held_samples, last.samples));
+  }
   const std::int64_t horizon = training.schedule.horizon;
   const std::int64_t overshoot = training.window * training.batches.batch_size;
   if (training.schedule.ends_at_zero() && last.samples > horizon + overshoot) {

@@ -28,7 +28,9 @@ ShardTally Shard::follow(const Order& order, const Push* push, std::vector<Centr
   state_.progress.time = order.time;
   const std::int64_t version_before = version();
 
+  const std::size_t answered = answers.size();
   dispatch(order, push);
+  set_paces(*training_, state_, std::span(answers).subspan(answered));
 
   state_.settled_samples = state_.progress.samples - state_.held_samples;
   if (version() != version_before) {
@@ -246,8 +248,7 @@ void Shard::serve(const ParkedPull& pull) {
                        .buffers = state_.buffers,
                        .borrowed = seat.borrowed,
                        .then_wait = seat.waits,
-                       .life = seat.life,
-                       .pace = expected_pace(*training_, state_, pull.worker, part)});
+                       .life = seat.life});
 }
 
 std::int64_t Shard::staleness_of(int worker) const {

@@ -44,7 +44,7 @@ std::optional<std::string> to_utf8(std::string_view bytes, const std::string& en
 }
 
 std::optional<std::string> encoding_called(std::string_view name) {
-  const std::string lower = lowercase(trimmed(name));
+  std::string lower = lowercase(trimmed(name));
   std::string bare = lower;
   std::erase_if(bare, [](char letter) { return letter == '-' || letter == '_'; });
   if (bare == "utf8" || bare == "utf8sig") return "utf-8";

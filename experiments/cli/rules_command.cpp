@@ -34,6 +34,7 @@ std::string own_defaults(const RuleDefaults& defaults) {
   if (!defaults.optimizer.empty()) own.push_back("optimizer " + defaults.optimizer);
   if (defaults.window == RuleDefaults::local_epoch) own.emplace_back("a window of one local epoch");
   if (defaults.window > 1) own.push_back(fmt::format("window {}", defaults.window));
+  if (defaults.lr > 0) own.push_back(fmt::format("for a model lr {}", defaults.lr));
   if (defaults.reset) own.emplace_back("optimizer.reset");
   return fmt::format("{}", fmt::join(own, ", "));
 }

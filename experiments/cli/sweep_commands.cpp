@@ -257,7 +257,7 @@ int resume_sweep_command(const std::string& folder, const Words& words) {
   if (const int code = exit_code_of(state); code != exit_finished) return code;
   if (std::ranges::all_of(state.runs, [](const SweepRun& run) { return run.standing.ended(); }))
     return exit_finished;
-  complain("the trials are done, but only the sweep itself can choose among them: repeat it");
+  complain("some runs wait for trials that could not be compared: repeat the sweep");
   return exit_failed;
 }
 

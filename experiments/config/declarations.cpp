@@ -82,7 +82,7 @@ SettingGroup optimizer_group() {
           Setting::text("server-optimizer",
                         "steps on the gradients that workers commit; it takes lr and optimizer.*")
               .one_of(optimizers),
-          Setting::real("lr", "learning rate; by default PyTorch's for that optimizer").at_least(0),
+          Setting::real("lr", "learning rate; by default the rule's own, or PyTorch's").at_least(0),
           Setting::real("clip-value", "limit on each element of a gradient").above(0),
           Setting::real("clip-norm", "limit on the Euclidean norm of a gradient").above(0),
           Setting::text("schedule.name", "how the rate follows the samples of all workers")
@@ -118,6 +118,7 @@ SettingGroup budget_group() {
               "last-round",
               "what becomes of a round of windows that the budget cuts short; by default discard")
               .one_of({"discard", "apply"}),
+          Setting::flag("whole-windows", "never cut a window to a worker's share of the samples"),
           Setting::real("max-time", "seconds on the run's clock").above(0).at_most(1e9),
           count("max-samples", "samples committed by all workers"),
           count("max-commits", "commits by all workers"),

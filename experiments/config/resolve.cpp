@@ -76,6 +76,8 @@ void resolve_budget(Resolver& resolver) {
   if (settings.has("epochs") || settings.has("steps") || settings.has("max-samples"))
     resolver.take_or("retire", settings.has("steps"));
   resolver.take("last-round");
+  if (settings.has("retire")) resolver.take("whole-windows");
+  resolver.refuse({"whole-windows"}, "without epochs, steps or max-samples");
   resolver.refuse({"retire"}, "without epochs, steps or max-samples");
 }
 

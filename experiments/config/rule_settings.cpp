@@ -49,7 +49,9 @@ void resolve_optimizer(Resolver& resolver, const RuleInfo& rule) {
   resolver.take_all({"clip-value", "clip-norm"});
   if (rule.optimizer_use != OptimizerUse::none)
     resolver.take_component("optimizer", optimizer.settings);
-  resolver.take_or("lr", optimizer.default_lr);
+  const bool own_lr = rule.defaults.lr > 0 && optimizer.name == rule.defaults.optimizer &&
+                      !resolver.is_given("problem");
+  resolver.take_or("lr", own_lr ? rule.defaults.lr : optimizer.default_lr);
 }
 
 void resolve_compression(Resolver& resolver) {

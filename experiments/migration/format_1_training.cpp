@@ -9,6 +9,7 @@ void migrate_training(Given& config) {
   };
   const auto rule_is = [&](std::string_view rule) { return is("rule.name", rule); };
   if (config.contains("epochs")) config["retire"] = "true";
+  if (config.contains("max-samples")) config["whole-windows"] = "true";
   if (!is("schedule.name", "constant") || !is("schedule.warmup", "0"))
     config["schedule.pace"] = "equal";
   if (rule_is("fedbuff") || rule_is("delayed-nesterov")) config["optimizer.reset"] = "false";

@@ -16,4 +16,8 @@ bool stored_higher_is_better(const RunReader& run) {
          (run.has("evals/test_accuracy") || run.has("evals/test_psnr"));
 }
 
+bool planned_higher_is_better(std::string_view metric) {
+  return metric.ends_with("accuracy") || metric.ends_with("psnr");
+}
+
 }  // namespace parasol

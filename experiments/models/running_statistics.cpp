@@ -50,12 +50,12 @@ std::optional<Norm> norm_in(const OperatorCall& call, const std::vector<Tensor>&
     return static_cast<std::size_t>(found - buffers.begin());
   };
   const bool training = call.arguments[5].toBool();
-  const Norm norm{.input = call.arguments[0].toTensor(),
-                  .mean = place(3),
-                  .variance = place(4),
-                  .per_instance = per_instance,
-                  .uses_batch = training,
-                  .updates = training && call.arguments[6].toDouble() > 0};
+  Norm norm{.input = call.arguments[0].toTensor(),
+            .mean = place(3),
+            .variance = place(4),
+            .per_instance = per_instance,
+            .uses_batch = training,
+            .updates = training && call.arguments[6].toDouble() > 0};
   if (std::max(norm.mean, norm.variance) == buffers.size() || norm.input.numel() == 0) return {};
   return norm;
 }

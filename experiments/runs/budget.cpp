@@ -18,9 +18,10 @@ std::int64_t steps_for(const Training& training, double samples) {
 std::int64_t default_window(const Training& training) {
   const std::int64_t window = training.rule_info.defaults.window;
   if (window != RuleDefaults::local_epoch) return window;
-  const BatchPlan& batches = training.batches;
-  const std::int64_t round = batches.batch_size * training.workers();
-  return std::max<std::int64_t>(1, (batches.examples + round - 1) / round);
+  // Rounded down, so that a budget of whole epochs holds as many whole rounds.
+  const double round = training.workers() * training.mean_batch;
+  const double steps = static_cast<double>(training.batches.examples) / round + 1e-9;
+  return std::max<std::int64_t>(1, static_cast<std::int64_t>(steps));
 }
 
 std::size_t target_metric(const ObjectiveInfo& info, const Settings& settings) {
@@ -59,9 +60,8 @@ void add_budget(Training& training, Settings& settings) {
       .commits = settings.real_or("max-commits", never),
       .target = settings.has("target") ? std::optional(settings.real("target")) : std::nullopt};
   training.target_metric = target_metric(training.objective->info(), settings);
-  double shared = never;
   if (budget.length == never) {
-    shared =
+    const double shared =
         std::max(1.0, std::round(given_length(settings) * samples_per_length(training.batches)));
     training.length_is_shared = shared < budget.samples;
     budget.samples = std::min(budget.samples, shared);
@@ -71,9 +71,9 @@ void add_budget(Training& training, Settings& settings) {
   }
 
   // With a longer window, the first to commit would use up the others' shares.
-  training.window = settings.has("window")
-                        ? std::min(settings.integer("window"), steps_for(training, shared))
-                        : std::min(default_window(training), steps_for(training, budget.samples));
+  training.window = settings.has("window") ? settings.integer("window") : default_window(training);
+  if (!settings.has("whole-windows") || !settings.flag("whole-windows"))
+    training.window = std::min(training.window, steps_for(training, budget.samples));
   settings.set("window", training.window);
 
   const bool has_rounds = training.rule->synchronous() && training.rule_info.takes_window;

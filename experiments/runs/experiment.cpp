@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <map>
+#include <numeric>
 
 #include <c10/util/accumulate.h>
 
@@ -188,6 +189,19 @@ Training make_training(Settings& settings, std::shared_ptr<const Objective> obje
   return training;
 }
 
+void check_moments_last(Experiment& experiment) {
+  if (!experiment.training.reset_optimizer || experiment.training.window > 1) return;
+  const Settings& settings = experiment.settings;
+  constexpr const char* remedy = "give a longer window, or --optimizer.reset false";
+  if (settings.text("optimizer.name") != "sgd") {
+    experiment.warnings.push_back(
+        fmt::format("each step of {} is its first, as its moments are reset: {}",
+                    settings.text("optimizer.name"), remedy));
+  } else if (settings.real("optimizer.momentum") > 0) {
+    throw InputError("optimizer.momentum has no effect, as each step resets it: {}", remedy);
+  }
+}
+
 }  // namespace
 
 Experiment build_experiment(Settings settings, Inputs& inputs, Timing timing) {
@@ -204,6 +218,11 @@ Experiment build_experiment(Settings settings, Inputs& inputs, Timing timing) {
   experiment.training = make_training(experiment.settings, load_objective(experiment, inputs));
 
   Training& training = experiment.training;
+  training.pauses = experiment.cluster.pauses;
+  if (const auto& speeds = experiment.cluster.speeds; !speeds.empty()) {
+    const double mean = std::reduce(speeds.begin(), speeds.end()) / training.workers();
+    for (const double speed : speeds) training.relative_speeds.push_back(speed / mean);
+  }
   add_code_hashes(experiment);
   if (asked_window > static_cast<double>(training.window)) {
     experiment.warnings.push_back(
@@ -220,6 +239,7 @@ Experiment build_experiment(Settings settings, Inputs& inputs, Timing timing) {
         "give cluster.from a CSV rather than a run",
         training.rule_info.name);
   }
+  check_moments_last(experiment);
   check_memory(experiment);
   const bool must_repeat = timing == Timing::logged || experiment.settings.text("clock") == "sim";
   if (must_repeat && training.devices.uses_cards() && !training.devices.deterministic) {

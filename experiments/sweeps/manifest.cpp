@@ -56,14 +56,24 @@ std::string describe(const Manifest& manifest) {
   return all.dump(1, '\t', false, json::error_handler_t::replace) + '\n';
 }
 
-Given config_of(const json& settings) {
-  Given config;
-  for (const auto& [name, value] : settings.items()) {
-    config[name] = value.is_string()  ? value.get<std::string>()
-                   : value.is_array() ? to_text(value.get<std::vector<double>>())
-                                      : value.dump();
-  }
-  return config;
+Value value_of(const json& stored) {
+  if (stored.is_string()) return stored.get<std::string>();
+  if (stored.is_array()) return stored.get<std::vector<double>>();
+  if (stored.is_boolean()) return stored.get<bool>();
+  if (stored.is_number_integer()) return stored.get<std::int64_t>();
+  return stored.get<double>();
+}
+
+Tuning tuning_of(const json& stored) {
+  const auto names = criterion_names();
+  const auto criterion = std::ranges::find(names, stored.at("criterion").get<std::string>());
+  Tuning tuning{.axes = stored.at("axes").get<std::vector<std::string>>(),
+                .metric = stored.at("metric").get<std::string>(),
+                .seeds = stored.at("seeds").get<std::vector<std::int64_t>>()};
+  if (criterion != names.end())
+    tuning.criterion = static_cast<Criterion>(criterion - names.begin());
+  if (!stored.at("target").is_null()) tuning.target = stored.at("target").get<double>();
+  return tuning;
 }
 
 Manifest interpret(const json& all) {
@@ -75,9 +85,13 @@ Manifest interpret(const json& all) {
     manifest.runs.push_back(
         {.slot = {.identity = run.value("identity", ""), .file = run.value("file", "")},
          .trial = run.at("trial"),
-         .forfeit = run.value("forfeit", false),
-         .config = config_of(run.at("settings"))});
+         .forfeit = run.value("forfeit", false)});
+    for (const auto& [name, value] : run.at("settings").items()) {
+      manifest.runs.back().settings.set(name, value_of(value));
+      manifest.runs.back().config[name] = to_text(value_of(value));
+    }
   }
+  if (all.contains("tuning")) manifest.tuning = tuning_of(all.at("tuning"));
   for (const json& choice : all.at("choices")) {
     const json& score = choice.at("score");
     manifest.choices.push_back({.label = choice.at("label"),
@@ -116,6 +130,9 @@ void write_manifest(const SweepFolder& folder, const Manifest& manifest, bool ke
   for (; !claim; claim = folder.claim_manifest()) {
     std::this_thread::sleep_for(std::chrono::milliseconds(20));
   }
+  // Only that file says what the runs of an older format meant.
+  if (const json old = json::parse(stored, nullptr, /*allow_exceptions=*/false); old.is_object())
+    keep_earlier = keep_earlier || old.value("run_format", 1) < manifest.run_format;
   if (keep_earlier && !stored.empty())
     link_atomically(path_in(folder), next_kept_path(path_in(folder)));
   write_atomically(path_in(folder), text);

@@ -20,9 +20,11 @@ struct Manifest {
     bool trial = false;
     /// It will never start, since every candidate diverged.
     bool forfeit = false;
-    /// They are read back as `config`.
+    /// `config` has them as text, once they are read back.
     Settings settings{};
     Given config{};
+    /// Tuning has just chosen its values. Not stored.
+    bool chosen = false;
   };
   struct Choice {
     std::string label;
@@ -33,7 +35,6 @@ struct Manifest {
   /// The settings that differ between the runs.
   std::vector<std::string> axes;
   std::vector<Run> runs;
-  /// Not read back.
   std::optional<Tuning> tuning;
   std::vector<Choice> choices;
   std::vector<std::string> warnings;

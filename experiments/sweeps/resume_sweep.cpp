@@ -4,37 +4,41 @@
 
 #include "actors/runtime/cores.hpp"
 #include "experiments/migration/stored_config.hpp"
+#include "experiments/migration/stored_direction.hpp"
 #include "experiments/sweeps/scheduler.hpp"
+#include "experiments/sweeps/stored_tuning.hpp"
 #include "optimizers/input_error.hpp"
 
 namespace parasol {
+namespace {
 
-SweepState resume_sweep(SweepOptions options, const SweepObserver& observer) {
-  const SweepFolder folder(options.folder);
-  const auto manifest = read_manifest(folder);
-  if (!manifest || manifest->run_format >= run_file_format || folder.stored().empty()) {
-    throw InputError("{} is a sweep's folder: repeat the sweep, or give one of the files in {}",
-                     folder.root().string(), (folder.root() / "runs").string());
-  }
-  if (options.threads == 0) options.threads = available_cores();
-  if (options.memory_bytes == 0) options.memory_bytes = usual_memory_share * available_memory();
-
-  Points points{.all = {}, .varied = manifest->axes, .warnings = {}};
-  std::vector<Job> jobs;
-  for (const Manifest::Run& run : manifest->runs) {
-    if (run.slot.identity.empty() || folder.inspect(run.slot).ended()) continue;
-    const RunReader other(folder.root() / folder.stored().begin()->second);
-    points.all.push_back(planned_config(run.config, manifest->run_format, other));
-    jobs.push_back({.run = {}, .slot = run.slot, .standing = {}});
+/// Does the manifest's runs that have not ended, and says how each stands. A run whose values have
+/// just been chosen gets its slot first.
+std::vector<Job> do_missing(Manifest& manifest, SweepFolder& folder, const SweepOptions& options,
+                            const SweepObserver& observer, int& started) {
+  const RunReader other(folder.root() / folder.stored().begin()->second);
+  // A manifest leaves this out.
+  const std::string keep = stored_config(other).at("keep-checkpoint");
+  Points points{.all = {}, .varied = manifest.axes, .warnings = {}};
+  std::vector<Manifest::Run*> missing;
+  for (Manifest::Run& run : manifest.runs) {
+    if (!run.chosen && (run.slot.identity.empty() || folder.inspect(run.slot).ended())) continue;
+    points.all.push_back(planned_config(run.config, manifest.run_format, other));
+    points.all.back()["keep-checkpoint"] = keep;
+    missing.push_back(&run);
   }
   Planner planner(points, options.threads);
-  for (std::size_t index = 0; index < jobs.size(); ++index) {
-    jobs[index].run = planner.plan(points.all[index]);
-    // No run of today has it, so these results serve that sweep alone.
-    jobs[index].run.identity = jobs[index].slot.identity;
+  std::vector<Job> jobs;
+  for (Manifest::Run* run : missing) {
+    PlannedRun planned = planner.plan(points.all[jobs.size()]);
+    if (run->chosen) run->slot = folder.slot_of(planned.identity, planned.label, /*trial=*/false);
+    // No run of today has an old one, so those results serve that sweep alone.
+    planned.identity = run->slot.identity;
+    jobs.push_back({.run = std::move(planned), .slot = run->slot, .standing = {}});
   }
+  if (std::ranges::any_of(missing, &Manifest::Run::chosen))
+    write_manifest(folder, manifest, /*keep_earlier=*/false);
 
-  folder.create(/*with_trials=*/false);
   Scheduler scheduler(folder, planner.inputs(), options, observer, [&] {
     SweepProgress progress;
     for (const Job& job : jobs) {
@@ -44,9 +48,40 @@ SweepState resume_sweep(SweepOptions options, const SweepObserver& observer) {
     observer.on_progress(progress);
   });
   scheduler.run(jobs, options.wait);
+  started += scheduler.started();
+  return jobs;
+}
+
+}  // namespace
+
+SweepState resume_sweep(SweepOptions options, const SweepObserver& observer) {
+  SweepFolder folder(options.folder);
+  auto manifest = read_manifest(folder);
+  if (!manifest || manifest->run_format >= run_file_format || folder.stored().empty()) {
+    throw InputError("{} is a sweep's folder: repeat the sweep, or give one of the files in {}",
+                     folder.root().string(), (folder.root() / "runs").string());
+  }
+  if (options.threads == 0) options.threads = available_cores();
+  if (options.memory_bytes == 0) options.memory_bytes = usual_memory_share * available_memory();
+
+  folder.create(/*with_trials=*/false);
+  int started = 0;
+  std::vector<Job> jobs = do_missing(*manifest, folder, options, observer, started);
+  if (auto& tuning = manifest->tuning) {
+    tuning->higher_is_better = planned_higher_is_better(tuning->metric);
+    // Looks at the folder again, which now has more trials.
+    SweepFolder with_trials(options.folder);
+    choose_from_trials(*manifest, with_trials);
+    if (std::ranges::any_of(manifest->runs, &Manifest::Run::chosen)) {
+      std::ranges::move(do_missing(*manifest, with_trials, options, observer, started),
+                        std::back_inserter(jobs));
+    } else if (std::ranges::any_of(manifest->runs, &Manifest::Run::forfeit)) {
+      write_manifest(folder, *manifest, /*keep_earlier=*/false);
+    }
+  }
 
   SweepState state = read_sweep(folder.root());
-  state.started = scheduler.started();
+  state.started = started;
   // The files do not show a failure that a repeat may mend.
   for (const Job& job : jobs) {
     if (job.standing.state != RunState::failed) continue;

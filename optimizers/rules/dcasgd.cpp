@@ -54,7 +54,7 @@ const RegisterRule<DcAsgd> registered({
                      .below(1)},
     .takes_window = false,
     .optimizer_use = OptimizerUse::on_server,
-    .defaults = {.optimizer = "sgd"},
+    .defaults = {.optimizer = "sgd", .lr = 0.05},
 });
 
 }  // namespace

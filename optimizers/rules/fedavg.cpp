@@ -31,7 +31,7 @@ const RegisterRule<FedAvg> registered({
     .worker = "commit d = x - b; wait; x = pull",
     .server = "c += (sum of examples d) / (sum of examples), once all have committed",
     .source = "McMahan et al. (2017), arXiv:1602.05629",
-    .defaults = {.optimizer = "sgd", .window = RuleDefaults::local_epoch, .reset = true},
+    .defaults = {.optimizer = "sgd", .window = RuleDefaults::local_epoch, .reset = true, .lr = 0.1},
 });
 
 }  // namespace

@@ -4,7 +4,6 @@
 // A peer trains on during its exchange, and begins no other until that is answered.
 #include <algorithm>
 #include <bit>
-#include <utility>
 
 #include "optimizers/kernels/flat_maths.hpp"
 #include "optimizers/registry.hpp"
@@ -20,19 +19,24 @@ class Gossip final : public Peer {
   void on_gradient(PeerHost& peer) const override {
     if (peer.workers() == 1) return step(peer);
     if (overlap_) peer.optimizer_step(peer.gradient());
-    if (std::exchange(peer.numbers()["asking"], 1) == 0)
-      peer.send(neighbour(peer), {.tensor = peer.replica()});
+    if (peer.number("asked") == 0) {
+      const int to = neighbour(peer);
+      peer.numbers()["asked"] = 1 + to;
+      peer.send(to, {.tensor = peer.replica()});
+    }
     if (overlap_) peer.end_step();
   }
 
   void on_letter(PeerHost& peer, int from, const Letter& letter) const override {
     if (letter.numbers.contains("answer")) {
       peer.set_replica(kernels::scaled_sum(peer.replica(), letter.tensor, -1));
-      peer.numbers()["asking"] = 0;
+      peer.numbers()["asked"] = 0;
       if (!overlap_) step(peer);
       return;
     }
-    const Tensor move = kernels::scaled_difference(letter.tensor, peer.replica(), 0.5);
+    // Two peers that ask each other at once would swap places, so one of them stays.
+    const bool stays = overlap_ && peer.number("asked") == 1 + from && peer.worker() < from;
+    const Tensor move = kernels::scaled_difference(letter.tensor, peer.replica(), stays ? 0 : 0.5);
     peer.set_replica(kernels::scaled_sum(peer.replica(), move, 1));
     peer.send(from, {.tensor = move, .numbers = {{"answer", 1}}});
   }

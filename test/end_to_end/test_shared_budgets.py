@@ -28,8 +28,9 @@ def test_steps_are_each_workers_own_unless_nobody_retires(train):
     assert list(train(flags, "--retire false")["workers/steps"]) == [30, 10]
 
 
-def test_a_window_is_cut_to_a_workers_share_of_the_epochs(train, images):
-    flags = "--model mlp:4 --batch-size 4 --epochs 2 --data", images(96).folder
+@pytest.mark.parametrize("budget", ["--epochs 2", "--max-samples 192"])
+def test_a_window_is_cut_to_a_workers_share_of_the_budget(train, images, budget):
+    flags = "--model mlp:4 --batch-size 4", budget, "--data", images(96).folder
     asked = train(*flags, "--rule averaging --window 1000")
     assert list(asked["workers/samples"]) == [48] * 4
     assert "so it is 12" in asked.attrs["warnings"]
@@ -47,6 +48,7 @@ def test_more_epochs_equal_one_longer_run(train, images):
     ("flags", "message"),
     [
         ("--max-time 1 --retire", "retire has no effect"),
+        ("--rule fedbuff --optimizer.momentum 0.9", "each step resets it"),
         ("--schedule.pace equal", "at a constant rate"),
         ("--rule sync --optimizer.reset", "no windows of optimizer steps"),
         ("--target 1 --target-set test", "without a model"),
@@ -79,6 +81,15 @@ def test_a_schedule_follows_the_samples_really_processed(train, setup):
     assert (run["steps/lr"] == 0).mean() < 0.01
 
 
+@pytest.mark.parametrize("speeds", ["1,1,1,1", "4,1,1,1"])
+def test_the_first_window_follows_the_schedule_too(train, speeds):
+    flags = "--schedule linear --max-samples 400 --window 100 --cluster.jitter 0 --cluster.speeds"
+    steps = train(QUADRATIC, flags, speeds).table("steps").query("worker == 0 and step < 100")
+    # A step at speed 1 takes 0.01 s.
+    per_second = 100 * sum(map(int, speeds.split(",")))
+    np.testing.assert_allclose(1 - steps.lr / 0.01, per_second * steps.time / 400, atol=0.06)
+
+
 def test_a_worker_that_stalled_does_not_race_through_the_schedule(train):
     flags = "--schedule linear --max-samples 4000 --window 20 --cluster.pause 0@0.5..8"
     rates = train(QUADRATIC, flags).table("steps").query("worker == 0").lr.to_numpy()
@@ -102,7 +113,9 @@ def test_a_decay_under_max_commits_counts_short_batches(train, images):
 def test_the_result_is_that_of_the_last_whole_round(train, rule):
     flags = QUADRATIC, "--heterogeneity 1 --window 5 --cluster.speeds 4,3,2,1 --rule", rule
     whole = train(*flags, "--max-commits 20")["weights/final"]
-    assert (train(*flags, "--max-samples 110")["weights/final"] == whole).all()
+    cut = train(*flags, "--max-samples 110 --eval-every 1")
+    assert (cut["weights/final"] == whole).all()
+    assert cut["evals/samples"][-1] == 110
     assert (train(*flags, "--max-samples 110 --last-round apply")["weights/final"] != whole).any()
     assert train(*flags, "--max-commits 3")["evals/version"][-1] == 1
 

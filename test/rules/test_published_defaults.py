@@ -30,6 +30,20 @@ def test_the_defaults_are_recorded_and_named(train, images, rule, optimizer, win
     assert f"window {window}, optimizer {optimizer}" in run.stdout
 
 
+@pytest.mark.parametrize("rule", ["fedavg", "fedbuff", "dcasgd"])
+def test_a_rule_with_sgd_of_its_own_learns_by_default(train, tmp_path, rule):
+    np.savez(tmp_path / "d.npz", **blobs(2000, (30,)))
+    run = train("--epochs 15 --rule", rule, "--data", tmp_path / "d.npz")
+    assert run["evals/test_accuracy"][-1] > 0.95
+
+
+def test_two_gossips_that_ask_at_once_agree(train):
+    flags = "--problem quadratic --optimizer sgd --lr 0 --start-spread 1 --cluster.latency 0.1"
+    run = train(flags, "--rule gossip --workers 2 --steps 100")
+    last = run.table("trajectory/workers").groupby("worker")[["x", "y"]].last()
+    np.testing.assert_allclose(last, [run["weights/final"]] * 2, rtol=0, atol=1e-12)
+
+
 def test_a_sweep_gives_settings_to_each_rules_own_optimizer(tmp_path):
     parasol(
         "sweep --problem beale --steps 4 --rule agn,fedavg,sync,gem --optimizer.beta1 0.5",

@@ -40,6 +40,7 @@ def test_each_part_has_the_hash_of_its_own_code(sources):
         "experiments/models/built_in.cpp": {"models"},
         "actors/clocks/simulator.cpp": {"clock:sim"},
         "optimizers/kernels/steps.hpp": {"engine"},
+        "experiments/plugins/model_hook.cpp": {"engine"},
         "actors/a_new_file.cpp": {"engine"},
         "experiments/cli/display.cpp": set(),
     }

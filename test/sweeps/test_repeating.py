@@ -1,5 +1,6 @@
 """Scenarios of lost work: stopping, repeating and sharing a sweep."""
 
+import json
 import os
 import re
 import resource
@@ -282,6 +283,27 @@ def test_a_run_that_other_code_began_passes_for_neither(tmp_path, start, same_co
     process.terminate()
     process.wait(PATIENCE)
     assert ("1 cut" if same_code else "another run") in parasol("status", tmp_path / "out").stdout
+
+
+def test_resume_finishes_the_tuning_of_an_earlier_version(tmp_path):
+    with tarfile.open(ROOT / "test/compatibility/format-1.tar.xz") as archive:
+        archive.extractall(tmp_path, filter="data")
+    folder = (tmp_path / "sweep").rename(tmp_path / "out")
+    results, listing = runs(tmp_path), manifest(tmp_path)
+    choices, listing["choices"] = listing["choices"], []
+    # As that version left a sweep that was cut during its trials.
+    for entry in listing["runs"]:
+        if not entry["trial"]:
+            del entry["file"], entry["identity"], entry["settings"]["lr"]
+    (folder / "sweep.json").write_text(json.dumps(listing))
+    for run in *results, runs(tmp_path, "trials")[0]:
+        run.path.unlink()
+    assert "8 finished, 2 diverged; 5 started" in parasol("resume", folder).stdout
+    assert [c["values"] for c in manifest(tmp_path)["choices"]] == [c["values"] for c in choices]
+    for old, new in zip(results, runs(tmp_path), strict=True):
+        assert new["weights/final"] == pytest.approx(old["weights/final"], rel=1e-9)
+    sweep(tmp_path, TINY)
+    assert json.loads((folder / "sweep.json.kept-1").read_text())["run_format"] == 1
 
 
 def test_resume_finishes_a_sweep_of_an_earlier_version(tmp_path):

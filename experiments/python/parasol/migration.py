@@ -32,6 +32,8 @@ def settings_of_format_1(config: Settings) -> Settings:
         implied["last-round"] = "apply"
     if config.get("clock") != "real" and not {"problem", "cluster.from"} & config.keys():
         implied["cluster.small-parts"] = "proportional"
+    if "max-samples" in config:
+        implied["whole-windows"] = True
     if rule == "gossip":
         implied["rule.overlap"] = False
     if rule in ("softsync", "delay-adaptive"):
