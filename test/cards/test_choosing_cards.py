@@ -159,8 +159,14 @@ def test_running_out_is_explained_and_the_run_resumes_exactly(machine, images, t
 def test_the_plan_covers_the_peak_which_ignores_the_data_and_the_length(machine, images, train):
     flags = "--model mlp:400,400 --workers 6 --threads 1 --batch-size 20 --devices cuda:0"
     flags += " --data.eval-subset 50 --eval-every 0 --data"
-    peaks = [train(flags, images(count).folder).attrs["peak_device_bytes"] for count in (600, 6000)]
-    assert peaks[1] < 1.05 * peaks[0]
+
+    def peaks(rule):
+        runs = [train(flags, images(count).folder, "--rule", rule) for count in (600, 6000)]
+        return [run.attrs["peak_device_bytes"] for run in runs]
+
+    # An asynchronous run's peak varies with the threads' timing, so only the plan bounds it.
+    short, long = peaks("sync")
+    assert long < 1.05 * short
     listing = parasol("check", flags, images(600).folder).stdout
     planned = 1e6 * float(re.search(r"cuda:0 +about ([\d.]+) MB", listing)[1])
-    assert 0.6 * planned < peaks[0] < planned
+    assert all(0.6 * planned < peak < planned for peak in peaks("downpour"))
