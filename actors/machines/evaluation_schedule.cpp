@@ -6,7 +6,8 @@
 namespace parasol {
 namespace {
 
-constexpr double share_of_work = 0.1;
+/// Under a tenth, since an evaluation's operations run a little slower than the count suggests.
+constexpr double share_of_work = 0.07;
 /// However cheap they are, evaluations need not be closer than this share of the samples so far.
 constexpr double resolution = 0.05;
 

@@ -91,7 +91,8 @@ std::vector<std::string> distortions(const Training& training, const ServerState
   if (last.version == 0) {
     found.emplace_back(
         "the run ended before its first update, so its result is the untrained model");
-  } else if (const auto silent = std::ranges::count(seats, 0, &Seat::commits); silent > 0) {
+  }
+  if (const auto silent = std::ranges::count(seats, 0, &Seat::commits); silent > 0) {
     found.push_back(fmt::format("{} of {} workers had made no commit when the run ended", silent,
                                 training.workers()));
   }

@@ -88,7 +88,8 @@ def test_numbers_count_within_the_visible_cards(machine, small, train):
 
 
 def test_workers_spread_evenly_with_a_stream_for_each_thread(machine, small, train):
-    train(*small, "--devices cuda:2,0 --server-device cpu --workers 6 --threads 2 --epochs 20")
+    flags = "--devices cuda:2,0 --server-device cpu --workers 6 --threads 2 --epochs 20"
+    train(*small, flags, "--retire --eval-every 0")
     assert machine.slots() == {0, 2}
     own = [stream for stream in machine.streams() if stream["stream"] != 0]
     work = {slot: [s["work"] for s in own if s["slot"] == slot] for slot in (0, 2)}

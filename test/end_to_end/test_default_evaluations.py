@@ -31,7 +31,7 @@ def test_the_time_to_a_target_is_that_of_evaluating_every_commit(train, data, se
 def test_evaluations_take_a_tenth_of_the_passes_at_most(train, data):
     run = train("--model mlp:100,100 --epochs 8 --data", data)
     # A step is worth three forward passes. The first and last evaluation are always made.
-    assert 0.05 < (len(run["evals/samples"]) - 2) * 10_000 / (3 * 8 * 40_000) < 0.15
+    assert 0.04 < (len(run["evals/samples"]) - 2) * 10_000 / (3 * 8 * 40_000) < 0.1
 
 
 def test_the_search_for_the_target_resumes_and_replays(train, data, tmp_path):
