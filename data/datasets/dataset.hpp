@@ -52,6 +52,8 @@ struct Dataset {
   bool holds_images = false;
   /// Of a table's input.
   std::vector<std::string> feature_names{};
+  /// The columns that were left out of those, since they only identify a row.
+  std::vector<std::string> identifiers{};
   TableForm table_form{};
   std::vector<std::filesystem::path> files{};
   /// Of the unpacked contents, so that compression, spelling and file names do not matter.

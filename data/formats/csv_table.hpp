@@ -27,6 +27,8 @@ struct ColumnChoice {
   std::optional<bool> header{};
   /// Columns such as id stay among the default features.
   bool keep_ids = false;
+  /// Set by reading: the identifiers that were left out.
+  std::vector<std::string> identifiers{};
   /// Of the files of the same data that were read before this one.
   std::optional<TableForm> earlier{};
 };

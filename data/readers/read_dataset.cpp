@@ -99,6 +99,7 @@ Dataset read_tables(const SplitFiles& files, const ReadOptions& options) {
     *splits_of(data)[i] = read_table(files[i], encoding_of(files, i, options), choice);
   }
   data.feature_names = choice.features;
+  data.identifiers = choice.identifiers;
   data.table_form = choice.earlier.value_or(TableForm{});
   return completed(std::move(data));
 }

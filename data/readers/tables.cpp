@@ -1,7 +1,9 @@
 #include "data/readers/tables.hpp"
 
+#include <algorithm>
 #include <cmath>
 #include <regex>
+#include <set>
 #include <unordered_set>
 
 #include <ATen/ops/tensor.h>
@@ -54,7 +56,12 @@ Split read_table(const std::filesystem::path& path, const std::string& encoding,
   Tensor features = at::tensor(table.features, at::kDouble).view({table.rows, -1});
   const bool by_default = choice.features.empty();
   choice.features = table.feature_names;
-  if (by_default && !choice.keep_ids) leave_out_identifiers(table, features, choice.features);
+  if (by_default && !choice.keep_ids) {
+    leave_out_identifiers(table, features, choice.features);
+    const std::set kept(choice.features.begin(), choice.features.end());
+    std::ranges::copy_if(table.feature_names, std::back_inserter(choice.identifiers),
+                         [&](const std::string& name) { return !kept.contains(name); });
+  }
   choice.labels = table.label_names;
   choice.earlier = table.form;
   Split split{.inputs = {{.name = "x", .origin = path.string(), .values = features}}};

@@ -35,6 +35,12 @@ std::vector<std::string> warn_of_odd_features(const Dataset& data, const Setting
   bool scale_matters = !settings.has("data.standardize") && !settings.has("data.input-type");
 
   std::vector<std::string> warnings;
+  warnings.reserve(data.identifiers.size());
+  for (const std::string& name : data.identifiers) {
+    warnings.push_back(fmt::format(
+        "column '{}' only identifies the rows, so it is no feature: --data.keep-ids keeps it",
+        name));
+  }
   const double* next = columns.const_data_ptr<double>();
   for (const std::string& name : data.feature_names) {
     const std::span column(next, static_cast<std::size_t>(rows));

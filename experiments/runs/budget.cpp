@@ -8,10 +8,20 @@
 namespace parasol {
 namespace {
 
+/// The mean batch of a part of the mean size. Unlike that of the parts themselves, it is the same
+/// for every seed, and so are the windows that follow from it.
+double usual_batch(const BatchPlan& batches) {
+  const auto batch = static_cast<double>(batches.batch_size);
+  if (batches.examples == 0 || batches.partition == Partition::none) return batch;
+  const double part = static_cast<double>(batches.examples) / batches.workers;
+  return part / std::ceil(part / batch);
+}
+
 /// Steps that take that many samples, if all workers take as many.
 std::int64_t steps_for(const Training& training, double samples) {
   // The allowance keeps a rounded mean batch from adding a step.
-  const double steps = std::ceil(samples / (training.workers() * training.mean_batch) - 1e-9);
+  const double steps =
+      std::ceil(samples / (training.workers() * usual_batch(training.batches)) - 1e-9);
   return static_cast<std::int64_t>(std::clamp(steps, 1.0, 1e15));
 }
 
@@ -19,7 +29,7 @@ std::int64_t default_window(const Training& training) {
   const std::int64_t window = training.rule_info.defaults.window;
   if (window != RuleDefaults::local_epoch) return window;
   // Rounded down, so that a budget of whole epochs holds as many whole rounds.
-  const double round = training.workers() * training.mean_batch;
+  const double round = training.workers() * usual_batch(training.batches);
   const double steps = static_cast<double>(training.batches.examples) / round + 1e-9;
   return std::max<std::int64_t>(1, static_cast<std::int64_t>(steps));
 }

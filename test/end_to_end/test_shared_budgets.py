@@ -128,3 +128,10 @@ def test_a_tiny_part_makes_no_more_commits_than_the_others(train, images):
 
 def test_a_run_without_an_update_says_that_it_is_untrained(train):
     assert "untrained" in train(QUADRATIC, "--rule diloco --max-time 0.1").attrs["warnings"]
+
+
+@pytest.mark.parametrize("budget", ["--epochs 1", "--max-commits 8 --schedule linear"])
+def test_seeds_with_other_parts_stay_in_one_row(images, tmp_path, budget):
+    flags = "--rule fedavg --model mlp:4 --batch-size 16 --data.partition dirichlet --seed 1..5"
+    parasol("sweep", flags, budget, "--data", images(200).folder, "--quiet --out", tmp_path / "s")
+    assert len(parasol("table", tmp_path / "s", "--format csv").stdout.splitlines()) == 2

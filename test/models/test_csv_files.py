@@ -87,7 +87,9 @@ def test_misleading_feature_is_warned_of(tmp_path, column, values, flags, warnin
 @pytest.mark.parametrize("name", ["ID", "customerId", "row_id"])
 def test_identifier_is_no_feature(run_on, name):
     numbered = FRAME.assign(**{name: 7 * np.arange(20)}).to_csv(index=False)
-    run_on(numbered.encode()).assert_same_bits(run_on(CLEAN.encode()))
+    run = run_on(numbered.encode())
+    run.assert_same_bits(run_on(CLEAN.encode()))
+    assert f"'{name}' only identifies the rows" in parasol("table", run.path).stdout
 
 
 def test_stray_byte_is_refused_and_a_wrong_encoding_warned_of(tmp_path):

@@ -92,9 +92,25 @@ def _keys(runs: Sequence[Run]) -> list[Key]:
     ]
 
 
+def _without_drawn_horizons(keys: Sequence[Key], runs: Sequence[Run]) -> list[Key]:
+    """Under max-commits a schedule's end follows from the parts, which each seed may draw anew.
+    It tells runs apart only if one seed has several."""
+
+    def bare(key: Key) -> Key:
+        if ("data.partition", "dirichlet") not in key or "max-commits" not in dict(key):
+            return key
+        return frozenset(item for item in key if item[0] != "schedule.samples")
+
+    by_seed: dict[tuple[Key, Value | None], set[Key]] = defaultdict(set)
+    for key, run in zip(keys, runs, strict=True):
+        by_seed[bare(key), run.settings.get("seed")].add(key)
+    chosen = {key for (key, _), found in by_seed.items() if len(found) > 1}
+    return [key if bare(key) in chosen else bare(key) for key in keys]
+
+
 def group_runs(runs: Sequence[Run]) -> list[Group]:
     alike: dict[Key, list[Run]] = defaultdict(list)
-    for key, run in zip(_keys(runs), runs, strict=True):
+    for key, run in zip(_without_drawn_horizons(_keys(runs), runs), runs, strict=True):
         alike[key].append(run)
     # A file counts by its contents, and is called by the first path under which it was used.
     paths: dict[tuple[str, Value], Value] = {}
