@@ -1,5 +1,5 @@
 # docker build -t parasol .                                 for the CPU
-# docker build -t parasol:cuda --build-arg DEVICE=cuda .    for NVIDIA's cards
+# docker build -t parasol:cuda --build-arg DEVICE=cuda .    for NVIDIA's GPUs
 # This image has never been built: see docs/installing.md.
 ARG DEVICE=cpu
 

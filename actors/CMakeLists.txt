@@ -1,6 +1,7 @@
-file(GLOB sources CONFIGURE_DEPENDS *.cpp */*.cpp)
-add_library(parasol_actors STATIC ${sources})
-target_link_libraries(parasol_actors
-  PUBLIC parasol_data
-  PRIVATE CAF::io OpenSSL::SSL nlohmann_json::nlohmann_json)
-target_precompile_headers(parasol_actors REUSE_FROM parasol_optimizers)
+file(GLOB sources CONFIGURE_DEPENDS */*.cpp)
+if(CMAKE_CXX_FLAGS MATCHES "-fsanitize=thread")
+  list(APPEND sources "${PROJECT_SOURCE_DIR}/test/sanitizers/sanitized_mailboxes.cpp")
+endif()
+parasol_add_part(parasol_actors SOURCES ${sources}
+  LIBRARIES CAF::io OpenSSL::SSL nlohmann_json::nlohmann_json)
+parasol_compile_by_folder(parasol_actors)

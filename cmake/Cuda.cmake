@@ -1,9 +1,9 @@
 # Sets PARASOL_WITH_CUDA if there is a CUDA toolkit that fits a libtorch built for CUDA.
-set(PARASOL_CUDA AUTO CACHE STRING "Build for NVIDIA cards: AUTO, ON or OFF")
+set(PARASOL_CUDA AUTO CACHE STRING "Build for NVIDIA GPUs: AUTO, ON or OFF")
 
 function(parasol_find_cuda obstacle)
   if(NOT TARGET LibTorch::cuda)
-    set(${obstacle} "this libtorch is built for the processor alone" PARENT_SCOPE)
+    set(${obstacle} "this libtorch is built for the CPU alone" PARENT_SCOPE)
     return()
   endif()
   find_program(CMAKE_CUDA_COMPILER NAMES "$ENV{CUDACXX}" nvcc
@@ -37,7 +37,7 @@ if(PARASOL_CUDA)
   set(obstacle "")
   parasol_find_cuda(obstacle)
   if(NOT obstacle)
-    # Machine code and PTX for each, so that any later card runs it too.
+    # Machine code and PTX for each, so that any later GPU runs it too.
     set(CMAKE_CUDA_ARCHITECTURES 80 90)
     enable_language(CUDA)
     # CMake before 3.25.2 does not know that nvcc has this.

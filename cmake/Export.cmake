@@ -1,7 +1,7 @@
 # What other projects see: the same targets, function and variables, whether they fetch this tree,
 # or find its build folder or an installed copy.
 set(exported "")
-foreach(name optimizers data actors experiments cli startup plugin experiment)
+foreach(name library cli startup plugin experiment)
   add_library(parasol::${name} ALIAS parasol_${name})
   set_target_properties(parasol_${name} PROPERTIES EXPORT_NAME ${name})
   list(APPEND exported parasol_${name})
@@ -9,8 +9,6 @@ endforeach()
 
 if(NOT PROJECT_IS_TOP_LEVEL)
   include(AddPlugin)
-  # Puts the CUDA module's folder into an experiment binary's RPATH.
-  target_link_directories(parasol_experiment INTERFACE "${CMAKE_LIBRARY_OUTPUT_DIRECTORY}")
   set(PARASOL_VERSION ${PROJECT_VERSION} CACHE INTERNAL "")
   set(PARASOL_SOURCE_DIR "${PROJECT_SOURCE_DIR}" CACHE INTERNAL "")
   set(PARASOL_INCLUDE_DIR "${PROJECT_SOURCE_DIR}" CACHE INTERNAL "")
@@ -36,7 +34,5 @@ function(parasol_write_package folder installed)
 endfunction()
 
 set(package "${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/cmake/Parasol")
-# An older build left this one, which find_package(Parasol) would prefer.
-file(REMOVE "${package}/ParasolConfig.cmake")
 parasol_write_package("${package}" FALSE)
 export(TARGETS ${exported} NAMESPACE parasol:: FILE "${package}/parasol-targets.cmake")

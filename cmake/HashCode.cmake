@@ -30,7 +30,8 @@ function(find_code result)
   set(${result} ${files} PARENT_SCOPE)
 endfunction()
 
-# A rule's file, and the headers that it takes from rules/.
+# A rule's file, and the headers that it takes from rules/. A formula that a kernel needs too stands
+# in passes/NAME_factor.hpp.
 function(files_of_rule source result)
   set(files "${source}")
   set(seen "")
@@ -41,6 +42,9 @@ function(files_of_rule source result)
     foreach(line IN LISTS includes)
       string(REGEX REPLACE "#include \"(optimizers/rules/)?([^\"]+)\".*" "optimizers/rules/\\2"
         header "${line}")
+      if(line MATCHES "optimizers/passes/[a-z_]+_factor.hpp")
+        set(header "${CMAKE_MATCH_0}")
+      endif()
       if(EXISTS "${SOURCE_DIR}/${header}" AND NOT header IN_LIST seen)
         list(APPEND files "${header}")
       endif()
@@ -85,17 +89,18 @@ endforeach()
 hash_catalogue(optimizer optimizers/local)
 hash_catalogue(compression optimizers/compression)
 
-find_code(files "experiments/models/*" "data/formats/*" "data/readers/*")
+find_code(files "experiments/models/*" "data/readers/*")
 hash_part(models ${files})
-find_code(files "actors/clocks/simulator.*" "actors/clocks/serial_clock.*" "actors/cluster/*")
+find_code(files "actors/executors/simulator.*" "actors/executors/serial_scheduler.*"
+  "actors/cluster/*")
 hash_part(clock:sim ${files})
-find_code(files "actors/clocks/real_clock.*" "actors/cluster/*" "actors/nodes/*" "actors/wire/*")
+find_code(files "actors/executors/real_time_*" "actors/cluster/*" "actors/distributed/*"
+  "actors/transport/*")
 hash_part(clock:real ${files})
 
 # All that is left, so that a new file counts unless somebody decides otherwise.
-find_code(files "optimizers/*" "actors/*" "data/datasets/*" "data/files/csv.*"
-  "data/files/text_file.*" "experiments/config/*" "experiments/runs/*"
-  "experiments/plugins/model_hook.*")
+find_code(files "optimizers/*" "actors/*" "data/datasets/*" "experiments/config/*"
+  "experiments/spec/*" "experiments/runs/*")
 list(REMOVE_ITEM files ${taken})
 # A plug-in's rule takes the default hooks from the program.
 list(APPEND files optimizers/rule.cpp)

@@ -28,4 +28,5 @@ endif()
 
 # Without contraction a kernel gives the same bits on every instruction set that it is built for.
 add_compile_options(
-  "$<$<COMPILE_LANGUAGE:C,CXX>:-Wall;-Wextra;-ffp-contract=off;-fno-math-errno;-fopenmp-simd>")
+  "$<$<COMPILE_LANGUAGE:C,CXX>:-Wall;-Wextra;-ffp-contract=off;-fno-math-errno;-fopenmp-simd>"
+  $<$<COMPILE_LANGUAGE:C,CXX>:-fno-semantic-interposition>)

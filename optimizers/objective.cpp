@@ -3,6 +3,7 @@
 #include <ATen/ops/stack.h>
 
 #include "optimizers/devices/transfer.hpp"
+#include "optimizers/input_error.hpp"
 
 namespace parasol {
 
@@ -11,12 +12,30 @@ Score Score::of(const Tensor& both) {
   return {.loss = both.const_data_ptr<double>()[0], .accuracy = both.const_data_ptr<double>()[1]};
 }
 
-std::vector<Score> read_scores(const std::vector<Tensor>& on_card) {
-  const Tensor rows = on_host(at::stack(on_card));
+std::vector<Score> read_scores(const std::vector<Tensor>& on_gpu) {
+  const Tensor rows = on_host(at::stack(on_gpu));
   std::vector<Score> scores;
-  scores.reserve(on_card.size());
+  scores.reserve(on_gpu.size());
   for (const Tensor& row : rows.unbind()) scores.push_back(Score::of(row));
   return scores;
+}
+
+Objective::Description Objective::describe(const Batch& /*batch*/) const {
+  return {{"parameters", std::to_string(info().parameters) + " trained"}};
+}
+
+void check_complete(const Objective& objective, const std::string& name) {
+  const ObjectiveInfo& info = objective.info();
+  const Tensor weights = objective.initial_weights();
+  if (info.target_metric >= info.metrics.size() || weights.dim() != 1 ||
+      weights.numel() != info.parameters) {
+    throw InputError(
+        "model {} is incomplete: give its info() a metric, and as many parameters as it has flat "
+        "weights",
+        name);
+  }
+  if (info.analytic && weights.scalar_type() != at::kDouble)
+    throw InputError("{} says that it is analytic: give it float64 weights", name);
 }
 
 }  // namespace parasol

@@ -28,17 +28,17 @@ struct Batch {
 struct Score {
   double loss = 0;
   double accuracy = std::numeric_limits<double>::quiet_NaN();
-  /// If defined, it holds both on a card, and the host reads it when the window is over.
+  /// If defined, it holds both on a GPU, and the host reads it when the window is over.
   Tensor on_card{};
   /// The labels that the loss is a mean over, if those are not simply the batch's rows.
   std::optional<double> labels{};
 
-  /// From the loss and the accuracy in one float64 tensor, without waiting for a card.
+  /// From the loss and the accuracy in one float64 tensor, without waiting for a GPU.
   static Score of(const Tensor& both);
 };
 
 /// Of several Score::on_card, in one wait.
-std::vector<Score> read_scores(const std::vector<Tensor>& on_card);
+std::vector<Score> read_scores(const std::vector<Tensor>& on_gpu);
 
 /// A column that an objective or a rule adds to the run file.
 struct Metric {
@@ -69,6 +69,23 @@ struct ObjectiveInfo {
   /// About how many multiply-adds such a pass takes; 0 if unknown. It must not be a measured time,
   /// since it decides when a run is evaluated.
   double operations_per_pass = 0;
+
+  /// A cheap function of float64 weights. Small ones are computed inline, and 2-D ones log their
+  /// path.
+  bool analytic = false;
+  /// Whether its gradients carry added noise, which alone can make its value large.
+  bool noisy = false;
+  /// If not empty, why it fails on a batch of one example.
+  std::string needs_two_examples{};
+  /// For the memory estimate: its data in memory and on disk, what a forward pass keeps for each
+  /// example, and the examples that an evaluation takes at once.
+  double data_bytes = 0;
+  double mapped_bytes = 0;
+  double bytes_per_example = 0;
+  std::int64_t evaluation_batch = 0;
+  /// The most labels that a metric of each set can count; 0 if unknown.
+  std::int64_t test_labels = 0;
+  std::int64_t validation_labels = 0;
 };
 
 /// All that is evaluated and exported.
@@ -93,8 +110,13 @@ class Objective {
   /// What a model keeps beside its weights, such as batch-norm statistics: flat, in float64. They
   /// never pass through an update rule.
   virtual Tensor initial_buffers() const { return {}; }
-  /// Called before any thread hands it weights on this card.
-  virtual void prepare_for(c10::Device /*card*/) const {}
+  /// The class of each training example, for partitions by label. Empty if there are none.
+  virtual std::vector<std::int64_t> labels() const { return {}; }
+  /// What `parasol check` shows of it, as headings with their texts.
+  using Description = std::vector<std::pair<std::string, std::string>>;
+  virtual Description describe(const Batch& batch) const;
+  /// Called before any thread hands it weights on this GPU.
+  virtual void prepare_for(c10::Device /*gpu*/) const {}
   /// Moves a worker's first copy of the weights, if each worker has a start of its own.
   virtual void displace_start(Tensor& /*replica*/, int /*worker*/) const {}
   /// Overwrites `gradient` with that of the batch's mean loss.
@@ -115,5 +137,8 @@ class Objective {
     return evaluate(model.weights);
   }
 };
+
+/// Throws InputError unless its info() has a metric, and fits its weights.
+void check_complete(const Objective& objective, const std::string& name);
 
 }  // namespace parasol

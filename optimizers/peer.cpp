@@ -1,7 +1,5 @@
 #include "optimizers/peer.hpp"
 
-#include "optimizers/rules/gradients.hpp"
-
 namespace parasol {
 
 std::unique_ptr<Rule> make_gradient_taker() { return std::make_unique<SendsGradients<Rule>>(); }

@@ -39,11 +39,11 @@ struct RuleDefaults {
 /// All that the hosts, `parasol rules` and the tests know about a rule.
 struct RuleInfo {
   std::string name;
-  std::string summary;
+  std::string summary{};
   /// The two halves as equations.
-  std::string worker;
-  std::string server;
-  std::string source;
+  std::string worker{};
+  std::string server{};
+  std::string source{};
   /// Other names, and departures from the source.
   std::string note{};
   std::vector<Setting> settings{};
@@ -69,40 +69,66 @@ struct RuleInfo {
   std::string file{};
 };
 
-/// By name.
+/// Rules by name. A run does not need one: a RunSpec takes any RuleInfo.
+class RuleRegistry {
+ public:
+  /// The one that flags and TOML choose from, and that RegisterRule adds to.
+  static RuleRegistry& of_process();
+
+  /// Throws std::logic_error if the name is taken.
+  void add(RuleInfo info);
+  /// Returns the rules that `load` adds, instead of keeping them. No exception can leave a shared
+  /// library's start-up code, so its rules are checked afterwards.
+  std::vector<RuleInfo> intercept(const std::function<void()>& load);
+
+  const std::map<std::string, RuleInfo>& rules() const { return rules_; }
+  /// Changes whenever the rules do.
+  std::size_t revision() const { return revision_; }
+
+ private:
+  std::map<std::string, RuleInfo> rules_;
+  std::size_t revision_ = 0;
+  std::vector<RuleInfo>* intercepted_ = nullptr;
+};
+
+// Of the process's registry.
 const std::map<std::string, RuleInfo>& registered_rules();
-
 std::vector<std::string> rule_names();
-
-/// Throws std::logic_error if the name is taken.
 void add_rule(RuleInfo info);
 
-/// Returns the rules that `load` adds, instead of registering them. No exception can leave a shared
-/// library's start-up code, so its rules are checked afterwards.
-std::vector<RuleInfo> intercept_rules(const std::function<void()>& load);
+/// Familiar names, with the built-in rule that each stands for.
+const std::map<std::string, std::string, std::less<>>& rule_aliases();
+/// The rule's own name for an alias; any other name as it is.
+std::string unaliased(const std::string& name);
 
-/// At namespace scope, registers `R`, a Rule or a Peer, as the program starts. A rule that has
-/// settings takes them in its constructor.
+/// `info`, able to make an `R`, which is a Rule or a Peer. One that has settings takes them in its
+/// constructor.
+template <class R>
+RuleInfo rule_info_of(RuleInfo info) {
+  const auto make = []([[maybe_unused]] const Settings& settings) {
+    if constexpr (std::is_constructible_v<R, const Settings&>) {
+      return std::make_unique<R>(settings);
+    } else {
+      return std::make_unique<R>();
+    }
+  };
+  if constexpr (std::is_base_of_v<Peer, R>) {
+    info.make_peer = make;
+    info.make = [](const Settings&) { return make_gradient_taker(); };
+    info.takes_window = false;
+  } else {
+    info.make = make;
+  }
+  return info;
+}
+
+/// At namespace scope, registers `R` as the program starts.
 template <class R>
 struct RegisterRule {
   explicit RegisterRule(RuleInfo info,
                         std::source_location where = std::source_location::current()) {
     info.file = where.file_name();
-    const auto make = []([[maybe_unused]] const Settings& settings) {
-      if constexpr (std::is_constructible_v<R, const Settings&>) {
-        return std::make_unique<R>(settings);
-      } else {
-        return std::make_unique<R>();
-      }
-    };
-    if constexpr (std::is_base_of_v<Peer, R>) {
-      info.make_peer = make;
-      info.make = [](const Settings&) { return make_gradient_taker(); };
-      info.takes_window = false;
-    } else {
-      info.make = make;
-    }
-    add_rule(std::move(info));
+    add_rule(rule_info_of<R>(std::move(info)));
   }
 };
 

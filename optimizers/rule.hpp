@@ -184,4 +184,17 @@ class BarrierRule : public Rule {
   virtual void on_round(ServerHost& server, const std::vector<Commit>& round) const = 0;
 };
 
+/// The worker's half of a rule that commits one batch's gradient. Such a rule takes no window.
+template <class ServerHalf>
+class SendsGradients : public ServerHalf {
+ public:
+  void step(WorkerHost& worker) const override {
+    worker.store()["gradient"] = worker.gradient(worker.replica());
+  }
+
+  Payload commit(WorkerHost& worker) const override {
+    return {.kind = Payload::Kind::gradient, .tensor = worker.store().extract("gradient").mapped()};
+  }
+};
+
 }  // namespace parasol

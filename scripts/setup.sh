@@ -74,7 +74,7 @@ install_python_packages() {
 
 # Lets the environment's Python import parasol from this checkout.
 link_python_package() {
-  echo "$root/experiments/python" \
+  echo "$root/python" \
     >"$("$python" -c 'import sysconfig; print(sysconfig.get_path("purelib"))')/parasol.pth" || true
 }
 

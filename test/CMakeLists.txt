@@ -10,10 +10,11 @@ target_include_directories(parasol_test_main PRIVATE "${PROJECT_SOURCE_DIR}")
 file(GLOB test_sources CONFIGURE_DEPENDS */*_test.cpp)
 add_executable(parasol_tests ${test_sources} support/runs.cpp)
 target_link_libraries(parasol_tests
-  PRIVATE parasol_experiments parasol_rules parasol_test_main rapidcheck ZLIB::ZLIB)
+  PRIVATE parasol_library parasol_test_main rapidcheck ZLIB::ZLIB)
 target_precompile_headers(parasol_tests PRIVATE support/testing.hpp)
+parasol_compile_by_folder(parasol_tests)
 catch_discover_tests(parasol_tests)
 
 add_library(parasol_no_locks MODULE support/no_locks.cpp)
 
-add_subdirectory(cards)
+add_subdirectory(gpu)

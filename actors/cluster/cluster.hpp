@@ -1,13 +1,16 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <limits>
 #include <vector>
 
 namespace parasol {
 
+inline constexpr double never = std::numeric_limits<double>::infinity();
+
 /// A stretch of one worker's time, in seconds. `until` may be infinite.
-struct Spell {
+struct Interval {
   int worker = 0;
   double from = 0;
   double until = 0;
@@ -35,31 +38,38 @@ struct Cluster {
   double shape = 0;
   /// If not empty, replaces the distribution: each worker's measured steps, played in a loop.
   /// With more workers than traces, the traces are dealt out again.
-  std::vector<std::vector<StepTime>> traces;
+  std::vector<std::vector<StepTime>> traces{};
   /// Sigma of a log-normal factor on each window.
   double jitter = 0;
 
   /// By worker; empty if all are 1.
-  std::vector<double> speeds;
+  std::vector<double> speeds{};
   /// In each period of `straggler_seconds`, each worker is slowed down with this chance.
   double straggler_chance = 0;
   double straggler_slowdown = 1;
   double straggler_seconds = 1;
-  /// Both are sorted by worker, then time, and a worker's spells do not overlap.
-  std::vector<Spell> pauses;
+  /// Both are sorted by worker, then time, and a worker's intervals do not overlap.
+  std::vector<Interval> pauses{};
   /// One from time 0 is a late join; any other begins with a crash.
-  std::vector<Spell> absences;
+  std::vector<Interval> absences{};
 
   /// Cores that all workers share; 0 gives each its own.
   int cores = 0;
   double latency_seconds = 0;
   /// Of the server's link, in each direction.
-  double bytes_per_second = std::numeric_limits<double>::infinity();
+  double bytes_per_second = never;
   double server_seconds = 0;
+
+  /// For the real clock, where waiting can only slow a worker down.
+  void make_speeds_relative() {
+    if (speeds.empty()) return;
+    const double fastest = std::ranges::max(speeds);
+    for (double& speed : speeds) speed /= fastest;
+  }
 
   std::vector<int> absent_at_start() const {
     std::vector<int> workers;
-    for (const Spell& absence : absences) {
+    for (const Interval& absence : absences) {
       if (absence.from == 0) workers.push_back(absence.worker);
     }
     return workers;

@@ -52,7 +52,8 @@ Pace pace_at(const Cluster& cluster, int worker, double time) {
       pace.speed /= cluster.straggler_slowdown;
     }
   }
-  for (const Spell& pause : std::ranges::equal_range(cluster.pauses, worker, {}, &Spell::worker)) {
+  for (const Interval& pause :
+       std::ranges::equal_range(cluster.pauses, worker, {}, &Interval::worker)) {
     if (time < pause.from) return {.speed = pace.speed, .until = std::min(pace.until, pause.from)};
     if (time < pause.until) return {.speed = 0, .until = pause.until};
   }

@@ -15,7 +15,7 @@ StepTime draw_step_time(const Cluster& cluster, int worker, std::int64_t step);
 double draw_jitter(const Cluster& cluster, int worker, std::int64_t first_step);
 
 /// The seconds that this worker needs, from `start`, for what takes `work` seconds at speed 1:
-/// its own speed, the spells in which it straggles, and its pauses.
+/// its own speed, the intervals in which it straggles, and its pauses.
 double stretched(const Cluster& cluster, int worker, double start, double work);
 
 /// Whether the cluster has stragglers, and yet no worker was one before `end`.

@@ -40,7 +40,7 @@ class SimulatedNetwork {
  public:
   explicit SimulatedNetwork(const Cluster& cluster);
 
-  /// Shards have a link and a processor each, and follow one order, so the largest slice decides.
+  /// Shards have a link and a CPU each, and follow one order, so the largest slice decides.
   /// `share` is its part of a commit's server time: 0 for a pull.
   Passage upload(Nanoseconds now, std::int64_t bytes, double share);
   Passage from_peer(int sender, Nanoseconds now, std::int64_t bytes);

@@ -6,8 +6,10 @@
 
 namespace parasol {
 
-ActorSystem::ActorSystem(std::unique_ptr<caf::actor_system_config> config)
-    : config_(std::move(config)), system_(std::make_unique<caf::actor_system>(*config_)) {}
+ActorSystem::ActorSystem(std::unique_ptr<caf::actor_system_config> config, bool has_threads)
+    : has_threads_(has_threads),
+      config_(std::move(config)),
+      system_(std::make_unique<caf::actor_system>(*config_)) {}
 
 ActorSystem::ActorSystem(ActorSystem&&) noexcept = default;
 
@@ -18,17 +20,17 @@ ActorSystem ActorSystem::on_threads(int threads) {
   config->set("scheduler.policy", caf::atom("sharing"));
   config->set("scheduler.max-threads", threads);
   config->set("scheduler.max-throughput", 1);
-  return ActorSystem(std::move(config));
+  return {std::move(config), /*has_threads=*/true};
 }
 
 ActorSystem ActorSystem::on_this_thread() {
   auto config = std::make_unique<caf::actor_system_config>();
   config->set("scheduler.policy", caf::atom("testing"));
-  return ActorSystem(std::move(config));
+  return {std::move(config), /*has_threads=*/false};
 }
 
 void ActorSystem::run_pending() {
-  static_cast<caf::scheduler::test_coordinator&>(system_->scheduler()).run();
+  if (!has_threads_) static_cast<caf::scheduler::test_coordinator&>(system_->scheduler()).run();
 }
 
 std::string ActorSystem::library_version() {

@@ -27,13 +27,16 @@ class ActorSystem {
   caf::actor_system& operator*() const { return *system_; }
   caf::actor_system* operator->() const { return system_.get(); }
 
+  bool has_threads() const { return has_threads_; }
+  /// Does nothing on a system with threads.
   void run_pending();
 
   static std::string library_version();
 
  private:
-  explicit ActorSystem(std::unique_ptr<caf::actor_system_config> config);
+  ActorSystem(std::unique_ptr<caf::actor_system_config> config, bool has_threads);
 
+  bool has_threads_;
   std::unique_ptr<caf::actor_system_config> config_;
   std::unique_ptr<caf::actor_system> system_;
 };

@@ -18,8 +18,6 @@
 namespace parasol {
 namespace {
 
-constexpr std::int64_t block_values = std::int64_t{1} << 17U;
-
 static_assert(std::endian::native == std::endian::little);
 
 Shape with_rows(std::int64_t rows, Shape shape) {

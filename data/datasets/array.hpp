@@ -11,6 +11,9 @@
 
 namespace parasol {
 
+/// A pass over a whole array takes about this many values at once, so that its copies stay small.
+inline constexpr std::int64_t block_values = std::int64_t{1} << 17U;
+
 using Shape = std::vector<std::int64_t>;
 
 /// A class label that counts for nothing, as in PyTorch's cross-entropy.

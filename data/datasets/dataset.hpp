@@ -9,7 +9,7 @@
 
 #include "data/datasets/array.hpp"
 #include "data/datasets/hashing.hpp"
-#include "data/formats/table_form.hpp"
+#include "data/datasets/table_form.hpp"
 
 namespace parasol {
 

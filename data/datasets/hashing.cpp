@@ -1,5 +1,6 @@
 #include "data/datasets/hashing.hpp"
 
+#include <ATen/ops/tensor.h>
 #include <fmt/ranges.h>
 #include <xxhash.h>
 
@@ -14,6 +15,10 @@ std::string hash_tensors(std::initializer_list<Tensor> tensors) {
     hash = XXH3_64bits_withSeed(tensor.const_data_ptr(), tensor.nbytes(), hash);
   }
   return fmt::format("{:016x}", hash);
+}
+
+std::string hash_text(const std::string& text) {
+  return hash_tensors({at::tensor(std::vector<std::uint8_t>(text.begin(), text.end()))});
 }
 
 std::string hash_bytes(std::string_view bytes) {

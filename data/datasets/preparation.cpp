@@ -15,8 +15,6 @@
 namespace parasol {
 namespace {
 
-constexpr std::int64_t block_values = std::int64_t{1} << 17U;
-
 const Array& only_input(const Dataset& data, const Split& split, std::string_view setting) {
   if (split.inputs.size() != 1 || data.is_text()) {
     throw InputError("{} needs one input that is not text: remove it", setting);

@@ -9,7 +9,6 @@
 namespace parasol {
 namespace {
 
-constexpr std::int64_t block_values = std::int64_t{1} << 17U;
 /// Shorter passages recur in unrelated texts.
 constexpr std::int64_t passage_tokens = 256;
 

@@ -8,8 +8,8 @@
 #include <xxhash.h>
 
 #include "data/files/atomic_file.hpp"
+#include "data/files/checkpoint_layout.hpp"
 #include "data/files/mapped_file.hpp"
-#include "data/formats/checkpoint_layout.hpp"
 #include "optimizers/input_error.hpp"
 
 namespace parasol {

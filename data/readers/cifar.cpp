@@ -5,8 +5,8 @@
 #include <ATen/ops/tensor.h>
 
 #include "data/files/mapped_file.hpp"
-#include "data/formats/cifar_records.hpp"
-#include "data/formats/token_shard.hpp"
+#include "data/readers/cifar_records.hpp"
+#include "data/readers/token_shard.hpp"
 #include "optimizers/input_error.hpp"
 
 namespace parasol {
@@ -14,7 +14,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-Split read_split(const std::vector<fs::path>& paths, CifarLayout layout) {
+Split read_cifar_split(const std::vector<fs::path>& paths, CifarLayout layout) {
   std::vector<Tensor> images;
   std::vector<std::int64_t> labels;
   for (const fs::path& path : paths) {
@@ -33,8 +33,9 @@ Split read_split(const std::vector<fs::path>& paths, CifarLayout layout) {
 }
 
 Dataset read_files(std::vector<fs::path> train, const fs::path& test, CifarLayout layout) {
-  Dataset data{
-      .train = read_split(train, layout), .test = read_split({test}, layout), .holds_images = true};
+  Dataset data{.train = read_cifar_split(train, layout),
+               .test = read_cifar_split({test}, layout),
+               .holds_images = true};
   data.files = std::move(train);
   data.files.push_back(test);
   return data;

@@ -6,7 +6,7 @@
 #include <ATen/ops/empty.h>
 #include <c10/util/accumulate.h>
 
-#include "data/formats/npy.hpp"
+#include "data/readers/npy.hpp"
 #include "data/runfile/hdf5_support.hpp"
 #include "optimizers/input_error.hpp"
 

@@ -10,7 +10,7 @@
 #include <fmt/ranges.h>
 #include <zlib.h>
 
-#include "data/formats/idx_header.hpp"
+#include "data/readers/idx_header.hpp"
 #include "optimizers/input_error.hpp"
 
 namespace parasol {

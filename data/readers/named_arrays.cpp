@@ -12,7 +12,7 @@ namespace parasol {
 namespace {
 
 constexpr std::size_t longest_name = 200;
-constexpr std::size_t most_names_shown = 8;
+constexpr std::size_t most_arrays_shown = 8;
 
 Split& split_called(Dataset& data, const std::string& name) {
   if (name == "test") return data.test;
@@ -57,7 +57,7 @@ Dataset collect_arrays(const std::vector<std::string>& names, const std::filesys
     arrays.insert(place, std::move(array));
   }
   if (data.splits().empty()) {
-    const auto some = std::span(names).first(std::min(names.size(), most_names_shown));
+    const auto some = std::span(names).first(std::min(names.size(), most_arrays_shown));
     throw InputError(
         "{} has no x_train among [{}]: name the arrays x_train, y_train, x_test and y_test",
         source.string(), fmt::join(some, ", "));

@@ -5,10 +5,10 @@
 #include <ATen/ops/empty.h>
 #include <ATen/ops/from_blob.h>
 
-#include "data/files/decoding.hpp"
 #include "data/files/mapped_file.hpp"
-#include "data/files/zip_archive.hpp"
-#include "data/formats/npy.hpp"
+#include "data/readers/decoding.hpp"
+#include "data/readers/npy.hpp"
+#include "data/readers/zip_archive.hpp"
 #include "optimizers/input_error.hpp"
 
 namespace parasol {

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "data/datasets/dataset.hpp"
-#include "data/formats/csv_table.hpp"
+#include "data/readers/csv_table.hpp"
 
 namespace parasol {
 

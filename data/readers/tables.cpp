@@ -9,7 +9,7 @@
 #include <ATen/ops/tensor.h>
 #include <fmt/ranges.h>
 
-#include "data/files/text_file.hpp"
+#include "data/readers/text_file.hpp"
 #include "optimizers/input_error.hpp"
 
 namespace parasol {

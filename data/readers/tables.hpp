@@ -4,7 +4,7 @@
 #include <string>
 
 #include "data/datasets/dataset.hpp"
-#include "data/formats/csv_table.hpp"
+#include "data/readers/csv_table.hpp"
 
 namespace parasol {
 

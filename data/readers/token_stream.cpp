@@ -4,9 +4,9 @@
 
 #include <ATen/ops/from_blob.h>
 
-#include "data/files/decoding.hpp"
 #include "data/files/mapped_file.hpp"
-#include "data/formats/token_shard.hpp"
+#include "data/readers/decoding.hpp"
+#include "data/readers/token_shard.hpp"
 #include "optimizers/input_error.hpp"
 
 namespace parasol {

@@ -1,22 +1,10 @@
 #include "data/runfile/hdf5_support.hpp"
 
-#include <cstdlib>
 #include <string_view>
 
 #include <fmt/format.h>
 
 namespace parasol::hdf5 {
-namespace {
-
-// The library reads both as it starts, and this runs before any thread could race with it.
-[[maybe_unused]] const bool configured = [] {
-  // The variable would override unlocked_access().
-  unsetenv("HDF5_USE_FILE_LOCKING");
-  // After a failed write the library crashes in its own clean-up at exit.
-  return H5dont_atexit() >= 0;
-}();
-
-}  // namespace
 
 std::unique_lock<std::recursive_mutex> enter() {
   static std::recursive_mutex mutex;

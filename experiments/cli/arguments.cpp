@@ -155,8 +155,8 @@ Arguments parse_arguments(const std::vector<std::string>& words,
   return arguments;
 }
 
-Given with_config_file(const Arguments& arguments) {
-  Given given = arguments.given;
+RawConfig with_config_file(const Arguments& arguments) {
+  RawConfig given = arguments.given;
   if (!arguments.positional.empty()) given.merge(read_toml_file(arguments.positional.front()));
   return given;
 }

@@ -11,7 +11,7 @@ namespace parasol {
 /// A command's words, after its name.
 struct Arguments {
   /// Flags that are settings. Of a repeated flag, the last stands.
-  Given given;
+  RawConfig given;
   /// The command's own flags, with their defaults.
   Settings options;
   /// Every flag as it came, by full name.
@@ -28,7 +28,7 @@ Arguments parse_arguments(const std::vector<std::string>& words,
                           const std::vector<Setting>& options = {});
 
 /// The flags' settings, on top of those of the config file that is the first operand, if any.
-Given with_config_file(const Arguments& arguments);
+RawConfig with_config_file(const Arguments& arguments);
 
 /// For a command that takes one operand and no setting. `usage` is such as "status DIR".
 const std::string& sole_operand(const Arguments& arguments, std::string_view usage);

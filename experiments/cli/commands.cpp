@@ -6,8 +6,13 @@
 #include <csignal>
 #include <cstdio>
 
+#include <ATen/Parallel.h>
+
+#include "data/runfile/hdf5_setup.hpp"
 #include "experiments/cli/progress_line.hpp"
+#include "optimizers/devices/device_map.hpp"
 #include "optimizers/input_error.hpp"
+#include "optimizers/runtime/block_cache.hpp"
 #include "optimizers/runtime/exceptions.hpp"
 #include "optimizers/runtime/maths_thread.hpp"
 
@@ -21,19 +26,31 @@ bool output_is_lost() {
   return fstat(STDOUT_FILENO, &output) != 0 || !S_ISFIFO(output.st_mode);
 }
 
+/// All that the library leaves to the program, beside catch_stop_signals().
+void take_over_process() {
+  set_up_hdf5();
+  install_block_cache();
+  hide_unused_gpus();
+  // For threads that libtorch starts itself.
+  at::set_num_threads(1);
+  prepare_maths_thread();
+  // A size limit must come back as an error from the write.
+  std::signal(SIGXFSZ, SIG_IGN);
+}
+
 }  // namespace
 
-int exit_code(const Ending& ending) {
-  switch (ending.status) {
+int exit_code(const StopReason& stop) {
+  switch (stop.status) {
     case Status::diverged:
-      complain(fmt::format("diverged: {}; try a lower lr, or clip-norm", ending.reason));
+      complain(fmt::format("diverged: {}; try a lower lr, or clip-norm", stop.reason));
       return exit_diverged;
     case Status::failed:
-      complain(ending.reason);
+      complain(stop.reason);
       return exit_failed;
     case Status::interrupted:
       // Without a signal, this is the whole replay of a run that was cut short.
-      return ending.signal == 0 ? exit_finished : 128 + ending.signal;
+      return stop.signal == 0 ? exit_finished : 128 + stop.signal;
     default:
       return exit_finished;
   }
@@ -41,9 +58,7 @@ int exit_code(const Ending& ending) {
 
 int guarded(const std::function<int()>& command) {
   try {
-    prepare_maths_thread();
-    // A size limit must come back as an error from the write.
-    std::signal(SIGXFSZ, SIG_IGN);
+    take_over_process();
     const int code = command();
     if (!output_is_lost()) return code;
     complain("cannot write the standard output: make room on its disk, or send it elsewhere");

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "actors/ending.hpp"
+#include "actors/protocol/stop_reason.hpp"
 
 namespace parasol {
 
@@ -32,7 +32,7 @@ int setup_command(const Words& words);
 int python_command(const std::string& name, const Words& words);
 
 /// Says why, if the run failed or diverged.
-int exit_code(const Ending& ending);
+int exit_code(const StopReason& stop);
 
 /// Turns what a command throws, or output that it could not write, into a line of text and an exit
 /// code.

@@ -6,7 +6,7 @@
 
 #include <fmt/ranges.h>
 
-#include "data/files/text_file.hpp"
+#include "data/readers/text_file.hpp"
 #include "experiments/cli/arguments.hpp"
 #include "experiments/cli/installation.hpp"
 #include "optimizers/input_error.hpp"

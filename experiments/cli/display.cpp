@@ -43,7 +43,7 @@ void ProgressDisplay::update(const Report& report) {
 }
 
 void ProgressDisplay::finish(const Outcome& outcome) {
-  const bool complete = outcome.ending.status == Status::finished;
+  const bool complete = outcome.stop.status == Status::finished;
   const auto share = share_done(training_, outcome.progress);
   line_.finish(complete, share, figures(outcome.progress, !complete && !share));
 }
@@ -53,9 +53,9 @@ std::string summary(const Experiment& experiment, const Outcome& outcome, const 
   const auto row = [](std::string_view label, const std::string& text) {
     return fmt::format("  {:<11}{}\n", label, one_line(text));
   };
-  std::string text = fmt::format("{}: {}\n", name_of(outcome.ending.status), outcome.ending.reason);
+  std::string text = fmt::format("{}: {}\n", name_of(outcome.stop.status), outcome.stop.reason);
   text += row("run", describe(experiment));
-  if (experiment.training.devices.uses_cards()) {
+  if (experiment.training.devices.uses_gpus()) {
     text += row("devices", experiment.settings.text("devices"));
   }
   text += row("work", fmt::format("{} samples, {} steps, {} commits, mean staleness {:.2f}",
@@ -67,7 +67,7 @@ std::string summary(const Experiment& experiment, const Outcome& outcome, const 
               fmt::format("{:.4g} s on the run's clock, {:.4g} s of wall time, {:.0f} samples/s",
                           progress.time, progress.train_seconds, rate));
   // An earlier evaluation would pass for the result of a run that has none.
-  if (outcome.ending.status == Status::finished) {
+  if (outcome.stop.status == Status::finished) {
     const auto& metrics = experiment.training.objective->info().metrics;
     std::vector<std::string> results;
     results.reserve(metrics.size());

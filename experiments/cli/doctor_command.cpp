@@ -21,7 +21,7 @@
 #include "experiments/runs/provenance.hpp"
 #include "experiments/sweeps/slurm.hpp"
 #include "optimizers/devices/accelerator.hpp"
-#include "optimizers/devices/cards.hpp"
+#include "optimizers/devices/gpus.hpp"
 #include "optimizers/input_error.hpp"
 #include "optimizers/runtime/exceptions.hpp"
 #include "optimizers/settings/spelling.hpp"
@@ -77,23 +77,22 @@ Findings cores() {
   return found;
 }
 
-Findings cards() {
-  const CardSurvey& survey = survey_cards();
+Findings gpus() {
+  const GpuSurvey& survey = survey_gpus();
   Findings found;
-  for (const CardInfo& card : survey.cards) {
-    found.push_back(
-        {.text = fmt::format("cuda:{} {}, {}{}", card.number, card.name,
-                             bytes_text(card.total_bytes), card.busy() ? ", busy" : "")});
+  for (const GpuInfo& gpu : survey.gpus) {
+    found.push_back({.text = fmt::format("cuda:{} {}, {}{}", gpu.number, gpu.name,
+                                         bytes_text(gpu.total_bytes), gpu.busy() ? ", busy" : "")});
   }
   if (found.empty()) {
     found.push_back(
         {.grade = Grade::missing,
-         .text = "there is no card: " + survey.absence,
+         .text = "there is no GPU: " + survey.absence,
          .fix = "to use one, have nvidia-smi list it, and CUDA_VISIBLE_DEVICES allow it"});
   }
   try {
     load_accelerator();
-    found.push_back({.text = "the module for cards loads"});
+    found.push_back({.text = "the module for GPUs loads"});
   } catch (const InputError& error) {
     found.push_back(
         {.grade = Grade::missing,
@@ -147,10 +146,10 @@ Findings data() {
 }
 
 /// What a command prints, and whether it succeeded.
-std::pair<std::string, bool> output_of(const Words& command) {
+std::pair<std::string, bool> printed_by(const Words& command) {
   std::string line;
   for (const std::string& word : command) line += shell_word(word) + ' ';
-  // NOLINTNEXTLINE(bugprone-command-processor): every word is quoted.
+  // NOLINTNEXTLINE(bugprone-command-CPU): every word is quoted.
   std::FILE* const pipe = popen((line + "2>/dev/null").c_str(), "r");
   if (pipe == nullptr) return {"", false};
   std::string text;
@@ -159,7 +158,7 @@ std::pair<std::string, bool> output_of(const Words& command) {
 }
 
 Findings python() {
-  const auto [text, succeeded] = output_of(prepare_python("diagnose.py"));
+  const auto [text, succeeded] = printed_by(prepare_python("diagnose.py"));
   Findings found;
   for (const std::string& line : split(text, '\n')) {
     const auto parts = split(line, '\t');
@@ -186,7 +185,7 @@ Findings own_rules() {
                     .fix = "build or install Parasol again"};
   }
   for (const auto& [tool, package] : {std::pair{"c++", "g++"}, {"cmake", "cmake"}}) {
-    const auto [text, succeeded] = output_of({tool, "--version"});
+    const auto [text, succeeded] = printed_by({tool, "--version"});
     found.push_back(succeeded ? Finding{.text = text.substr(0, text.find('\n'))}
                               : Finding{.grade = Grade::missing,
                                         .text = fmt::format("{} is not on the PATH", tool),
@@ -215,7 +214,7 @@ int doctor_command(const Words& words) {
   if (parse_arguments(words).help) {
     fmt::print(
         "Usage: parasol doctor\n\n"
-        "Reports libraries, cores, cards, data, Python and the tools that build a rule, with a "
+        "Reports libraries, cores, GPUs, data, Python and the tools that build a rule, with a "
         "fix\n"
         "for whatever is amiss. Exits 1 for a PROBLEM, but not for what only some work would "
         "miss.\n");
@@ -223,10 +222,10 @@ int doctor_command(const Words& words) {
   }
   if (!words.empty()) throw InputError("doctor takes nothing more: write parasol doctor");
   // The module must be loaded before libtorch computes anything.
-  const Findings of_cards = cards();
+  const Findings of_gpus = gpus();
   int problems = print_section("Libraries", libraries());
   problems += print_section("Cores", cores());
-  problems += print_section("Cards", of_cards);
+  problems += print_section("GPUs", of_gpus);
   problems += print_section("Data", data());
   problems += print_section("Python", python());
   problems += print_section("Building a rule", own_rules());

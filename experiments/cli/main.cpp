@@ -24,7 +24,7 @@ std::vector<Command> all_commands() {
       {"report", "write one HTML page with both"},
       {"reproduce", "redo a paper's figures, and check its claims"},
       {"data", "download a public dataset"},
-      {"devices", "list the cards", devices_command},
+      {"devices", "list the GPUs", devices_command},
       {"settings", "print the reference of all settings", settings_command},
       {"surface", "print a 2-D problem's values on a grid", surface_command}};
   for (const auto& family : {model_commands(), rule_commands()}) {
@@ -32,7 +32,7 @@ std::vector<Command> all_commands() {
   }
   commands.insert(
       commands.end(),
-      {{"doctor", "check libraries, cores, cards, data and Python", doctor_command},
+      {{"doctor", "check libraries, cores, GPUs, data and Python", doctor_command},
        {"setup", "get libtorch and Python's packages for an installed copy", setup_command},
        {"completion", "print the script that lets a shell complete these commands",
         [](const Words& words) { return completion_command(words, all_commands()); }}});

@@ -6,13 +6,13 @@
 #include <fmt/ranges.h>
 
 #include "actors/runtime/cores.hpp"
-#include "actors/wire/certificates.hpp"
+#include "actors/transport/certificates.hpp"
 #include "experiments/cli/arguments.hpp"
 #include "experiments/cli/progress_line.hpp"
 #include "experiments/cli/signals.hpp"
 #include "experiments/config/model_settings.hpp"
-#include "experiments/nodes/hosting.hpp"
-#include "experiments/nodes/joining.hpp"
+#include "experiments/runs/hosting.hpp"
+#include "experiments/runs/joining.hpp"
 #include "optimizers/input_error.hpp"
 
 namespace parasol {
@@ -23,7 +23,7 @@ constexpr std::array contact_flags{"threads", "certs", "insecure",    "advertise
 /// Those of the head that a node may replace.
 constexpr std::array own_flags{"data.name", "model.name", "plugin", "devices"};
 
-Contact contact_from(const Given& given) {
+Contact contact_from(const RawConfig& given) {
   Settings own;
   for (const char* name : contact_flags) {
     const Setting& setting = declaration(name);
@@ -76,7 +76,7 @@ int join_command(const Words& words) {
     throw InputError(
         "join takes the head's address, and writes no file: write parasol join HOST:PORT");
   }
-  Given own;
+  RawConfig own;
   for (const auto& [name, value] : arguments.given) {
     if (std::ranges::count(allowed, name) == 0) {
       throw InputError("{} is the head's to decide: remove it (you may set {})", name,
@@ -87,15 +87,15 @@ int join_command(const Words& words) {
   Contact contact = contact_from(arguments.given);
   aim(contact, Address::parse(arguments.positional.front()));
   catch_stop_signals();
-  const Ending ending = join_run(contact, own);
-  if (ending.status <= Status::finished) {
-    contact.notify(fmt::format("{}: {}", name_of(ending.status), ending.reason));
+  const StopReason stop = join_run(contact, own);
+  if (stop.status <= Status::finished) {
+    contact.notify(fmt::format("{}: {}", name_of(stop.status), stop.reason));
   }
-  return exit_code(ending);
+  return exit_code(stop);
 }
 
-int join_as_rank(const Launched& launched, const Given& given, const Rendezvous& rendezvous) {
-  Given own = given;
+int join_as_rank(const Launched& launched, const RawConfig& given, const Rendezvous& rendezvous) {
+  RawConfig own = given;
   // Every rank has the same line, and that address is the head's.
   own.erase("advertise");
   Contact contact = contact_from(own);
@@ -108,7 +108,7 @@ int join_as_rank(const Launched& launched, const Given& given, const Rendezvous&
         "HOST:PORT,",
         rendezvous.path().string());
   }
-  Given code;
+  RawConfig code;
   if (given.contains("devices")) code["devices"] = given.at("devices");
   for (const char* name : {"model.name", "plugin"}) {
     const auto found = given.find(name);

@@ -5,8 +5,8 @@
 #include "experiments/cli/arguments.hpp"
 #include "experiments/cli/installation.hpp"
 #include "experiments/cli/progress_line.hpp"
-#include "experiments/plugins/contract.hpp"
-#include "experiments/plugins/isolation.hpp"
+#include "experiments/contract/contract.hpp"
+#include "experiments/contract/isolation.hpp"
 #include "experiments/plugins/scaffold.hpp"
 #include "experiments/runs/provenance.hpp"
 #include "experiments/sweeps/slurm.hpp"
@@ -63,7 +63,7 @@ int check_rule_command(const Words& words) {
       arguments.force) {
     throw InputError("check-rule takes one name: write parasol check-rule NAME --plugin FILE.so");
   }
-  Given rule = arguments.given;
+  RawConfig rule = arguments.given;
   rule["rule.name"] = arguments.positional.front();
   check_contract_settings(rule);
 

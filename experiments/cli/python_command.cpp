@@ -27,14 +27,14 @@ void forget_libtorch() {
 
 Words prepare_python(const std::string& script) {
   const Installation& here = installation();
-  std::string search_path = here.resources / "experiments/python";
+  std::string search_path = here.resources / "python";
   if (const auto outer = environment("PYTHONPATH")) search_path += ':' + *outer;
   setenv("PYTHONPATH", search_path.c_str(), 1);
   setenv("PARASOL_BINARY", here.program.c_str(), 1);
   setenv("PARASOL_SETUP", here.setup.c_str(), 1);
   forget_libtorch();
   // Unlike -m, a script lets no folder called parasol, where the user stands, shadow the package.
-  return {here.python, here.resources / "experiments/cli/python" / script};
+  return {here.python, here.resources / "python/scripts" / script};
 }
 
 int python_command(const std::string& name, const Words& words) {
@@ -47,7 +47,7 @@ int python_command(const std::string& name, const Words& words) {
   execvp(pointers.front(), pointers.data());
   throw std::runtime_error(
       fmt::format("cannot start {}: {}; run {}, or set PARASOL_PYTHON to a Python with "
-                  "h5py, pandas and Matplotlib",
+                  "h5py, pandas, Matplotlib, SciPy and tabulate",
                   command.front(), std::strerror(errno), installation().setup));
 }
 

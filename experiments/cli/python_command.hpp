@@ -6,7 +6,7 @@
 
 namespace parasol {
 
-/// Sets the environment for a script of experiments/cli/python/, and returns the words that run it.
+/// Sets the environment for a script of python/scripts/, and returns the words that run it.
 Words prepare_python(const std::string& script);
 
 }  // namespace parasol

@@ -1,4 +1,4 @@
-// The reference of all settings, as Markdown. docs/settings.md is its output.
+// The reference of all settings, as Markdown or JSON. scripts/write-settings stores both.
 
 #include <fmt/ranges.h>
 
@@ -9,7 +9,7 @@
 namespace parasol {
 namespace {
 
-constexpr std::string_view introduction = R"(# Settings
+constexpr std::string_view page_introduction = R"(# Settings
 
 Each setting is a flag and a TOML key of the same name. [Running](running.md) explains how they fit
 together. Where no default is shown, the setting is off, or its meaning says what it depends on.
@@ -41,22 +41,43 @@ void print_group(const std::string& title, const std::vector<Setting>& settings)
   }
 }
 
+/// What the Python package needs to know of each. One line for each keeps its changes readable.
+void print_schema() {
+  constexpr std::array kinds{"flag", "integer", "real", "reals", "text"};
+  constexpr std::array roles{"deciding", "file", "operational", "contact"};
+  std::vector<std::string> lines;
+  for (const std::string& name : known_names()) {
+    if (full_name(name) != name) continue;
+    const Setting& setting = any_declaration(name);
+    lines.push_back(fmt::format(R"(  "{}": {{"kind": "{}", "list": {}, "role": "{}"}})", name,
+                                kinds.at(static_cast<std::size_t>(setting.kind)), setting.is_list,
+                                roles.at(static_cast<std::size_t>(setting.role))));
+  }
+  fmt::print("{{\"settings\": {{\n{}\n}}}}\n", fmt::join(lines, ",\n"));
+}
+
 }  // namespace
 
 int settings_command(const Words& words) {
-  Arguments arguments = parse_arguments(words);
+  Arguments arguments =
+      parse_arguments(words, {Setting::flag("json", "kinds and roles, for programs")});
   arguments.given.erase("plugin");
   if (arguments.help) {
     fmt::print(
-        "Usage: parasol settings [--plugin FILE.so]\n\n"
-        "Prints every setting of a run with its range and default, as Markdown.\n");
+        "Usage: parasol settings [--json] [--plugin FILE.so]\n\n"
+        "Prints every setting of a run with its range and default, as Markdown. With --json, it\n"
+        "prints each one's kind, and whether it decides a result.\n");
     return exit_finished;
   }
   if (!arguments.positional.empty() || !arguments.given.empty() || arguments.out ||
       arguments.force) {
-    throw InputError("settings takes nothing but --plugin: write parasol settings");
+    throw InputError("settings takes nothing but --json and --plugin: write parasol settings");
   }
-  fmt::print("{}", introduction);
+  if (arguments.options.flag("json")) {
+    print_schema();
+    return exit_finished;
+  }
+  fmt::print("{}", page_introduction);
   for (const SettingGroup& group : setting_groups()) print_group(group.title, group.settings);
   for (const SettingGroup& group : component_groups()) {
     print_group("Settings of " + group.title, group.settings);

@@ -5,7 +5,7 @@
 #include <limits>
 
 #include "data/files/atomic_file.hpp"
-#include "data/files/text_file.hpp"
+#include "data/readers/text_file.hpp"
 #include "experiments/cli/arguments.hpp"
 #include "experiments/cli/commands.hpp"
 #include "experiments/cli/installation.hpp"

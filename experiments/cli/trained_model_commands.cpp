@@ -8,8 +8,8 @@
 #include "experiments/cli/model_commands.hpp"
 #include "experiments/cli/progress_line.hpp"
 #include "experiments/config/model_settings.hpp"
-#include "experiments/models/exporting.hpp"
-#include "experiments/models/task.hpp"
+#include "experiments/models/task/exporting.hpp"
+#include "experiments/models/task/task.hpp"
 #include "experiments/runs/prediction.hpp"
 #include "optimizers/input_error.hpp"
 
@@ -53,7 +53,7 @@ void refuse_to_replace(const fs::path& input, const fs::path& out) {
   }
 }
 
-TrainedModel load(const Arguments& arguments, Given moved, const fs::path& out) {
+TrainedModel load(const Arguments& arguments, RawConfig moved, const fs::path& out) {
   for (const auto& [name, text] : moved) {
     if (name == "model.name") continue;
     throw InputError("{} is fixed by the run: remove it (for moved data, give --trained-on)", name);
@@ -63,14 +63,14 @@ TrainedModel load(const Arguments& arguments, Given moved, const fs::path& out) 
   TrainedModel trained = load_trained_model(arguments.positional.front(), moved);
   refuse_to_replace(arguments.positional.front(), out);
   refuse_to_replace(checkpoint_path(arguments.positional.front()), out);
-  if (!trained.task->blueprint) refuse_to_replace(trained.task->name, out);
+  if (!trained.task->spec) refuse_to_replace(trained.task->name, out);
   for (const fs::path& file : trained.task->data.files) refuse_to_replace(file, out);
   return trained;
 }
 
 /// Takes the settings that say how the new file is written, which need not be as the run's was.
-Settings spelling_of_data(Given& given) {
-  Given own;
+Settings spelling_of_data(RawConfig& given) {
+  RawConfig own;
   for (const char* name : {"data.encoding", "data.decimal", "data.token-type"}) {
     own.insert(given.extract(name));
   }
@@ -127,7 +127,7 @@ int predict_command(const Words& words) {
   }
   const fs::path out = output_of(arguments, usage);
   check_prediction_format(out);
-  Given given = arguments.given;
+  RawConfig given = arguments.given;
   const auto data = given.extract("data.name");
   if (!data) throw InputError("no data are named: write parasol {}", usage);
   refuse_to_replace(data.mapped(), out);

@@ -10,7 +10,7 @@
 #include "experiments/cli/node_commands.hpp"
 #include "experiments/cli/signals.hpp"
 #include "experiments/config/resolve.hpp"
-#include "experiments/nodes/hosting.hpp"
+#include "experiments/runs/hosting.hpp"
 #include "experiments/runs/runs.hpp"
 #include "optimizers/input_error.hpp"
 
@@ -38,35 +38,35 @@ int execute(PreparedRun run) {
                     }};
   if (!quiet) observer.on_progress = [&](const Report& report) { display.update(report); };
   const Outcome outcome = run.execute(observer);
-  if (!outcome.has_file) return exit_code(outcome.ending);
+  if (!outcome.has_file) return exit_code(outcome.stop);
   if (!quiet) display.finish(outcome);
 
   for (const auto& warning : outcome.warnings) complain("warning: " + warning);
-  if (outcome.ending.status != Status::failed) {
+  if (outcome.stop.status != Status::failed) {
     std::fputs(summary(run.experiment, outcome, path).c_str(), stdout);
     std::fflush(stdout);
   }
-  Ending ending = outcome.ending;
-  if (ending.status == Status::failed && has_nodes) {
-    ending.reason += outcome.resumable
-                         ? "; 'parasol resume' continues from the checkpoint"
-                         : "; there is no checkpoint yet, so 'parasol resume' starts over";
+  StopReason stop = outcome.stop;
+  if (stop.status == Status::failed && has_nodes) {
+    stop.reason += outcome.resumable
+                       ? "; 'parasol resume' continues from the checkpoint"
+                       : "; there is no checkpoint yet, so 'parasol resume' starts over";
   }
-  return exit_code(ending);
+  return exit_code(stop);
 }
 
 using Prepared = std::variant<PreparedRun, AlreadyEnded>;
 
 int conclude(Prepared prepared, const std::string& path) {
   if (auto* run = std::get_if<PreparedRun>(&prepared)) return execute(std::move(*run));
-  const Ending& ending = std::get<AlreadyEnded>(prepared).ending;
-  fmt::print("{} has already {}: nothing to do\n", path, name_of(ending.status));
-  return exit_code(ending);
+  const StopReason& stop = std::get<AlreadyEnded>(prepared).stop;
+  fmt::print("{} has already {}: nothing to do\n", path, name_of(stop.status));
+  return exit_code(stop);
 }
 
 /// Under a launcher, rank 0 prepares the run, and the others join it.
-int start(Given given, const std::string& path,
-          const std::function<Prepared(const Given&)>& prepare) {
+int start(RawConfig given, const std::string& path,
+          const std::function<Prepared(const RawConfig&)>& prepare) {
   const auto launched = Launched::detect();
   if (!launched) return conclude(prepare(given), path);
   launched->add_settings(given);
@@ -130,13 +130,13 @@ int run_command(const Words& words) {
     throw InputError("unexpected '{}': give one config file, and settings as --NAME VALUE",
                      arguments.positional[1]);
   }
-  Given given = with_config_file(arguments);
+  RawConfig given = with_config_file(arguments);
   // A wrong setting is the more useful thing to hear of first.
   if (!arguments.out) resolve(given);
   const RunOutput output = output_of(arguments);
   for (const auto& file : arguments.positional) check_not_replaced(file, "the config", output.path);
   return start(std::move(given), output.path,
-               [&](const Given& all) { return prepare_run(all, output); });
+               [&](const RawConfig& all) { return prepare_run(all, output); });
 }
 
 int resume_command(const Words& words) {
@@ -159,7 +159,7 @@ int resume_command(const Words& words) {
     return resume_sweep_command(path, words);
   }
   return start(arguments.given, path,
-               [&](const Given& changes) { return prepare_resume(path, changes); });
+               [&](const RawConfig& changes) { return prepare_resume(path, changes); });
 }
 
 int replay_command(const Words& words) {

@@ -4,8 +4,7 @@
 #include <cmath>
 #include <map>
 
-#include "actors/training.hpp"
-#include "experiments/config/spells.hpp"
+#include "experiments/config/intervals.hpp"
 #include "optimizers/input_error.hpp"
 
 namespace parasol {
@@ -116,7 +115,7 @@ void resolve_step_times(Resolver& resolver, PresetResolver& preset) {
   }
 }
 
-std::vector<double> make_speeds(const Settings& cluster, int workers, bool real_clock) {
+std::vector<double> make_speeds(const Settings& cluster, int workers) {
   std::vector<double> speeds;
   if (cluster.has("speeds")) {
     speeds = cluster.reals("speeds");
@@ -126,11 +125,6 @@ std::vector<double> make_speeds(const Settings& cluster, int workers, bool real_
     }
   } else if (const double exponent = cluster.real("speed-exponent"); exponent > 0) {
     for (int rank = 1; rank <= workers; ++rank) speeds.push_back(std::pow(rank, -exponent));
-  }
-  // Waiting can only slow a real worker down.
-  if (real_clock && !speeds.empty()) {
-    const double fastest = std::ranges::max(speeds);
-    for (double& speed : speeds) speed /= fastest;
   }
   return speeds;
 }
@@ -155,7 +149,8 @@ SettingGroup cluster_group() {
               .at_most(5)
               .by_default(0.5),
           Setting::real("cluster.tail-index", "of Pareto step times").above(1).by_default(2.5),
-          Setting::text("cluster.from", "take step times from a run file, or a CSV"),
+          Setting::text("cluster.from", "take step times from a run file, or a CSV")
+              .as(Setting::Role::file),
           Setting::text(
               "cluster.small-parts",
               "a step on a part that is smaller than a batch takes the others' time, or less")
@@ -183,9 +178,10 @@ SettingGroup cluster_group() {
               .at_most(1e6)
               .by_default(10),
           seconds("cluster.straggler-seconds", "length of a period").at_least(1e-4).by_default(1),
-          Setting::text("cluster.pause", "WORKER@FROM..UNTIL in seconds, comma-separated"),
-          Setting::text("cluster.join", "WORKER@TIME: absent until then"),
-          Setting::text("cluster.crash", "WORKER@TIME, or WORKER@TIME..RETURN"),
+          Setting::text("cluster.pause", "WORKER@FROM..UNTIL in seconds, comma-separated")
+              .as_list(),
+          Setting::text("cluster.join", "WORKER@TIME: absent until then").as_list(),
+          Setting::text("cluster.crash", "WORKER@TIME, or WORKER@TIME..RETURN").as_list(),
           seconds("cluster.latency", "seconds for each message, one way; by default 0"),
           Setting::real("cluster.bandwidth",
                         "bytes per second of the server's link, each way; by default unlimited")
@@ -229,7 +225,8 @@ Cluster make_cluster(const Settings& settings) {
   }
   cluster.shape = given.real_or("sigma", given.real_or("tail-index", 0));
   cluster.jitter = given.real_or("jitter", 0);
-  cluster.speeds = make_speeds(given, workers, settings.text("clock") == "real");
+  cluster.speeds = make_speeds(given, workers);
+  if (settings.text("clock") == "real") cluster.make_speeds_relative();
   cluster.straggler_chance = given.real("straggler-chance");
   cluster.straggler_slowdown = given.real_or("straggler-slowdown", 1);
   cluster.straggler_seconds = given.real_or("straggler-seconds", 1);

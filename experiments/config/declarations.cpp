@@ -12,6 +12,7 @@
 #include "experiments/config/rule_settings.hpp"
 #include "optimizers/compression/catalogue.hpp"
 #include "optimizers/local/local_optimizer.hpp"
+#include "optimizers/local/schedule.hpp"
 #include "optimizers/registry.hpp"
 
 namespace parasol {
@@ -27,21 +28,22 @@ Setting count(std::string name, std::string help, double least = 1) {
 SettingGroup method_group() {
   auto rules = rule_names();
   for (const auto& [alias, rule] : rule_aliases()) rules.push_back(alias);
-  return {
-      .title = "Rule and workers",
-      .settings = {
-          Setting::text("rule.name", "the update rule; see 'parasol rules'")
-              .one_of(rules)
-              .by_default("downpour"),
-          count("workers", "replicas that train at once").at_most(1e5).by_default(4),
-          count("window", "local steps per commit; some rules have a default of their own")
-              .at_most(1e7)
-              .by_default(1),
-          Setting::integer("seed", "decides initial weights, batches, noise and timing")
-              .at_least(0)
-              .by_default(0),
-          Setting::text("plugin",
-                        "shared libraries with more rules, problems or models, comma-separated")}};
+  return {.title = "Rule and workers",
+          .settings = {
+              Setting::text("rule.name", "the update rule; see 'parasol rules'")
+                  .one_of(rules)
+                  .by_default("downpour"),
+              count("workers", "replicas that train at once").at_most(1e5).by_default(4),
+              count("window", "local steps per commit; some rules have a default of their own")
+                  .at_most(1e7)
+                  .by_default(1),
+              Setting::integer("seed", "decides initial weights, batches, noise and timing")
+                  .at_least(0)
+                  .by_default(0),
+              Setting::text("plugin",
+                            "shared libraries with more rules, problems or models, comma-separated")
+                  .as_list()
+                  .as(Setting::Role::file)}};
 }
 
 SettingGroup problem_group() {
@@ -86,7 +88,7 @@ SettingGroup optimizer_group() {
           Setting::real("clip-value", "limit on each element of a gradient").above(0),
           Setting::real("clip-norm", "limit on the Euclidean norm of a gradient").above(0),
           Setting::text("schedule.name", "how the rate follows the samples of all workers")
-              .one_of({"constant", "linear", "cosine", "step", "exponential"})
+              .one_of({Schedule::shape_names.begin(), Schedule::shape_names.end()})
               .by_default("constant"),
           count("schedule.warmup", "samples over which the rate first rises from 0", 0)
               .by_default(0),
@@ -138,6 +140,7 @@ SettingGroup clock_group() {
                   .one_of({"sim", "real"})
                   .by_default("sim"),
               count("threads", "size of the compute pool; by default the available cores")
+                  .as(Setting::Role::operational)
                   .at_most(1024)}};
 }
 
@@ -157,10 +160,12 @@ SettingGroup output_group() {
           Setting::flag("eval-train", "also evaluate train_loss and grad_norm"),
           count("log-every", "keep every k-th row of commits, steps and trajectory").by_default(1),
           Setting::real("checkpoint-every", "seconds between checkpoints, 0 for Ctrl-C only")
+              .as(Setting::Role::operational)
               .at_least(0)
               .by_default(120),
-          Setting::flag("keep-checkpoint", "keep it at the end, to resume with a larger budget"),
-          Setting::flag("quiet", "no progress output")}};
+          Setting::flag("keep-checkpoint", "keep it at the end, to resume with a larger budget")
+              .as(Setting::Role::operational),
+          Setting::flag("quiet", "no progress output").as(Setting::Role::operational)}};
 }
 
 /// What either accepts. Which of them applies is known only once the rule is.
@@ -213,9 +218,9 @@ struct Tables {
 /// Made anew when a plug-in has added rules. The old ones stay, since callers hold references.
 const Tables& tables() {
   static std::mutex mutex;
-  static std::map<std::size_t, Tables> by_number_of_rules;
+  static std::map<std::size_t, Tables> by_revision;
   const std::scoped_lock lock(mutex);
-  return by_number_of_rules[registered_rules().size()];
+  return by_revision[RuleRegistry::of_process().revision()];
 }
 
 }  // namespace
@@ -251,6 +256,16 @@ const Setting& any_declaration(std::string_view name) {
   const auto found = components.find(name);
   return found != components.end() ? found->second : declaration(name);
 }
+
+Setting::Role role_of(std::string_view name) {
+  const auto& common = tables().common;
+  const auto found = common.find(name);
+  return found != common.end() ? found->second.role : Setting::Role::deciding;
+}
+
+bool is_operational(std::string_view name) { return role_of(name) >= Setting::Role::operational; }
+
+bool is_about_contact(std::string_view name) { return role_of(name) == Setting::Role::contact; }
 
 std::vector<Setting> within(std::string_view table, std::vector<Setting> settings) {
   const std::string prefix = std::string(table) + '.';

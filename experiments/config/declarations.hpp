@@ -12,7 +12,7 @@
 namespace parasol {
 
 /// Settings as the user wrote them, by full name, not yet checked.
-using Given = std::map<std::string, std::string, std::less<>>;
+using RawConfig = std::map<std::string, std::string, std::less<>>;
 
 struct SettingGroup {
   std::string title;
@@ -33,6 +33,12 @@ std::vector<SettingGroup> component_groups();
 
 /// As declaration(), or else one that accepts what any component with such a setting does.
 const Setting& any_declaration(std::string_view name);
+
+/// Deciding, for a name that no common setting has.
+Setting::Role role_of(std::string_view name);
+/// Whether a setting says only how a run is carried out, as `threads` does, and not what it finds.
+bool is_operational(std::string_view name);
+bool is_about_contact(std::string_view name);
 
 /// `settings`, named `table.name`.
 std::vector<Setting> within(std::string_view table, std::vector<Setting> settings);

@@ -4,9 +4,9 @@
 
 #include <fmt/ranges.h>
 
-#include "data/files/decoding.hpp"
+#include "data/readers/decoding.hpp"
 #include "experiments/config/scoring_settings.hpp"
-#include "experiments/models/built_in.hpp"
+#include "experiments/models/builtin/built_in.hpp"
 #include "optimizers/input_error.hpp"
 #include "optimizers/settings/spelling.hpp"
 
@@ -22,18 +22,21 @@ std::vector<Setting> network_settings() {
       Setting::text("model.name",
                     "a TorchScript file; or mlp, cnn, resnet20, edsr, lstm or transformer, with "
                     "sizes as in mlp:200,100")
+          .as(Setting::Role::file)
           .by_default("mlp:128"),
       Setting::real("model.dropout", "mlp, cnn, lstm, transformer: the share to drop")
           .at_least(0)
           .below(1),
-      Setting::text("model.outputs", "names for the parts of a tuple that the model returns"),
+      Setting::text("model.outputs", "names for the parts of a tuple that the model returns")
+          .as_list(),
       Setting::text("model.class-axis", "where an example's output has its classes, if unclear")
           .one_of({"first", "last"}),
       Setting::text("loss",
                     "cross-entropy, binary-cross-entropy, mse, l1, or model for its own; for "
                     "several outputs, NAME=LOSS,...; by default as the targets suggest"),
       Setting::text("loss-weights", "for several outputs, NAME=WEIGHT,...; by default 1"),
-      Setting::text("init", "a run of the same model, whose final weights are the start"),
+      Setting::text("init", "a run of the same model, whose final weights are the start")
+          .as(Setting::Role::file),
       Setting::flag("init-unchecked", "allow held-out examples that init may have trained on")};
 }
 
@@ -46,10 +49,12 @@ std::vector<Setting> reading_settings() {
       Setting::text("data.name",
                     "fashion-mnist, mnist, cifar10; a .npz, HDF5, CSV, text or token file; or a "
                     "folder of such, IDX or .npy files")
+          .as(Setting::Role::file)
           .by_default("fashion-mnist"),
-      Setting::text("data.labels", "CSV: the label columns; by default label, target, class or y"),
-      Setting::text("data.features", "CSV: the feature columns; by default all others"),
-      Setting::text("data.ignore", "CSV: columns to leave out of the default features"),
+      Setting::text("data.labels", "CSV: the label columns; by default label, target, class or y")
+          .as_list(),
+      Setting::text("data.features", "CSV: the feature columns; by default all others").as_list(),
+      Setting::text("data.ignore", "CSV: columns to leave out of the default features").as_list(),
       Setting::flag("data.keep-ids", "CSV: columns such as id stay among the default features"),
       header,
       Setting::text("data.encoding",
@@ -181,9 +186,9 @@ void resolve_model(Resolver& resolver) {
   }
 }
 
-bool names_model_input(std::string_view name, const Value& value) {
-  if (name == "model.name") return !is_built_in(to_text(value));
-  return name == "data.name" || name == "init";
+bool names_file(std::string_view name, const Value& value) {
+  return role_of(name) == Setting::Role::file &&
+         !(name == "model.name" && is_built_in(to_text(value)));
 }
 
 }  // namespace parasol

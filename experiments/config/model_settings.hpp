@@ -4,12 +4,15 @@
 
 namespace parasol {
 
+/// The `data.name` of a plug-in's model that reads no file.
+inline constexpr const char* no_data = "none";
+
 SettingGroup model_group();
 
 /// Takes the settings of the model and its data.
 void resolve_model(Resolver& resolver);
 
-/// Whether this setting of the model or its data names a file, which counts by its contents.
-bool names_model_input(std::string_view name, const Value& value);
+/// Whether a setting with this value names a file or a folder.
+bool names_file(std::string_view name, const Value& value);
 
 }  // namespace parasol

@@ -1,8 +1,5 @@
 #pragma once
 
-#include <string_view>
-
-#include "actors/training.hpp"
 #include "experiments/config/resolver.hpp"
 
 namespace parasol {
@@ -17,10 +14,7 @@ bool across_nodes(const Settings& settings);
 /// Joining and local nodes together, without the head.
 int node_count(const Settings& settings);
 
-/// Whether a setting says only how the nodes find and trust each other.
-bool is_about_contact(std::string_view name);
-
-/// Sets the shards and the takeover of data. Throws InputError if the rule cannot work that way.
-void fit_to_nodes(Training& training, const Settings& settings);
+/// Throws InputError if some process would get no worker.
+void check_processes(const Settings& settings);
 
 }  // namespace parasol

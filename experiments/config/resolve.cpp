@@ -1,6 +1,7 @@
 #include "experiments/config/resolve.hpp"
 
 #include <algorithm>
+#include <filesystem>
 
 #include <fmt/ranges.h>
 
@@ -11,13 +12,39 @@
 #include "experiments/config/node_settings.hpp"
 #include "experiments/config/resolver.hpp"
 #include "experiments/config/rule_settings.hpp"
-#include "experiments/models/problems.hpp"
 #include "experiments/plugins/loader.hpp"
-#include "experiments/plugins/model_hook.hpp"
 #include "optimizers/input_error.hpp"
+#include "optimizers/settings/spelling.hpp"
 
 namespace parasol {
 namespace {
+
+/// A plug-in's model takes the place of both the built-in models and their data. Returns whether
+/// the model is one.
+bool resolve_plugin_model(Resolver& resolver) {
+  const auto given = resolver.peek("model.name");
+  if (!given || plugin_model(to_text(*given)) == nullptr) return false;
+  if (std::error_code ignored; std::filesystem::is_regular_file(to_text(*given), ignored)) {
+    throw InputError(
+        "model {0} is both a plug-in's and a file: write ./{0} for the file, or rename one",
+        to_text(*given));
+  }
+  Settings& settings = resolver.settings();
+  resolver.take_all({"model.name", "data.partition", "batch-size"});
+  settings.set("model.name", lowercase(trimmed(settings.text("model.name"))));
+  resolver.take_or("data.name", no_data);
+  const std::string& partition = settings.text("data.partition");
+  if (partition == "iid" || partition == "contiguous") {
+    resolver.take("data.shares");
+  } else if (partition != "none") {
+    throw InputError("a plug-in's model keeps its labels to itself: choose data.partition iid");
+  }
+  resolver.refuse({"data.shares"}, "under data.partition none");
+  for (const Setting& setting : model_group().settings) {
+    resolver.refuse({setting.name, "eval-train"}, "on a plug-in's model");
+  }
+  return true;
+}
 
 void resolve_objective(Resolver& resolver) {
   Settings& settings = resolver.settings();
@@ -96,7 +123,7 @@ void resolve_output(Resolver& resolver) {
 
 }  // namespace
 
-Settings resolve(Given given) {
+Settings resolve(RawConfig given) {
   if (given.contains("plugin")) given["plugin"] = load_plugins(given["plugin"]);
   Resolver resolver(std::move(given));
   resolve_rule(resolver);

@@ -9,7 +9,7 @@
 
 namespace parasol {
 
-Resolver::Resolver(Given given) : given_(std::move(given)) {
+Resolver::Resolver(RawConfig given) : given_(std::move(given)) {
   const auto& names = known_names();
   for (const auto& [name, text] : given_) {
     if (std::ranges::count(names, name) == 0) {

@@ -13,7 +13,7 @@ namespace parasol {
 class Resolver {
  public:
   /// Throws InputError for a name that no setting has.
-  explicit Resolver(Given given);
+  explicit Resolver(RawConfig given);
 
   bool is_given(std::string_view name) const { return given_.contains(name); }
   /// The given value, which stays to be taken.
@@ -35,7 +35,7 @@ class Resolver {
   Settings finish();
 
  private:
-  Given given_;
+  RawConfig given_;
   Settings settings_;
 };
 

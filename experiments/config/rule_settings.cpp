@@ -65,17 +65,6 @@ void resolve_compression(Resolver& resolver) {
 
 }  // namespace
 
-const std::map<std::string, std::string, std::less<>>& rule_aliases() {
-  static const std::map<std::string, std::string, std::less<>> aliases{{"asgd", "downpour"},
-                                                                       {"local-sgd", "averaging"}};
-  return aliases;
-}
-
-std::string unaliased(const std::string& name) {
-  const auto found = rule_aliases().find(name);
-  return found != rule_aliases().end() ? found->second : name;
-}
-
 bool takes_server_optimizer(const RuleInfo& rule) {
   return rule.optimizer_use == OptimizerUse::on_server || rule.make_gradient_form;
 }

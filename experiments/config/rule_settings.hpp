@@ -10,12 +10,6 @@
 
 namespace parasol {
 
-/// Familiar names, with the rule that each stands for.
-const std::map<std::string, std::string, std::less<>>& rule_aliases();
-
-/// The rule's own name for an alias; any other name as it is.
-std::string unaliased(const std::string& name);
-
 bool takes_server_optimizer(const RuleInfo& rule);
 bool takes_reset(const RuleInfo& rule);
 

@@ -5,7 +5,7 @@
 
 #include <fmt/ranges.h>
 
-#include "data/files/text_file.hpp"
+#include "data/readers/text_file.hpp"
 #include "experiments/config/declarations.hpp"
 #include "experiments/config/toml_nesting.hpp"
 #include "optimizers/input_error.hpp"

@@ -13,9 +13,9 @@
 namespace parasol {
 namespace {
 
-Given flatten(const TomlDocument& document) {
+RawConfig flatten(const TomlDocument& document) {
   document.load_plugins_with(load_plugins);
-  Given given;
+  RawConfig given;
   const auto add = [&](const std::string& name, const toml::node& node) {
     document.at(node, [&] {
       check_key(name);
@@ -63,11 +63,11 @@ std::string toml_value(const Value& value) {
 
 }  // namespace
 
-Given parse_toml(std::string_view text, const std::string& source) {
+RawConfig parse_toml(std::string_view text, const std::string& source) {
   return flatten(TomlDocument(text, source));
 }
 
-Given read_toml_file(const std::filesystem::path& path) {
+RawConfig read_toml_file(const std::filesystem::path& path) {
   return flatten(TomlDocument::read(path));
 }
 

@@ -9,9 +9,9 @@
 namespace parasol {
 
 /// `source` names the text in errors. Throws InputError.
-Given parse_toml(std::string_view text, const std::string& source);
+RawConfig parse_toml(std::string_view text, const std::string& source);
 
-Given read_toml_file(const std::filesystem::path& path);
+RawConfig read_toml_file(const std::filesystem::path& path);
 
 /// Calls choose_plugins() with a config or sweep file's `plugin`, if it is a file and has one.
 void choose_plugins_of(const std::filesystem::path& path);

@@ -8,8 +8,8 @@
 
 namespace parasol::format_1 {
 
-void migrate_training(Given& config);
-void migrate_data(const RunReader& run, Given& config);
-void migrate_model(const RunReader& run, Given& config);
+void migrate_training(RawConfig& config);
+void migrate_data(const RunReader& run, RawConfig& config);
+void migrate_model(const RunReader& run, RawConfig& config);
 
 }  // namespace parasol::format_1

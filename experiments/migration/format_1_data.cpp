@@ -3,11 +3,11 @@
 
 #include <fmt/ranges.h>
 
-#include "data/files/decoding.hpp"
 #include "data/files/mapped_file.hpp"
-#include "data/formats/token_shard.hpp"
+#include "data/readers/decoding.hpp"
+#include "data/readers/token_shard.hpp"
 #include "experiments/migration/format_1.hpp"
-#include "experiments/models/built_in.hpp"
+#include "experiments/models/builtin/built_in.hpp"
 #include "optimizers/settings/spelling.hpp"
 
 namespace parasol::format_1 {
@@ -51,7 +51,7 @@ std::string detected_encoding(const fs::path& path) {
   return to_utf8(file.bytes(), "utf-8") ? "utf-8" : "windows-1252";
 }
 
-void migrate_table(const std::vector<fs::path>& files, Given& config) {
+void migrate_table(const std::vector<fs::path>& files, RawConfig& config) {
   std::vector<std::string> encodings(files.size());
   std::ranges::transform(files, encodings.begin(), detected_encoding);
   if (std::ranges::count(encodings, encodings.front()) == std::ssize(encodings)) {
@@ -63,7 +63,8 @@ void migrate_table(const std::vector<fs::path>& files, Given& config) {
   if (!config.contains("data.features")) config["data.keep-ids"] = "true";
 }
 
-void migrate_text(const std::vector<fs::path>& files, const std::string& suffix, Given& config) {
+void migrate_text(const std::vector<fs::path>& files, const std::string& suffix,
+                  RawConfig& config) {
   const auto has_header = [](const fs::path& path) {
     return is_file(path) && has_shard_header(MappedFile(path).bytes());
   };
@@ -76,7 +77,7 @@ void migrate_text(const std::vector<fs::path>& files, const std::string& suffix,
 
 }  // namespace
 
-void migrate_data(const RunReader& /*run*/, Given& config) {
+void migrate_data(const RunReader& /*run*/, RawConfig& config) {
   const auto model = config.find("model.name");
   // Problems have no data, and a plug-in's model reads its own.
   if (model == config.end() || !(is_built_in(model->second) || model->second.starts_with('/'))) {

@@ -1,9 +1,9 @@
 #include "experiments/migration/format_1.hpp"
-#include "experiments/models/built_in.hpp"
+#include "experiments/models/builtin/built_in.hpp"
 
 namespace parasol::format_1 {
 
-void migrate_model(const RunReader& /*run*/, Given& config) {
+void migrate_model(const RunReader& /*run*/, RawConfig& config) {
   const auto name = config.find("model.name");
   if (name == config.end()) return;
   // A file's path is stored whole. Any other name is a plug-in's, which takes none of these.

@@ -2,7 +2,7 @@
 
 namespace parasol::format_1 {
 
-void migrate_training(Given& config) {
+void migrate_training(RawConfig& config) {
   // A config holds resolved values, so the defaults that had a setting need nothing here.
   const auto is = [&](const char* name, std::string_view value) {
     return config.contains(name) && config.at(name) == value;

@@ -9,9 +9,10 @@
 #include <sstream>
 #include <system_error>
 
-#include "experiments/runs/provenance.hpp"
+#include "data/datasets/hashing.hpp"
 #include "interface_stamp.hpp"
 #include "optimizers/input_error.hpp"
+#include "optimizers/runtime/own_library.hpp"
 
 namespace parasol {
 namespace {
@@ -71,6 +72,8 @@ void Library::open() const {
   }
   const std::string name =
       fmt::format("/proc/{}/fd/{}", fs::read_symlink("/proc/self").string(), copy);
+  // A plug-in finds Parasol's code among the global symbols, where a host may not have put it.
+  dlopen(own_library().c_str(), RTLD_NOW | RTLD_NOLOAD | RTLD_GLOBAL);
   if (dlopen(name.c_str(), RTLD_NOW | RTLD_LOCAL) != nullptr) return;
   std::string_view cause = dlerror();
   if (cause.starts_with(name)) cause.remove_prefix(name.size() + 2);

@@ -6,11 +6,11 @@
 
 #include <fmt/ranges.h>
 
-#include "experiments/config/rule_settings.hpp"
-#include "experiments/models/built_in.hpp"
-#include "experiments/models/problems.hpp"
+#include "experiments/models/builtin/built_in.hpp"
+#include "experiments/models/problems/problems.hpp"
 #include "experiments/plugins/library.hpp"
 #include "optimizers/input_error.hpp"
+#include "optimizers/registry.hpp"
 #include "optimizers/settings/spelling.hpp"
 
 namespace parasol {
@@ -63,7 +63,7 @@ void load(const std::string& path) {
   if (all.hash_by_path.contains(path)) return;
   const Library library(path);
   if (!all.hashes.contains(library.hash())) {
-    auto rules = intercept_rules([&] { library.open(); });
+    auto rules = RuleRegistry::of_process().intercept([&] { library.open(); });
     if (rules.empty() && all.new_problems.empty() && all.new_models.empty()) {
       throw InputError("the plug-in {} registers nothing: add a RegisterRule to it", path);
     }
@@ -125,6 +125,11 @@ std::string choose_plugins(std::string_view list) { return loaded().chosen = loa
 std::optional<std::string> plugin_hash(const std::string& path) {
   const auto found = loaded().hash_by_path.find(path);
   return found != loaded().hash_by_path.end() ? std::optional(found->second) : std::nullopt;
+}
+
+TestFunction find_test_function(std::string_view name) {
+  const auto* found = plugin_problem(name);
+  return found != nullptr ? found->item : built_in_problem(name);
 }
 
 const FromPlugin<TestFunction>* plugin_problem(std::string_view name) {

@@ -30,6 +30,9 @@ struct FromPlugin {
   std::string plugin_hash;
 };
 
+/// A plug-in's, or a built-in one. Throws InputError.
+TestFunction find_test_function(std::string_view name);
+
 /// Null if no plug-in has it.
 const FromPlugin<TestFunction>* plugin_problem(std::string_view name);
 /// `name` may end in a colon and an argument.

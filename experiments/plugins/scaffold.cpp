@@ -5,10 +5,10 @@
 #include <boost/algorithm/string/replace.hpp>
 
 #include "data/files/atomic_file.hpp"
-#include "data/files/text_file.hpp"
-#include "experiments/config/rule_settings.hpp"
+#include "data/readers/text_file.hpp"
 #include "experiments/plugins/loader.hpp"
 #include "optimizers/input_error.hpp"
+#include "optimizers/registry.hpp"
 
 namespace parasol {
 namespace {

@@ -5,7 +5,7 @@
 #include <fmt/ranges.h>
 #include <nlohmann/json.hpp>
 
-#include "data/files/zip_archive.hpp"
+#include "data/readers/zip_archive.hpp"
 #include "experiments/runs/data_source.hpp"
 #include "optimizers/input_error.hpp"
 

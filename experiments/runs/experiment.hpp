@@ -3,17 +3,14 @@
 #include <string>
 #include <vector>
 
-#include "actors/cluster/cluster.hpp"
-#include "actors/logging/rows.hpp"
-#include "actors/training.hpp"
 #include "data/runfile/schema.hpp"
-#include "experiments/runs/budget.hpp"
 #include "experiments/runs/inputs.hpp"
+#include "experiments/spec/budget.hpp"
 #include "optimizers/settings/setting.hpp"
 
 namespace parasol {
 
-/// Settings turned into the objects that the actors need, with the data loaded.
+/// A planned run, with its data loaded, and what its run file says of it.
 struct Experiment {
   /// With every default filled in.
   Settings settings;
@@ -34,5 +31,8 @@ enum class Timing : std::uint8_t { own, logged };
 
 /// `settings` come from resolve(). Writes nothing, and throws InputError.
 Experiment build_experiment(Settings settings, Inputs& inputs, Timing timing = Timing::own);
+
+/// The same for a spec that was made in code. `operational` has the threads and the like.
+Experiment build_experiment(const RunSpec& given, const Settings& operational, Timing timing);
 
 }  // namespace parasol

@@ -2,29 +2,22 @@
 
 #include "experiments/config/declarations.hpp"
 #include "experiments/config/model_settings.hpp"
-#include "experiments/config/node_settings.hpp"
 #include "experiments/config/toml_settings.hpp"
 #include "experiments/runs/provenance.hpp"
 
 namespace parasol {
-bool is_operational(std::string_view name) {
-  return name == "threads" || name == "quiet" || name == "checkpoint-every" ||
-         name == "keep-checkpoint" || is_about_contact(name);
-}
 
 Settings deciding_settings(const Experiment& experiment) {
   Settings deciding;
   for (const auto& [name, value] : experiment.settings.values()) {
     // A file counts by its contents, wherever it lies. A plug-in counts in the hash of the rule or
     // model that it gives, so that rebuilding one leaves the baselines' runs finished.
-    const bool is_path =
-        names_model_input(name, value) || name == "cluster.from" || name == "plugin";
-    if (!is_path && !is_operational(name)) deciding.set(name, value);
+    if (!names_file(name, value) && !is_operational(name)) deciding.set(name, value);
   }
-  // Cards give other bits than the processor, but which of them it was does not count.
-  if (experiment.training.devices.uses_cards()) {
+  // GPUs give other bits than the CPU, but which of them it was does not count.
+  if (experiment.training.devices.uses_gpus()) {
     deciding.set("devices", "cuda");
-    if (experiment.training.devices.server_card) deciding.erase("server-device");
+    if (experiment.training.devices.server_gpu) deciding.erase("server-device");
   } else {
     deciding.erase("server-device");
     deciding.erase("deterministic");

@@ -21,7 +21,7 @@ constexpr const char* unchecked = "init-unchecked";
 
 /// Those of its data and its start.
 Settings settings_of(const RunReader& run) {
-  Given given = stored_config(run);
+  RawConfig given = stored_config(run);
   std::erase_if(given, [](const auto& entry) {
     return !entry.first.starts_with("data.") && entry.first != "init" && entry.first != unchecked;
   });

@@ -8,7 +8,7 @@
 #include <utility>
 
 #include "data/datasets/hashing.hpp"
-#include "experiments/config/measured_cluster.hpp"
+#include "experiments/runs/measured_cluster.hpp"
 
 namespace parasol {
 

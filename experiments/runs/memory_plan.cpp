@@ -2,15 +2,12 @@
 
 #include <algorithm>
 #include <array>
-#include <set>
 
 #include <ATen/ops/zeros.h>
 #include <fmt/ranges.h>
 
 #include "actors/runtime/cores.hpp"
-#include "experiments/models/model.hpp"
-#include "experiments/models/problems.hpp"
-#include "experiments/runs/card_memory.hpp"
+#include "experiments/runs/gpu_memory.hpp"
 #include "optimizers/input_error.hpp"
 
 namespace parasol {
@@ -27,28 +24,6 @@ constexpr double activation_factor = 2.5;
 /// A worker's actor, messages and share of a checkpoint's encoding, whatever the model's size.
 constexpr double bytes_per_worker = 25e3;
 
-double data_bytes(const Experiment& experiment, bool mapped) {
-  const Model* model = as_model(*experiment.training.objective);
-  const auto* problem = dynamic_cast<const AnalyticProblem*>(experiment.training.objective.get());
-  if (problem != nullptr && !mapped) return problem->bytes();
-  if (model == nullptr) return 0;
-  Dataset data = model->task().data;
-  std::set<const void*> counted;
-  double bytes = 0;
-  for (const Split* split : data.splits()) {
-    if (split->rows && !mapped) bytes += 8 * static_cast<double>(split->size());
-    for (const auto* arrays : {&split->inputs, &split->targets}) {
-      for (const Array& array : *arrays) {
-        const c10::Storage& storage = array.values.storage();
-        if (array.mapped == mapped && counted.insert(storage.data()).second) {
-          bytes += static_cast<double>(storage.nbytes());
-        }
-      }
-    }
-  }
-  return bytes;
-}
-
 /// In copies of the weights.
 double moments_of(const Experiment& experiment) {
   const Training& training = experiment.training;
@@ -62,24 +37,20 @@ double moments_of(const Experiment& experiment) {
 }  // namespace
 
 double activation_bytes(const Training& training) {
-  const Model* model = as_model(*training.objective);
-  if (model == nullptr) return 0;
+  const ObjectiveInfo& info = training.objective->info();
   const auto batch =
       static_cast<double>(std::min(training.batches.batch_size, training.batches.examples));
-  const auto evaluated =
-      static_cast<double>(std::min(model->evaluation_batch(), model->task().data.test.size()));
-  return model->task().bytes_per_example * (activation_factor * batch + evaluated);
+  return info.bytes_per_example *
+         (activation_factor * batch + static_cast<double>(info.evaluation_batch));
 }
-
-double mapped_bytes(const Experiment& experiment) { return data_bytes(experiment, true); }
 
 std::vector<MemoryPart> plan_training_memory(const Experiment& experiment, int workers,
                                              bool with_server) {
   const Training& training = experiment.training;
   const double model = training.model_bytes();
   const double servers = with_server ? 1 : 0;
-  // Each thread has a stream on each card, and each stream keeps the memory that it has used.
-  const int at_work = training.devices.uses_cards() && workers > 0 ? training.workers() : workers;
+  // Each thread has a stream on each GPU, and each stream keeps the memory that it has used.
+  const int at_work = training.devices.uses_gpus() && workers > 0 ? training.workers() : workers;
   const double threads = std::min(experiment.settings.real("threads"), at_work + servers);
   const OptimizerUse use = training.rule_info.optimizer_use;
   const double moments = use == OptimizerUse::none        ? 0
@@ -97,7 +68,7 @@ std::vector<MemoryPart> plan_training_memory(const Experiment& experiment, int w
   const double snapshots =
       rule.members * (snapshots_awaiting_evaluation +
                       (training.eval_target ? training.eval_schedule->most_snapshots() : 0));
-  // Under a schedule, each peer and each of its letters counts the samples of all.
+  // Under a schedule, each peer and each of its messages counts the samples of all.
   const double counts = training.peer && !training.equal_pace ? 16.0 * training.workers() : 0;
   return {{.name = "replicas",
            .bytes = workers * ((copies_per_worker + residuals) * model + bytes_per_worker + counts),
@@ -113,17 +84,17 @@ std::vector<MemoryPart> plan_training_memory(const Experiment& experiment, int w
            .remedy = "a lower --batch-size, fewer --threads or a smaller --model"},
           {.name = "server",
            .bytes = ((copies_on_server + snapshots) * servers + served) * model,
-           .remedy = training.devices.server_card ? "--server-device cpu or a smaller --model"
-                                                  : "a smaller --model"}};
+           .remedy = training.devices.server_gpu ? "--server-device cpu or a smaller --model"
+                                                 : "a smaller --model"}};
 }
 
 std::vector<MemoryPart> plan_memory(const Experiment& experiment) {
   const Training& training = experiment.training;
   auto parts =
-      plan_training_memory(experiment, training.devices.uses_cards() ? 0 : training.workers(),
-                           !training.devices.server_card);
+      plan_training_memory(experiment, training.devices.uses_gpus() ? 0 : training.workers(),
+                           !training.devices.server_gpu);
   parts.insert(parts.begin(),
-               {.name = "data", .bytes = data_bytes(experiment, false), .remedy = ""});
+               {.name = "data", .bytes = training.objective->info().data_bytes, .remedy = ""});
   return parts;
 }
 
@@ -152,7 +123,7 @@ std::string bytes_text(double bytes) {
 void check_memory(const Experiment& experiment) {
   // The workers are then on machines that we do not know.
   if (experiment.settings.has("nodes")) return;
-  check_card_memory(experiment);
+  check_gpu_memory(experiment);
   // Below this, reading what is free would take longer than building a small run does.
   constexpr double always_free = 64e6;
   auto parts = plan_memory(experiment);

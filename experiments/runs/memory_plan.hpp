@@ -30,9 +30,6 @@ std::string list_of(const std::vector<MemoryPart>& parts);
 /// Of one step or evaluation.
 double activation_bytes(const Training& training);
 
-/// Of the data that stay on disk.
-double mapped_bytes(const Experiment& experiment);
-
 /// Such as "1.25 GB".
 std::string bytes_text(double bytes);
 

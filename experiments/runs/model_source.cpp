@@ -3,11 +3,9 @@
 #include <algorithm>
 
 #include "actors/runtime/cores.hpp"
-#include "data/datasets/label_partitions.hpp"
-#include "experiments/models/built_in.hpp"
-#include "experiments/models/model.hpp"
-#include "experiments/models/task_building.hpp"
-#include "experiments/runs/budget.hpp"
+#include "experiments/models/builtin/built_in.hpp"
+#include "experiments/models/task/model.hpp"
+#include "experiments/models/task/task_building.hpp"
 #include "experiments/runs/data_source.hpp"
 #include "experiments/runs/trained_model.hpp"
 #include "optimizers/input_error.hpp"
@@ -62,14 +60,14 @@ ModelState load_start(Experiment& experiment, const Task& task, Inputs& inputs) 
 void resolve_scoring(Settings& settings, const Task& task) {
   const auto resolve = [&](const char* name, const char* usual, bool applies, const char* why_not) {
     if (applies && !settings.has(name)) settings.set(name, usual);
-    if (!applies && settings.has(name) && (task.blueprint || settings.text(name) == usual)) {
+    if (!applies && settings.has(name) && (task.spec || settings.text(name) == usual)) {
       throw InputError("{} has no effect, since {} {}: remove it", name, task.name, why_not);
     }
   };
   resolve("model.statistics", "recomputed", task.statistics.examples > 0,
           "has no running statistics");
   resolve("model.unused", "skip", !task.maybe_unused.empty(), "always uses all its weights");
-  if (task.blueprint && settings.has("model.lenient")) {
+  if (task.spec && settings.has("model.lenient")) {
     throw InputError("model.lenient has no effect on a built-in model: remove it");
   }
 }
@@ -79,40 +77,6 @@ void check_target(const Settings& settings, const ObjectiveInfo& info) {
       settings.real_or("target", 0) > 1) {
     throw InputError("target cannot be {}: give a test accuracy from 0 to 1",
                      settings.real("target"));
-  }
-}
-
-std::vector<std::int64_t> training_labels(const Task& task, const std::string& partition) {
-  const Split& train = task.data.train;
-  const auto labels = std::ranges::find_if(train.targets, [&](const Array& target) {
-    const auto head = std::ranges::find(task.heads, target.name, &Head::name);
-    const bool classes =
-        head == task.heads.end() ? target.encoding == Encoding::integer : head->classifies();
-    return classes && target.width() == 1 && target.extent.whole;
-  });
-  if (labels == train.targets.end()) {
-    throw InputError("data.partition {} needs one class for each example: give iid or contiguous",
-                     partition);
-  }
-  const Tensor all = labels->gather(train.rows_of(consecutive(0, train.size()))).to(at::kLong);
-  return {all.const_data_ptr<std::int64_t>(), all.const_data_ptr<std::int64_t>() + all.numel()};
-}
-
-/// It would otherwise end the run when it comes, perhaps after hours.
-void check_no_batch_of_one(const Task& task, const BatchPlan& plan, double epochs) {
-  if (task.needs_two_examples.empty()) return;
-  for (int worker = 0; worker < plan.workers; ++worker) {
-    const std::int64_t quota = plan.quota(worker, epochs);
-    const std::int64_t round = plan.partition == Partition::none ? quota : plan.quota(worker, 1);
-    const auto ends_in_one = [&](std::int64_t count) {
-      return count != BatchPlan::unlimited && count % plan.batch_size == 1;
-    };
-    if (plan.batch_size == 1 || (quota >= round && ends_in_one(round)) ||
-        (quota != BatchPlan::unlimited && ends_in_one(quota % round))) {
-      throw InputError(
-          "worker {} would get a batch of one example, on which {} fails ({}): change batch-size",
-          worker, task.name, task.needs_two_examples);
-    }
   }
 }
 
@@ -130,7 +94,7 @@ std::shared_ptr<const Objective> load_model(Experiment& experiment, Inputs& inpu
   Settings& settings = experiment.settings;
   const auto task = load_task(settings, inputs);
   experiment.files["data.name"] = task->data.files;
-  if (!task->blueprint) experiment.files["model.name"] = {task->name};
+  if (!task->spec) experiment.files["model.name"] = {task->name};
   experiment.hashes["data_hash"] = task->data.hash;
   experiment.hashes["model_hash"] = task->hash;
   experiment.warnings.insert(experiment.warnings.end(), task->warnings.begin(),
@@ -147,48 +111,6 @@ std::shared_ptr<const Objective> load_model(Experiment& experiment, Inputs& inpu
           .start = settings.has("init") ? load_start(experiment, *task, inputs) : ModelState{}});
   check_target(settings, model->info());
   return model;
-}
-
-BatchPlan make_batch_plan(const Settings& settings, const Objective& objective) {
-  const std::int64_t examples = objective.info().examples;
-  BatchPlan plan{.examples = examples,
-                 .workers = static_cast<int>(settings.integer("workers")),
-                 .seed = settings.integer("seed")};
-  if (examples == 0) return plan;
-  static const std::map<std::string, Partition> partitions{
-      {"iid", Partition::iid}, {"contiguous", Partition::contiguous}, {"none", Partition::none}};
-  plan.batch_size = settings.integer("batch-size");
-  const std::string& partition = settings.text("data.partition");
-  const Model* model = as_model(objective);
-  if (plan.workers > examples) {
-    throw InputError("{} workers cannot share {} training examples: use at most {} workers",
-                     plan.workers, examples, examples);
-  }
-  if (settings.has("data.shares")) {
-    const auto& shares = settings.reals("data.shares");
-    if (std::ssize(shares) != plan.workers) {
-      throw InputError("data.shares has {} numbers for {} workers: give one for each",
-                       shares.size(), plan.workers);
-    }
-    plan.set_shares(shares);
-  }
-  if (partitions.contains(partition)) {
-    plan.partition = partitions.at(partition);
-  } else if (const auto labels = training_labels(model->task(), partition); partition == "label") {
-    partition_by_label(plan, labels);
-  } else {
-    partition_by_dirichlet(plan, labels, settings.real("data.alpha"));
-  }
-  for (int worker = 0; worker < plan.workers; ++worker) {
-    if (plan.quota(worker, 1) == 0) {
-      throw InputError("worker {} gets no example: raise its number in data.shares", worker);
-    }
-    if (plan.quota(worker, own_length(settings, plan)) == 0) {
-      throw InputError("worker {} gets no sample of so small a budget: raise it", worker);
-    }
-  }
-  if (model != nullptr) check_no_batch_of_one(model->task(), plan, own_length(settings, plan));
-  return plan;
 }
 
 }  // namespace parasol

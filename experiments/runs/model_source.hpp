@@ -15,6 +15,4 @@ std::shared_ptr<const Task> load_task(Settings& settings, Inputs& inputs);
 /// The model and its data. Notes their hashes and files in the experiment.
 std::shared_ptr<const Objective> load_model(Experiment& experiment, Inputs& inputs);
 
-BatchPlan make_batch_plan(const Settings& settings, const Objective& objective);
-
 }  // namespace parasol

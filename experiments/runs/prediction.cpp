@@ -8,11 +8,11 @@
 #include "actors/runtime/cores.hpp"
 #include "data/datasets/preparation.hpp"
 #include "data/files/atomic_file.hpp"
-#include "data/files/csv.hpp"
-#include "data/files/zip_archive.hpp"
-#include "data/formats/npy.hpp"
-#include "experiments/models/by_name.hpp"
-#include "experiments/models/model.hpp"
+#include "data/readers/csv.hpp"
+#include "data/readers/npy.hpp"
+#include "data/readers/zip_archive.hpp"
+#include "experiments/models/task/by_name.hpp"
+#include "experiments/models/task/model.hpp"
 #include "experiments/runs/data_source.hpp"
 #include "experiments/runs/memory_plan.hpp"
 #include "optimizers/input_error.hpp"
@@ -126,7 +126,7 @@ Split read_inputs(const TrainedModel& trained, const std::string& name,
 }
 
 std::string name_of(const Task& task, const std::vector<ModelOutput>& outputs, std::size_t index) {
-  const auto head = std::ranges::find(task.heads, index, &Head::output);
+  const auto head = std::ranges::find(task.heads, index, &OutputHead::output);
   if (head != task.heads.end()) return head->name;
   return outputs[index].name.empty() ? "y" : outputs[index].name;
 }
@@ -156,7 +156,7 @@ std::string npy_bytes(const Tensor& tensor) {
 
 /// The class that each row's scores stand for, if they are of one example's class.
 std::vector<std::string> predicted_classes(const NamedTensor& output, const Task& task) {
-  const auto head = std::ranges::find(task.heads, output.name, &Head::name);
+  const auto head = std::ranges::find(task.heads, output.name, &OutputHead::name);
   if (head == task.heads.end() || !head->classifies()) return {};
   const Tensor scores = output.tensor.reshape({output.tensor.size(0), -1});
   const bool binary = head->loss == Loss::binary_cross_entropy;

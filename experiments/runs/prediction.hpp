@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "experiments/models/blueprint.hpp"
+#include "experiments/models/builtin/model_spec.hpp"
 #include "experiments/runs/trained_model.hpp"
 
 namespace parasol {

@@ -1,14 +1,12 @@
 #include "experiments/runs/provenance.hpp"
 
 #include <sys/utsname.h>
-#include <unistd.h>
 
 #include <fstream>
 #include <iterator>
 #include <random>
 
 #include <ATen/Version.h>
-#include <ATen/ops/tensor.h>
 #include <boost/version.hpp>
 #include <fmt/format.h>
 #include <torch/version.h>
@@ -16,17 +14,15 @@
 #include "actors/runtime/actor_system.hpp"
 #include "actors/runtime/cores.hpp"
 #include "build_info.hpp"
-#include "data/datasets/dataset.hpp"
-#include "data/datasets/hashing.hpp"
-#include "data/files/mapped_file.hpp"
 #include "data/runfile/run_writer.hpp"
+#include "experiments/spec/code_hash.hpp"
 #include "optimizers/settings/spelling.hpp"
 
 namespace parasol {
 namespace {
 
 /// The name, and the family and model numbers, since virtual machines often blur the name.
-std::string processor() {
+std::string cpu() {
   std::map<std::string, std::string> facts;
   std::ifstream info("/proc/cpuinfo");
   for (std::string line; std::getline(info, line) && !line.empty();) {
@@ -40,39 +36,21 @@ std::string processor() {
                      facts["model"], at::get_cpu_capability());
 }
 
-/// A commit does not identify a build: there may be local edits, or other compiler options.
-std::string program_hash() {
-  constexpr const char* program = "/proc/self/exe";
-  // A program may be executable without being readable.
-  return hash_bytes(access(program, R_OK) == 0 ? MappedFile(program).bytes() : "");
-}
-
 }  // namespace
 
 Attributes provenance() {
   static const Attributes facts{
       {"parasol_version", PARASOL_VERSION},
       {"git_commit", PARASOL_GIT_COMMIT},
-      {"build_hash", program_hash()},
+      {"build_hash", build_hash()},
       {"compiler", PARASOL_COMPILER},
       {"libtorch_version", TORCH_VERSION},
       {"caf_version", ActorSystem::library_version()},
       {"hdf5_version", RunWriter::library_version()},
       {"boost_version", fmt::format("{}.{}", BOOST_VERSION / 100000, BOOST_VERSION / 100 % 1000)},
-      {"hardware", processor()},
+      {"hardware", cpu()},
       {"cores", available_cores()}};
   return facts;
-}
-
-std::string hash_text(const std::string& text) {
-  return hash_tensors({at::tensor(std::vector<std::uint8_t>(text.begin(), text.end()))});
-}
-
-std::string code_hash(const std::string& part) {
-  static const std::map<std::string, std::string> hashes{PARASOL_CODE_HASHES};
-  const auto found = hashes.find(part);
-  return found != hashes.end() ? found->second
-                               : std::get<std::string>(provenance().at("build_hash"));
 }
 
 std::string new_run_id() {

@@ -2,7 +2,7 @@
 
 #include <fmt/format.h>
 
-#include "actors/ending.hpp"
+#include "actors/protocol/stop_reason.hpp"
 #include "data/files/atomic_file.hpp"
 #include "data/files/checkpoint_file.hpp"
 #include "data/runfile/run_reader.hpp"

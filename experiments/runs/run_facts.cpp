@@ -1,11 +1,8 @@
 #include "experiments/runs/run_facts.hpp"
 
-#include <algorithm>
-
 #include <fmt/ranges.h>
 
 #include "experiments/config/toml_settings.hpp"
-#include "experiments/models/model.hpp"
 #include "experiments/runs/identity.hpp"
 
 namespace parasol {
@@ -24,13 +21,6 @@ std::string metrics_that_are(Metric::Better better, const ObjectiveInfo& info) {
   return fmt::format("{}", fmt::join(names, "\n"));
 }
 
-/// The most labels that a metric of this set can count.
-std::int64_t most_labels(const Split& split) {
-  std::int64_t width = 1;
-  for (const Array& target : split.targets) width = std::max(width, target.width());
-  return split.size() * width;
-}
-
 }  // namespace
 
 Attributes run_facts(const Experiment& experiment) {
@@ -40,11 +30,8 @@ Attributes run_facts(const Experiment& experiment) {
                    {"target_metric", info.metrics.at(info.target_metric).name},
                    {"higher_is_better", metrics_that_are(Metric::Better::higher, info)},
                    {"lower_is_better", metrics_that_are(Metric::Better::lower, info)}};
-  if (const Model* model = as_model(*experiment.training.objective)) {
-    const Dataset& data = model->task().data;
-    facts["test_labels"] = most_labels(data.test);
-    if (!data.validation.empty()) facts["val_labels"] = most_labels(data.validation);
-  }
+  if (info.test_labels > 0) facts["test_labels"] = info.test_labels;
+  if (info.validation_labels > 0) facts["val_labels"] = info.validation_labels;
   return facts;
 }
 

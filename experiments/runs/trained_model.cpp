@@ -8,8 +8,7 @@
 #include "experiments/config/model_settings.hpp"
 #include "experiments/config/toml_settings.hpp"
 #include "experiments/migration/stored_config.hpp"
-#include "experiments/migration/stored_direction.hpp"
-#include "experiments/models/task.hpp"
+#include "experiments/models/task/task.hpp"
 #include "experiments/runs/model_source.hpp"
 #include "optimizers/input_error.hpp"
 
@@ -20,8 +19,8 @@ Tensor read_vector(const RunReader& run, const std::string& name, at::ScalarType
   return at::tensor(run.has(name) ? run.column(name) : std::vector<double>{}, at::kDouble).to(type);
 }
 
-Settings model_settings(const RunReader& run, const Given& moved) {
-  Given given = moved;
+Settings model_settings(const RunReader& run, const RawConfig& moved) {
+  RawConfig given = moved;
   given.merge(stored_config(run, moved));
   const auto declared = model_group().settings;
   std::erase_if(given, [&](const auto& entry) {
@@ -75,7 +74,7 @@ ModelState fitted_state(const FinalState& final_state, const Task& task) {
   return state;
 }
 
-TrainedModel load_trained_model(const std::filesystem::path& path, const Given& moved) {
+TrainedModel load_trained_model(const std::filesystem::path& path, const RawConfig& moved) {
   const RunReader run(path);
   const FinalState final_state = read_final_state(run);
   TrainedModel trained{.settings = model_settings(run, moved), .task = nullptr, .state = {}};
@@ -98,7 +97,5 @@ TrainedModel load_trained_model(const std::filesystem::path& path, const Given& 
   trained.state = fitted_state(final_state, *trained.task);
   return trained;
 }
-
-bool target_is_an_upper_bound(const RunReader& run) { return !stored_higher_is_better(run); }
 
 }  // namespace parasol

@@ -40,9 +40,6 @@ struct TrainedModel {
 
 /// Reads the run's model and data again, since their shapes, classes and statistics are part of
 /// what it learned. `moved` may give data.name and model.name anew.
-TrainedModel load_trained_model(const std::filesystem::path& path, const Given& moved);
-
-/// Whether the run's `target` is met from above, as a loss is.
-bool target_is_an_upper_bound(const RunReader& run);
+TrainedModel load_trained_model(const std::filesystem::path& path, const RawConfig& moved);
 
 }  // namespace parasol

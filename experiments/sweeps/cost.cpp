@@ -6,7 +6,6 @@
 #include <fmt/format.h>
 
 #include "actors/runtime/stopwatch.hpp"
-#include "experiments/models/problems.hpp"
 #include "experiments/runs/memory_plan.hpp"
 #include "optimizers/kernels/flat_maths.hpp"
 
@@ -87,8 +86,8 @@ Cost cost_of(const Experiment& experiment) {
   cost.memory_bytes = least_memory + total_of(plan_training_memory(experiment, training.workers(),
                                                                    /*with_server=*/true));
   // Each process makes a problem's rows for itself.
-  if (const auto* problem = dynamic_cast<const AnalyticProblem*>(training.objective.get()))
-    cost.memory_bytes += problem->bytes();
+  if (const ObjectiveInfo& info = training.objective->info(); info.analytic)
+    cost.memory_bytes += info.data_bytes;
   const double rows = training.planar() ? 72 * cost.steps + 153 * cost.commits
                                         : 44 * cost.steps + 129 * cost.commits;
   cost.disk_bytes = least_disk + 2 * training.model_bytes() + 17 * cost.commits +

@@ -12,12 +12,12 @@ namespace {
 constexpr double tolerance = 1.02;
 
 /// What runs must share before anybody would expect equal work of them.
-Given budget_of(const Settings& settings) {
+RawConfig budget_of(const Settings& settings) {
   std::vector<std::string> names(budget_settings.begin(), budget_settings.end());
   std::erase(names, "target");
   if (settings.has("steps")) names.emplace_back("workers");
   if (settings.has("epochs")) names.insert(names.end(), {"data.name", "data.validation"});
-  Given budget;
+  RawConfig budget;
   for (const auto& [name, value] : settings.values()) {
     if (std::ranges::count(names, name) > 0) budget[name] = to_text(value);
   }
@@ -31,7 +31,7 @@ double samples_of(const PlannedRun* run) {
 }  // namespace
 
 std::optional<std::string> unequal_samples(const std::vector<const PlannedRun*>& runs) {
-  std::map<Given, std::vector<const PlannedRun*>> by_budget;
+  std::map<RawConfig, std::vector<const PlannedRun*>> by_budget;
   for (const PlannedRun* run : runs) {
     if (run->settings.has("max-commits")) by_budget[budget_of(run->settings)].push_back(run);
   }

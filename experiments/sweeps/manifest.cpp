@@ -6,7 +6,7 @@
 
 #include <nlohmann/json.hpp>
 
-#include "actors/training.hpp"
+#include "actors/protocol/training.hpp"
 #include "data/files/atomic_file.hpp"
 #include "experiments/config/toml_settings.hpp"
 #include "experiments/runs/identity.hpp"

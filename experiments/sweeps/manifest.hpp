@@ -22,13 +22,13 @@ struct Manifest {
     bool forfeit = false;
     /// `config` has them as text, once they are read back.
     Settings settings{};
-    Given config{};
+    RawConfig config{};
     /// Tuning has just chosen its values. Not stored.
     bool chosen = false;
   };
   struct Choice {
     std::string label;
-    Given values;
+    RawConfig values;
     double score = 0;
   };
 

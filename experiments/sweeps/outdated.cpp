@@ -20,8 +20,8 @@ namespace fs = std::filesystem;
 /// Each costs a file and a build, and a few tell the story.
 constexpr std::size_t most_compared = 100;
 
-Given values_in(const std::string& deciding) {
-  Given values;
+RawConfig values_in(const std::string& deciding) {
+  RawConfig values;
   const TomlDocument document(deciding, "a run's identity");
   for (const auto& [key, node] : document.root()) {
     const std::string name(key.str());
@@ -38,13 +38,13 @@ Given values_in(const std::string& deciding) {
 
 /// The settings and hashes in which a run file differs from the experiment.
 std::set<std::string> differences(const fs::path& file, const Experiment& experiment) {
-  Given before;
+  RawConfig before;
   try {
     before = values_in(RunReader(file).text("deciding"));
   } catch (const InputError&) {
     return {"the version of Parasol"};
   }
-  const Given now = values_in(to_toml(deciding_settings(experiment)));
+  const RawConfig now = values_in(to_toml(deciding_settings(experiment)));
   std::vector<std::pair<std::string, std::string>> unshared;
   std::ranges::set_symmetric_difference(before, now, std::back_inserter(unshared));
   std::set<std::string> names;

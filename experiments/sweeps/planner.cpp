@@ -9,15 +9,15 @@
 namespace parasol {
 
 Planner::Planner(const Points& points, int threads) : points_(points), threads_(threads) {
-  for (const Given& point : points.all) expect_devices(value_in(point, "devices"));
+  for (const RawConfig& point : points.all) expect_devices(value_in(point, "devices"));
 }
 
-Experiment Planner::build(const Given& given) {
+Experiment Planner::build(const RawConfig& given) {
   try {
     if (given.contains("nodes")) {
       throw InputError("nobody could join each run of a sweep: give local-nodes instead of nodes");
     }
-    Given with_threads = given;
+    RawConfig with_threads = given;
     with_threads["threads"] = std::to_string(threads_);
     Experiment experiment = build_experiment(resolve(std::move(with_threads)), inputs_);
     check_init_split(experiment.settings, inputs_);
@@ -27,7 +27,7 @@ Experiment Planner::build(const Given& given) {
   }
 }
 
-PlannedRun Planner::plan(Given given, bool trial) {
+PlannedRun Planner::plan(RawConfig given, bool trial) {
   const Experiment experiment = build(given);
   warnings_.insert(experiment.warnings.begin(), experiment.warnings.end());
   const Training& training = experiment.training;

@@ -11,7 +11,7 @@ namespace parasol {
 
 /// A run that has passed every check.
 struct PlannedRun {
-  Given given;
+  RawConfig given;
   /// Resolved.
   Settings settings;
   std::string identity;
@@ -31,8 +31,8 @@ class Planner {
   Planner(const Points& points, int threads);
 
   /// Throws InputError, naming the run.
-  PlannedRun plan(Given given, bool trial = false);
-  Experiment build(const Given& given);
+  PlannedRun plan(RawConfig given, bool trial = false);
+  Experiment build(const RawConfig& given);
 
   const Inputs& inputs() const { return inputs_; }
   const std::set<std::string>& warnings() const { return warnings_; }

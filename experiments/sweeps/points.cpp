@@ -20,7 +20,7 @@ constexpr std::size_t most_text_bytes = std::size_t{64} << 20U;
 
 /// Keyed by the setting's name, so that all rules try the same values, and another axis or more
 /// draws leave them as they were.
-Given drawn(const Axis& axis, std::int64_t search_seed, std::int64_t draw) {
+RawConfig drawn(const Axis& axis, std::int64_t search_seed, std::int64_t draw) {
   const std::string& name = axis.names.front();
   RandomStream random(search_seed, 0, Purpose::search);
   for (const char letter : name) random = random.branch(letter);
@@ -28,11 +28,11 @@ Given drawn(const Axis& axis, std::int64_t search_seed, std::int64_t draw) {
   return axis.choices[random.bits(draw) % axis.choices.size()];
 }
 
-void overlay(Given& point, const Given& settings) {
+void overlay(RawConfig& point, const RawConfig& settings) {
   for (const auto& [name, text] : settings) point[name] = text;
 }
 
-bool takes(const Given& point, const std::string& name) {
+bool takes(const RawConfig& point, const std::string& name) {
   const RuleInfo& rule = registered_rules().at(value_in(point, "rule.name"));
   const bool steps_on_server = point.contains("server-optimizer") && takes_server_optimizer(rule);
   if (name == "window") return rule.takes_window && !steps_on_server;
@@ -58,10 +58,10 @@ bool takes(const Given& point, const std::string& name) {
 
 /// A run's settings as they are gathered.
 struct Draft {
-  Given settings;
+  RawConfig settings;
   /// Those that were given for its rule or optimizer in particular. They win, and are never
   /// dropped.
-  Given own{};
+  RawConfig own{};
 };
 
 class Expansion {
@@ -93,7 +93,7 @@ class Expansion {
     return std::ranges::any_of(space.axes, &Axis::random);
   }
 
-  static void choose(Draft& draft, const Axis& axis, const Given& choice, bool own) {
+  static void choose(Draft& draft, const Axis& axis, const RawConfig& choice, bool own) {
     for (const auto& [name, text] : choice) {
       const bool brought_along = std::ranges::count(axis.names, name) == 0;
       (own || brought_along ? draft.own : draft.settings)[name] = text;
@@ -142,7 +142,7 @@ class Expansion {
   void add(const Draft& draft) {
     // Repeats and exclusions must not let an absurd product run for ever.
     check_sweep_size(++considered_ / 10);
-    Given point = draft.settings;
+    RawConfig point = draft.settings;
     overlay(point, draft.own);
     if (is_excluded(point)) return;
     for (const auto& [name, text] : draft.settings) {
@@ -160,7 +160,7 @@ class Expansion {
     check_sweep_size(points_.all.size());
   }
 
-  bool is_excluded(const Given& point) {
+  bool is_excluded(const RawConfig& point) {
     bool excluded = false;
     for (std::size_t i = 0; i < sweep_.exclusions.size(); ++i) {
       const auto matches = [&](const auto& entry) {
@@ -192,14 +192,14 @@ class Expansion {
       if (name != "seed" && std::ranges::count(names, name) == 0) names.push_back(name);
     };
     for (const Axis& axis : sweep_.axes) std::ranges::for_each(axis.names, note);
-    for (const Given& point : points_.all) {
+    for (const RawConfig& point : points_.all) {
       for (const auto& [name, text] : point) note(name);
     }
     names.emplace_back("seed");
     std::ranges::copy_if(names, std::back_inserter(points_.varied), [&](const std::string& name) {
       const std::string first = value_in(points_.all.front(), name);
       return std::ranges::any_of(
-          points_.all, [&](const Given& point) { return value_in(point, name) != first; });
+          points_.all, [&](const RawConfig& point) { return value_in(point, name) != first; });
     });
   }
 
@@ -207,7 +207,7 @@ class Expansion {
   Points points_;
   std::size_t considered_ = 0;
   std::size_t text_bytes_ = 0;
-  std::set<Given> seen_;
+  std::set<RawConfig> seen_;
   std::set<std::string> rules_;
   std::map<std::string, bool> taken_;
   std::vector<bool> exclusion_used_;
@@ -215,7 +215,7 @@ class Expansion {
 
 }  // namespace
 
-std::string value_in(const Given& point, const std::string& name) {
+std::string value_in(const RawConfig& point, const std::string& name) {
   if (const auto found = point.find(name); found != point.end()) return found->second;
   const bool of_component = (name.starts_with("rule.") || name.starts_with("optimizer.") ||
                              name.starts_with("compression.")) &&
@@ -232,7 +232,7 @@ std::string value_in(const Given& point, const std::string& name) {
   return fallback ? to_text(*fallback) : "";
 }
 
-std::string Points::label(const Given& point) const {
+std::string Points::label(const RawConfig& point) const {
   std::string text = value_in(point, "rule.name");
   for (const std::string& name : varied) {
     const auto found = point.find(name);

@@ -37,10 +37,10 @@ struct RunProcess::Board {
   std::atomic<bool> resumable = false;
 
   /// The parent's claims and buffered output are not the child's to clean up.
-  [[noreturn]] void exit_with(const Ending& ending) {
-    ending.reason.copy(reason.data(), reason.size() - 1);
-    resumable = ending.resumable;
-    status = ending.status;
+  [[noreturn]] void exit_with(const StopReason& stop) {
+    stop.reason.copy(reason.data(), reason.size() - 1);
+    resumable = stop.resumable;
+    status = stop.status;
     _exit(0);
   }
 };
@@ -49,8 +49,10 @@ namespace {
 
 namespace fs = std::filesystem;
 
-std::variant<PreparedRun, AlreadyEnded> prepare(Given given, const std::string& identity,
-                                                const fs::path& file, const Inputs& inputs) {
+std::variant<PreparedRun, AlreadyEnded> prepare_or_resume(RawConfig given,
+                                                          const std::string& identity,
+                                                          const fs::path& file,
+                                                          const Inputs& inputs) {
   if (!fs::exists(file) || !fs::exists(checkpoint_path(file))) {
     PreparedRun run = prepare_restart(std::move(given), file, inputs);
     run.launch.attributes["identity"] = identity;
@@ -58,26 +60,26 @@ std::variant<PreparedRun, AlreadyEnded> prepare(Given given, const std::string& 
   }
   // The files may have moved since, and the machine may be another.
   std::erase_if(given, [](const auto& entry) {
-    return !is_operational(entry.first) && !names_model_input(entry.first, entry.second) &&
-           entry.first != "plugin" && entry.first != "cluster.from";
+    return !is_operational(entry.first) && !names_file(entry.first, entry.second);
   });
   return prepare_resume(file, given, inputs);
 }
 
-Ending carry_out(const PlannedRun& planned, const fs::path& file, const Inputs& inputs, int threads,
-                 const std::function<int()>& pending_signal, RunProcess::Board& board) {
-  Given given = planned.given;
+StopReason carry_out(const PlannedRun& planned, const fs::path& file, const Inputs& inputs,
+                     int threads, const std::function<int()>& pending_signal,
+                     RunProcess::Board& board) {
+  RawConfig given = planned.given;
   given["threads"] = std::to_string(threads);
-  auto prepared = prepare(std::move(given), planned.identity, file, inputs);
+  auto prepared = prepare_or_resume(std::move(given), planned.identity, file, inputs);
   auto* run = std::get_if<PreparedRun>(&prepared);
-  if (run == nullptr) return std::get<AlreadyEnded>(prepared).ending;
+  if (run == nullptr) return std::get<AlreadyEnded>(prepared).stop;
   const Observer observer{
       .pending_signal = [&] { return std::max(board.stop_signal.load(), pending_signal()); },
       .on_progress =
           [&](const Report& report) {
             board.share_done = share_done(run->experiment.training, report.progress).value_or(0);
           }};
-  return run->execute(observer).ending;
+  return run->execute(observer).stop;
 }
 
 /// In a child: an exception that ends the process, as lack of memory can, must leave its cause.

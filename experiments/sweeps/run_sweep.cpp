@@ -44,14 +44,14 @@ class Campaign {
     read_manifest(folder_);
     if (sweep.tuning) {
       tuning_ = plan_tuning(*sweep.tuning, points_, planner_);
-      for (const Contest& contest : tuning_->contests) {
-        for (const Candidate& candidate : contest.candidates) {
+      for (const TuningGroup& group : tuning_->groups) {
+        for (const Candidate& candidate : group.candidates) {
           for (const PlannedRun& trial : candidate.trials) add(trials_, trial);
         }
       }
       select();
     } else {
-      for (const Given& point : points_.all) add(results_, planner_.plan(point));
+      for (const RawConfig& point : points_.all) add(results_, planner_.plan(point));
       warn_of_unequal_work();
     }
     fill_in_memory();
@@ -121,22 +121,22 @@ class Campaign {
     awaited_.clear();
     choices_.clear();
     warnings_.clear();
-    for (const Contest& contest : tuning_->contests) {
-      const Selection selection = select_winner(tuning_->tuning, contest, folder_);
+    for (const TuningGroup& group : tuning_->groups) {
+      const Selection selection = select_winner(tuning_->tuning, group, folder_);
       std::ranges::copy(selection.warnings, std::back_inserter(warnings_));
       if (selection.winner == nullptr) {
-        await(contest.candidates.front(), selection.all_diverged);
+        await(group.candidates.front(), selection.all_diverged);
         continue;
       }
       choices_.push_back(
-          {.label = contest.label, .values = selection.winner->values, .score = selection.score});
-      for (const Given& rerun : selection.winner->reruns) add(results_, planner_.plan(rerun));
+          {.label = group.label, .values = selection.winner->values, .score = selection.score});
+      for (const RawConfig& rerun : selection.winner->reruns) add(results_, planner_.plan(rerun));
     }
   }
 
   /// Any candidate's reruns stand in for those of the winner that is yet to be found.
   void await(const Candidate& candidate, bool forfeit) {
-    for (Given rerun : candidate.reruns) {
+    for (RawConfig rerun : candidate.reruns) {
       PlannedRun run = planner_.plan(rerun);
       for (const auto& [name, text] : candidate.values) {
         run.settings.erase(name);
@@ -149,7 +149,8 @@ class Campaign {
     }
   }
 
-  /// A sweep may study just this, as one over staleness does, but must not pass for a fair contest.
+  /// A sweep may study just this, as one over staleness does, but must not pass for a fair
+  /// comparison.
   void warn_of_unequal_work() {
     std::vector<const PlannedRun*> runs;
     for_each_job([&](const Job& job) { runs.push_back(&job.run); });

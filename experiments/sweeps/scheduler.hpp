@@ -49,7 +49,7 @@ class Scheduler {
   int threads_for(const Job& job) const;
   void start(Job& job);
   void collect_ended();
-  void settle(Job& job, RunStanding standing) const;
+  void to_device(Job& job, RunStanding standing) const;
 
   const SweepFolder& folder_;
   const Inputs& inputs_;

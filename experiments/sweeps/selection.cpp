@@ -78,13 +78,13 @@ Rank rank_trial(const Tuning& tuning, const std::filesystem::path& file) {
   return rank;
 }
 
-void warn_of_edges(const Contest& contest, Selection& selection) {
+void warn_of_edges(const TuningGroup& group, Selection& selection) {
   for (const auto& [name, text] : selection.winner->values) {
     const auto best = parse_real(text);
     if (!best) continue;
     double least = *best;
     double most = *best;
-    for (const Candidate& candidate : contest.candidates) {
+    for (const Candidate& candidate : group.candidates) {
       const auto other = parse_real(value_in(candidate.values, name)).value_or(*best);
       least = std::min(least, other);
       most = std::max(most, other);
@@ -96,16 +96,16 @@ void warn_of_edges(const Contest& contest, Selection& selection) {
     if (least == most || (!at_bottom && !at_top)) continue;
     selection.warnings.push_back(
         fmt::format("{}: the best {}, {}, is at the edge of those tried: try {} values",
-                    contest.label, name, text, at_bottom ? "lower" : "higher"));
+                    group.label, name, text, at_bottom ? "lower" : "higher"));
   }
 }
 
 }  // namespace
 
-Selection select_winner(const Tuning& tuning, const Contest& contest, SweepFolder& folder) {
+Selection select_winner(const Tuning& tuning, const TuningGroup& group, SweepFolder& folder) {
   Selection selection;
   Rank best;
-  for (const Candidate& candidate : contest.candidates) {
+  for (const Candidate& candidate : group.candidates) {
     const auto trials = static_cast<double>(candidate.trials.size());
     Rank mean;
     bool diverged = false;
@@ -127,8 +127,8 @@ Selection select_winner(const Tuning& tuning, const Contest& contest, SweepFolde
 
   if (selection.winner == nullptr) {
     selection.all_diverged = true;
-    selection.warnings.push_back(fmt::format(
-        "{}: every candidate diverged, so none is run: widen the range", contest.label));
+    selection.warnings.push_back(
+        fmt::format("{}: every candidate diverged, so none is run: widen the range", group.label));
     return selection;
   }
   const bool turned = tuning.criterion == Criterion::final_value && sign_of(tuning) < 0;
@@ -138,9 +138,9 @@ Selection select_winner(const Tuning& tuning, const Contest& contest, SweepFolde
     selection.warnings.push_back(
         fmt::format("{}: no candidate reached the target in every trial, so the fewest misses and "
                     "then the final value decided",
-                    contest.label));
+                    group.label));
   }
-  warn_of_edges(contest, selection);
+  warn_of_edges(group, selection);
   return selection;
 }
 

@@ -20,6 +20,6 @@ struct Selection {
 };
 
 /// Reads the trials' run files. A candidate with a diverged trial never wins.
-Selection select_winner(const Tuning& tuning, const Contest& contest, SweepFolder& folder);
+Selection select_winner(const Tuning& tuning, const TuningGroup& group, SweepFolder& folder);
 
 }  // namespace parasol

@@ -7,8 +7,8 @@
 namespace parasol {
 namespace {
 
-/// What all candidates of a contest, and its results, have in common.
-Given terms_of(Given config, const Tuning& tuning) {
+/// What all candidates of a group, and its results, have in common.
+RawConfig terms_of(RawConfig config, const Tuning& tuning) {
   // The last two may follow from a tuned setting.
   for (const char* name : {"seed", "target", "schedule.samples", "eval-every"}) config.erase(name);
   for (const std::string& axis : tuning.axes) {
@@ -21,43 +21,43 @@ Given terms_of(Given config, const Tuning& tuning) {
   return config;
 }
 
-Contest contest_of(const Manifest& manifest, const Given& terms) {
+TuningGroup contest_of(const Manifest& manifest, const RawConfig& terms) {
   const Tuning& tuning = *manifest.tuning;
-  Contest contest{.label = terms.at("rule.name")};
+  TuningGroup group{.label = terms.at("rule.name")};
   for (const Manifest::Run& run : manifest.runs) {
     if (!run.trial || terms_of(run.config, tuning) != terms) continue;
-    Given values = run.config;
+    RawConfig values = run.config;
     std::erase_if(values,
                   [&](auto& entry) { return !std::ranges::count(tuning.axes, entry.first); });
-    auto candidate = std::ranges::find(contest.candidates, values, &Candidate::values);
-    if (candidate == contest.candidates.end())
-      candidate = contest.candidates.insert(candidate, {.values = values});
+    auto candidate = std::ranges::find(group.candidates, values, &Candidate::values);
+    if (candidate == group.candidates.end())
+      candidate = group.candidates.insert(candidate, {.values = values});
     PlannedRun& trial = candidate->trials.emplace_back();
     trial.given = run.config;
     trial.settings = run.settings;
     trial.identity = run.slot.identity;
     trial.trial = true;
   }
-  return contest;
+  return group;
 }
 
 }  // namespace
 
 void choose_from_trials(Manifest& manifest, SweepFolder& folder) {
-  std::map<Given, std::vector<Manifest::Run*>> waiting;
+  std::map<RawConfig, std::vector<Manifest::Run*>> waiting;
   for (Manifest::Run& run : manifest.runs) {
     if (run.slot.identity.empty() && !run.forfeit)
       waiting[terms_of(run.config, *manifest.tuning)].push_back(&run);
   }
   for (const auto& [terms, runs] : waiting) {
-    const Contest contest = contest_of(manifest, terms);
-    if (contest.candidates.empty()) continue;
-    const Selection selection = select_winner(*manifest.tuning, contest, folder);
+    const TuningGroup group = contest_of(manifest, terms);
+    if (group.candidates.empty()) continue;
+    const Selection selection = select_winner(*manifest.tuning, group, folder);
     std::ranges::copy(selection.warnings, std::back_inserter(manifest.warnings));
     for (Manifest::Run* run : runs) run->forfeit = selection.all_diverged;
     if (selection.winner == nullptr) continue;
     manifest.choices.push_back(
-        {.label = contest.label, .values = selection.winner->values, .score = selection.score});
+        {.label = group.label, .values = selection.winner->values, .score = selection.score});
     for (Manifest::Run* run : runs) {
       Settings settings = selection.winner->trials.front().settings;
       for (const char* own : {"seed", "target"}) {

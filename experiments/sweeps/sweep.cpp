@@ -37,7 +37,7 @@ Axis narrowed(const Axis& axis, const std::string& name, const std::vector<std::
   for (const std::string& value : values) {
     const std::size_t before = result.choices.size();
     std::ranges::copy_if(axis.choices, std::back_inserter(result.choices),
-                         [&](const Given& choice) { return choice.at(name) == value; });
+                         [&](const RawConfig& choice) { return choice.at(name) == value; });
     if (result.choices.size() > before) continue;
     if (axis.names.size() > 1) {
       throw InputError("{} are paired, and no pair has {} {}: add it to the sweep itself",
@@ -52,7 +52,7 @@ void forget(Space& space, const std::string& name) {
   space.fixed.erase(name);
   for (Axis& axis : space.axes) {
     std::erase(axis.names, name);
-    for (Given& choice : axis.choices) choice.erase(name);
+    for (RawConfig& choice : axis.choices) choice.erase(name);
   }
   std::erase_if(space.axes, [](const Axis& axis) { return axis.names.empty(); });
 }
@@ -128,8 +128,8 @@ Space& Space::add(Axis axis) {
     throw InputError("the axis {} has no values: list some", fmt::join(axis.names, ", "));
   }
   if (axis.range) check_range(axis.names.front(), *axis.range);
-  for (Given& choice : axis.choices) {
-    Given checked;
+  for (RawConfig& choice : axis.choices) {
+    RawConfig checked;
     for (const auto& [name, text] : choice) {
       const std::string full = checked_name(name);
       checked[full] = canonical(full, text);
@@ -147,7 +147,7 @@ Space& Space::pair(const std::vector<std::string>& names,
     if (row.size() != names.size()) {
       throw InputError("{} are paired: give each row one value for each", fmt::join(names, ", "));
     }
-    Given& choice = axis.choices.emplace_back();
+    RawConfig& choice = axis.choices.emplace_back();
     for (std::size_t i = 0; i < row.size(); ++i) choice[names[i]] = to_text(row[i]);
   }
   return add(std::move(axis));

@@ -31,7 +31,7 @@ struct Range {
 struct Axis {
   std::vector<std::string> names;
   /// Each has a value for every name. A rule or an optimizer may bring settings of its own.
-  std::vector<Given> choices{};
+  std::vector<RawConfig> choices{};
   /// Each draw of a random search takes one choice, or one value from `range`.
   bool random = false;
   std::optional<Range> range{};
@@ -39,7 +39,7 @@ struct Axis {
 
 /// Fixed settings, and the axes whose product makes the runs.
 struct Space {
-  Given fixed;
+  RawConfig fixed;
   std::vector<Axis> axes;
 
   Space& set(const std::string& name, const Value& value);

@@ -39,14 +39,14 @@ std::string one_value(const std::string& name, const Node& node) {
 }
 
 /// A value, or a table such as {name = "aeasgd", alpha = 0.05}.
-Given choice_of(const std::string& name, const Node& node) {
+RawConfig choice_of(const std::string& name, const Node& node) {
   if (!node.is_table()) return {{name, one_value(name, node)}};
   const std::string table = name.substr(0, name.rfind(".name"));
   if (full_name(table) == table || !node.as_table()->contains("name")) {
     throw InputError("this table in the list of {} needs to be like {{name = \"adag\", gamma = 1}}",
                      name);
   }
-  Given choice;
+  RawConfig choice;
   for (const auto& [key, value] : *node.as_table()) {
     const std::string inner = fmt::format("{}.{}", table, key.str());
     choice[inner] = one_value(inner, value);
@@ -156,7 +156,7 @@ class SweepReader {
     }
     std::vector<std::string> keys{"from", "to", "log"};
     if (!random) keys.emplace_back("count");
-    Given range;
+    RawConfig range;
     each(values, name, [&](const std::string& key, const Node& value) {
       check_section(key, keys);
       range[key] = text_of(value, key);

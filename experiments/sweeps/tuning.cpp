@@ -31,7 +31,7 @@ void check_axes(const Tuning& tuning, const Points& points) {
       throw InputError("{} is to be tuned, but has one value: list more under [grid]", name);
     }
   }
-  for (const Given& point : points.all) {
+  for (const RawConfig& point : points.all) {
     const std::string seed = value_in(point, "seed");
     if (std::ranges::count(tuning.seeds, parse_integer(seed)) > 0) {
       throw InputError("seed {} would both choose and measure: give [tune] other seeds", seed);
@@ -43,7 +43,7 @@ void check_axes(const Tuning& tuning, const Points& points) {
 std::string usual_metric(const Experiment& sample) {
   const ObjectiveInfo& info = sample.training.objective->info();
   const std::string& name = info.metrics[info.target_metric].name;
-  return sample.training.analytic() ? name : "val_" + name.substr(name.find('_') + 1);
+  return !sample.training.has_examples() ? name : "val_" + name.substr(name.find('_') + 1);
 }
 
 bool validates(const Experiment& sample) {
@@ -54,7 +54,7 @@ bool validates(const Experiment& sample) {
 /// Holds a share out of data that bring no validation set of their own.
 Points with_validation(Points points, Planner& planner) {
   std::map<std::string, bool> brings_one;
-  for (Given& point : points.all) {
+  for (RawConfig& point : points.all) {
     if (point.contains("problem") || point.contains("data.validation")) continue;
     const auto [place, is_new] = brings_one.try_emplace(value_in(point, "data.name"));
     if (is_new) place->second = validates(planner.build(point));
@@ -64,7 +64,7 @@ Points with_validation(Points points, Planner& planner) {
 }
 
 void fill_in_metric(Tuning& tuning, const Experiment& sample) {
-  const bool analytic = sample.training.analytic();
+  const bool analytic = !sample.training.has_examples();
   if (tuning.metric.empty()) {
     const bool by_loss = !analytic && tuning.criterion == Criterion::area;
     tuning.metric = by_loss ? "val_loss" : usual_metric(sample);
@@ -134,7 +134,7 @@ void fill_in_target(Tuning& tuning, const Points& points, bool fits_metric) {
 
 /// A trial must not stop at a model's `target`, which is the test set's verdict. A problem has no
 /// test set, so its trials may stop where its results will.
-Given trial_of(Given point, std::int64_t seed, const std::string& tuned_for) {
+RawConfig trial_of(RawConfig point, std::int64_t seed, const std::string& tuned_for) {
   point["seed"] = to_text(seed);
   const auto target = point.extract("target");
   const auto has = [&](const char* name) { return point.contains(name); };
@@ -148,14 +148,14 @@ Given trial_of(Given point, std::int64_t seed, const std::string& tuned_for) {
 }
 
 /// Has the default evaluations resolve the time to the target that tuning goes by.
-void search_for(const std::string& target, Given& point) {
+void search_for(const std::string& target, RawConfig& point) {
   if (target.empty() || point.contains("eval-every") || point.contains("eval-seconds")) return;
   point.try_emplace("eval-target", target);
 }
 
-Given budget_of(const Candidate& candidate) {
-  const Given& point = candidate.reruns.front();
-  Given budget = point;
+RawConfig tuning_budget_of(const Candidate& candidate) {
+  const RawConfig& point = candidate.reruns.front();
+  RawConfig budget = point;
   std::erase_if(budget, [](const auto& entry) { return !is_budget(entry.first); });
   // Every worker gets that many steps, so more workers would be more work.
   if (point.contains("steps") || (budget.empty() && point.contains("problem"))) {
@@ -164,28 +164,28 @@ Given budget_of(const Candidate& candidate) {
   return budget;
 }
 
-void check_equal_terms(const std::vector<Contest>& contests) {
-  std::map<std::string, std::set<Given>> budgets_by_rule;
-  for (const Contest& contest : contests) {
-    if (contest.candidates.size() != contests.front().candidates.size()) {
+void check_equal_terms(const std::vector<TuningGroup>& groups) {
+  std::map<std::string, std::set<RawConfig>> budgets_by_rule;
+  for (const TuningGroup& group : groups) {
+    if (group.candidates.size() != groups.front().candidates.size()) {
       throw InputError(
           "'{}' has {} candidates and '{}' has {}: give each as many, with [for.RULE.grid] or a "
           "range under [random]",
-          contests.front().label, contests.front().candidates.size(), contest.label,
-          contest.candidates.size());
+          groups.front().label, groups.front().candidates.size(), group.label,
+          group.candidates.size());
     }
-    if (contest.candidates.size() == 1) {
+    if (group.candidates.size() == 1) {
       throw InputError(
           "'{}' has one candidate: also tune the settings that are paired or drawn with its axes",
-          contest.label);
+          group.label);
     }
-    const Candidate& first = contest.candidates.front();
-    for (const Candidate& candidate : contest.candidates) {
-      if (budget_of(candidate) == budget_of(first)) continue;
+    const Candidate& first = group.candidates.front();
+    for (const Candidate& candidate : group.candidates) {
+      if (tuning_budget_of(candidate) == tuning_budget_of(first)) continue;
       throw InputError(
           "steps gives more workers more work: tune them under max-time or max-samples");
     }
-    budgets_by_rule[value_in(first.reruns.front(), "rule.name")].insert(budget_of(first));
+    budgets_by_rule[value_in(first.reruns.front(), "rule.name")].insert(tuning_budget_of(first));
   }
   const auto& [first, budgets] = *budgets_by_rule.begin();
   for (const auto& [rule, own] : budgets_by_rule) {
@@ -197,15 +197,15 @@ void check_equal_terms(const std::vector<Contest>& contests) {
   }
 }
 
-std::vector<Contest> group_points(const Tuning& tuning, const Points& points) {
-  std::vector<Contest> contests;
-  std::map<Given, std::size_t> contest_places;
-  std::map<Given, std::size_t> candidate_places;
-  for (Given point : points.all) {
-    Given unseeded = point;
+std::vector<TuningGroup> group_points(const Tuning& tuning, const Points& points) {
+  std::vector<TuningGroup> groups;
+  std::map<RawConfig, std::size_t> group_places;
+  std::map<RawConfig, std::size_t> candidate_places;
+  for (RawConfig point : points.all) {
+    RawConfig unseeded = point;
     unseeded.erase("seed");
-    Given terms = unseeded;
-    Given values;
+    RawConfig terms = unseeded;
+    RawConfig values;
     for (const std::string& name : tuning.axes) values.insert(terms.extract(name));
     // What a tuned optimizer brings along is part of the candidate.
     for (const std::string& name : tuning.axes) {
@@ -216,14 +216,14 @@ std::vector<Contest> group_points(const Tuning& tuning, const Points& points) {
       }
     }
 
-    const auto contest = contest_places.try_emplace(terms, contests.size());
-    if (contest.second) contests.push_back({.label = points.label(terms)});
-    auto& candidates = contests[contest.first->second].candidates;
+    const auto group = group_places.try_emplace(terms, groups.size());
+    if (group.second) groups.push_back({.label = points.label(terms)});
+    auto& candidates = groups[group.first->second].candidates;
     const auto candidate = candidate_places.try_emplace(unseeded, candidates.size());
     if (candidate.second) candidates.push_back({.values = std::move(values)});
     candidates[candidate.first->second].reruns.push_back(std::move(point));
   }
-  return contests;
+  return groups;
 }
 
 }  // namespace
@@ -233,16 +233,16 @@ TuningPlan plan_tuning(Tuning tuning, const Points& points, Planner& planner) {
   std::ranges::sort(tuning.seeds);
   tuning.seeds.erase(std::ranges::unique(tuning.seeds).begin(), tuning.seeds.end());
   check_axes(tuning, points);
-  std::vector<Contest> contests = group_points(tuning, with_validation(points, planner));
-  check_equal_terms(contests);
-  if (std::cmp_greater(contests.size() * contests.front().candidates.size() * tuning.seeds.size(),
+  std::vector<TuningGroup> groups = group_points(tuning, with_validation(points, planner));
+  check_equal_terms(groups);
+  if (std::cmp_greater(groups.size() * groups.front().candidates.size() * tuning.seeds.size(),
                        most_runs)) {
     throw InputError("the sweep has over {} trials: give [tune] fewer seeds", most_runs);
   }
   bool by_usual_metric = true;
-  for (const Contest& contest : contests) {
-    const Experiment sample = planner.build(contest.candidates.front().reruns.front());
-    if (!sample.training.analytic() && !validates(sample)) {
+  for (const TuningGroup& group : groups) {
+    const Experiment sample = planner.build(group.candidates.front().reruns.front());
+    if (sample.training.has_examples() && !validates(sample)) {
       throw InputError("tuning needs a validation set: give data.validation a share above 0");
     }
     fill_in_metric(tuning, sample);
@@ -254,9 +254,9 @@ TuningPlan plan_tuning(Tuning tuning, const Points& points, Planner& planner) {
   const std::string target =
       by_usual_metric && tuning.target ? canonical("target", to_text(*tuning.target)) : "";
   std::vector<const PlannedRun*> trials;
-  for (Contest& contest : contests) {
-    for (Candidate& candidate : contest.candidates) {
-      for (Given& rerun : candidate.reruns) search_for(target, rerun);
+  for (TuningGroup& group : groups) {
+    for (Candidate& candidate : group.candidates) {
+      for (RawConfig& rerun : candidate.reruns) search_for(target, rerun);
       for (const std::int64_t seed : tuning.seeds) {
         candidate.trials.push_back(
             planner.plan(trial_of(candidate.reruns.front(), seed, target), /*trial=*/true));
@@ -267,7 +267,7 @@ TuningPlan plan_tuning(Tuning tuning, const Points& points, Planner& planner) {
   if (const auto inequality = unequal_samples(trials)) {
     throw InputError("{}: tune under max-samples or max-time", *inequality);
   }
-  return {.tuning = std::move(tuning), .contests = std::move(contests)};
+  return {.tuning = std::move(tuning), .groups = std::move(groups)};
 }
 
 }  // namespace parasol

@@ -11,14 +11,14 @@ namespace parasol {
 
 /// One set of values for the tuned axes.
 struct Candidate {
-  Given values;
+  RawConfig values;
   std::vector<PlannedRun> trials{};
   /// What is run, on the sweep's own seeds, if this candidate wins.
-  std::vector<Given> reruns{};
+  std::vector<RawConfig> reruns{};
 };
 
 /// Candidates that differ only in the tuned axes: usually one rule's.
-struct Contest {
+struct TuningGroup {
   std::string label;
   std::vector<Candidate> candidates{};
 };
@@ -26,7 +26,7 @@ struct Contest {
 struct TuningPlan {
   /// With the metric, its direction and the target filled in.
   Tuning tuning;
-  std::vector<Contest> contests;
+  std::vector<TuningGroup> groups;
 };
 
 /// Throws InputError unless the comparison is fair: as many candidates and the same budget and

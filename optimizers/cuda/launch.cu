@@ -26,7 +26,7 @@ __global__ void __launch_bounds__(threads_per_block)
 
 }  // namespace
 
-cudaError_t launch_kernel(const CardPass& pass, std::int64_t count, Terms* block_sums,
+cudaError_t launch_kernel(const GpuPass& pass, std::int64_t count, Terms* block_sums,
                           cudaStream_t stream) {
   std::visit(
       [&](const auto& chosen) {

@@ -1,6 +1,7 @@
 #include "optimizers/devices/device_map.hpp"
 
 #include <cstdlib>
+#include <mutex>
 
 #include <ATen/Context.h>
 #include <fmt/ranges.h>
@@ -11,48 +12,101 @@
 namespace parasol {
 namespace {
 
-/// No library can then touch a card that the user did not list.
-void hide_other_cards(const std::vector<CardInfo>& cards) {
+bool hides_gpus = false;
+
+struct GpuFlags {
+  bool deterministic = false;
+  bool warn_only = false;
+  bool fill_memory = false;
+  bool deterministic_cudnn = false;
+  bool benchmark_cudnn = false;
+  bool use_cudnn = true;
+  /// libtorch's default, which rounds float32 to ten bits of mantissa, is true.
+  bool tf32_cudnn = false;
+
+  static GpuFlags current() {
+    const at::Context& libtorch = at::globalContext();
+    return {libtorch.deterministicAlgorithms(),
+            libtorch.deterministicAlgorithmsWarnOnly(),
+            libtorch.deterministicFillUninitializedMemory(),
+            libtorch.deterministicCuDNN(),
+            libtorch.benchmarkCuDNN(),
+            libtorch.userEnabledCuDNN(),
+            libtorch.allowTF32CuDNN()};
+  }
+
+  void apply() const {
+    at::Context& libtorch = at::globalContext();
+    libtorch.setDeterministicAlgorithms(deterministic, warn_only);
+    libtorch.setDeterministicFillUninitializedMemory(fill_memory);
+    libtorch.setDeterministicCuDNN(deterministic_cudnn);
+    libtorch.setBenchmarkCuDNN(benchmark_cudnn);
+    libtorch.setUserEnabledCuDNN(use_cudnn);
+    libtorch.setAllowTF32CuDNN(tf32_cudnn);
+  }
+};
+
+std::mutex flags_mutex;
+int device_scopes = 0;
+GpuFlags original_flags;
+
+void hide_other_gpus(const std::vector<GpuInfo>& gpus) {
   std::vector<std::string> selectors;
-  selectors.reserve(cards.size());
-  for (const CardInfo& card : cards) selectors.push_back(card.selector);
+  selectors.reserve(gpus.size());
+  for (const GpuInfo& gpu : gpus) selectors.push_back(gpu.selector);
   const std::string wanted = fmt::format("{}", fmt::join(selectors, ","));
   static const std::string shown = wanted;
   if (wanted != shown) {
     throw InputError(
-        "CUDA has started on other cards in this process: give its runs the same devices");
+        "CUDA has started on other GPUs in this process: give its runs the same devices");
   }
   setenv("CUDA_VISIBLE_DEVICES", shown.c_str(), /*replace=*/1);
 }
 
 }  // namespace
 
-c10::Device DeviceMap::card(std::size_t place) const {
-  return {accelerator().type(), static_cast<c10::DeviceIndex>(place)};
+void hide_unused_gpus() { hides_gpus = true; }
+
+DeviceScope::DeviceScope(bool deterministic) : engaged_(true) {
+  const std::scoped_lock lock(flags_mutex);
+  if (device_scopes == 0) {
+    original_flags = GpuFlags::current();
+    GpuFlags{.deterministic = deterministic, .deterministic_cudnn = deterministic}.apply();
+  } else if (at::globalContext().deterministicAlgorithms() != deterministic) {
+    throw InputError("runs that share a process and use GPUs at once must agree on deterministic");
+  }
+  ++device_scopes;
 }
 
-void DeviceMap::start() const {
-  at::Context& libtorch = at::globalContext();
-  libtorch.setDeterministicAlgorithms(deterministic && uses_cards(), /*warn_only=*/false);
-  if (!uses_cards()) return;
-  hide_other_cards(cards);
-  // cuBLAS repeats only with a fixed workspace, and reads this once.
-  if (deterministic) setenv("CUBLAS_WORKSPACE_CONFIG", ":4096:8", /*replace=*/0);
-  libtorch.setDeterministicFillUninitializedMemory(false);
-  libtorch.setDeterministicCuDNN(deterministic);
-  libtorch.setBenchmarkCuDNN(false);
-  libtorch.setUserEnabledCuDNN(true);
-  // By default cuDNN would round float32 to ten bits of mantissa.
-  libtorch.setAllowTF32CuDNN(false);
-  libtorch.lazyInitDevice(accelerator().type());
-  for (std::size_t place = 0; place < cards.size(); ++place) accelerator().reset_peak(card(place));
+DeviceScope::~DeviceScope() {
+  if (!engaged_) return;
+  const std::scoped_lock lock(flags_mutex);
+  if (--device_scopes == 0) original_flags.apply();
+}
+
+c10::Device DeviceMap::gpu(std::size_t place) const {
+  const int index = hides_gpus ? static_cast<int>(place) : gpus.at(place).number;
+  return {accelerator().type(), static_cast<c10::DeviceIndex>(index)};
+}
+
+DeviceScope DeviceMap::start() const {
+  if (!uses_gpus()) return {};
+  if (hides_gpus) {
+    hide_other_gpus(gpus);
+    // cuBLAS repeats only with a fixed workspace, and reads this once.
+    if (deterministic) setenv("CUBLAS_WORKSPACE_CONFIG", ":4096:8", /*replace=*/0);
+  }
+  DeviceScope scope(deterministic);
+  at::globalContext().lazyInitDevice(accelerator().type());
+  for (std::size_t place = 0; place < gpus.size(); ++place) accelerator().reset_peak(gpu(place));
+  return scope;
 }
 
 std::vector<double> DeviceMap::peak_bytes() const {
   std::vector<double> peaks;
-  peaks.reserve(cards.size());
-  for (std::size_t place = 0; place < cards.size(); ++place) {
-    peaks.push_back(accelerator().memory(card(place)).peak);
+  peaks.reserve(gpus.size());
+  for (std::size_t place = 0; place < gpus.size(); ++place) {
+    peaks.push_back(accelerator().memory(gpu(place)).peak);
   }
   return peaks;
 }

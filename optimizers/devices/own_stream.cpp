@@ -8,16 +8,16 @@
 namespace parasol {
 namespace {
 
-c10::Stream stream_of_this_thread(c10::Device card) {
+c10::Stream stream_of_this_thread(c10::Device gpu) {
   thread_local std::map<c10::DeviceIndex, c10::Stream> streams;
-  if (!streams.contains(card.index())) {
-    streams.emplace(card.index(),
-                    c10::impl::VirtualGuardImpl(card.type()).getStreamFromGlobalPool(card));
+  if (!streams.contains(gpu.index())) {
+    streams.emplace(gpu.index(),
+                    c10::impl::VirtualGuardImpl(gpu.type()).getStreamFromGlobalPool(gpu));
   }
-  return streams.at(card.index());
+  return streams.at(gpu.index());
 }
 
-c10::Stream actors_stream(c10::Device card) { return c10::Stream(c10::Stream::DEFAULT, card); }
+c10::Stream actors_stream(c10::Device gpu) { return c10::Stream(c10::Stream::DEFAULT, gpu); }
 
 void order(c10::Stream first, c10::Stream second) {
   c10::Event event(first.device_type());

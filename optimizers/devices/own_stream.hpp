@@ -8,12 +8,12 @@
 
 namespace parasol {
 
-/// Puts a compute thread on its own stream of a card, for one job. On the processor it does
+/// Puts a compute thread on its own stream of a GPU, for one job. On the CPU it does
 /// nothing.
 ///
-/// Actors do their maths on the card's default stream, so messages order that by themselves. A job
+/// Actors do their maths on the GPU's default stream, so messages order that by themselves. A job
 /// begins after what that stream holds, and that stream goes on after the job. Both waits are
-/// events on the card: the host waits for neither.
+/// events on the GPU: the host waits for neither.
 class OwnStream {
  public:
   explicit OwnStream(c10::Device device);

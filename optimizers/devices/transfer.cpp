@@ -9,11 +9,11 @@ Tensor moved_to(const Tensor& tensor, c10::Device device) {
   if (device.is_cpu()) return accelerator().pinned_like(tensor, tensor.device()).copy_(tensor);
   const Tensor source =
       tensor.is_cpu() ? accelerator().pinned_like(tensor, device).copy_(tensor) : tensor;
-  // Between cards libtorch copies directly if it can, and orders both streams by events.
+  // Between GPUs libtorch copies directly if it can, and orders both streams by events.
   return source.to(device, source.scalar_type(), /*non_blocking=*/true);
 }
 
-void settle(Tensor& tensor, c10::Device device) {
+void to_device(Tensor& tensor, c10::Device device) {
   if (!tensor.defined() || tensor.device() == device) return;
   if (!tensor.is_cpu() || tensor.scalar_type() == at::kFloat) tensor = moved_to(tensor, device);
 }

@@ -1,6 +1,6 @@
 #pragma once
 
-// Single-pass loops over flat tensors, vectorised for the processor that runs them.
+// Single-pass loops over flat tensors, vectorised for the CPU that runs them.
 
 #include <array>
 #include <cstdint>

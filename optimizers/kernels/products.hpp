@@ -36,7 +36,7 @@ class Consumer {
 
 enum class Vectors : std::uint8_t { plain, avx2, avx512 };
 
-/// The widest that this processor has.
+/// The widest that this CPU has.
 Vectors widest_vectors();
 
 /// Overwrites `out`, whose rows follow each other, with `left` times `right`. A `bias` is added to

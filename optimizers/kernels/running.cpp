@@ -9,7 +9,7 @@
 
 namespace parasol::kernels {
 
-Terms run_on_card(const CardPass& pass, const Tensor& like) {
+Terms run_on_gpu(const GpuPass& pass, const Tensor& like) {
   const std::int64_t count = like.numel();
   if (count == 0) return {};
   if (!std::visit([]<class Pass>(const Pass&) { return sums_terms<Pass>; }, pass)) {

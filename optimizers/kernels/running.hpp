@@ -4,15 +4,15 @@
 
 #include <array>
 
-#include "optimizers/kernels/card_pass.hpp"
 #include "optimizers/kernels/loops.hpp"
+#include "optimizers/passes/gpu_pass.hpp"
 
 namespace parasol::kernels {
 
 /// On the calling thread's stream. Only a pass that sums waits for it.
-Terms run_on_card(const CardPass& pass, const Tensor& like);
+Terms run_on_gpu(const GpuPass& pass, const Tensor& like);
 
-/// The sums of a pass on the processor, in an order that no vector width changes.
+/// The sums of a pass on the CPU, in an order that no vector width changes.
 template <class Pass>
 Terms sum_terms(std::int64_t count, const Pass& pass) {
   constexpr std::int64_t lanes = 16;
@@ -51,8 +51,8 @@ Terms sum_terms(std::int64_t count, const Pass& pass) {
 template <class Pass>
 Terms run(const Pass& pass, const Tensor& like) {
   if (!like.is_cpu()) {
-    if constexpr (std::is_constructible_v<CardPass, Pass>) return run_on_card(pass, like);
-    throw std::invalid_argument("on a card, this kernel takes float32 only");
+    if constexpr (std::is_constructible_v<GpuPass, Pass>) return run_on_gpu(pass, like);
+    throw std::invalid_argument("on a GPU, this kernel takes float32 only");
   }
   if constexpr (sums_terms<Pass>) {
     return sum_terms(like.numel(), pass);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 
 namespace parasol {
@@ -7,6 +8,7 @@ namespace parasol {
 /// The learning rate as a function of the samples that all workers together have processed.
 struct Schedule {
   enum class Shape : std::uint8_t { constant, linear, cosine, step, exponential };
+  static constexpr std::array shape_names{"constant", "linear", "cosine", "step", "exponential"};
 
   double lr = 0;
   Shape shape = Shape::constant;

@@ -17,14 +17,14 @@ Tensor stepped(const LocalOptimizer& optimizer, const Tensor& weights, const Ten
   }
   Tensor next = kernels::blank_like(weights);
   const float* old = kernels::elements<float>(weights, weights);
-  const float* slopes = kernels::elements<float>(gradient, weights);
+  const float* gradients = kernels::elements<float>(gradient, weights);
   // The step finds each copied piece still in cache.
   const GradientPieces pieces = [&](kernels::Consumer& consumer) {
     constexpr std::int64_t piece = 16'384;
     for (std::int64_t first = 0; first < weights.numel(); first += piece) {
       const std::int64_t count = std::min(piece, weights.numel() - first);
       std::copy_n(old + first, count, next.data_ptr<float>() + first);
-      consumer.take(first, slopes + first, count);
+      consumer.take(first, gradients + first, count);
     }
   };
   optimizer.step(next, pieces, lr, state);

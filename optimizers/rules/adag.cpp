@@ -1,8 +1,7 @@
 // Asynchronous distributed adaptive gradients: Hermans (2017), section 4.2, equation 4.7. The
 // equation shows a norm; like the thesis' prose and code, we scale each weight by its own drift.
 
-#include "optimizers/rules/adag.hpp"
-
+#include "optimizers/passes/adag_factor.hpp"
 #include "optimizers/registry.hpp"
 #include "optimizers/rules/agn.hpp"
 

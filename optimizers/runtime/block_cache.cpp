@@ -100,7 +100,7 @@ class BlockCache final : public c10::Allocator {
          size != idle_.end() && size->first - bytes <= bytes / 4; ++size) {
       auto& blocks = size->second;
       if (blocks.empty()) continue;
-      // The block freed last is the likeliest to be in the processor's cache.
+      // The block freed last is the likeliest to be in the CPU's cache.
       void* block = blocks.back();
       blocks.pop_back();
       idle_bytes_ -= size->first;
@@ -166,7 +166,7 @@ class BlockCache final : public c10::Allocator {
 
 void install_block_cache() {
   static std::once_flag once;
-  std::call_once(once, [] { c10::SetCPUAllocator(&BlockCache::instance(), /*priority=*/1); });
+  std::call_once(once, [] { c10::SetCPUAllocator(&BlockCache::instance()); });
 }
 
 void release_cached_blocks() { BlockCache::instance().release(); }

@@ -8,6 +8,8 @@ namespace parasol {
 /// Makes libtorch reuse large freed blocks. Gradients, centre versions, commits and the
 /// temporaries of a rule's plain tensor maths then cost no page faults in the steady state. However
 /// shapes vary, it holds at most about twice the most memory that tensors used at once.
+/// It replaces the allocator of the whole process for good, so only a program calls it, at its
+/// start.
 void install_block_cache();
 
 /// Returns the cached blocks to the system.

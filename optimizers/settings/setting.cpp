@@ -121,7 +121,7 @@ Setting Setting::real(std::string name, std::string help) {
 }
 
 Setting Setting::reals(std::string name, std::string help) {
-  return declare(std::move(name), Kind::reals, std::move(help));
+  return declare(std::move(name), Kind::reals, std::move(help)).as_list();
 }
 
 Setting Setting::text(std::string name, std::string help) {
@@ -170,6 +170,18 @@ Setting Setting::one_of(std::vector<std::string> names) const {
 Setting Setting::instead_of(std::string other) const {
   Setting changed = *this;
   changed.replaced = std::move(other);
+  return changed;
+}
+
+Setting Setting::as(Role new_role) const {
+  Setting changed = *this;
+  changed.role = new_role;
+  return changed;
+}
+
+Setting Setting::as_list() const {
+  Setting changed = *this;
+  changed.is_list = true;
   return changed;
 }
 

@@ -26,6 +26,16 @@ std::optional<std::int64_t> parse_integer(std::string_view text);
 /// The one declaration of a setting. It feeds flags, TOML, --help and the run file.
 struct Setting {
   enum class Kind : std::uint8_t { flag, integer, real, reals, text };
+  enum class Role : std::uint8_t {
+    /// Its value decides the result.
+    deciding,
+    /// It may name a file, which then counts by its contents, wherever it lies.
+    file,
+    /// It says how a run is carried out, and not what it finds.
+    operational,
+    /// The same, for how nodes find and trust each other. It holds for one start of a run.
+    contact,
+  };
 
   std::string name;
   Kind kind = Kind::text;
@@ -38,6 +48,9 @@ struct Setting {
   std::vector<std::string> choices;
   /// Another setting of the same table, which this one stands in for when it is given.
   std::string replaced;
+  Role role = Role::deciding;
+  /// Whether one value is a comma-separated list.
+  bool is_list = false;
 
   static Setting flag(std::string name, std::string help);
   static Setting integer(std::string name, std::string help);
@@ -52,6 +65,8 @@ struct Setting {
   Setting below(double bound) const;
   Setting one_of(std::vector<std::string> names) const;
   Setting instead_of(std::string other) const;
+  Setting as(Role new_role) const;
+  Setting as_list() const;
 
   /// What is accepted, such as "a number above 0".
   std::string expectation() const;

@@ -63,9 +63,10 @@ TEST_CASE("A faulty rule fails the run with its cause, and leaves a whole file")
   const Scratch scratch;
   const std::string clock = GENERATE("sim", "real");
   const auto check_failure = [&](auto adjust, const std::string& cause) {
-    const Given given{{"data.name", scratch.dataset(60)}, {"batch-size", "4"}, {"clock", clock}};
+    const RawConfig given{
+        {"data.name", scratch.dataset(60)}, {"batch-size", "4"}, {"clock", clock}};
     CAPTURE(clock);
-    CHECK_THAT(train(given, scratch / "run.h5", adjust).ending.reason, contains(cause));
+    CHECK_THAT(train(given, scratch / "run.h5", adjust).stop.reason, contains(cause));
     CHECK(RunReader(scratch / "run.h5").text("status") == "failed");
   };
   check_failure(use<ThrowsInStep>, "at step 0: no step today");
@@ -78,7 +79,8 @@ TEST_CASE("A faulty rule fails the run with its cause, and leaves a whole file")
 TEST_CASE("Bounded staleness holds the fastest worker back, and finishes uneven parts") {
   const Scratch scratch;
   const std::string clock = GENERATE("sim", "real");
-  train(uneven_parts(scratch) + Given{{"clock", clock}}, scratch / "run.h5", use<BoundsStaleness>);
+  train(uneven_parts(scratch) + RawConfig{{"clock", clock}}, scratch / "run.h5",
+        use<BoundsStaleness>);
   std::vector<int> commits(3);
   for (const double worker : RunReader(scratch / "run.h5").column("commits/worker")) {
     ++commits.at(static_cast<std::size_t>(worker));

@@ -1,9 +1,9 @@
 #include <future>
 #include <thread>
 
-#include "actors/logging/journal.hpp"
+#include "actors/collector/row_queue.hpp"
+#include "actors/coordinator/actor.hpp"
 #include "actors/runtime/compute_pool.hpp"
-#include "actors/runtime/coordinator.hpp"
 #include "actors/runtime/cores.hpp"
 #include "actors/runtime/stopwatch.hpp"
 #include "test/support/runs.hpp"
@@ -64,7 +64,7 @@ TEST_CASE("The pool runs by rank, then first come first served, and urgent work 
   pool.resume();
   while (!control.halting()) control.wait(1);
   CHECK(order == "abcd");
-  CHECK(control.ending().reason == "a task's own words");
+  CHECK(control.stop_reason().reason == "a task's own words");
 }
 
 TEST_CASE("After a slow checkpoint, training gets as long before the next") {
@@ -83,14 +83,14 @@ TEST_CASE("After a slow checkpoint, training gets as long before the next") {
   CHECK(training.seconds() >= 0.3);
 }
 
-TEST_CASE("A full journal holds its writer back and loses no row") {
+TEST_CASE("A full queue holds its writer back and loses no row") {
   constexpr std::size_t cells = 5'000'000;
-  Journal journal([] {});
+  RowQueue queue([] {});
   const std::jthread writer([&] {
     Rows rows;
     for (std::size_t next = 0; next < cells;) {
       for (int i = 0; i < 1000; ++i) rows.add(TableId::steps, next++);
-      journal.add(rows);
+      queue.add(rows);
     }
   });
   std::size_t received = 0;
@@ -98,7 +98,7 @@ TEST_CASE("A full journal holds its writer back and loses no row") {
   bool in_order = true;
   for (Rows rows; received < cells;) {
     std::this_thread::sleep_for(std::chrono::milliseconds(50));
-    journal.take(rows);
+    queue.take(rows);
     largest_backlog = std::max(largest_backlog, rows[TableId::steps].size());
     for (const double cell : rows[TableId::steps])
       in_order &= cell == static_cast<double>(received++);

@@ -4,11 +4,11 @@
 #include <ATen/ops/arange.h>
 #include <ATen/ops/empty.h>
 
-#include "actors/nodes/notes.hpp"
-#include "actors/nodes/placement.hpp"
-#include "actors/nodes/sequencer.hpp"
-#include "actors/wire/connection.hpp"
-#include "actors/wire/sockets.hpp"
+#include "actors/distributed/control_messages.hpp"
+#include "actors/distributed/placement.hpp"
+#include "actors/distributed/sequencer.hpp"
+#include "actors/transport/connection.hpp"
+#include "actors/transport/sockets.hpp"
 #include "test/support/testing.hpp"
 
 namespace parasol::testing {
@@ -16,10 +16,10 @@ namespace {
 
 Blob allocate(std::size_t bytes, bool /*cold*/) { return allocate_blob(bytes, nullptr); }
 
-Parcel with_blob(std::uint8_t label, std::size_t bytes) {
-  Parcel parcel{.text = {label}, .blobs = {allocate(bytes, false)}};
-  for (std::size_t i = 0; i < bytes; ++i) parcel.blobs[0].bytes[i] = static_cast<char>(i * label);
-  return parcel;
+Packet with_blob(std::uint8_t label, std::size_t bytes) {
+  Packet packet{.text = {label}, .blobs = {allocate(bytes, false)}};
+  for (std::size_t i = 0; i < bytes; ++i) packet.blobs[0].bytes[i] = static_cast<char>(i * label);
+  return packet;
 }
 
 std::vector<char> all_frames(FrameEncoder& encoder) {
@@ -29,12 +29,12 @@ std::vector<char> all_frames(FrameEncoder& encoder) {
   return stream;
 }
 
-Note across_the_wire(const Note& note) {
+ControlMessage across_the_wire(const ControlMessage& note) {
   FrameEncoder encoder;
-  encoder.add(pack(note), lane_of(note));
-  Note arrived;
-  FrameDecoder(allocate, 1U << 20U).feed(all_frames(encoder), [&](Parcel parcel) {
-    arrived = unpack(std::move(parcel));
+  encoder.add(pack(note), channel_of(note));
+  ControlMessage arrived;
+  FrameDecoder(allocate, 1U << 20U).feed(all_frames(encoder), [&](Packet packet) {
+    arrived = unpack(std::move(packet));
   });
   return arrived;
 }
@@ -43,7 +43,7 @@ Note across_the_wire(const Note& note) {
 
 TEST_CASE("A frame has the documented bytes") {
   FrameEncoder encoder;
-  encoder.add({.text = {7}, .blobs = with_blob(1, 2).blobs}, Lane::bulk);
+  encoder.add({.text = {7}, .blobs = with_blob(1, 2).blobs}, Channel::bulk);
   const std::vector<char> expected{'P', 'R', 'S', 'L', 1, 1, 0, 0, 27, 0, 0, 0,  // frame
                                    1,   0,   0,   0,   0, 0, 0, 0,               // text
                                    1,   0,   0,   0,   0, 0, 0, 0,               // blobs, cold
@@ -51,16 +51,16 @@ TEST_CASE("A frame has the documented bytes") {
   CHECK(all_frames(encoder) == expected);
 }
 
-TEST_CASE("Parcels arrive whole and in their lane's order, however the stream is cut") {
+TEST_CASE("Packets arrive whole and in their channel's order, however the stream is cut") {
   check_property(30, [] {
     FrameEncoder encoder;
     std::vector<char> stream;
-    std::array<std::deque<Parcel>, 2> sent;
+    std::array<std::deque<Packet>, 2> sent;
     for (int label = 0; label < 8; ++label) {
       const int size = any_between(0, 1) == 0 ? any_between(0, 3) : any_between(0, 600'000);
-      const auto lane = static_cast<std::size_t>(label % 2);
-      sent.at(lane).push_back(with_blob(static_cast<std::uint8_t>(label), size));
-      encoder.add(sent.at(lane).back(), static_cast<Lane>(lane));
+      const auto channel = static_cast<std::size_t>(label % 2);
+      sent.at(channel).push_back(with_blob(static_cast<std::uint8_t>(label), size));
+      encoder.add(sent.at(channel).back(), static_cast<Channel>(channel));
       if (any_between(0, 1) == 0) encoder.write_frame(stream);
       FrameEncoder::write_heartbeat(stream);
     }
@@ -69,11 +69,11 @@ TEST_CASE("Parcels arrive whole and in their lane's order, however the stream is
     const auto piece = static_cast<std::size_t>(any_between(5, 5000));
     for (std::span<const char> left = stream; !left.empty();) {
       const std::size_t count = std::min(piece, left.size());
-      decoder.feed(left.first(count), [&](const Parcel& parcel) {
-        auto& lane = sent.at(parcel.text.at(0) % 2);
-        RC_ASSERT(lane.front().text == parcel.text);
-        RC_ASSERT(std::ranges::equal(lane.front().blobs[0].bytes, parcel.blobs.at(0).bytes));
-        lane.pop_front();
+      decoder.feed(left.first(count), [&](const Packet& packet) {
+        auto& channel = sent.at(packet.text.at(0) % 2);
+        RC_ASSERT(channel.front().text == packet.text);
+        RC_ASSERT(std::ranges::equal(channel.front().blobs[0].bytes, packet.blobs.at(0).bytes));
+        channel.pop_front();
       });
       left = left.subspan(count);
     }
@@ -81,7 +81,7 @@ TEST_CASE("Parcels arrive whole and in their lane's order, however the stream is
   });
 }
 
-TEST_CASE("A control parcel overtakes a model, and a link's queue and parcels are bounded") {
+TEST_CASE("A control packet overtakes a model, and a link's queue and packets are bounded") {
   Connection sender(nullptr, true, allocate);
   Connection receiver(nullptr, false, allocate);
   sender.trust(3'000'000);
@@ -91,19 +91,19 @@ TEST_CASE("A control parcel overtakes a model, and a link's queue and parcels ar
     std::vector<char> stream;
     sender.write(stream, 1, false);
     CHECK(stream.size() <= largest_frame + 12);
-    receiver.receive(stream, [&](const Parcel& parcel) { labels.push_back(parcel.text.at(0)); });
+    receiver.receive(stream, [&](const Packet& packet) { labels.push_back(packet.text.at(0)); });
   };
-  sender.queue(with_blob(1, 2'000'000), Lane::bulk);
+  sender.queue(with_blob(1, 2'000'000), Channel::bulk);
   carry_a_frame();
-  sender.queue({.text = {2}}, Lane::control);
+  sender.queue({.text = {2}}, Channel::control);
   carry_a_frame();
   CHECK(labels == std::vector{2});
   for (int frame = 0; frame < 7; ++frame) carry_a_frame();
   CHECK(labels == std::vector{2, 1});
 
-  sender.queue(with_blob(3, 3'000'001), Lane::bulk);
+  sender.queue(with_blob(3, 3'000'001), Channel::bulk);
   CHECK_THROWS_WITH(carry_a_frame(), contains("above the limit"));
-  CHECK_THROWS_WITH(sender.queue(with_blob(4, 10'000'000), Lane::bulk),
+  CHECK_THROWS_WITH(sender.queue(with_blob(4, 10'000'000), Channel::bulk),
                     contains("wait to be sent"));
 }
 
@@ -152,18 +152,18 @@ TEST_CASE("Workers are placed by threads, and a newcomer moves as few as it need
   CHECK(nodes == std::vector{0, 1, 2});
 }
 
-TEST_CASE("A commit waits for its slices, and an account for its cause") {
+TEST_CASE("A commit waits for its slices, and an event for its cause") {
   std::vector<int> passed;
-  Sequencer sequencer(Roster(std::vector<Seat>(3)), 2,
+  Sequencer sequencer({.peers = std::vector<PeerRecord>(3)}, 2,
                       [&](const Message& message) { passed.push_back(worker_of(message)); });
   Push push;
   push.commit.tensor = at::empty({1});
   sequencer.held({0, 0});
   sequencer.add(push);
   sequencer.add(Pull{.worker = 0});
-  sequencer.add(Account{.worker = 1, .number = 1, .cause = 2, .cause_number = 1});
+  sequencer.add(PeerEvent{.worker = 1, .number = 1, .cause = 2, .cause_number = 1});
   CHECK(passed.empty());
-  sequencer.add(Account{.worker = 2, .number = 1, .cause = Account::by_job});
+  sequencer.add(PeerEvent{.worker = 2, .number = 1, .cause = PeerEvent::by_job});
   sequencer.held({0, 0});
   CHECK(passed == std::vector{2, 1, 0, 0});
 }

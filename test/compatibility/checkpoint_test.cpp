@@ -1,4 +1,4 @@
-#include "actors/storage/checkpoint.hpp"
+#include "actors/checkpoint/checkpoint.hpp"
 
 #include <algorithm>
 

@@ -3,7 +3,7 @@
 #include <numeric>
 #include <thread>
 
-#include "experiments/plugins/watch.hpp"
+#include "experiments/contract/watch.hpp"
 #include "optimizers/runtime/block_cache.hpp"
 #include "test/support/runs.hpp"
 #include "test/support/testing.hpp"
@@ -19,13 +19,13 @@ std::string any_rule() { return GENERATE(from_range(rule_names())); }
 
 bool is_peer(const std::string& rule) { return registered_rules().at(rule).make_peer != nullptr; }
 
-Given with_rule(const std::string& rule, int window = 3) {
+RawConfig with_rule(const std::string& rule, int window = 3) {
   const bool takes_window = registered_rules().at(rule).takes_window;
   return {{"rule.name", rule}, {"window", std::to_string(takes_window ? window : 1)}};
 }
 
 /// Uneven parts, short last batches and windows, and jobs that go through the compute pool.
-Given small_model(const Scratch& scratch) {
+RawConfig small_model(const Scratch& scratch) {
   return {{"data.name", scratch.dataset(103)},
           {"model.name", "mlp:12"},
           {"batch-size", "8"},
@@ -35,12 +35,12 @@ Given small_model(const Scratch& scratch) {
           {"schedule.name", "cosine"}};
 }
 
-Given any_cluster(bool of_peers) {
+RawConfig any_cluster(bool of_peers) {
   const auto pick = [](const std::vector<std::string>& options) {
     return *rc::gen::resize(rc::kNominalSize, rc::gen::elementOf(options));
   };
   const auto moment = [](int first) { return any_between(first, first + 60) / 1000.0; };
-  Given cluster{
+  RawConfig cluster{
       {"seed", std::to_string(any_between(0, 1000))},
       {"cluster.distribution", pick(declaration("cluster.distribution").choices)},
       {"cluster.speed-exponent", pick({"0", "0.5", "1.5"})},
@@ -59,7 +59,7 @@ Given any_cluster(bool of_peers) {
       cluster.erase(name);
   }
   cluster["retire"] = pick({"true", "false"});
-  return any_between(0, 1) == 0 ? cluster : cluster + Given{{"max-time", "0.3"}};
+  return any_between(0, 1) == 0 ? cluster : cluster + RawConfig{{"max-time", "0.3"}};
 }
 
 double total(const std::vector<double>& column) {
@@ -75,7 +75,7 @@ TEST_CASE("Every rule describes itself, and accepts window 1 with SGD") {
   for (const auto& text : {info.summary, info.worker, info.server, info.source})
     CHECK(!text.empty());
   const Scratch scratch;
-  const Given given{{"problem", "beale"}, {"steps", "5"}, {"optimizer.name", "sgd"}};
+  const RawConfig given{{"problem", "beale"}, {"steps", "5"}, {"optimizer.name", "sgd"}};
   CHECK(train(given + with_rule(rule, 1), scratch / "run.h5").progress.commits == 20);
 }
 
@@ -85,10 +85,10 @@ TEST_CASE("Every rule converges on a quadratic under both clocks") {
   CAPTURE(rule, clock);
   const Scratch scratch;
   // The rate is low enough for any staleness that a busy machine may cause.
-  const Given given{{"problem", "quadratic"}, {"steps", "9000"}, {"optimizer.name", "sgd"},
-                    {"lr", "0.002"},          {"clock", clock},  {"log-every", "100"}};
+  const RawConfig given{{"problem", "quadratic"}, {"steps", "9000"}, {"optimizer.name", "sgd"},
+                        {"lr", "0.002"},          {"clock", clock},  {"log-every", "100"}};
   const Outcome outcome = train(given + with_rule(rule), scratch / "run.h5");
-  CHECK(outcome.ending.status == Status::finished);
+  CHECK(outcome.stop.status == Status::finished);
   // It starts at 19.
   CHECK(outcome.evaluation.at(0) < 1e-3);
 }
@@ -99,7 +99,7 @@ TEST_CASE("On one sample budget every rule makes the same backward passes, and t
   CAPTURE(rule, clock);
   const Scratch scratch;
   std::atomic<int> passes = 0;
-  train(small_model(scratch) + with_rule(rule) + Given{{"clock", clock}}, scratch / "run.h5",
+  train(small_model(scratch) + with_rule(rule) + RawConfig{{"clock", clock}}, scratch / "run.h5",
         [&](Training& training) { spy_on_gradients(training, [&](const Batch&) { ++passes; }); });
   // Four epochs of four parts of 25 or 26 examples, each in four batches.
   const RunReader run(scratch / "run.h5");
@@ -108,10 +108,10 @@ TEST_CASE("On one sample budget every rule makes the same backward passes, and t
   CHECK(total(run.column("commits/steps")) == 64);
   CHECK(run.number("samples") == 4 * 103);
 
-  const Given shared_budget{{"data.name", scratch.dataset(96)},
-                            {"batch-size", "8"},
-                            {"max-samples", "480"},
-                            {"clock", clock}};
+  const RawConfig shared_budget{{"data.name", scratch.dataset(96)},
+                                {"batch-size", "8"},
+                                {"max-samples", "480"},
+                                {"clock", clock}};
   train(shared_budget + with_rule(rule), scratch / "shared.h5");
   const RunReader shared(scratch / "shared.h5");
   CHECK(shared.rows("steps/loss") == 60);
@@ -123,7 +123,7 @@ TEST_CASE("With every event tied in time, every rule ends in round-robin order")
   const std::string rule = any_rule();
   CAPTURE(rule);
   const Scratch scratch;
-  const Given given{
+  const RawConfig given{
       {"problem", "beale"}, {"workers", "5"}, {"steps", "12"}, {"cluster.jitter", "0"}};
   train(given + with_rule(rule), scratch / "run.h5");
   auto workers = RunReader(scratch / "run.h5").column("commits/worker");
@@ -150,9 +150,10 @@ TEST_CASE("No rule takes model-sized memory from the system in the steady state"
   const std::string rule = any_rule();
   CAPTURE(rule);
   const Scratch scratch;
+  install_block_cache();
   release_cached_blocks();
   const std::int64_t before = fresh_block_count();
-  train(Given{{"problem", "tridiagonal:60000"}, {"steps", "120"}} + with_rule(rule),
+  train(RawConfig{{"problem", "tridiagonal:60000"}, {"steps", "120"}} + with_rule(rule),
         scratch / "run.h5");
   const std::int64_t blocks = fresh_block_count() - before;
   // Per worker a replica, two moments, a pull, a commit, a gradient and the rule's state; on the
@@ -166,8 +167,9 @@ TEST_CASE("Every rule finishes parts of 10, 10 and 3 batches with every commit a
   const std::string clock = GENERATE("sim", "real");
   CAPTURE(rule, clock);
   const Scratch scratch;
-  CHECK(train(uneven_parts(scratch) + with_rule(rule) + Given{{"clock", clock}}, scratch / "run.h5")
-            .ending.status == Status::finished);
+  CHECK(train(uneven_parts(scratch) + with_rule(rule) + RawConfig{{"clock", clock}},
+              scratch / "run.h5")
+            .stop.status == Status::finished);
   const RunReader run(scratch / "run.h5");
   CHECK(run.column("workers/steps") == std::vector<double>{10, 10, 3});
   CHECK(total(run.column("commits/steps")) == 23);
@@ -179,8 +181,8 @@ TEST_CASE("A simulated run has the same bits on any threads, under load and besi
   const std::string rule = any_rule();
   CAPTURE(rule);
   const Scratch scratch;
-  const Given given = small_model(scratch) + with_rule(rule);
-  train(given + Given{{"threads", "1"}}, scratch / "1.h5");
+  const RawConfig given = small_model(scratch) + with_rule(rule);
+  train(given + RawConfig{{"threads", "1"}}, scratch / "1.h5");
   {
     std::vector<std::jthread> others;
     others.reserve(4);
@@ -190,13 +192,13 @@ TEST_CASE("A simulated run has the same bits on any threads, under load and besi
         }
       });
     }
-    others.emplace_back([&] { train(given + Given{{"threads", "2"}}, scratch / "2.h5"); });
-    train(given + Given{{"threads", "5"}}, scratch / "5.h5");
+    others.emplace_back([&] { train(given + RawConfig{{"threads", "2"}}, scratch / "2.h5"); });
+    train(given + RawConfig{{"threads", "5"}}, scratch / "5.h5");
   }
   CHECK(differences(scratch / "1.h5", scratch / "2.h5") == none);
   CHECK(differences(scratch / "1.h5", scratch / "5.h5") == none);
 
-  train(given + Given{{"seed", "1"}}, scratch / "other.h5");
+  train(given + RawConfig{{"seed", "1"}}, scratch / "other.h5");
   CHECK(differences(scratch / "1.h5", scratch / "other.h5", {"weights"}).size() >= 2);
 }
 
@@ -204,9 +206,9 @@ TEST_CASE("Evaluating ten times as often changes neither simulated weights nor t
   const std::string rule = any_rule();
   CAPTURE(rule);
   const Scratch scratch;
-  const Given given = small_model(scratch) + with_rule(rule);
-  train(given + Given{{"eval-every", "200"}}, scratch / "rare.h5");
-  train(given + Given{{"eval-every", "20"}}, scratch / "often.h5");
+  const RawConfig given = small_model(scratch) + with_rule(rule);
+  train(given + RawConfig{{"eval-every", "200"}}, scratch / "rare.h5");
+  train(given + RawConfig{{"eval-every", "20"}}, scratch / "often.h5");
   CHECK(differences(scratch / "rare.h5", scratch / "often.h5",
                     {"weights", "commits", "steps", "order"}) == none);
   CHECK(RunReader(scratch / "often.h5").rows("evals/time") >
@@ -218,14 +220,14 @@ TEST_CASE("A real-clock run replays to the same bits, also after being resumed")
   const int gradients_between_stops = GENERATE(1000, 13);
   CAPTURE(rule, gradients_between_stops);
   const Scratch scratch;
-  const Given real{{"clock", "real"}, {"threads", "3"}, {"cluster.speeds", "1,1,1,0.2"}};
+  const RawConfig real{{"clock", "real"}, {"threads", "3"}, {"cluster.speeds", "1,1,1,0.2"}};
   int interruptions = 0;
   const Outcome outcome =
       train_with_interruptions(small_model(scratch) + with_rule(rule) + real, scratch / "run.h5",
                                gradients_between_stops, interruptions);
   CHECK(outcome.progress.steps == 64);
   CHECK((interruptions > 1) == (gradients_between_stops < 64));
-  CHECK(replay(scratch / "run.h5", scratch / "again.h5", {{"threads", "1"}}).ending.reason ==
+  CHECK(replay(scratch / "run.h5", scratch / "again.h5", {{"threads", "1"}}).stop.reason ==
         "replayed the whole run");
   CHECK(differences(scratch / "again.h5", scratch / "run.h5", replayed) == none);
 }
@@ -236,18 +238,17 @@ TEST_CASE("On any cluster a simulated run repeats, resumes and replays to the sa
   const Scratch scratch;
   int interruptions = 0;
   check_property(5, [&] {
-    const Given cluster = any_cluster(is_peer(rule));
-    const Given given = small_model(scratch) + with_rule(rule, any_between(1, 5)) + cluster;
+    const RawConfig cluster = any_cluster(is_peer(rule));
+    const RawConfig given = small_model(scratch) + with_rule(rule, any_between(1, 5)) + cluster;
     RC_LOG() << fmt::format("{}", given);
-    RC_ASSERT(train(given + Given{{"threads", "1"}}, scratch / "run.h5").ending.status ==
+    RC_ASSERT(train(given + RawConfig{{"threads", "1"}}, scratch / "run.h5").stop.status ==
               Status::finished);
-    train(given + Given{{"threads", "5"}}, scratch / "five.h5");
+    train(given + RawConfig{{"threads", "5"}}, scratch / "five.h5");
     RC_ASSERT(differences(scratch / "run.h5", scratch / "five.h5") == none);
-    train_with_interruptions(given + Given{{"threads", "2"}}, scratch / "resumed.h5",
+    train_with_interruptions(given + RawConfig{{"threads", "2"}}, scratch / "resumed.h5",
                              any_between(7, 25), interruptions);
     RC_ASSERT(differences(scratch / "run.h5", scratch / "resumed.h5") == none);
-    RC_ASSERT(replay(scratch / "resumed.h5", scratch / "again.h5").ending.status ==
-              Status::finished);
+    RC_ASSERT(replay(scratch / "resumed.h5", scratch / "again.h5").stop.status == Status::finished);
     RC_ASSERT(differences(scratch / "run.h5", scratch / "again.h5", replayed) == none);
   });
   CHECK(interruptions >= 4);
@@ -259,16 +260,16 @@ TEST_CASE("A larger budget carries a finished run on, and the whole still replay
   const std::string budget = GENERATE("max-commits", "steps");
   CAPTURE(rule, clock, budget);
   const Scratch scratch;
-  const Given given =
-      Given{{"problem", "beale"}, {"noise", "1"}, {"clock", clock}} + with_rule(rule);
-  train(given + Given{{budget, "10"}, {"keep-checkpoint", "true"}}, scratch / "run.h5");
+  const RawConfig given =
+      RawConfig{{"problem", "beale"}, {"noise", "1"}, {"clock", clock}} + with_rule(rule);
+  train(given + RawConfig{{budget, "10"}, {"keep-checkpoint", "true"}}, scratch / "run.h5");
   const Outcome outcome =
       std::get<PreparedRun>(prepare_resume(scratch / "run.h5", {{budget, "25"}})).execute();
   CHECK((budget == "steps" ? outcome.progress.steps / 4 : outcome.progress.commits) == 25);
-  CHECK(replay(scratch / "run.h5", scratch / "again.h5").ending.status == Status::finished);
+  CHECK(replay(scratch / "run.h5", scratch / "again.h5").stop.status == Status::finished);
   CHECK(differences(scratch / "run.h5", scratch / "again.h5", replayed) == none);
   if (clock == "sim" && budget == "max-commits") {
-    train(given + Given{{budget, "25"}}, scratch / "whole.h5");
+    train(given + RawConfig{{budget, "25"}}, scratch / "whole.h5");
     CHECK(differences(scratch / "run.h5", scratch / "whole.h5") == none);
   }
 }

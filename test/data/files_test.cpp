@@ -3,7 +3,7 @@
 #include <ATen/ops/arange.h>
 
 #include "data/files/checkpoint_file.hpp"
-#include "data/files/text_file.hpp"
+#include "data/readers/text_file.hpp"
 #include "optimizers/input_error.hpp"
 #include "test/support/runs.hpp"
 #include "test/support/testing.hpp"

@@ -25,7 +25,7 @@ ELSEWHERE = {("docs/tutorial.md", None), ("papers/README.md", "python")}
 NOT_RUN = {
     r"--listen :|HEAD:": "it needs other machines",
     r"--data mnist|data fetch": "it needs a download",
-    r"--devices|^parasol setup": "it needs a card, or installs packages",
+    r"--devices|^parasol setup": "it needs a GPU, or installs packages",
     r"big\.toml|SWEEP|RUN\.h5": "it stands for the reader's own files",
 }
 # These lines get flags that make them short.

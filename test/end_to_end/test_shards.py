@@ -20,7 +20,7 @@ def test_a_plane_may_be_cut_in_two(train):
     train(flags, "--servers 2").assert_same_bits(train(flags), ["weights", "trajectory", "evals"])
 
 
-def test_each_simulated_shard_has_its_own_link_and_processor(train):
+def test_each_simulated_shard_has_its_own_link_and_cpu(train):
     run = train(
         "--problem tridiagonal:100 --workers 1 --steps 1 --servers 4 --cluster.jitter 0",
         "--cluster.step-time 1 --cluster.bandwidth 100 --cluster.server-time 2",

@@ -7,13 +7,13 @@ import sys
 import pytest
 
 from soak import __main__ as soak
-from soak.blows import Disk
+from soak.faults import Disk
 from soak.cases import Blow, Case
 from soak.watching import Hang, Watched
 from support import cli
 
 
-def test_random_runs_survive_random_blows(tmp_path):
+def test_random_runs_survive_random_faults(tmp_path):
     done = subprocess.run(
         [sys.executable, "-m", "soak", "--cases", "6"],
         cwd=tmp_path,

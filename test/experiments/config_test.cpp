@@ -1,6 +1,6 @@
-#include "experiments/config/measured_cluster.hpp"
 #include "experiments/config/resolve.hpp"
 #include "experiments/config/toml_settings.hpp"
+#include "experiments/runs/measured_cluster.hpp"
 #include "optimizers/input_error.hpp"
 #include "test/support/runs.hpp"
 #include "test/support/testing.hpp"
@@ -8,7 +8,7 @@
 namespace parasol::testing {
 
 TEST_CASE("Resolved settings survive being stored and resolved again") {
-  std::vector<Given> cases{
+  std::vector<RawConfig> cases{
       {},
       {{"problem", "Tridiagonal:1e3"}, {"noise", "1e-300"}, {"max-time", "1e9"}},
       {{"rule.name", "easgd"}, {"rule.rho", "5"}, {"clock", "real"}, {"cluster.jitter", "0"}},
@@ -17,7 +17,7 @@ TEST_CASE("Resolved settings survive being stored and resolved again") {
   for (const char* name : {"rule.name", "optimizer.name", "cluster.name", "cluster.distribution"}) {
     for (const auto& choice : declaration(name).choices) cases.push_back({{name, choice}});
   }
-  for (const Given& given : cases) {
+  for (const RawConfig& given : cases) {
     const Settings settings = resolve(given);
     const std::string stored = to_toml(settings);
     CAPTURE(stored);

@@ -3,9 +3,9 @@
 #include <ATen/ops/arange.h>
 #include <ATen/ops/max_pool2d_with_indices.h>
 
-#include "experiments/models/fast_pooling.hpp"
-#include "experiments/models/fast_products.hpp"
-#include "experiments/models/task.hpp"
+#include "experiments/models/kernels/fast_pooling.hpp"
+#include "experiments/models/kernels/fast_products.hpp"
+#include "experiments/models/task/task.hpp"
 #include "test/support/testing.hpp"
 
 namespace parasol::testing {
@@ -35,10 +35,10 @@ TEST_CASE("Max pooling with the channels last has libtorch's values, choices and
     const auto [expected, chosen] = at::max_pool2d_with_indices(theirs, window, stride, padding);
     RC_ASSERT(values.to(at::kDouble).allclose(expected, 0, 0, /*equal_nan=*/true));
     RC_ASSERT(places.equal(chosen));
-    const Tensor slopes = wave(values.sizes()).mul(9).round();
-    RC_ASSERT(gradients_of(values.mul(slopes).sum(), {ours})[0]
+    const Tensor gradients = wave(values.sizes()).mul(9).round();
+    RC_ASSERT(gradients_of(values.mul(gradients).sum(), {ours})[0]
                   .to(at::kDouble)
-                  .equal(gradients_of(expected.mul(slopes).sum(), {theirs})[0]));
+                  .equal(gradients_of(expected.mul(gradients).sum(), {theirs})[0]));
   });
 }
 

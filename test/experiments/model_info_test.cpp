@@ -3,8 +3,8 @@
 #include <ATen/ops/arange.h>
 #include <ATen/ops/ones.h>
 
-#include "experiments/models/model.hpp"
-#include "experiments/models/task_building.hpp"
+#include "experiments/models/task/model.hpp"
+#include "experiments/models/task/task_building.hpp"
 #include "test/support/testing.hpp"
 
 namespace parasol::testing {
@@ -58,16 +58,16 @@ TEST_CASE("A step reports the labels that it counted") {
 
 TEST_CASE("Weights that a batch may leave out are declared") {
   const auto unused_in = [](const std::string& body) {
-    Blueprint blueprint{.kind = "Branching", .source = "def forward(self, x):\n" + body + "\n"};
+    ModelSpec spec{.kind = "Branching", .source = "def forward(self, x):\n" + body + "\n"};
     for (const char* name : {"a", "b", "c"}) {
-      blueprint.weights.push_back({.name = name, .shape = {2}});
+      spec.weights.push_back({.name = name, .shape = {2}});
     }
     const Tensor one = at::ones({2}).set_requires_grad(true);
     const Network::Values values{.weights = {one, one.mul(2).detach().requires_grad_(),
                                              one.mul(3).detach().requires_grad_()},
                                  .buffers = {}};
     const ModelFile file{
-        .network = std::make_shared<Network>(Network(blueprint).archive({values}, nullptr, "{}")),
+        .network = std::make_shared<Network>(Network(spec).archive({values}, nullptr, "{}")),
         .hash = ""};
     const Settings settings({{"model.name", std::string("branching.pt")}});
     const Dataset data = dataset_of(at::ones({10, 2}), at::arange(10).remainder(2));

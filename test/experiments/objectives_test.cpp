@@ -6,10 +6,10 @@
 #include <ATen/ops/tensor.h>
 
 #include "data/readers/idx.hpp"
-#include "experiments/models/built_in.hpp"
-#include "experiments/models/model.hpp"
-#include "experiments/models/problems.hpp"
-#include "experiments/models/task_building.hpp"
+#include "experiments/models/builtin/built_in.hpp"
+#include "experiments/models/problems/problems.hpp"
+#include "experiments/models/task/model.hpp"
+#include "experiments/models/task/task_building.hpp"
 #include "optimizers/local/local_optimizer.hpp"
 #include "test/support/runs.hpp"
 #include "test/support/testing.hpp"
@@ -93,7 +93,7 @@ TEST_CASE("An ensemble of MLPs is scored by its members' mean probabilities") {
 
 TEST_CASE("Each test function's gradient matches central differences") {
   for (const char* name : {"beale", "quadratic", "rosenbrock", "tridiagonal:1", "tridiagonal:7"}) {
-    const TestFunction function = find_test_function(name);
+    const TestFunction function = built_in_problem(name);
     CAPTURE(name);
     check_property(20, [&] {
       std::vector<double> point(static_cast<std::size_t>(function.dimension));
@@ -115,10 +115,10 @@ TEST_CASE("Each test function's gradient matches central differences") {
 
 TEST_CASE("With 1003 examples and 4 workers, each is trained on once per epoch in a new order") {
   const Scratch scratch;
-  using Order = std::vector<std::int64_t>;
+  using ShardCommand = std::vector<std::int64_t>;
   const auto epochs_of = [&](const std::string& seed) {
     std::mutex mutex;
-    std::map<std::pair<int, std::int64_t>, Order> batches;
+    std::map<std::pair<int, std::int64_t>, ShardCommand> batches;
     train({{"data.name", scratch.dataset(1003)},
            {"batch-size", "32"},
            {"epochs", "2"},
@@ -132,15 +132,15 @@ TEST_CASE("With 1003 examples and 4 workers, each is trained on once per epoch i
             });
           });
     // A part of 250 or 251 examples is 8 batches.
-    std::vector<Order> epochs(2);
+    std::vector<ShardCommand> epochs(2);
     for (const auto& [key, examples] : batches) {
-      Order& epoch = epochs.at(static_cast<std::size_t>(key.second / 8));
+      ShardCommand& epoch = epochs.at(static_cast<std::size_t>(key.second / 8));
       epoch.insert(epoch.end(), examples.begin(), examples.end());
     }
     return epochs;
   };
   const auto epochs = epochs_of("1");
-  Order all(1003);
+  ShardCommand all(1003);
   std::iota(all.begin(), all.end(), 0);
   CHECK(std::ranges::is_permutation(epochs[0], all));
   CHECK(std::ranges::is_permutation(epochs[1], all));

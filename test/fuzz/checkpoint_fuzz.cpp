@@ -1,4 +1,4 @@
-#include "data/formats/checkpoint_layout.hpp"
+#include "data/files/checkpoint_layout.hpp"
 #include "test/fuzz/fuzzing.hpp"
 
 void parasol::fuzzing::parse(std::string_view bytes) {

@@ -1,4 +1,4 @@
-#include "data/formats/cifar_records.hpp"
+#include "data/readers/cifar_records.hpp"
 #include "test/fuzz/fuzzing.hpp"
 
 void parasol::fuzzing::parse(std::string_view bytes) {

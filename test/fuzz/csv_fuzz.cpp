@@ -1,7 +1,7 @@
 #include <cmath>
 
-#include "data/files/text_file.hpp"
-#include "data/formats/csv_table.hpp"
+#include "data/readers/csv_table.hpp"
+#include "data/readers/text_file.hpp"
 #include "test/fuzz/fuzzing.hpp"
 
 void parasol::fuzzing::parse(std::string_view bytes) {

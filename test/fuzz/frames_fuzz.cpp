@@ -2,7 +2,7 @@
 #include <algorithm>
 #include <cstdlib>
 
-#include "actors/wire/frames.hpp"
+#include "actors/transport/frames.hpp"
 
 namespace {
 
@@ -16,20 +16,20 @@ Blob allocate(std::size_t bytes, bool /*cold*/) {
   return {.owner = owner, .bytes = *owner};
 }
 
-void check_round_trip(const Parcel& parcel) {
+void check_round_trip(const Packet& packet) {
   FrameEncoder encoder;
-  encoder.add(parcel, Lane::bulk);
+  encoder.add(packet, Channel::bulk);
   std::vector<char> stream;
   while (encoder.write_frame(stream)) {
   }
-  int parcels = 0;
-  FrameDecoder(allocate, limit).feed(stream, [&](const Parcel& again) {
+  int packets = 0;
+  FrameDecoder(allocate, limit).feed(stream, [&](const Packet& again) {
     const auto same = [](const Blob& a, const Blob& b) {
       return std::ranges::equal(a.bytes, b.bytes);
     };
-    if (again.text == parcel.text && std::ranges::equal(again.blobs, parcel.blobs, same)) ++parcels;
+    if (again.text == packet.text && std::ranges::equal(again.blobs, packet.blobs, same)) ++packets;
   });
-  if (parcels != 1 || encoder.queued_bytes() != 0) std::abort();
+  if (packets != 1 || encoder.queued_bytes() != 0) std::abort();
 }
 
 }  // namespace

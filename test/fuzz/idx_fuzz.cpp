@@ -1,4 +1,4 @@
-#include "data/formats/idx_header.hpp"
+#include "data/readers/idx_header.hpp"
 #include "test/fuzz/fuzzing.hpp"
 
 void parasol::fuzzing::parse(std::string_view bytes) {

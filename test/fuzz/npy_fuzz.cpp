@@ -1,4 +1,4 @@
-#include "data/formats/npy.hpp"
+#include "data/readers/npy.hpp"
 #include "test/fuzz/fuzzing.hpp"
 
 void parasol::fuzzing::parse(std::string_view bytes) {

@@ -25,7 +25,7 @@ def only_problem(done):
 
 def test_a_healthy_copy_has_every_section_and_no_problem(user):
     for report in (user.parasol("doctor").stdout, parasol("doctor").stdout):
-        assert {"Libraries", "Cores", "Cards", "Data", "Python"} <= set(report.splitlines())
+        assert {"Libraries", "Cores", "GPUs", "Data", "Python"} <= set(report.splitlines())
         assert report.endswith("Problems: none.\n")
         good = "\n".join(findings(report, "ok"))
         assert all(name in good for name in ("libtorch", "HDF5", "fashion-mnist in", "h5py"))
@@ -83,5 +83,5 @@ def test_bad_input_is_refused(tmp_path, words):
 
 
 @pytest.mark.skipif(not (BUILD / "lib/libparasol_cuda.so").exists(), reason="built without CUDA")
-def test_an_installed_copy_loads_its_module_for_cards(user):
-    assert "the module for cards loads" in findings(user.parasol("doctor").stdout, "ok")
+def test_an_installed_copy_loads_its_module_for_gpus(user):
+    assert "the module for GPUs loads" in findings(user.parasol("doctor").stdout, "ok")

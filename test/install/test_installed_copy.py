@@ -56,7 +56,7 @@ def test_a_slurm_task_starts_the_launcher(user):
 
 def test_its_python_package_starts_the_program_that_it_came_with(user):
     script = "import parasol; print(parasol.run(problem='beale', steps=2, out='a.h5').status)"
-    package = user.prefix / "share/parasol/experiments/python"
+    package = user.prefix / "share/parasol/python"
     done = user.run(user.venv / "bin/python", "-c", Verbatim(script), PYTHONPATH=package)
     assert done.stdout == "finished\n"
 

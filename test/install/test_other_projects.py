@@ -82,7 +82,7 @@ def test_an_experiment_binary_builds_against_a_fetched_copy(fetched):
 
 def test_pip_installs_the_package_from_a_git_url(user, git_url):
     site = user.home / "site"
-    address = f"git+{git_url}#subdirectory=experiments/python"
+    address = f"git+{git_url}#subdirectory=python"
     execute(Path(sys.executable), "-m pip install --quiet --no-deps --target", site, address)
 
     def python(*words, **options):

@@ -32,7 +32,7 @@ def test_version_lists_every_library_that_the_program_links():
 def test_the_citation_and_the_python_package_have_the_version_of_the_program():
     version = parasol("--version").stdout.split()[1]
     assert f"\nversion: {version}\n" in (ROOT / "CITATION.cff").read_text()
-    project = tomllib.loads((ROOT / "experiments/python/pyproject.toml").read_text())["project"]
+    project = tomllib.loads((ROOT / "python/pyproject.toml").read_text())["project"]
     assert project["version"] == version
 
 

@@ -13,9 +13,9 @@ from support.networks import blobs
 from support.nodes import SLOW, assert_replays, children_of, ending, is_gone, samples_of
 
 ENDLESS = f"{SLOW} --max-time 1000 --node-timeout 3"
-BLOWS = [signal.SIGKILL, signal.SIGSTOP]
+FAULTS = [signal.SIGKILL, signal.SIGSTOP]
 # The suite makes a few. docs/measurements.md has the figure for fifty.
-RANDOM_BLOWS = int(os.environ.get("PARASOL_RANDOM_BLOWS", "6"))
+RANDOM_FAULTS = int(os.environ.get("PARASOL_RANDOM_FAULTS", "6"))
 
 
 def resume_briefly(team, *words):
@@ -26,11 +26,11 @@ def resume_briefly(team, *words):
     assert ending(process)[0] == 130
 
 
-@pytest.mark.parametrize("blow", BLOWS)
-def test_a_lost_worker_node_is_named_and_the_run_resumes_where_it_was(team, blow):
+@pytest.mark.parametrize("fault", FAULTS)
+def test_a_lost_worker_node_is_named_and_the_run_resumes_where_it_was(team, fault):
     team.begin(ENDLESS, "--rule easgd --log-every 1")
     victim, other = team.nodes
-    victim.send_signal(blow)
+    victim.send_signal(fault)
     for process in (team.head, other):
         code, errors = ending(process)
         assert (code, f"process {victim.pid} " in errors) == (1, True), errors
@@ -52,23 +52,23 @@ def test_a_frozen_node_is_named_within_the_timeout(team):
     assert 6 < time.monotonic() - frozen_at < 12
 
 
-@pytest.mark.parametrize("blow", BLOWS)
-def test_a_lost_head_makes_every_node_exit(team, blow):
+@pytest.mark.parametrize("fault", FAULTS)
+def test_a_lost_head_makes_every_node_exit(team, fault):
     team.begin(ENDLESS, "--servers 2")
-    team.head.send_signal(blow)
+    team.head.send_signal(fault)
     for node in team.nodes:
         code, errors = ending(node)
         assert (code, "lost the head" in errors) == (1, True)
 
 
-@pytest.mark.parametrize("blow", BLOWS)
+@pytest.mark.parametrize("fault", FAULTS)
 @pytest.mark.parametrize("victim", ["head", "node"])
-def test_local_nodes_leave_no_process_behind(team, blow, victim):
+def test_local_nodes_leave_no_process_behind(team, fault, victim):
     head = team.spawn("run", ENDLESS, "--local-nodes 2 --quiet --out", team.path)
     wait_until(team.path.exists)
     nodes = children_of(head)
     assert len(nodes) == 2
-    os.kill(head.pid if victim == "head" else nodes[0], blow)
+    os.kill(head.pid if victim == "head" else nodes[0], fault)
     wait_until(lambda: all(map(is_gone, nodes)))
     if victim == "node":
         assert ending(head)[0] == 1
@@ -122,9 +122,9 @@ def test_a_node_whose_cores_are_busy_beyond_the_timeout_is_not_dropped(train):
 
 def test_a_job_that_is_suspended_as_a_whole_carries_on(team):
     team.begin(ENDLESS)
-    for blow, seconds in ((signal.SIGSTOP, 4), (signal.SIGCONT, 0)):
+    for fault, seconds in ((signal.SIGSTOP, 4), (signal.SIGCONT, 0)):
         for process in (team.head, *team.nodes):
-            process.send_signal(blow)
+            process.send_signal(fault)
         time.sleep(seconds)
     team.await_progress()
     assert team.head.poll() is None
@@ -132,7 +132,7 @@ def test_a_job_that_is_suspended_as_a_whole_carries_on(team):
 
 @pytest.mark.parametrize("rule", ["downpour", "aeasgd", "sync"])
 def test_survivors_finish_a_lost_nodes_data(team, images, rule):
-    # The pause keeps each node from finishing before the blow.
+    # The pause keeps each node from finishing before the fault.
     work = "--model mlp:4 --batch-size 2 --epochs 20 --retire --cluster.pause 0@0.02..4,2@0.02..4"
     team.begin("--data", images(203).folder, work, "--on-failure continue --rule", rule)
     team.nodes[0].kill()
@@ -184,8 +184,8 @@ def test_losing_every_node_leaves_a_run_that_resumes(team):
     resume_briefly(team)
 
 
-@pytest.mark.parametrize("seed", range(RANDOM_BLOWS))
-def test_a_blow_at_a_random_moment_hangs_nothing_and_damages_no_file(team, seed):
+@pytest.mark.parametrize("seed", range(RANDOM_FAULTS))
+def test_a_fault_at_a_random_moment_hangs_nothing_and_damages_no_file(team, seed):
     dice = random.Random(seed)
     flags = dice.choice(
         [
@@ -202,7 +202,7 @@ def test_a_blow_at_a_random_moment_hangs_nothing_and_damages_no_file(team, seed)
     team.await_line("listening")
     everyone = [team.head, *(team.join("--join-timeout 4") for _ in range(3))]
     time.sleep(dice.uniform(0.3, 2.8))
-    everyone.pop(dice.randrange(4)).send_signal(dice.choice(BLOWS))
+    everyone.pop(dice.randrange(4)).send_signal(dice.choice(FAULTS))
     for process in everyone:
         assert ending(process)[0] in (0, 1)
     if team.path.exists():

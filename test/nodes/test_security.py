@@ -14,11 +14,11 @@ from support.nodes import SLOW, ending
 SHORT = "--problem tridiagonal:70000 --steps 5"
 
 
-def frame(payload, version=1, lane=0):
-    return struct.pack("<4sBBHI", b"PRSL", version, lane, 0, len(payload)) + payload
+def frame(payload, version=1, channel=0):
+    return struct.pack("<4sBBHI", b"PRSL", version, channel, 0, len(payload)) + payload
 
 
-def parcel(text, claimed=None):
+def packet(text, claimed=None):
     return frame(struct.pack("<QII", claimed or len(text), 0, 0) + text)
 
 
@@ -95,10 +95,10 @@ def test_stray_and_cut_traffic_does_not_end_the_run(team, certs, tls):
         noise.randbytes(300_000),
         frame(b"abc", version=2),
         frame(bytes(100))[:50],
-        parcel(b"", claimed=2**62),
-        parcel(b"\x81" * 2000),
-        parcel(b"\xa2\x64kind\x0a\x67message\xf6") * 3,
-        *(parcel(noise.randbytes(40)) for _ in range(30)),
+        packet(b"", claimed=2**62),
+        packet(b"\x81" * 2000),
+        packet(b"\xa2\x64kind\x0a\x67message\xf6") * 3,
+        *(packet(noise.randbytes(40)) for _ in range(30)),
     ]
     with socket.create_connection((host, port)) as silent:
         for stray in strays:
@@ -119,7 +119,7 @@ def test_on_loopback_another_user_is_turned_away(team):
     team.lead(SHORT, nodes=1)
     team.await_line("listening")
     host, port = team.address.split(":")
-    hello = parcel(b"\xa2\x64kind\x00\x67message\xa0")
+    hello = packet(b"\xa2\x64kind\x00\x67message\xa0")
     # The socket's owner is the user who made it.
     os.seteuid(65534)
     try:

@@ -26,17 +26,17 @@ class ConstantSlopes final : public Objective {
 };
 
 /// The centre's versions after the first.
-void check_trace(const Given& rule, const std::vector<double>& expected) {
+void check_trace(const RawConfig& rule, const std::vector<double>& expected) {
   CAPTURE(rule);
   const Scratch scratch;
-  const Given common{{"problem", "quadratic"},
-                     {"start", "0,0"},
-                     {"workers", "2"},
-                     {"window", "2"},
-                     {"steps", "4"},
-                     {"optimizer.name", "sgd"},
-                     {"lr", "1"},
-                     {"cluster.jitter", "0"}};
+  const RawConfig common{{"problem", "quadratic"},
+                         {"start", "0,0"},
+                         {"workers", "2"},
+                         {"window", "2"},
+                         {"steps", "4"},
+                         {"optimizer.name", "sgd"},
+                         {"lr", "1"},
+                         {"cluster.jitter", "0"}};
   train(common + rule, scratch / "run.h5", [](Training& training) {
     training.objective = std::make_shared<ConstantSlopes>(training.objective);
   });

@@ -15,7 +15,7 @@ import torch
 from parasol import torchscript
 from support.cli import PARASOL, ROOT, Run, write_idx
 
-sys.path.append(str(ROOT / "experiments/benchmarks"))
+sys.path.append(str(ROOT / "benchmarks"))
 harness, networks, processes, workloads = map(
     importlib.import_module, ("harness", "networks", "processes", "workloads")
 )

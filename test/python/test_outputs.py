@@ -92,7 +92,7 @@ def test_lost_output_is_a_failure(write_run, redirection):
     words = [sys.executable, "-m", "parasol", "table", write_run([0.5])]
     done = subprocess.run(
         ["sh", "-c", f'exec "$@" {redirection}', "sh", *words],
-        cwd=cli.ROOT / "experiments/python",
+        cwd=cli.ROOT / "python",
         capture_output=True,
         text=True,
     )

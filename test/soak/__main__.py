@@ -7,7 +7,7 @@ import tempfile
 from collections import Counter
 from pathlib import Path
 
-from soak.blows import Disk
+from soak.faults import Disk
 from soak.cases import draw
 from soak.trial import Fault, Trial
 from soak.watching import Hang
@@ -62,7 +62,7 @@ def soak(options: argparse.Namespace, disk: Disk) -> int:
     counts: Counter[str] = Counter()
     failures = sum(not passes(number, options, disk, counts) for number in numbers)
     tally = ", ".join(f"{count} {name}" for name, count in sorted(counts.items()))
-    print(f"{len(numbers) - failures} of {len(numbers)} cases passed, with {tally or 'no blow'}")
+    print(f"{len(numbers) - failures} of {len(numbers)} cases passed, with {tally or 'no fault'}")
     return 1 if failures else 0
 
 

@@ -1,4 +1,4 @@
-"""Draws a case: the settings of a small run or sweep, and the blows that it will take."""
+"""Draws a case: the settings of a small run or sweep, and the faults that it will take."""
 
 import functools
 import random
@@ -35,7 +35,7 @@ class Case:
     command: str
     flags: str
     clock: str
-    blows: tuple[Blow, ...]
+    faults: tuple[Blow, ...]
 
 
 @functools.cache
@@ -103,7 +103,7 @@ def _budget(dice: random.Random, task: str, workers: int, steps: int, clock: str
     )
 
 
-def _blow(dice: random.Random) -> Blow:
+def _fault(dice: random.Random) -> Blow:
     after_write = dice.random() < 0.85
     return Blow(
         kind=dice.choice(KINDS),
@@ -140,5 +140,5 @@ def draw(dice: random.Random) -> Case:
         f"--log-every {dice.choice([1, 1, 1, 7])}",
         f"--checkpoint-every {dice.choice([0, 0.01, 0.01, 0.03])}",
     ]
-    blows = tuple(_blow(dice) for _ in range(dice.randint(1, 3)))
-    return Case("sweep" if shape == "sweep" else "run", " ".join(flags), clock, blows)
+    faults = tuple(_fault(dice) for _ in range(dice.randint(1, 3)))
+    return Case("sweep" if shape == "sweep" else "run", " ".join(flags), clock, faults)

@@ -1,10 +1,10 @@
-"""Takes one case through its blows, and checks what is left after each."""
+"""Takes one case through its faults, and checks what is left after each."""
 
 import shutil
 from collections import Counter
 from pathlib import Path
 
-from soak.blows import Disk, allowed_exits, deal
+from soak.faults import Disk, allowed_exits, deal
 from soak.cases import EXAMPLES, Blow, Case
 from soak.watching import Watched
 from support.cli import Images, Run, command
@@ -23,7 +23,7 @@ def require(holds: object, otherwise: str) -> None:
 
 
 class Trial:
-    """`log` tells what was done, and `counts` which blows struck a live process."""
+    """`log` tells what was done, and `counts` which faults struck a live process."""
 
     def __init__(self, case: Case, disk: Disk, patience: float) -> None:
         self.case = case
@@ -44,12 +44,12 @@ class Trial:
         """Also makes the uninterrupted result, if there is one to compare with."""
         simulated = self.case.clock == "sim"
         code = self._execute(self._start("whole") if simulated else f"check {self.case.flags}")
-        require(code in (FINISHED, BAD_INPUT, DIVERGED), "it fails without any blow")
+        require(code in (FINISHED, BAD_INPUT, DIVERGED), "it fails without any fault")
         return code != BAD_INPUT
 
     def carry_out(self) -> None:
-        for blow in self.case.blows:
-            self._strike(blow)
+        for fault in self.case.faults:
+            self._strike(fault)
         code = self._carry_on(None)
         require(code in (FINISHED, DIVERGED), "it cannot be carried on")
         runs = self._read("struck")
@@ -71,16 +71,16 @@ class Trial:
         paths = (self.folder / "struck").rglob(pattern)
         return {path: path.stat().st_mtime_ns for path in paths}
 
-    def _execute(self, words: str, blow: Blow | None = None) -> int:
+    def _execute(self, words: str, fault: Blow | None = None) -> int:
         self.log.append(f"$ parasol {words}")
         before = self._stamps("*.h5")
         with Watched(command(words), self.folder, self._patience) as watched:
-            if blow and blow.after_write:
+            if fault and fault.after_write:
                 watched.wait_for(lambda: self._stamps("*.h5") != before)
-            moment = watched.seconds + (blow.delay if blow else 0)
-            if blow and watched.wait_for(lambda: watched.seconds >= moment):
-                self.log.append(f"  {blow}")
-                deal(blow, watched, self._disk)
+            moment = watched.seconds + (fault.delay if fault else 0)
+            if fault and watched.wait_for(lambda: watched.seconds >= moment):
+                self.log.append(f"  {fault}")
+                deal(fault, watched, self._disk)
             try:
                 code = watched.finish()
             finally:
@@ -90,26 +90,26 @@ class Trial:
         self.log.append(f"  exit {code}")
         return code
 
-    def _carry_on(self, blow: Blow | None) -> int:
+    def _carry_on(self, fault: Blow | None) -> int:
         resumes = (self.folder / "struck/run.h5").exists()
         had_checkpoint = bool(self._stamps("*.checkpoint"))
         code = self._execute(
-            "resume struck/run.h5 --quiet" if resumes else self._start("struck"), blow
+            "resume struck/run.h5 --quiet" if resumes else self._start("struck"), fault
         )
         if resumes and had_checkpoint:
             require("starting over" not in self._output, "it ignores its checkpoint")
         self.counts["resumes from a checkpoint"] += had_checkpoint
         return code
 
-    def _strike(self, blow: Blow) -> None:
+    def _strike(self, fault: Blow) -> None:
         before = self._stamps("*.h5")
-        code = self._carry_on(blow)
+        code = self._carry_on(fault)
         runs = self._read("struck")
         require(before.keys() <= {run.path for run in runs.values()}, "a run file is gone")
         if code in (FINISHED, DIVERGED):
             return
-        require(code in allowed_exits(blow), f"{blow.kind} ends in exit code {code}")
-        self.counts[blow.kind] += 1
+        require(code in allowed_exits(fault), f"{fault.kind} ends in exit code {code}")
+        self.counts[fault.kind] += 1
         if code == 1:
             require("cannot write struck" in self._output, "the message does not name the path")
         for run in runs.values():

@@ -40,8 +40,8 @@ def _wants_to_run(pid: int) -> bool:
 class Watched:
     """A command in a session of its own. Leaving the `with` block kills whatever is left of it.
 
-    `seconds` is the processor time of the session, plus the time in which none of its threads
-    wanted a processor. A deadlock and an endless loop both advance it, and starving does not.
+    `seconds` is the CPU time of the session, plus the time in which none of its threads
+    wanted a CPU. A deadlock and an endless loop both advance it, and starving does not.
     """
 
     def __init__(self, words: list[str], folder: Path, patience: float) -> None:

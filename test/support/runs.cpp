@@ -62,12 +62,12 @@ std::string idx_bytes(char type, const std::vector<int>& shape, const std::strin
   return bytes + elements;
 }
 
-Given operator+(Given base, const Given& changes) {
+RawConfig operator+(RawConfig base, const RawConfig& changes) {
   for (const auto& [name, text] : changes) base[name] = text;
   return base;
 }
 
-Given uneven_parts(const Scratch& scratch) {
+RawConfig uneven_parts(const Scratch& scratch) {
   return {{"data.name", scratch.dataset(92)},
           {"workers", "3"},
           {"data.shares", "10,10,3"},
@@ -81,14 +81,14 @@ void spy_on_gradients(Training& training, std::function<void(const Batch&)> befo
       std::make_shared<SpiedObjective>(training.objective, std::move(before_gradient));
 }
 
-Outcome train(const Given& given, const fs::path& path,
+Outcome train(const RawConfig& given, const fs::path& path,
               const std::function<void(Training&)>& adjust) {
   PreparedRun run = prepare_run(given, {.path = path, .force = true});
   adjust(run.experiment.training);
   return run.execute();
 }
 
-Outcome train_with_interruptions(const Given& given, const fs::path& path, int gradients,
+Outcome train_with_interruptions(const RawConfig& given, const fs::path& path, int gradients,
                                  int& interruptions) {
   PreparedRun run = prepare_run(given, {.path = path, .force = true});
   while (true) {
@@ -103,13 +103,13 @@ Outcome train_with_interruptions(const Given& given, const fs::path& path, int g
     const Outcome outcome =
         run.execute({.pending_signal = [&] { return (signalled = taken > gradients) ? SIGINT : 0; },
                      .on_progress = [&](const Report&) { looks_since += signalled ? 1 : 0; }});
-    if (outcome.ending.status != Status::interrupted) return outcome;
+    if (outcome.stop.status != Status::interrupted) return outcome;
     ++interruptions;
     run = std::get<PreparedRun>(prepare_resume(path, {}));
   }
 }
 
-Outcome replay(const fs::path& original, const fs::path& path, const Given& changes) {
+Outcome replay(const fs::path& original, const fs::path& path, const RawConfig& changes) {
   return prepare_replay(original, changes, {.path = path, .force = true}).execute();
 }
 

@@ -35,10 +35,10 @@ std::string read_file(const std::filesystem::path& path);
 std::string idx_bytes(char type, const std::vector<int>& shape, const std::string& elements);
 
 /// `changes` win.
-Given operator+(Given base, const Given& changes);
+RawConfig operator+(RawConfig base, const RawConfig& changes);
 
 /// Parts of 10, 10 and 3 batches, with worker 0 the fastest.
-Given uneven_parts(const Scratch& scratch);
+RawConfig uneven_parts(const Scratch& scratch);
 
 /// Calls `before_gradient` on the way to an objective's own gradient.
 class SpiedObjective final : public Objective {
@@ -73,16 +73,16 @@ void spy_on_gradients(Training& training, std::function<void(const Batch&)> befo
 
 /// Runs to the end, replacing `path`. `adjust` may swap parts of the training first.
 Outcome train(
-    const Given& given, const std::filesystem::path& path,
+    const RawConfig& given, const std::filesystem::path& path,
     const std::function<void(Training&)>& adjust = [](Training&) {});
 
 /// Runs, but is interrupted after every `gradients` gradients and resumed, until it ends.
 /// Adds the interruptions to `interruptions`.
-Outcome train_with_interruptions(const Given& given, const std::filesystem::path& path,
+Outcome train_with_interruptions(const RawConfig& given, const std::filesystem::path& path,
                                  int gradients, int& interruptions);
 
 Outcome replay(const std::filesystem::path& original, const std::filesystem::path& path,
-               const Given& changes = {});
+               const RawConfig& changes = {});
 
 /// The datasets of these groups whose bits differ between two run files, wall times aside.
 std::vector<std::string> differences(const std::filesystem::path& a, const std::filesystem::path& b,

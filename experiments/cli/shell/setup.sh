@@ -49,7 +49,7 @@ install_torch() {
 
 install_plotting() {
   create_venv
-  package=$prefix/share/parasol/experiments/python
+  package=$prefix/share/parasol/python
   wanted=$("$own_venv/bin/python" -c '
 import sys, tomllib
 print(*tomllib.load(sys.stdin.buffer)["project"]["dependencies"])' <"$package/pyproject.toml") ||

@@ -1,0 +1,183 @@
+#include "actors/executors/simulator.hpp"
+
+#include <algorithm>
+#include <limits>
+
+#include "actors/cluster/durations.hpp"
+
+namespace parasol {
+
+Simulator::Simulator(const ExecutorContext& run, Server& server, std::optional<ExecutorState> saved)
+    : run_(run),
+      network_(run.cluster),
+      deadline_(std::isinf(run.training.budget.seconds)
+                    ? std::numeric_limits<Nanoseconds>::max()
+                    : to_nanoseconds(run.training.budget.seconds)),
+      scheduler_(run, server, *this) {
+  if (saved) {
+    restore(std::move(*saved));
+  } else {
+    schedule_absences();
+  }
+}
+
+void Simulator::run_until_halted() {
+  scheduler_.run_until_halted([this] { advance(); });
+}
+
+void Simulator::schedule_absences() {
+  for (const Interval& absence : run_.cluster.absences) {
+    const bool returns = std::isfinite(absence.until);
+    if (absence.from > 0) {
+      schedule(to_nanoseconds(absence.from), Lost{.worker = absence.worker, .returns = returns});
+    }
+    if (returns) schedule(to_nanoseconds(absence.until), Join{.worker = absence.worker});
+  }
+}
+
+void Simulator::restore(ExecutorState state) {
+  now_ = state.now;
+  network_.occupancy() = std::move(state.occupancy);
+  for (Event& event : state.events) {
+    const auto* trained = std::get_if<Trained>(&event.message);
+    if (trained != nullptr && run_.worker(trained->worker).is_current(*trained)) {
+      scheduler_.begin_job(run_.worker(trained->worker).job(), event.due);
+    }
+    schedule(event.due, std::move(event.message));
+  }
+}
+
+std::optional<ExecutorState> Simulator::save() {
+  ExecutorState state{.now = now_, .occupancy = network_.occupancy()};
+  for (const auto& [key, message] : events_) {
+    state.events.push_back({.due = std::get<0>(key), .message = message});
+  }
+  return state;
+}
+
+void Simulator::send(Message message) {
+  // Peers' starts and events are our bookkeeping, and no part of the cluster that is simulated.
+  const bool instant =
+      std::holds_alternative<PeerStart>(message) || std::holds_alternative<PeerEvent>(message);
+  const Nanoseconds due = instant ? now_ : carry(message);
+  schedule(due, std::move(message));
+}
+
+Nanoseconds Simulator::carry(Message& message) {
+  const int shards = run_.training.servers;
+  Passage passage;
+  std::int64_t bytes = 0;
+  if (auto* direct = std::get_if<PeerMessage>(&message)) {
+    passage = network_.from_peer(direct->from, now_, direct->bytes());
+    direct->transfer = passage.transfer_seconds;
+  } else if (auto* centre = std::get_if<Centre>(&message)) {
+    for (int shard = 0; shard < shards; ++shard) {
+      bytes = std::max(bytes, static_cast<std::int64_t>(centre->slice(shard).nbytes()));
+    }
+    passage = network_.download(now_, bytes);
+    centre->transfer += passage.transfer_seconds;
+  } else if (auto* push = std::get_if<Push>(&message)) {
+    for (int shard = 0; shard < shards && !push->diverged(); ++shard) {
+      bytes = std::max(bytes, push->slice(shard).bytes());
+    }
+    passage = network_.upload(now_, bytes, 1.0 / shards);
+    push->transfer = passage.transfer_seconds;
+  } else {
+    passage = network_.upload(now_, 0, 0);
+    std::get<Pull>(message).transfer = passage.transfer_seconds;
+  }
+  return passage.due;
+}
+
+Simulator::Window Simulator::time_window(const WindowJob& job, Nanoseconds start,
+                                         std::size_t most_steps) const {
+  const Training& training = run_.training;
+  const int worker = job.worker();
+  Trained trained{.worker = worker, .generation = job.state().generation};
+  WindowTiming& timing = trained.timing;
+  timing.start = to_seconds(start);
+
+  auto batches = job.planned_batches();
+  batches.resize(std::min(batches.size(), most_steps));
+  std::int64_t step = job.state().step - std::ssize(job.state().window_steps);
+  double factor = draw_jitter(run_.cluster, worker, step);
+  // Or a worker with a handful of examples would make nearly all commits.
+  if (const auto own = training.batches.examples_of(job.part()); own < training.largest_batch)
+    factor *= static_cast<double>(training.largest_batch) / static_cast<double>(own);
+  double busy = 0;
+  for (const std::int64_t samples : batches) {
+    const double load = factor * static_cast<double>(samples) *
+                        training.rule_info.gradients_per_step /
+                        static_cast<double>(training.batches.batch_size);
+    const StepTime drawn = draw_step_time(run_.cluster, worker, step++);
+    busy += load * drawn.busy;
+    timing.computing += stretched(run_.cluster, worker, timing.start + timing.computing,
+                                  load * (drawn.busy + drawn.slowed));
+    trained.step_times.push_back(to_seconds(later(start, timing.computing)));
+  }
+  // A window that took no time would let its worker run for ever at one instant.
+  const Nanoseconds due = std::max(later(start, timing.computing), start + 1);
+  busy = std::min(busy, timing.computing);
+  timing.slowed = timing.computing - busy;
+  timing.computing = to_seconds(due - start);
+  return {.trained = std::move(trained), .due = due, .core_free = later(start, busy)};
+}
+
+void Simulator::train(const std::shared_ptr<WindowJob>& job) {
+  const Training& training = run_.training;
+  // A window that may end early is due after one step, and then moves to its true end.
+  const std::int64_t steps = training.rule->may_end_windows() ? 1 : training.window;
+  Window window = time_window(*job, network_.next_free_core(now_), static_cast<std::size_t>(steps));
+  network_.occupy_core(window.core_free);
+  scheduler_.begin_job(job, window.due);
+  schedule(window.due, std::move(window.trained));
+}
+
+bool Simulator::move_to_true_end(const Trained& trained) {
+  const WindowJob& job = *run_.worker(trained.worker).job();
+  const std::size_t steps = job.state().window_steps.size();
+  if (steps <= trained.step_times.size()) return false;
+  Window window = time_window(job, to_nanoseconds(trained.timing.start), steps);
+  schedule(std::max(window.due, now_), std::move(window.trained));
+  return true;
+}
+
+void Simulator::schedule(Nanoseconds due, Message message) {
+  // A peer's event must come before those of the messages that it caused.
+  const Key key(due, std::holds_alternative<PeerEvent>(message) ? -1 : worker_of(message),
+                scheduled_++);
+  events_.emplace(key, std::move(message));
+}
+
+void Simulator::advance() {
+  if (events_.empty()) throw std::logic_error("deadlock: nothing is left to happen");
+  const auto [due, worker, sequence] = events_.begin()->first;
+  const auto* window = std::get_if<Trained>(&events_.begin()->second);
+  if (window != nullptr && !run_.worker(worker).is_current(*window)) {
+    events_.erase(events_.begin());
+    return;
+  }
+  if (due > deadline_) {
+    now_ = deadline_;
+    end({.status = Status::finished, .reason = "reached max-time"});
+    return;
+  }
+  if (window != nullptr && !scheduler_.await_job(worker)) return;
+  now_ = due;
+  Message message = std::move(events_.extract(events_.begin()).mapped());
+  const auto* trained = std::get_if<Trained>(&message);
+  if (trained != nullptr && move_to_true_end(*trained)) return;
+  if (std::holds_alternative<Lost>(message)) crash(worker);
+  scheduler_.deliver(std::move(message));
+}
+
+void Simulator::crash(int worker) {
+  std::erase_if(events_, [&](const auto& event) {
+    const Message& message = event.second;
+    return worker_of(message) == worker && !std::holds_alternative<Join>(message) &&
+           !std::holds_alternative<Lost>(message);
+  });
+  scheduler_.deliver(Crash{.worker = worker});
+}
+
+}  // namespace parasol

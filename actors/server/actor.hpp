@@ -1,0 +1,41 @@
+#pragma once
+
+// The server: the one actor that puts all inputs into an order, logs it, and ends the run. That
+// order alone decides a run's result. Its behaviour depends on the topology:
+//
+//   ParameterServer (parameter_server.cpp)
+//     Push       have every shard take the commit; answer with a Centre once the rule allows
+//     Pull       the same without a commit
+//     Join, Lost change who is counted on
+//
+//   PeerServer, which holds no centre (peer_server.cpp)
+//     PeerEvent  note what a peer did with one input
+//
+// Shard::take_commit (shard.cpp) counts staleness and calls the rule. recorder.cpp makes the rows,
+// which collector/actor.cpp writes. The messages are in protocol/messages.hpp.
+
+#include <memory>
+
+#include "actors/runtime/actor_context.hpp"
+#include "actors/runtime/actor_system.hpp"
+#include "actors/server/server.hpp"
+
+namespace parasol {
+
+/// A typed CAF actor in front of a Server. It has a thread of its own if the system has threads.
+class ServerActor {
+ public:
+  ServerActor(ActorSystem& system, Server& server, const ActorContext& context);
+  /// Waits for it to end.
+  ~ServerActor();
+
+  void post(Message message);
+  /// Tells it to end.
+  void dismiss();
+
+ private:
+  class Handle;
+  std::unique_ptr<Handle> handle_;
+};
+
+}  // namespace parasol

@@ -1,0 +1,86 @@
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "actors/protocol/context.hpp"
+#include "actors/protocol/rows.hpp"
+#include "actors/protocol/stop_reason.hpp"
+#include "actors/protocol/training.hpp"
+#include "actors/server/worker_table.hpp"
+
+namespace parasol {
+
+/// A pull that the rule has not yet allowed.
+struct ParkedPull {
+  int worker = 0;
+  /// False for the pull that comes between a window and its commit.
+  bool starts_window = true;
+  double transfer = 0;
+};
+
+/// What the server knows of one peer.
+struct PeerRecord {
+  /// The events that are logged, and the number of the last in which its replica moved.
+  std::int64_t events = 0;
+  std::int64_t moved_at = 0;
+  /// As of that event. A large one stays on its node until it is needed.
+  Tensor replica;
+
+  bool replica_is_elsewhere() const { return moved_at > 0 && !replica.defined(); }
+};
+
+struct PeerLog {
+  std::vector<PeerRecord> peers;
+  /// The messages, jobs and starts that have no event yet.
+  std::int64_t causes_pending = 0;
+  bool moved_since_evaluation = false;
+};
+
+/// Of one shard, or of a PeerServer.
+struct ServerState {
+  Tensor centre;
+  std::uint32_t hash = 0;
+  OptimizerState optimizer;
+  TensorStore store;
+  WorkerTable workers;
+  std::vector<Commit> held;
+  std::vector<ParkedPull> parked;
+  Progress progress;
+  /// The epochs or steps now in force; a resumed run may raise them.
+  double length = never;
+  std::int64_t held_samples = 0;
+  /// Committed samples that are not held: the server's place in the schedule.
+  std::int64_t settled_samples = 0;
+  /// The counts at the last evaluation.
+  Progress evaluated{.version = -1};
+  /// The counts when the first worker retired; no commits if none has.
+  Progress first_retirement;
+  /// The model's, on shard 0.
+  Tensor buffers;
+  int lent_parts = 0;
+  /// The workers that have made a commit.
+  int committers = 0;
+  /// On shard 0: the next evaluation's Snapshot::earlier.
+  std::vector<Snapshot> unevaluated;
+
+  /// A PeerServer's.
+  PeerLog peer_log;
+
+  /// `part` is the worker whose data the commit was trained on.
+  void count_commit(const Commit& commit, int part, const WindowTiming& timing);
+  void retire(int worker);
+  /// Moves the buffers towards a worker's, so that all live workers together replace them once.
+  void take_buffers(const Tensor& theirs);
+};
+
+/// One for each shard, before version 0 is served. `absent` workers will join later.
+std::vector<ServerState> initial_states(const Training& training, const std::vector<int>& absent);
+
+/// The model's buffers stay on the host.
+void to_device(ServerState& state, c10::Device device);
+
+/// Things that make the finished run's result misleading, each as a sentence for the user.
+std::vector<std::string> distortions(const Training& training, const ServerState& state);
+
+}  // namespace parasol

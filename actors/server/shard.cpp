@@ -1,0 +1,325 @@
+#include "actors/server/shard.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <utility>
+
+#include <fmt/format.h>
+
+#include "actors/protocol/slices.hpp"
+#include "actors/server/assignment.hpp"
+#include "actors/server/pace.hpp"
+#include "optimizers/kernels/flat_maths.hpp"
+#include "optimizers/local/stepped.hpp"
+
+namespace parasol {
+
+Shard::Shard(const Training& training, int index, ServerState state)
+    : training_(&training), rule_(training.rule.get()), index_(index), state_(std::move(state)) {
+  to_device(state_, training.devices.of_server());
+  state_.optimizer.offset = slice_start(training, index);
+}
+
+ShardAck Shard::follow(const ShardCommand& command, const Push* push,
+                       std::vector<Centre>& answers) {
+  ack_ = {.shard = index_};
+  ack_.commit.metrics.assign(training_->rule_info.metrics.size(), std::nan(""));
+  answers_ = &answers;
+  state_.progress.time = command.time;
+  const std::int64_t version_before = version();
+
+  const std::size_t answered = answers.size();
+  carry_out(command, push);
+  set_paces(*training_, state_, std::span(answers).subspan(answered));
+
+  state_.settled_samples = state_.progress.samples - state_.held_samples;
+  if (version() != version_before) {
+    const bool known = measured_ && measured_->next.is_same(state_.centre);
+    const auto fingerprint = known ? measured_->fingerprint : kernels::fingerprint(state_.centre);
+    state_.hash = fingerprint.hash;
+    ack_.finite = fingerprint.finite;
+  }
+  measured_.reset();
+  ack_.version = version();
+  ack_.hash = state_.hash;
+  return std::move(ack_);
+}
+
+ModelState Shard::model() const {
+  return {.weights = state_.centre, .buffers = state_.buffers, .members = rule_->members(*this)};
+}
+
+void Shard::carry_out(const ShardCommand& command, const Push* push) {
+  switch (command.kind) {
+    case Input::start:
+      state_.length = command.length;
+      return start();
+    case Input::extend:
+      state_.length = command.length;
+      state_.first_retirement = {};
+      recall_retired();
+      return after_change();
+    case Input::finish:
+      if (!discards_last_round()) rule_->on_finish(*this);
+      return;
+    case Input::pull:
+      return request(
+          {.worker = command.worker, .starts_window = false, .transfer = command.transfer});
+    case Input::commit:
+      return on_push(*push);
+    case Input::join:
+      return on_join(command.worker);
+    case Input::lost:
+    case Input::away:
+      return on_loss(command.worker, command.kind == Input::away);
+    case Input::divergence:
+    case Input::message:
+      return;
+  }
+}
+
+bool Shard::discards_last_round() const {
+  // It is the work of the fastest alone. Only a run of very few rounds cannot spare it.
+  constexpr std::int64_t least_rounds = 4;
+  return training_->discards_short_round &&
+         least_rounds * state_.held_samples <= state_.progress.samples;
+}
+
+void Shard::start() {
+  if (training_->planar()) ack_.path.push_back(state_.centre);
+  for (int worker = 0; worker < workers(); ++worker) {
+    if (is_live(worker)) request({.worker = worker});
+  }
+}
+
+void Shard::on_push(const Push& push) {
+  const std::int64_t version_before = version();
+  const bool shared = parts_are_shared(*training_, state_);
+  const Verdict verdict = take_commit(push);
+
+  // A worker that has begun its next window keeps to its own part.
+  const WorkerRecord& record = state_.workers[push.worker];
+  const bool waits = training_->rule_info.exchange == Exchange::commit_then_pull || record.waits ||
+                     record.cursor.exhausted();
+  release_part(state_, push.worker);
+  const bool retires = waits && !assign_part(*training_, state_, push.worker);
+  if (retires) state_.retire(push.worker);
+  if (shared) recall_retired();
+  rule_->on_change(*this);
+  // Asking every parked pull again after each held commit would make a round quadratic.
+  if (verdict != Verdict::held || retires || newly_parked_ || !holds_commit_of(push.worker)) {
+    release_parked();
+  }
+  if (retires) return;
+  if (waits) return request({.worker = push.worker, .transfer = push.transfer});
+  answer_commit(push, version_before);
+}
+
+Verdict Shard::take_commit(const Push& push) {
+  WorkerRecord& record = state_.workers[push.worker];
+  Commit commit = push.commit;
+  static_cast<Payload&>(commit) = decode_commit(*training_, push, index_, record.served);
+  // Staleness: the updates by others since the pull that this commit's steps began from.
+  commit.staleness = version() - record.fresh_at;
+  commit.examples = examples_of(part_of(state_, push.worker));
+  record.working = false;
+
+  CommitFacts& facts = ack_.commit;
+  facts.version = version();
+  facts.pulled = record.served_version;
+  facts.staleness = commit.staleness;
+  facts.bytes = push.slice(index_).bytes();
+
+  in_hand_ = {.centre = state_.centre, .served = record.served, .delta = commit.tensor};
+  const Verdict verdict = rule_->on_commit(*this, commit);
+  measure_commit(std::exchange(in_hand_, {}));
+  facts.applied = verdict != Verdict::dropped;
+  state_.count_commit(commit, part_of(state_, push.worker), push.timing);
+  measure_pace(state_, commit);
+  if (verdict == Verdict::held) {
+    state_.workers.set(push.worker, &WorkerStatus::has_held_commit, true);
+    state_.held_samples += commit.samples;
+    state_.held.push_back(std::move(commit));
+  }
+  return verdict;
+}
+
+void Shard::measure_commit(const kernels::CommitParts& parts) {
+  const bool known = measured_ && measured_->from.centre.is_same(parts.centre) &&
+                     measured_->from.served.is_same(parts.served) &&
+                     measured_->from.delta.is_same(parts.delta);
+  CommitFacts& facts = ack_.commit;
+  facts.distance = known ? measured_->distance : kernels::distance(parts.served, parts.centre);
+  facts.norm = known ? measured_->norm : kernels::norm(parts.delta);
+  facts.finite = std::isfinite(facts.norm) || kernels::fingerprint(parts.delta).finite;
+}
+
+void Shard::answer_commit(const Push& push, std::int64_t version_before) {
+  // It is already training on the pull before this commit; its own update is not staleness.
+  WorkerRecord& record = state_.workers[push.worker];
+  record.fresh_at = record.served_version + (version() - version_before);
+  record.samples_at_start = state_.progress.samples;
+  record.working = true;
+}
+
+void Shard::on_join(int worker) {
+  state_.workers.set(worker, &WorkerStatus::present, true);
+  state_.workers.set(worker, &WorkerStatus::expected, false);
+  if (training_->takeover) {
+    state_.workers.set(worker, &WorkerStatus::retired, !assign_part(*training_, state_, worker));
+  }
+  after_change();
+  if (is_live(worker)) request({.worker = worker});
+}
+
+void Shard::on_loss(int worker, bool returns) {
+  state_.workers.set(worker, &WorkerStatus::present, false);
+  state_.workers.set(worker, &WorkerStatus::expected, returns);
+  state_.workers[worker].working = false;
+  std::erase_if(state_.parked, [&](const ParkedPull& pull) { return pull.worker == worker; });
+  release_part(state_, worker);
+  if (training_->takeover) recall_retired();
+  after_change();
+}
+
+void Shard::recall_retired() {
+  for (int worker = 0; worker < workers(); ++worker) {
+    const WorkerRecord& record = state_.workers[worker];
+    if (!record.status.retired) continue;
+    const bool has_data =
+        record.status.present
+            ? assign_part(*training_, state_, worker)
+            : record.cursor.position < training_->batches.quota(worker, state_.length);
+    if (!has_data) continue;
+    state_.workers.set(worker, &WorkerStatus::retired, false);
+    if (!record.status.present) continue;
+    state_.parked.push_back({.worker = worker});
+    newly_parked_ = true;
+  }
+}
+
+void Shard::after_change() {
+  rule_->on_change(*this);
+  release_parked();
+}
+
+void Shard::request(const ParkedPull& pull) {
+  if (rule_->may_read(*this, pull.worker)) {
+    serve(pull);
+  } else {
+    state_.parked.push_back(pull);
+  }
+}
+
+void Shard::release_parked() {
+  newly_parked_ = false;
+  for (const ParkedPull& pull : std::exchange(state_.parked, {})) request(pull);
+}
+
+void Shard::serve(const ParkedPull& pull) {
+  WorkerRecord& record = state_.workers[pull.worker];
+  const Tensor weights = rule_->read(*this, pull.worker);
+  if (!weights.defined() || weights.sizes() != state_.centre.sizes() ||
+      weights.scalar_type() != state_.centre.scalar_type() ||
+      weights.device() != state_.centre.device()) {
+    throw std::invalid_argument("what the rule's read() gives differs from the centre in form");
+  }
+  // A rule may keep a worker at its old point, which is then as stale as it was.
+  if (!weights.is_same(record.served) || weights.is_same(state_.centre))
+    record.served_version = version();
+  record.served = weights.contiguous();
+  record.waits = !pull.starts_window && parts_are_shared(*training_, state_);
+  if (pull.starts_window) {
+    record.fresh_at = record.served_version;
+    record.samples_at_start = state_.progress.samples;
+    record.working = true;
+  }
+  const int part = part_of(state_, pull.worker);
+  Cursor& cursor = state_.workers[part].cursor;
+  cursor.quota = training_->batches.quota(part, state_.length);
+  ack_.answers += pull.worker + 1;
+  answers_->push_back({.worker = pull.worker,
+                       .weights = record.served,
+                       .samples = state_.progress.samples,
+                       .live_workers = live_workers(),
+                       .cursor = cursor,
+                       .step = record.steps,
+                       .transfer = pull.transfer,
+                       .buffers = state_.buffers,
+                       .borrowed = record.borrowed,
+                       .then_wait = record.waits,
+                       .generation = record.generation});
+}
+
+std::int64_t Shard::staleness_of(int worker) const {
+  const WorkerRecord& record = state_.workers[worker];
+  return record.working ? version() - record.fresh_at : 0;
+}
+
+void Shard::restart(int worker) {
+  WorkerRecord& record = state_.workers[worker];
+  if (!std::exchange(record.working, false)) return;
+  ++record.generation;
+  std::erase_if(state_.parked, [&](const ParkedPull& pull) { return pull.worker == worker; });
+  state_.parked.push_back({.worker = worker});
+  newly_parked_ = true;
+}
+
+void Shard::set_centre(Tensor weights) {
+  if (!weights.defined() || weights.sizes() != state_.centre.sizes() ||
+      weights.scalar_type() != state_.centre.scalar_type() ||
+      weights.device() != state_.centre.device()) {
+    throw std::invalid_argument(
+        "the rule's new centre differs from the old in shape, type or device");
+  }
+  state_.centre = weights.contiguous();
+  ++state_.progress.version;
+  if (training_->planar()) ack_.path.push_back(state_.centre);
+}
+
+void Shard::add(const Tensor& delta, double scale) {
+  if (!delta.defined() || !delta.is_same(in_hand_.delta) ||
+      !state_.centre.is_same(in_hand_.centre)) {
+    return ServerHost::add(delta, scale);
+  }
+  apply(kernels::scaled_update(in_hand_, scale));
+}
+
+void Shard::apply(const kernels::CentreUpdate& update) {
+  set_centre(update.next);
+  measured_ = update;
+}
+
+void Shard::damped_step(const Tensor& gradient, double factor) {
+  set_centre(
+      stepped(*training_->optimizer, state_.centre, gradient, factor * lr(), state_.optimizer));
+}
+
+bool Shard::holds_commit_of(int worker) const {
+  return state_.workers[worker].status.has_held_commit;
+}
+
+bool Shard::holds_commit_of_every_live_worker() const {
+  return state_.workers.live_without_held_commit() == 0;
+}
+
+std::vector<Commit> Shard::take_held() {
+  auto held = std::exchange(state_.held, {});
+  state_.held_samples = 0;
+  for (const Commit& commit : held) {
+    state_.workers.set(commit.worker, &WorkerStatus::has_held_commit, false);
+  }
+  std::ranges::stable_sort(held, {}, &Commit::worker);
+  return held;
+}
+
+void Shard::record(std::string_view metric, double value) {
+  const auto& declared = training_->rule_info.metrics;
+  const auto found = std::ranges::find(declared, metric, &Metric::name);
+  if (found == declared.end()) {
+    throw std::logic_error(fmt::format("the rule records '{}': add it to its metrics", metric));
+  }
+  ack_.commit.metrics[static_cast<std::size_t>(found - declared.begin())] = value;
+}
+
+}  // namespace parasol

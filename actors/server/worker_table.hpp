@@ -1,0 +1,99 @@
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "actors/protocol/messages.hpp"
+
+namespace parasol {
+
+/// What decides whether a worker is counted on.
+struct WorkerStatus {
+  bool present = true;
+  /// Absent, but due to join or return.
+  bool expected = false;
+  bool retired = false;
+  bool has_held_commit = false;
+
+  bool live() const { return present && !retired; }
+};
+
+/// What the server knows of one worker.
+struct WorkerRecord {
+  WorkerStatus status;
+  /// The position after its last commit, and the quota that it was last told.
+  Cursor cursor;
+  std::int64_t steps = 0;
+  std::int64_t commits = 0;
+  Tensor served;
+  std::int64_t served_version = 0;
+  /// The version that its next commit's staleness is counted from.
+  std::int64_t fresh_at = 0;
+  /// Sums over its committed windows.
+  WindowTiming seconds;
+  /// When the last of those ended.
+  double idle_since = 0;
+  /// From the start of a window until its commit.
+  bool working = false;
+  /// What it was last told as Centre::then_wait.
+  bool waits = false;
+  std::int64_t generation = 0;
+
+  /// The absent worker whose data it trains on, or -1; and whether another trains on its own.
+  int borrowed = -1;
+  bool lent = false;
+  /// Samples that it took from others' data, less those that others took from its own.
+  std::int64_t borrowed_samples = 0;
+
+  /// See pace.hpp: all workers' samples when its window began, the pace of its last window, and
+  /// that expected of its next.
+  std::int64_t samples_at_start = 0;
+  double measured_pace = 1;
+  double pace = 1;
+};
+
+/// The server's records, with counts that cost nothing to ask for, however many workers there are.
+class WorkerTable {
+ public:
+  explicit WorkerTable(std::vector<WorkerRecord> records = {}) : records_(std::move(records)) {
+    for (const WorkerRecord& record : records_) count(record.status, 1);
+  }
+
+  const std::vector<WorkerRecord>& records() const { return records_; }
+  const WorkerRecord& operator[](int worker) const {
+    return records_.at(static_cast<std::size_t>(worker));
+  }
+  /// Change a status through set() only.
+  WorkerRecord& operator[](int worker) { return records_.at(static_cast<std::size_t>(worker)); }
+
+  void set(int worker, bool WorkerStatus::* field, bool value) {
+    WorkerStatus& status = (*this)[worker].status;
+    count(status, -1);
+    status.*field = value;
+    count(status, 1);
+  }
+
+  int live() const { return live_; }
+  int live_without_held_commit() const { return awaited_; }
+  int absent() const { return absent_; }
+  int expected() const { return expected_; }
+  int retired() const { return retired_; }
+
+ private:
+  void count(const WorkerStatus& status, int sign) {
+    if (status.live()) live_ += sign;
+    if (status.live() && !status.has_held_commit) awaited_ += sign;
+    if (status.expected && !status.retired) expected_ += sign;
+    if (status.retired) retired_ += sign;
+    if (!status.present) absent_ += sign;
+  }
+
+  std::vector<WorkerRecord> records_;
+  int live_ = 0;
+  int awaited_ = 0;
+  int absent_ = 0;
+  int expected_ = 0;
+  int retired_ = 0;
+};
+
+}  // namespace parasol

@@ -1,0 +1,43 @@
+#pragma once
+
+// The worker: one actor for each replica. It has a window of local steps computed, exchanges the
+// result, and begins again. Its behaviour depends on the topology:
+//
+//   PushPullWorker, under a parameter server (push_pull_worker.cpp)
+//     Centre       take the weights, and start a window on the compute pool
+//     Trained      send the window's result as a Push, or first a Pull if the rule asks for that
+//     Crash        forget everything
+//
+//   PeerWorker, without one (peer_worker.cpp)
+//     PeerStart    take the first weights, and start a gradient
+//     Trained      hand the gradient to the rule
+//     PeerMessage  hand another peer's message to the rule
+//
+// The steps themselves are in window_job.cpp, and the messages in protocol/messages.hpp.
+
+#include <memory>
+
+#include "actors/runtime/actor_context.hpp"
+#include "actors/runtime/actor_system.hpp"
+#include "actors/worker/worker.hpp"
+
+namespace parasol {
+
+/// A typed CAF actor in front of a Worker. The state stays outside it, where a checkpoint reads it.
+class WorkerActor {
+ public:
+  WorkerActor(ActorSystem& system, Worker& worker, const ActorContext& context);
+  WorkerActor(WorkerActor&&) noexcept;
+  /// Waits for it to end.
+  ~WorkerActor();
+
+  void post(Message message);
+  /// Tells it to end.
+  void dismiss();
+
+ private:
+  class Handle;
+  std::unique_ptr<Handle> handle_;
+};
+
+}  // namespace parasol

@@ -1,0 +1,64 @@
+#pragma once
+
+#include <vector>
+
+#include "actors/worker/worker.hpp"
+
+namespace parasol {
+
+/// A worker that exchanges with other workers. It reports each input to the server as a PeerEvent,
+/// ahead of the messages that the input caused, so that a replay can follow the events' order.
+class PeerWorker final : public Worker, private PeerHost {
+ public:
+  PeerWorker(const Training& training, int id) : Worker(training, id), rule_(*training.peer) {}
+
+  void handle(const Message& message, Context& context) override;
+  bool is_training() const override { return peer().computing; }
+  /// Or events and their replicas would pile up behind a slow evaluation.
+  std::optional<std::int64_t> most_steps_ahead() const override { return 4; }
+
+ private:
+  /// What handling one input has led to so far.
+  struct Effects {
+    PeerEvent event;
+    std::vector<PeerMessage> outbox{};
+    bool begins_gradient = false;
+    /// The replica before the latest optimizer step, and that step's rate.
+    Tensor before_step{};
+    double step_lr = 0;
+  };
+
+  void on(const PeerStart& start, Context& context);
+  void on(const Trained& trained, Context& context);
+  void on(const PeerMessage& message, Context& context);
+  void learn_samples(const std::vector<std::int64_t>& theirs);
+  void offer_parked();
+  void begin_gradient();
+  void conclude(Context& context);
+
+  const PeerState& peer() const { return state().peer; }
+  PeerState& peer() { return mutable_state().peer; }
+
+  int worker() const override { return id(); }
+  int workers() const override { return training().workers(); }
+  const Tensor& replica() const override { return peer().replica; }
+  void set_replica(Tensor weights) override;
+  void optimizer_step(const Tensor& gradient) override;
+  void optimizer_step(const Tensor& gradient, std::int64_t samples) override;
+  double lr() const override { return training().schedule.at(peer().schedule_position); }
+  bool computing() const override { return peer().computing; }
+  const Tensor& gradient() const override { return peer().gradient; }
+  std::int64_t samples() const override;
+  double labels() const override;
+  void end_step() override;
+  void send(int to, Letter letter) override;
+  TensorStore& store() override { return peer().store; }
+  Numbers& numbers() override { return peer().numbers; }
+  double number(std::string_view name) const override;
+  RandomStream random() const override;
+
+  const Peer& rule_;
+  Effects effects_;
+};
+
+}  // namespace parasol

@@ -1,0 +1,45 @@
+#include "actors/worker/worker_state.hpp"
+
+#include <cmath>
+
+#include "optimizers/devices/transfer.hpp"
+
+namespace parasol {
+
+bool Replica::diverged() const {
+  return !window_steps.empty() && !std::isfinite(window_steps.back().loss);
+}
+
+void Replica::begin_window() {
+  window_samples = 0;
+  window_labels = 0;
+  window_timing = {};
+  window_done = false;
+}
+
+void for_each_tensor(Replica& replica, const TensorVisitor& visit) {
+  for (Tensor* tensor : {&replica.weights, &replica.pulled, &replica.buffers}) visit(*tensor);
+  for_each_tensor(replica.optimizer.moments, visit);
+  for_each_tensor(replica.store, visit);
+  for_each_tensor(replica.compression_errors, visit);
+  for_each_tensor(replica.payload, visit);
+  for (Payload& slice : replica.rest) for_each_tensor(slice, visit);
+}
+
+void to_device(Replica& replica, c10::Device device) {
+  if (device.is_cpu()) return;
+  replica.buffers = moved_to(replica.buffers, device);
+  for_each_tensor(replica, mover_to(device));
+}
+
+void to_device(PeerState& peer, c10::Device device) {
+  if (device.is_cpu()) return;
+  const TensorVisitor visit = mover_to(device);
+  visit(peer.replica);
+  visit(peer.gradient);
+  for_each_tensor(peer.optimizer.moments, visit);
+  for_each_tensor(peer.store, visit);
+  for (PeerMessage& message : peer.parked) visit(message.letter.tensor);
+}
+
+}  // namespace parasol

@@ -1,0 +1,5 @@
+find_package(benchmark QUIET)
+if(benchmark_FOUND)
+  add_executable(parasol_kernel_bench kernel_bench.cpp)
+  target_link_libraries(parasol_kernel_bench PRIVATE parasol_library benchmark::benchmark)
+endif()

@@ -1,5 +1,0 @@
-find_package(benchmark QUIET)
-if(benchmark_FOUND)
-  add_executable(parasol_kernel_bench kernel_bench.cpp)
-  target_link_libraries(parasol_kernel_bench PRIVATE parasol_optimizers benchmark::benchmark)
-endif()

@@ -1,0 +1,132 @@
+// What a Model tells about itself and its data, beside computing.
+
+#include <algorithm>
+#include <set>
+
+#include <fmt/ranges.h>
+
+#include "experiments/models/task/dry_run.hpp"
+#include "experiments/models/task/model.hpp"
+
+namespace parasol {
+namespace {
+
+/// The most labels that a metric of this set can count.
+std::int64_t most_labels(const Split& split) {
+  std::int64_t width = 1;
+  for (const Array& target : split.targets) width = std::max(width, target.width());
+  return split.size() * width;
+}
+
+double data_bytes(Dataset data, bool mapped) {
+  std::set<const void*> counted;
+  double bytes = 0;
+  for (const Split* split : data.splits()) {
+    if (split->rows && !mapped) bytes += 8 * static_cast<double>(split->size());
+    for (const auto* arrays : {&split->inputs, &split->targets}) {
+      for (const Array& array : *arrays) {
+        const c10::Storage& storage = array.values.storage();
+        if (array.mapped == mapped && counted.insert(storage.data()).second) {
+          bytes += static_cast<double>(storage.nbytes());
+        }
+      }
+    }
+  }
+  return bytes;
+}
+
+std::string counted(const Split& split, std::string_view what) {
+  return fmt::format("{} {}", split.size(), what);
+}
+
+std::string first_of(const std::vector<std::string>& names) {
+  constexpr std::size_t most = 20;
+  const std::span shown(names.data(), std::min(names.size(), most));
+  return fmt::format("{}{}", fmt::join(shown, ", "),
+                     names.size() > most ? fmt::format(" and {} more", names.size() - most) : "");
+}
+
+void add_shapes(Objective::Description& listing, const Model& model, const Batch& step) {
+  const Task& task = model.task();
+  const Split& train = task.data.train;
+  std::vector sets{counted(train, "training"), counted(task.data.test, "test")};
+  if (!task.data.validation.empty()) sets.push_back(counted(task.data.validation, "validation"));
+  listing.emplace_back("examples", fmt::format("{}", fmt::join(sets, ", ")));
+  const Examples batch = sample_batch(task, std::ssize(step.examples), /*training=*/true);
+  for (std::size_t i = 0; i < batch.inputs.size(); ++i) {
+    const Array& input = train.inputs[i];
+    listing.emplace_back("input",
+                         describe_tensor(input.name, batch.inputs[i]) +
+                             (input.encoding == Encoding::pixels ? ", divided by 255" : "") +
+                             (input.mean.defined() ? ", standardised" : ""));
+  }
+  if (!task.data.feature_names.empty())
+    listing.emplace_back("features", first_of(task.data.feature_names));
+  for (std::size_t i = 0; i < batch.targets.size(); ++i) {
+    const Array& target = train.targets[i];
+    const auto head = std::ranges::find(task.heads, i, &OutputHead::target);
+    std::string text = describe_tensor(target.name, batch.targets[i]);
+    if (target.encoding == Encoding::pixels) text += ", divided by 255";
+    text += ", under " + (task.own_loss ? "the model's own loss"
+                                        : loss_names()[static_cast<std::size_t>(head->loss)]);
+    if (!task.own_loss && head->weight != 1) text += fmt::format(" times {}", head->weight);
+    listing.emplace_back("target", text);
+    if (!target.words.empty()) listing.emplace_back("classes", first_of(target.words));
+  }
+  if (!task.predicting) return;
+  for (const ModelOutput& output : model.predict({.weights = model.initial_weights()}, batch, 0)) {
+    if (output.tensor.defined())
+      listing.emplace_back("output", describe_tensor(output.name, output.tensor));
+  }
+}
+
+std::string parameter_text(const Model& model) {
+  std::string text = fmt::format("{} trained", model.info().parameters);
+  const auto& network = model.task().network;
+  if (!network) return text;
+  const auto add = [&](const std::vector<NamedTensor>& tensors, std::string_view what) {
+    std::int64_t count = 0;
+    for (const auto& [name, tensor] : tensors) count += tensor.numel();
+    if (count > 0) text += fmt::format(", {} {}", count, what);
+  };
+  add(network->frozen(), "frozen");
+  add(network->buffers(), "in buffers");
+  return text;
+}
+
+}  // namespace
+
+void Model::describe_sizes() {
+  const Dataset& data = task_->data;
+  if (!task_->needs_two_examples.empty())
+    info_.needs_two_examples = fmt::format("{} fails ({})", task_->name, task_->needs_two_examples);
+  info_.data_bytes = data_bytes(data, /*mapped=*/false);
+  info_.mapped_bytes = data_bytes(data, /*mapped=*/true);
+  info_.bytes_per_example = task_->bytes_per_example;
+  info_.evaluation_batch = std::min(evaluation_batch(), data.test.size());
+  info_.test_labels = most_labels(data.test);
+  if (!data.validation.empty()) info_.validation_labels = most_labels(data.validation);
+}
+
+std::vector<std::int64_t> Model::labels() const {
+  const Task& task = *task_;
+  const Split& train = task.data.train;
+  const auto found = std::ranges::find_if(train.targets, [&](const Array& target) {
+    const auto head = std::ranges::find(task.heads, target.name, &OutputHead::name);
+    const bool classes =
+        head == task.heads.end() ? target.encoding == Encoding::integer : head->classifies();
+    return classes && target.width() == 1 && target.extent.whole;
+  });
+  if (found == train.targets.end()) return {};
+  const Tensor all = found->gather(train.rows_of(consecutive(0, train.size()))).to(at::kLong);
+  return {all.const_data_ptr<std::int64_t>(), all.const_data_ptr<std::int64_t>() + all.numel()};
+}
+
+Objective::Description Model::describe(const Batch& batch) const {
+  Description listing;
+  add_shapes(listing, *this, batch);
+  listing.emplace_back("parameters", parameter_text(*this));
+  return listing;
+}
+
+}  // namespace parasol

@@ -1,0 +1,10 @@
+#pragma once
+
+#include "experiments/spec/run_spec.hpp"
+
+namespace parasol {
+
+/// Deals out the examples of the training's objective. Throws InputError.
+void add_batches(Training& training, const RunSpec& spec);
+
+}  // namespace parasol

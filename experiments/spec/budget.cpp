@@ -1,0 +1,115 @@
+#include "experiments/spec/budget.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "optimizers/input_error.hpp"
+
+namespace parasol {
+namespace {
+
+/// The mean batch of a part of the mean size. Unlike that of the parts themselves, it is the same
+/// for every seed, and so are the windows that follow from it.
+double usual_batch(const BatchPlan& batches) {
+  const auto batch = static_cast<double>(batches.batch_size);
+  if (batches.examples == 0 || batches.partition == Partition::none) return batch;
+  const double part = static_cast<double>(batches.examples) / batches.workers;
+  return part / std::ceil(part / batch);
+}
+
+/// Steps that take that many samples, if all workers take as many.
+std::int64_t steps_for(const Training& training, double samples) {
+  // The allowance keeps a rounded mean batch from adding a step.
+  const double steps =
+      std::ceil(samples / (training.workers() * usual_batch(training.batches)) - 1e-9);
+  return static_cast<std::int64_t>(std::clamp(steps, 1.0, 1e15));
+}
+
+std::int64_t default_window(const Training& training) {
+  const std::int64_t window = training.rule_info.defaults.window;
+  if (window != RuleDefaults::local_epoch) return window;
+  // Rounded down, so that a budget of whole epochs holds as many whole rounds.
+  const double round = training.workers() * usual_batch(training.batches);
+  const double steps = static_cast<double>(training.batches.examples) / round + 1e-9;
+  return std::max<std::int64_t>(1, static_cast<std::int64_t>(steps));
+}
+
+std::size_t target_metric(const ObjectiveInfo& info, bool on_validation) {
+  if (!on_validation) return info.target_metric;
+  const std::string& usual = info.metrics.at(info.target_metric).name;
+  const auto found =
+      std::ranges::find(info.metrics, "val_" + usual.substr(usual.find('_') + 1), &Metric::name);
+  if (found == info.metrics.end())
+    throw InputError("target-set validation needs such a set: add --data.validation 0.1");
+  return static_cast<std::size_t>(found - info.metrics.begin());
+}
+
+/// The samples of an epoch, or of one step by every worker.
+double samples_per_length(const BatchPlan& batches) {
+  return static_cast<double>(batches.examples > 0 ? batches.examples : batches.workers);
+}
+
+}  // namespace
+
+double own_length(const BudgetSpec& budget, const BatchPlan& batches) {
+  if (!budget.retire.value_or(batches.examples == 0 && budget.length != never)) return never;
+  if (budget.length != never) return budget.length;
+  const double length = budget.samples / samples_per_length(batches);
+  return batches.examples > 0 ? length : std::ceil(length);
+}
+
+void add_budget(Training& training, const RunSpec& spec) {
+  const BudgetSpec& asked = spec.budget;
+  Budget& budget = training.budget = {.length = own_length(asked, training.batches),
+                                      .seconds = asked.seconds,
+                                      .samples = asked.samples,
+                                      .commits = asked.commits,
+                                      .target = asked.target};
+  training.target_metric = target_metric(training.objective->info(), asked.target_on_validation);
+  if (budget.length == never) {
+    const double shared =
+        std::max(1.0, std::round(asked.length * samples_per_length(training.batches)));
+    training.length_is_shared = shared < budget.samples;
+    budget.samples = std::min(budget.samples, shared);
+  } else if (asked.length == never) {
+    // The workers' own lengths stand for it.
+    budget.samples = never;
+  }
+
+  // With a longer window, the first to commit would use up the others' shares.
+  training.window = spec.rule.window.value_or(default_window(training));
+  if (!asked.whole_windows)
+    training.window = std::min(training.window, steps_for(training, budget.samples));
+
+  training.discards_short_round = asked.discard_last_round.value_or(has_rounds(training));
+  if (training.discards_short_round && !has_rounds(training)) {
+    throw InputError(
+        "last-round has no effect on rule {}, which has no rounds of windows: remove it",
+        training.rule_info.name);
+  }
+}
+
+bool has_rounds(const Training& training) {
+  return training.rule->synchronous() && training.rule_info.takes_window;
+}
+
+double planned_samples(const Training& training) {
+  const Budget& budget = training.budget;
+  double quotas = std::isinf(budget.length) ? never : 0;
+  for (int worker = 0; worker < training.workers(); ++worker) {
+    quotas += static_cast<double>(training.batches.quota(worker, budget.length));
+  }
+  const double per_commit = static_cast<double>(training.window) * training.mean_batch;
+  return std::min({quotas, budget.samples, std::round(budget.commits * per_commit)});
+}
+
+std::optional<double> share_done(const Training& training, const Progress& progress) {
+  const Budget& budget = training.budget;
+  const double samples = planned_samples(training);
+  if (std::isinf(samples) && std::isinf(budget.seconds)) return std::nullopt;
+  return std::min(1.0, std::max({static_cast<double>(progress.samples) / samples,
+                                 static_cast<double>(progress.commits) / budget.commits,
+                                 progress.time / budget.seconds}));
+}
+
+}  // namespace parasol

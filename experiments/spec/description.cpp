@@ -1,0 +1,252 @@
+#include "experiments/spec/description.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include <fmt/format.h>
+
+#include "data/datasets/hashing.hpp"
+#include "experiments/config/rule_settings.hpp"
+#include "optimizers/input_error.hpp"
+
+namespace parasol {
+namespace {
+
+void refuse_if(bool ignored, std::string_view what, std::string_view when) {
+  if (ignored) throw InputError("{} has no effect {}: remove it", what, when);
+}
+
+Settings with_defaults(const Settings& given, const std::vector<Setting>& declared,
+                       const std::string& owner) {
+  Settings::Map values;
+  for (const auto& [name, value] : given.values()) {
+    const auto setting = std::ranges::find(declared, name, &Setting::name);
+    if (setting == declared.end()) throw InputError("{} has no setting {}: remove it", owner, name);
+    values[name] = setting->parse(to_text(value));
+  }
+  Settings settings = Settings::defaults(declared, std::move(values));
+  for (const Setting& setting : declared) {
+    if (setting.replaced.empty() || !given.has(setting.name)) continue;
+    refuse_if(given.has(setting.replaced), setting.replaced, "beside " + setting.name);
+    settings.erase(setting.replaced);
+  }
+  return settings;
+}
+
+void check_parts(const RunSpec& spec) {
+  const auto check = [](bool is_there, const std::string& fingerprint, const char* part) {
+    if (!is_there || fingerprint.empty())
+      throw InputError("the RunSpec's {} needs both its object and a fingerprint", part);
+  };
+  check(spec.objective.object != nullptr, spec.objective.fingerprint, "objective");
+  check(spec.rule.info.make != nullptr, spec.rule.fingerprint, "rule");
+  check(spec.optimizer.info.make != nullptr, spec.optimizer.fingerprint, "optimizer");
+  if (spec.compression.object) check(true, spec.compression.fingerprint, "compression");
+  check_complete(*spec.objective.object, spec.objective.name);
+}
+
+void check_method(const RunSpec& spec) {
+  const RuleInfo& rule = spec.rule.info;
+  const OptimizerSpec& optimizer = spec.optimizer;
+  const std::string on_rule = "on rule " + rule.name;
+  refuse_if(!rule.takes_window && spec.rule.window.value_or(1) != 1, "a window", on_rule);
+  refuse_if(!takes_reset(rule) && optimizer.reset, "the optimizer's reset", on_rule);
+  if (rule.optimizer_use != OptimizerUse::none) return;
+  const auto& settings = optimizer.settings.values();
+  refuse_if(optimizer.info.name != "sgd" || settings.size() > settings.count("weight-decay") ||
+                optimizer.clipping.value > 0 || optimizer.clipping.norm > 0,
+            "an optimizer other than plain sgd", on_rule + ", which has its own form of SGD");
+}
+
+void check_budget_and_data(const RunSpec& spec) {
+  const BudgetSpec& budget = spec.budget;
+  if (std::min({budget.length, budget.seconds, budget.samples, budget.commits}) == never &&
+      !budget.target) {
+    throw InputError(
+        "the RunSpec has no budget: give a length, seconds, samples, commits or target");
+  }
+  refuse_if(budget.retire.value_or(false) && std::min(budget.length, budget.samples) == never,
+            "retire", "without a length or samples");
+  const EvaluationSpec& evaluation = spec.evaluation;
+  refuse_if(evaluation.target && (evaluation.samples || evaluation.seconds > 0),
+            "the evaluation's target", "beside its samples or seconds");
+  const DataSpec& data = spec.data;
+  refuse_if(spec.objective.object->info().examples == 0 &&
+                (data.partition != DataSpec::Split::iid || !data.shares.empty()),
+            "a partition", "on an objective without examples");
+  refuse_if(!data.shares.empty() && data.partition > DataSpec::Split::contiguous &&
+                data.partition != DataSpec::Split::label,
+            "data.shares", "under this partition");
+}
+
+void check_cluster(const RunSpec& spec) {
+  const Cluster& cluster = spec.cluster;
+  if (!cluster.speeds.empty() && std::ssize(cluster.speeds) != spec.workers) {
+    throw InputError("cluster.speeds has {} numbers for {} workers: give one for each",
+                     cluster.speeds.size(), spec.workers);
+  }
+  for (const auto* intervals : {&cluster.pauses, &cluster.absences}) {
+    Interval last{.worker = -1};
+    for (const Interval& next : *intervals) {
+      const bool follows =
+          next.worker > last.worker || (next.worker == last.worker && next.from >= last.until);
+      if (!follows || next.worker < 0 || next.worker >= spec.workers ||
+          !(0 <= next.from && next.from < next.until)) {
+        throw InputError(
+            "the cluster's pauses and absences must be of its workers, in order, and not overlap");
+      }
+      last = next;
+    }
+  }
+  if (std::ranges::any_of(cluster.traces, &std::vector<StepTime>::empty))
+    throw InputError("one of the cluster's traces is empty: give it a step");
+  refuse_if(spec.real_clock &&
+                (cluster.distribution != Cluster::Distribution::constant ||
+                 cluster.step_seconds != Cluster().step_seconds || !cluster.traces.empty() ||
+                 cluster.jitter > 0 || !cluster.absences.empty() || cluster.cores > 0 ||
+                 cluster.latency_seconds > 0 || cluster.bytes_per_second != never ||
+                 cluster.server_seconds > 0),
+            "all of the cluster but speeds, stragglers and pauses", "under the real clock");
+}
+
+/// Checks each value against its declaration.
+class Describer {
+ public:
+  void add(const std::string& name, const Value& value) {
+    settings.set(name, declaration(name).parse(to_text(value)));
+  }
+  /// Unless it has the value that stands for none.
+  template <class Number>
+  void add_unless(Number none, const std::string& name, Number value) {
+    if (value != none) add(name, value);
+  }
+  template <class Content>
+  void add_any(const std::string& name, const std::optional<Content>& value) {
+    if (value) add(name, *value);
+  }
+  void add_component(const std::string& table, const std::string& name, const Settings& own) {
+    settings.set(table + ".name", name);
+    for (const auto& [key, value] : own.values())
+      settings.set(fmt::format("{}.{}", table, key), value);
+  }
+
+  Settings settings;
+};
+
+void describe_optimizer(Describer& out, const OptimizerSpec& optimizer) {
+  const Schedule& schedule = optimizer.schedule;
+  out.add_component("optimizer", optimizer.info.name, optimizer.settings);
+  out.add("lr", schedule.lr);
+  out.add_unless(0.0, "clip-value", optimizer.clipping.value);
+  out.add_unless(0.0, "clip-norm", optimizer.clipping.norm);
+  out.add_any("optimizer.reset", optimizer.reset);
+  out.add("schedule.name", Schedule::shape_names.at(static_cast<std::size_t>(schedule.shape)));
+  out.add("schedule.warmup", schedule.warmup);
+  out.add_unless(std::int64_t{0}, "schedule.samples", schedule.horizon);
+  out.add_unless(0.0, "schedule.final", schedule.final_factor);
+  if (schedule.shape == Schedule::Shape::step || schedule.shape == Schedule::Shape::exponential) {
+    out.add("schedule.every", schedule.every);
+    out.add("schedule.factor", schedule.factor);
+  }
+  if (optimizer.equal_pace) out.add("schedule.pace", *optimizer.equal_pace ? "equal" : "measured");
+}
+
+void describe_budget(Describer& out, const BudgetSpec& budget, bool has_examples) {
+  out.add_unless(never, has_examples ? "epochs" : "steps", budget.length);
+  out.add_unless(never, "max-time", budget.seconds);
+  out.add_unless(never, "max-samples", budget.samples);
+  out.add_unless(never, "max-commits", budget.commits);
+  out.add_any("target", budget.target);
+  if (budget.target_on_validation) out.add("target-set", "validation");
+  out.add_any("retire", budget.retire);
+  out.add_unless(false, "whole-windows", budget.whole_windows);
+  if (budget.discard_last_round)
+    out.add("last-round", *budget.discard_last_round ? "discard" : "apply");
+}
+
+void describe_data(Describer& out, const DataSpec& data) {
+  out.add("batch-size", data.batch_size);
+  out.add("data.partition", DataSpec::split_names.at(static_cast<std::size_t>(data.partition)));
+  if (!data.shares.empty()) out.add("data.shares", data.shares);
+  if (data.partition == DataSpec::Split::dirichlet) out.add("data.alpha", data.alpha);
+  out.add("cluster.small-parts", data.small_parts_take_full_time ? "full-time" : "proportional");
+}
+
+void describe_cluster(Describer& out, const Cluster& cluster) {
+  using Distribution = Cluster::Distribution;
+  out.add("cluster.step-time", cluster.step_seconds);
+  if (cluster.distribution == Distribution::lognormal) out.add("cluster.sigma", cluster.shape);
+  if (cluster.distribution == Distribution::pareto) out.add("cluster.tail-index", cluster.shape);
+  out.add("cluster.jitter", cluster.jitter);
+  if (!cluster.speeds.empty()) out.add("cluster.speeds", cluster.speeds);
+  out.add("cluster.straggler-chance", cluster.straggler_chance);
+  if (cluster.straggler_chance > 0) {
+    out.add("cluster.straggler-slowdown", cluster.straggler_slowdown);
+    out.add("cluster.straggler-seconds", cluster.straggler_seconds);
+  }
+  out.add_unless(0.0, "cluster.latency", cluster.latency_seconds);
+  out.add_unless(never, "cluster.bandwidth", cluster.bytes_per_second);
+  out.add_unless(0.0, "cluster.server-time", cluster.server_seconds);
+  out.add_unless(0, "cluster.cores", cluster.cores);
+}
+
+}  // namespace
+
+RunSpec completed(RunSpec spec) {
+  check_parts(spec);
+  check_method(spec);
+  check_budget_and_data(spec);
+  check_cluster(spec);
+  RuleSpec& rule = spec.rule;
+  OptimizerSpec& optimizer = spec.optimizer;
+  rule.settings = with_defaults(rule.settings, rule.info.settings, "rule " + rule.info.name);
+  optimizer.settings =
+      with_defaults(optimizer.settings, optimizer.info.settings, optimizer.info.name);
+  spec.cluster.seed = spec.seed;
+  if (spec.real_clock) spec.cluster.make_speeds_relative();
+  return spec;
+}
+
+Settings settings_of(const RunSpec& spec) {
+  Describer out;
+  const bool has_examples = spec.objective.object->info().examples > 0;
+  out.settings.set(has_examples ? "model.name" : "problem", spec.objective.name);
+  out.add_component("rule", spec.rule.info.name, spec.rule.settings);
+  out.add_any("window", spec.rule.window);
+  out.add("workers", spec.workers);
+  out.add("seed", spec.seed);
+  describe_optimizer(out, spec.optimizer);
+  describe_budget(out, spec.budget, has_examples);
+  if (has_examples) describe_data(out, spec.data);
+  describe_cluster(out, spec.cluster);
+  out.add_any("eval-every", spec.evaluation.samples);
+  out.add_unless(0.0, "eval-seconds", spec.evaluation.seconds);
+  out.add_any("eval-target", spec.evaluation.target);
+  out.add("log-every", spec.evaluation.log_every);
+  if (spec.compression.object)
+    out.settings.set("compression.feedback", spec.compression.error_feedback);
+  out.add("clock", spec.real_clock ? "real" : "sim");
+  out.add("servers", spec.servers);
+  if (spec.takeover) out.add("on-failure", "continue");
+  out.add_unless(false, "deterministic", spec.devices.deterministic);
+  return std::move(out.settings);
+}
+
+Attributes input_hashes(const RunSpec& spec) {
+  const Cluster& cluster = spec.cluster;
+  std::string timing = fmt::format("{}", static_cast<int>(cluster.distribution));
+  for (const auto* intervals : {&cluster.pauses, &cluster.absences}) {
+    timing += ';';
+    for (const auto& [worker, from, until] : *intervals)
+      timing += fmt::format("{}@{}..{},", worker, from, until);
+  }
+  for (const auto& trace : cluster.traces) {
+    timing += ';';
+    for (const auto& [busy, slowed] : trace) timing += fmt::format("{}+{},", busy, slowed);
+  }
+  return {{"data_hash", hash_tensors({})},
+          {"model_hash", hash_bytes(spec.objective.fingerprint)},
+          {"cluster_hash", hash_bytes(timing)}};
+}
+
+}  // namespace parasol

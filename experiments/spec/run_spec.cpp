@@ -1,0 +1,177 @@
+#include "experiments/spec/run_spec.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+#include <c10/util/accumulate.h>
+
+#include "experiments/config/declarations.hpp"
+#include "experiments/config/rule_settings.hpp"
+#include "experiments/plugins/loader.hpp"
+#include "experiments/spec/batches.hpp"
+#include "experiments/spec/budget.hpp"
+#include "experiments/spec/code_hash.hpp"
+#include "optimizers/input_error.hpp"
+
+namespace parasol {
+namespace {
+
+std::vector<WeightRange> maybe_unused_weights(const ObjectiveInfo& info) {
+  std::vector<WeightRange> ranges;
+  std::int64_t first = 0;
+  for (std::size_t place = 0; place < info.shapes.size(); ++place) {
+    const std::int64_t size = c10::multiply_integers(info.shapes[place]);
+    if (std::ranges::count(info.maybe_unused, place) > 0) ranges.push_back({first, size});
+    first += size;
+  }
+  return ranges;
+}
+
+/// The rule, the optimizer and the compressor.
+void add_method(Training& training, const RunSpec& spec) {
+  const RuleInfo& rule = training.rule_info = spec.rule.info;
+  Settings own = spec.rule.settings;
+  own.set("workers", std::int64_t{spec.workers});
+  training.rule = rule.make(own);
+  if (rule.make_peer) training.peer = rule.make_peer(own);
+
+  const OptimizerInfo& info = spec.optimizer.info;
+  const Settings settings = Settings::defaults(info.settings, spec.optimizer.settings.values());
+  auto optimizer = info.make(settings);
+  optimizer->set_clipping(spec.optimizer.clipping);
+  optimizer->set_shapes(training.objective->info().shapes);
+  optimizer->set_maybe_unused(maybe_unused_weights(training.objective->info()));
+  training.optimizer = std::move(optimizer);
+  training.reset_optimizer =
+      spec.optimizer.reset.value_or(takes_reset(rule) && rule.defaults.reset);
+  if (rule.optimizer_use == OptimizerUse::none)
+    training.weight_decay = settings.real("weight-decay");
+
+  training.compressor = spec.compression.object;
+  training.error_feedback = spec.compression.error_feedback;
+}
+
+void add_schedule(Training& training, const OptimizerSpec& optimizer) {
+  using Shape = Schedule::Shape;
+  Schedule& schedule = training.schedule = optimizer.schedule;
+  training.equal_pace =
+      optimizer.equal_pace.value_or(schedule.shape == Shape::constant && schedule.warmup == 0);
+  if (schedule.shape != Shape::linear && schedule.shape != Shape::cosine) return;
+  if (schedule.horizon == 0) {
+    const double horizon = planned_samples(training);
+    if (horizon > declaration("schedule.samples").high) {
+      throw InputError("this budget does not tell schedule {} where to end: add --schedule.samples",
+                       Schedule::shape_names.at(static_cast<std::size_t>(schedule.shape)));
+    }
+    schedule.horizon = static_cast<std::int64_t>(horizon);
+  }
+  if (schedule.horizon <= schedule.warmup) {
+    throw InputError("schedule.warmup is {} samples, but the decay ends at {}: shorten the warm-up",
+                     schedule.warmup, schedule.horizon);
+  }
+}
+
+void add_evaluation(Training& training, const EvaluationSpec& evaluation) {
+  if (evaluation.samples || evaluation.seconds > 0) {
+    training.eval_samples = evaluation.samples.value_or(0);
+    training.eval_seconds = evaluation.seconds;
+  } else {
+    training.eval_schedule.emplace(training.objective->info(), training.workers(),
+                                   training.mean_batch, training.footprint().members);
+    training.eval_target = evaluation.target ? evaluation.target : training.budget.target;
+  }
+  if (training.objective->info().noisy) training.explosion *= training.explosion;
+  training.log_every = evaluation.log_every;
+}
+
+void add_cluster(Training& training, const Cluster& cluster) {
+  training.pauses = cluster.pauses;
+  if (const auto& speeds = cluster.speeds; !speeds.empty()) {
+    const double mean = std::reduce(speeds.begin(), speeds.end()) / training.workers();
+    for (const double speed : speeds) training.relative_speeds.push_back(speed / mean);
+  }
+  if (training.rule->may_end_windows() && cluster.cores > 0) {
+    throw InputError(
+        "rule {} may end a window early, so it cannot book one of cluster.cores: remove that, and "
+        "give cluster.from a CSV rather than a run",
+        training.rule_info.name);
+  }
+}
+
+void check_shards(const Training& training, const OptimizerSpec& optimizer) {
+  const RuleInfo& rule = training.rule_info;
+  if (training.peer) throw InputError("rule {} has no server: remove servers", rule.name);
+  if (!rule.needs_whole_vector.empty()) {
+    throw InputError("rule {} cannot be sharded, since {}: remove servers", rule.name,
+                     rule.needs_whole_vector);
+  }
+  const bool clips_norm = optimizer.clipping.norm > 0;
+  if (rule.optimizer_use == OptimizerUse::on_server &&
+      (clips_norm || !training.optimizer->elementwise())) {
+    throw InputError(
+        "rule {} applies {} on the server, which needs the whole vector: remove servers", rule.name,
+        clips_norm ? "clip-norm" : optimizer.info.name);
+  }
+  if (const auto weights = training.objective->info().parameters; training.servers > weights) {
+    throw InputError("{0} servers cannot share {1} weights: use at most {1}", training.servers,
+                     weights);
+  }
+}
+
+void check_peers(const Training& training, const Cluster& cluster) {
+  const std::string& rule = training.rule_info.name;
+  training.peer->check(training.workers());
+  if (!cluster.absences.empty() || cluster.server_seconds > 0) {
+    throw InputError("rule {} has a fixed set of peers and no server: remove cluster.{}", rule,
+                     cluster.absences.empty()            ? "server-time"
+                     : cluster.absent_at_start().empty() ? "crash"
+                                                         : "join");
+  }
+  if (training.takeover)
+    throw InputError("rule {} has a fixed set of peers: remove on-failure", rule);
+  if (training.compressor) {
+    throw InputError(
+        "rule {} sends messages between peers, and only commits to a server can be compressed: "
+        "remove compression",
+        rule);
+  }
+}
+
+}  // namespace
+
+RuleSpec registered_rule(const std::string& name, Settings::Map settings) {
+  const RuleInfo& info =
+      registered_rules().at(unaliased(to_text(declaration("rule.name").parse(name))));
+  const auto from_plugin = plugin_hash(info.file);
+  return {.info = info,
+          .fingerprint = from_plugin ? *from_plugin : code_hash(info.file),
+          .settings = Settings(std::move(settings))};
+}
+
+OptimizerSpec built_in_optimizer(const std::string& name, double lr, Settings::Map settings) {
+  const OptimizerInfo& info = local_optimizer(to_text(declaration("optimizer.name").parse(name)));
+  return {.info = info,
+          .fingerprint = code_hash("optimizer:" + info.name),
+          .schedule = {.lr = lr},
+          .settings = Settings(std::move(settings))};
+}
+
+Training plan_training(const RunSpec& spec) {
+  Training training;
+  training.objective = spec.objective.object;
+  add_method(training, spec);
+  add_batches(training, spec);
+  add_budget(training, spec);
+  add_schedule(training, spec.optimizer);
+  add_evaluation(training, spec.evaluation);
+  training.devices = spec.devices;
+  training.servers = spec.servers;
+  training.takeover = spec.takeover;
+  if (training.servers > 1) check_shards(training, spec.optimizer);
+  if (training.peer) check_peers(training, spec.cluster);
+  add_cluster(training, spec.cluster);
+  return training;
+}
+
+}  // namespace parasol

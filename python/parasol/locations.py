@@ -1,0 +1,32 @@
+"""Finds the program and the papers: from a checkout, an installed copy, or pip's copy."""
+
+import os
+import shutil
+from pathlib import Path
+
+from parasol.errors import RunError
+
+# A checkout, or an installed copy's share/parasol. Neither, if pip has installed the package.
+TREE = Path(__file__).resolve().parent.joinpath("../../..").resolve()
+
+
+def program() -> str:
+    """$PARASOL_BINARY, the one that this package came with, or the one on the PATH."""
+    is_installed = TREE.parts[-2:] == ("share", "parasol")
+    own = TREE.parents[1] / "bin/parasol" if is_installed else TREE / "build/bin/parasol"
+    found = shutil.which(os.environ.get("PARASOL_BINARY") or (own if own.is_file() else "parasol"))
+    if found is None:
+        raise RunError(
+            "cannot find the program parasol: install it or run scripts/build, and put it on the "
+            "PATH or set PARASOL_BINARY"
+        )
+    return str(found)
+
+
+def papers_folder() -> Path:
+    """That of this package's tree, or else of the program's."""
+    if (TREE / "python").is_dir():
+        return TREE / "papers"
+    prefix = Path(program()).resolve().parent.parent
+    installed = prefix / "share/parasol/papers"
+    return installed if installed.is_dir() else prefix.parent / "papers"

@@ -1,0 +1,1 @@
+"""Checks Parasol on real GPUs. It needs Python and PyTorch alone, not even NumPy."""
