@@ -11,7 +11,7 @@ from workloads import Work
 def main() -> None:
     peer, work, out, *data = sys.argv[1:]
     # Only the one that runs is imported, so that the event loop's memory holds no PyTorch.
-    module = importlib.import_module(f"peer_{peer}")
+    module = importlib.import_module(f"baseline_{peer}")
     module.run(Work(**json.loads(work)), Path(out), *map(Path, data))
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from parasol.errors import RunError
 
 # A checkout, or an installed copy's share/parasol. Neither, if pip has installed the package.
-TREE = Path(__file__).resolve().parent.joinpath("../../..").resolve()
+TREE = Path(__file__).resolve().parents[2]
 
 
 def program() -> str:
@@ -25,7 +25,7 @@ def program() -> str:
 
 def papers_folder() -> Path:
     """That of this package's tree, or else of the program's."""
-    if (TREE / "python").is_dir():
+    if (TREE / "python/parasol").is_dir() and (TREE / "papers").is_dir():
         return TREE / "papers"
     prefix = Path(program()).resolve().parent.parent
     installed = prefix / "share/parasol/papers"

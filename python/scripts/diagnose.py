@@ -12,7 +12,7 @@ import shlex
 import sys
 from pathlib import Path
 
-PROJECT = Path(__file__).parents[2] / "python/pyproject.toml"
+PROJECT = Path(__file__).parents[1] / "pyproject.toml"
 MODULES = {"pillow": "PIL.Image"}
 SETUP = os.environ["PARASOL_SETUP"]
 

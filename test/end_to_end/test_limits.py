@@ -14,7 +14,7 @@ LONG_RANGE = "{from = 1, to = 100000, count = 100000}"
 
 
 def caps():
-    """Processor time, unlike wall time, does not depend on what else the machine is doing."""
+    """CPU time, unlike wall time, does not depend on what else the machine is doing."""
     resource.setrlimit(resource.RLIMIT_DATA, (512 * MIB, 512 * MIB))
     resource.setrlimit(resource.RLIMIT_CPU, (10, 10))
 

@@ -7,8 +7,8 @@ import sys
 import pytest
 
 from soak import __main__ as soak
+from soak.cases import Case, Fault
 from soak.faults import Disk
-from soak.cases import Blow, Case
 from soak.watching import Hang, Watched
 from support import cli
 
@@ -43,7 +43,7 @@ def test_a_spoilt_resume_is_reported_with_a_way_to_repeat_it(
         f'"{cli.PARASOL}" "$@" && "{sys.executable}" "{tmp_path}/spoil.py"\n'
     )
     faulty.chmod(0o755)
-    kill = Blow("kill", after_write=True, delay=0, room=0)
+    kill = Fault("kill", after_write=True, delay=0, room=0)
     case = Case("run", f"--problem beale --clock {clock}", clock, (kill,))
     monkeypatch.setattr(cli, "PARASOL", str(faulty))
     monkeypatch.setattr(soak, "draw", lambda _: case)

@@ -21,7 +21,7 @@ HOME = Path(PARASOL).parents[1]
 def gpu_check(*words):
     return subprocess.run(
         [sys.executable, "-m", "gpu_check", "--home", HOME, *words],
-        env={**os.environ, "PYTHONPATH": str(ROOT / "experiments")},
+        env={**os.environ, "PYTHONPATH": str(ROOT / "test/gpu")},
         capture_output=True,
         text=True,
         timeout=1200,
@@ -31,14 +31,14 @@ def gpu_check(*words):
 def test_real_gpus():
     if "There is no GPU" in parasol("devices").stdout:
         pytest.skip("needs a GPU")
-    names = ("kernels", "rules", "models", "bf16", "replay", "resume", "two-GPUs")
+    names = ("kernels", "rules", "models", "bf16", "replay", "resume", "two-gpus")
     done = gpu_check(*(f"--only={name}" for name in names))
     assert done.returncode == 0, done.stdout
 
 
 @pytest.mark.needs_plain_build
 def test_the_check_passes_on_mock_gpus(machine):
-    names = ("kernels", "models", "bf16", "replay", "two-GPUs")
+    names = ("kernels", "models", "bf16", "replay", "two-gpus")
     done = gpu_check(*(f"--only={name}" for name in names))
     assert f"{len(names)} passed, 0 skipped, 0 failed" in done.stdout, done.stdout + done.stderr
 

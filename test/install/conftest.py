@@ -32,7 +32,7 @@ def user(prefix, tmp_path):
 def git_url(tmp_path_factory):
     """Of a new repository with the tree as it is now, committed or not."""
     folder = tmp_path_factory.mktemp("repository")
-    for name in ("cmake", "optimizers", "data", "actors", "experiments"):
+    for name in ("cmake", "optimizers", "data", "actors", "experiments", "python"):
         shutil.copytree(ROOT / name, folder / name, ignore=shutil.ignore_patterns("__pycache__"))
     shutil.copy(ROOT / "CMakeLists.txt", folder)
     author = "-c user.name=test -c user.email=test@example.org -c commit.gpgsign=false"

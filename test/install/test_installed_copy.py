@@ -39,7 +39,9 @@ def test_it_holds_no_path_of_the_machine_that_built_it(prefix):
     for file in prefix.rglob("*"):
         if file.is_file() and b"\0" not in (content := file.read_bytes()):
             assert not any(f"{path}/".encode() in content for path in paths), file
-    assert paths[2] not in execute("readelf -d", prefix / "lib/parasol/bin/parasol").stdout
+    for name in ("bin/parasol", "lib/libparasol.so"):
+        listing = execute("readelf -d", prefix / "lib/parasol" / name).stdout
+        assert not any(f"{path}/" in listing for path in paths), listing
 
 
 def test_a_link_to_the_launcher_works(user):

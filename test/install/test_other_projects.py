@@ -39,6 +39,13 @@ def test_a_new_rule_passes_its_own_tests_against_an_installed_copy(user):
     user.run("cmake --build build")
     assert "0 tests failed out of 2" in user.run("ctest --test-dir build").stdout
 
+    # Version 0.1.0 wrote the place that the Python package had then.
+    lists = user.home / "mine/CMakeLists.txt"
+    assert "_DIR}/python" in lists.read_text()
+    lists.write_text(lists.read_text().replace("_DIR}/python", "_DIR}/experiments/python"))
+    user.run("cmake --build build")
+    assert "0 tests failed out of 1" in user.run("ctest --test-dir build -R trace").stdout
+
 
 def test_find_package_says_how_to_get_libtorch(newcomer):
     shutil.copytree(PROJECT, newcomer.home / "study")
@@ -84,6 +91,7 @@ def test_pip_installs_the_package_from_a_git_url(user, git_url):
     site = user.home / "site"
     address = f"git+{git_url}#subdirectory=python"
     execute(Path(sys.executable), "-m pip install --quiet --no-deps --target", site, address)
+    assert [path.name for path in site.iterdir() if path.suffix != ".dist-info"] == ["parasol"]
 
     def python(*words, **options):
         return user.run(user.venv / "bin/python", *words, PYTHONPATH=site, **options)

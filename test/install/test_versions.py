@@ -4,7 +4,7 @@ import os
 import re
 import tomllib
 
-from support.cli import PARASOL, ROOT, parasol
+from support.cli import ENGINE, PARASOL, ROOT, parasol
 from support.installing import Verbatim, execute
 
 # Of the system and the compiler, or a part of one that is listed.
@@ -22,9 +22,10 @@ def test_version_lists_every_library_that_the_program_links():
     _, *lines = parasol("--version").stdout.splitlines()
     versions = dict(line.lower().split() for line in lines)
     assert all(re.match(r"\d+\.\d+", version) for version in versions.values()), versions
-    needed = re.findall(r"NEEDED.*\[lib(.*?)\.so", execute("readelf -d", Verbatim(PARASOL)).stdout)
+    listing = execute("readelf -d", Verbatim(PARASOL), ENGINE).stdout
+    needed = re.findall(r"NEEDED.*\[lib(.*?)\.so", listing)
     assert "torch_cpu" in needed
-    for library in set(needed) - UNLISTED:
+    for library in set(needed) - UNLISTED - {"parasol"}:
         name = LISTED_AS.get(library, library.split("_")[0])
         assert name in versions or f"lib{name}" in versions
 

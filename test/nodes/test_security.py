@@ -8,7 +8,7 @@ import struct
 
 import pytest
 
-from support.cli import PARASOL, Run, parasol, refusal
+from support.cli import Run, copy_program, parasol, refusal
 from support.nodes import SLOW, ending
 
 SHORT = "--problem tridiagonal:70000 --steps 5"
@@ -63,9 +63,8 @@ def test_a_node_of_another_run_or_build_is_turned_away_with_the_reason(team, tmp
     code, errors = ending(team.join("--token theirs"))
     assert (code, "another run" in errors) == (2, True)
 
-    other = tmp_path / "parasol"
-    shutil.copy(PARASOL, other)
-    with other.open("ab") as file:
+    other, engine = copy_program(tmp_path)
+    with engine.open("ab") as file:
         file.write(b"another build")
     code, errors = ending(team.join("--token ours", executable=other))
     assert (code, "another build" in errors) == (2, True)

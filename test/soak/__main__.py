@@ -7,9 +7,9 @@ import tempfile
 from collections import Counter
 from pathlib import Path
 
-from soak.faults import Disk
 from soak.cases import draw
-from soak.trial import Fault, Trial
+from soak.faults import Disk
+from soak.trial import Trial, TrialError
 from soak.watching import Hang
 
 MOST_DRAWS = 20
@@ -40,9 +40,9 @@ def passes(number: int, options: argparse.Namespace, disk: Disk, counts: Counter
             if trial.is_accepted():
                 break
         else:
-            raise Fault(f"{MOST_DRAWS} draws in a row are refused")
+            raise TrialError(f"{MOST_DRAWS} draws in a row are refused")
         trial.carry_out()
-    except (Fault, Hang) as error:
+    except (TrialError, Hang) as error:
         kept = options.keep / f"{options.seed}-{number}"
         shutil.rmtree(kept, ignore_errors=True)
         shutil.copytree(trial.folder, kept)

@@ -22,7 +22,7 @@ KINDS = ["kill", "kill", "kill", "term", "term", "full", "full", "quota"]
 
 
 @dataclass(frozen=True)
-class Blow:
+class Fault:
     kind: str
     # Whether the delay counts from the process's first write of a run file, or from its start.
     after_write: bool
@@ -35,7 +35,7 @@ class Case:
     command: str
     flags: str
     clock: str
-    faults: tuple[Blow, ...]
+    faults: tuple[Fault, ...]
 
 
 @functools.cache
@@ -103,9 +103,9 @@ def _budget(dice: random.Random, task: str, workers: int, steps: int, clock: str
     )
 
 
-def _fault(dice: random.Random) -> Blow:
+def _fault(dice: random.Random) -> Fault:
     after_write = dice.random() < 0.85
-    return Blow(
+    return Fault(
         kind=dice.choice(KINDS),
         after_write=after_write,
         delay=round(dice.uniform(0, 0.07 if after_write else 0.5), 3),

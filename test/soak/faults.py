@@ -1,4 +1,4 @@
-"""Deals a fault to a running process."""
+"""Injects a fault into a running process."""
 
 import contextlib
 import os
@@ -6,7 +6,7 @@ import resource
 import signal
 from pathlib import Path
 
-from soak.cases import Blow
+from soak.cases import Fault
 from soak.watching import Watched
 
 # Whatever the caller says, a larger file system is not one that was made to be filled.
@@ -32,7 +32,7 @@ class Disk:
         (self.folder / "ballast").unlink(missing_ok=True)
 
 
-def deal(fault: Blow, watched: Watched, disk: Disk) -> None:
+def inject(fault: Fault, watched: Watched, disk: Disk) -> None:
     if fault.kind in ("kill", "term"):
         watched.process.send_signal(signal.SIGKILL if fault.kind == "kill" else signal.SIGTERM)
     elif fault.kind == "full" and disk.fillable:
@@ -49,7 +49,7 @@ def deal(fault: Blow, watched: Watched, disk: Disk) -> None:
                 resource.prlimit(pid, resource.RLIMIT_FSIZE, (size, size))
 
 
-def allowed_exits(fault: Blow) -> set[int]:
+def allowed_exits(fault: Fault) -> set[int]:
     """Beside the run's own. Before its handlers are set, a signal simply ends the program."""
     return {
         "kill": {-signal.SIGKILL},

@@ -4,8 +4,8 @@ import shutil
 from collections import Counter
 from pathlib import Path
 
-from soak.faults import Disk, allowed_exits, deal
-from soak.cases import EXAMPLES, Blow, Case
+from soak.cases import EXAMPLES, Case, Fault
+from soak.faults import Disk, allowed_exits, inject
 from soak.watching import Watched
 from support.cli import Images, Run, command
 
@@ -13,13 +13,13 @@ FINISHED, BAD_INPUT, DIVERGED = 0, 2, 3
 REPLAYED = ["weights", "commits", "evals", "order"]
 
 
-class Fault(Exception):
+class TrialError(Exception):
     pass
 
 
 def require(holds: object, otherwise: str) -> None:
     if not holds:
-        raise Fault(otherwise)
+        raise TrialError(otherwise)
 
 
 class Trial:
@@ -71,7 +71,7 @@ class Trial:
         paths = (self.folder / "struck").rglob(pattern)
         return {path: path.stat().st_mtime_ns for path in paths}
 
-    def _execute(self, words: str, fault: Blow | None = None) -> int:
+    def _execute(self, words: str, fault: Fault | None = None) -> int:
         self.log.append(f"$ parasol {words}")
         before = self._stamps("*.h5")
         with Watched(command(words), self.folder, self._patience) as watched:
@@ -80,7 +80,7 @@ class Trial:
             moment = watched.seconds + (fault.delay if fault else 0)
             if fault and watched.wait_for(lambda: watched.seconds >= moment):
                 self.log.append(f"  {fault}")
-                deal(fault, watched, self._disk)
+                inject(fault, watched, self._disk)
             try:
                 code = watched.finish()
             finally:
@@ -90,7 +90,7 @@ class Trial:
         self.log.append(f"  exit {code}")
         return code
 
-    def _carry_on(self, fault: Blow | None) -> int:
+    def _carry_on(self, fault: Fault | None) -> int:
         resumes = (self.folder / "struck/run.h5").exists()
         had_checkpoint = bool(self._stamps("*.checkpoint"))
         code = self._execute(
@@ -101,7 +101,7 @@ class Trial:
         self.counts["resumes from a checkpoint"] += had_checkpoint
         return code
 
-    def _strike(self, fault: Blow) -> None:
+    def _strike(self, fault: Fault) -> None:
         before = self._stamps("*.h5")
         code = self._carry_on(fault)
         runs = self._read("struck")
@@ -123,7 +123,9 @@ class Trial:
                 runs[path.name] = Run(path)
                 runs[path.name].assert_whole()
             except (AssertionError, KeyError, OSError, ValueError) as error:
-                raise Fault(f"{part}/{path.name} is not readable and whole: {error!r}") from error
+                raise TrialError(
+                    f"{part}/{path.name} is not readable and whole: {error!r}"
+                ) from error
         return runs
 
     def _compare(self, runs: dict[str, Run], expected: dict[str, Run]) -> None:
@@ -158,4 +160,4 @@ def _require_same_bits(run: Run, other: Run, groups: list[str] | None) -> None:
     try:
         run.assert_same_bits(other, groups)
     except (AssertionError, KeyError) as error:
-        raise Fault(f"wrong resume: {run.path.name} differs in {error}") from error
+        raise TrialError(f"wrong resume: {run.path.name} differs in {error}") from error

@@ -2,6 +2,7 @@
 
 import gzip
 import os
+import shutil
 import subprocess
 import time
 import tomllib
@@ -13,6 +14,7 @@ import pandas as pd
 
 ROOT = Path(__file__).parents[2]
 PARASOL = os.environ.get("PARASOL_BINARY", str(ROOT / "build/bin/parasol"))
+ENGINE = Path(PARASOL).resolve().parents[1] / "lib/libparasol.so"
 # Only a hang takes this long.
 PATIENCE = 120
 
@@ -42,6 +44,13 @@ def refusal(folder, *words, **options):
     assert done.stdout == ""
     assert done.stderr.count("\n") == 1
     return done.stderr
+
+
+def copy_program(folder):
+    """The paths of a program and of the engine that it loads, for a test to change."""
+    for part in ("bin", "lib"):
+        (folder / part).mkdir()
+    return Path(shutil.copy(PARASOL, folder / "bin")), Path(shutil.copy(ENGINE, folder / "lib"))
 
 
 def rule_names():

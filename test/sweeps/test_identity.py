@@ -8,7 +8,7 @@ import tomllib
 import pytest
 
 from support import cli
-from support.cli import PARASOL, ROOT
+from support.cli import ROOT, copy_program
 from support.sweeps import runs, sweep
 
 BEALE = "--problem beale --steps 5"
@@ -27,7 +27,7 @@ def code_hashes(root):
 @pytest.fixture
 def sources(tmp_path):
     for folder in ("optimizers", "actors", "data", "experiments"):
-        shutil.copytree(ROOT / folder, tmp_path / folder, ignore=shutil.ignore_patterns("python"))
+        shutil.copytree(ROOT / folder, tmp_path / folder)
     return tmp_path
 
 
@@ -81,13 +81,11 @@ def test_threads_count_under_the_real_clock_only(train):
 
 def build_with(folder, old, new):
     """The program as it would be built with one text changed."""
-    program = folder / "bin/parasol"
-    program.parent.mkdir()
-    shutil.copy(PARASOL, program)
-    content = program.read_bytes()
+    program, engine = copy_program(folder)
+    content = engine.read_bytes()
     assert old in content
     assert len(old) == len(new)
-    program.write_bytes(content.replace(old, new))
+    engine.write_bytes(content.replace(old, new))
     return str(program)
 
 

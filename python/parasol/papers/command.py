@@ -13,8 +13,8 @@ from parasol.console import Parser, say
 from parasol.errors import InputError
 from parasol.markup import Grid, as_text
 from parasol.outputs import check_output, write_whole
-from parasol.papers.model import Item, Paper, find_paper
 from parasol.papers.context import Cost, PaperContext
+from parasol.papers.model import Item, Paper, find_paper
 from parasol.papers.writing import Result, documents, tally
 from parasol.plotting import render
 

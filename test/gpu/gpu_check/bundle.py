@@ -10,6 +10,7 @@ from pathlib import Path
 import torch
 
 PROGRAMS = ("bin/parasol", "bin/parasol_gpu_kernels")
+ENGINE = "lib/libparasol.so"
 MODULE = "lib/libparasol_cuda.so"
 # These must fit the other machine's loader and driver.
 SYSTEM = re.compile(r"(libc|libm|libdl|librt|libpthread|libresolv|libstdc\+\+|libgcc_s)\.so")
@@ -46,12 +47,13 @@ def write_bundle(home: Path, out: Path) -> str:
         for part in ("bin", "lib"):
             (folder / part).mkdir()
         has_module = (home / MODULE).exists()
-        for name in [*PROGRAMS, MODULE] if has_module else PROGRAMS:
+        for name in [*PROGRAMS, ENGINE, *([MODULE] if has_module else [])]:
             subprocess.run(
                 ["strip", "--strip-unneeded", "-o", folder / name, home / name], check=True
             )
         for name, path in libraries_of(home / PROGRAMS[0]).items():
-            shutil.copy(path, folder / "lib" / name)
+            if not (folder / "lib" / name).exists():
+                shutil.copy(path, folder / "lib" / name)
         shutil.copytree(
             Path(__file__).parent,
             folder / "gpu_check",

@@ -166,7 +166,7 @@ CHECKS: dict[str, Callable[[Rig], str]] = {
     "bf16": bf16,
     "replay": replay,
     "resume": resume,
-    "two-GPUs": two_gpus,
+    "two-gpus": two_gpus,
     "sanitizer": sanitizer,
     "speed": against_pytorch,
 }
