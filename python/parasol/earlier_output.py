@@ -12,7 +12,7 @@ CAPTION = r"(?:Means over seeds|One seed each|Note: )"
 TABLES = (
     r"rule,(?:.*,)?runs,status,metric,.*\n(?:.+\n)*",
     rf"(?:\| )?rule .*\bruns[ |]+final .*\n(?:.+\n)*(?:\n+{CAPTION}.*)+\n",
-    rf"(?:% {CAPTION}.*\n)+\\begin\{{tabular\}}.*\n\\hline\nrule .*\n(?:.* \\\\\n|\\hline\n)+"
+    rf"(?:% {CAPTION}.*\n)+\\begin\{{tabular\}}.*\n\\hline\n ?rule .*\n(?:.* \\\\\n|\\hline\n)+"
     r"\\end\{tabular\}\n",
     r'<div class="scroll"><table>\n<thead><tr><th>rule</th>.*\n</thead>\n<tbody>\n(?:<tr>.*\n)*'
     r'</tbody></table></div>\n(?:<p class="caption">.*\n)+',

@@ -1,13 +1,10 @@
 """Confidence intervals over seeds, by Student's t. Nothing is ever dropped: if one value is missing
 or infinite, the whole interval is NaN."""
 
-import functools
 import math
 import statistics
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-
-import numpy as np
 
 from parasol.errors import InputError
 
@@ -24,23 +21,14 @@ class Interval:
     paired: bool = False
 
 
-@functools.cache
 def t_quantile(confidence: float, freedom: float) -> float:
     """The t that holds this share of Student's distribution between -t and t."""
     if not 0 < confidence < 1:
         raise InputError(f"the confidence cannot be {confidence}: give a share such as 0.95")
-    # With t = sqrt(freedom) tan(a), the density is a smooth multiple of cos(a)^(freedom - 1).
-    nodes, weights = _quadrature()
-    scale = math.exp(math.lgamma((freedom + 1) / 2) - math.lgamma(freedom / 2)) / math.sqrt(math.pi)
-    low, high = 0.0, math.pi / 2
-    for _ in range(60):
-        angle = (low + high) / 2
-        inside = scale * angle * weights @ np.cos(angle * (nodes + 1) / 2) ** (freedom - 1)
-        low, high = (angle, high) if inside < confidence else (low, angle)
-    return math.sqrt(freedom) * math.tan(low)
+    # Many commands need no interval, and scipy.stats is far slower to import.
+    from scipy.special import stdtrit
 
-
-_quadrature = functools.cache(lambda: np.polynomial.legendre.leggauss(128))
+    return float(stdtrit(freedom, (1 + confidence) / 2))
 
 
 def _squared_error(values: list[float]) -> float:

@@ -10,6 +10,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import pandas as pd
+from tabulate import tabulate
 
 from parasol.settings import to_text
 
@@ -63,40 +64,28 @@ def escape_markdown(text: str) -> str:
     return re.sub(r"([\\`*_\[\]|~$])", r"\\\1", html.escape(one_line(text), quote=False))
 
 
-def _aligned(grid: Grid, escape: Callable[[str], str]) -> list[list[str]]:
+def _laid_out(grid: Grid, style: str, escape: Callable[[str], str]) -> str:
+    """tabulate's own escaping misses too much, and it must not read a cell as a number."""
     lines = [[escape(cell) for cell in line] for line in (grid.headers, *grid.rows)]
-    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-    return [
-        [
-            cell.ljust(width) if index < grid.text_columns else cell.rjust(width)
-            for index, (cell, width) in enumerate(zip(line, widths, strict=True))
-        ]
-        for line in lines
-    ]
+    sides = ["left"] * grid.text_columns + ["right"] * (len(grid.headers) - grid.text_columns)
+    # As a header, the first line would widen its columns.
+    headers = () if style == "plain" else "firstrow"
+    return tabulate(lines, headers, style, colalign=sides, disable_numparse=True) + "\n"
 
 
 def as_text(grid: Grid) -> str:
-    lines = _aligned(grid, lambda cell: one_line(cell).replace(MINUS, "-"))
-    caption = f"\n{grid.caption}\n" if grid.caption else ""
-    return "".join("  ".join(line).rstrip() + "\n" for line in lines) + caption
+    table = _laid_out(grid, "plain", lambda cell: one_line(cell).replace(MINUS, "-"))
+    return table + (f"\n{grid.caption}\n" if grid.caption else "")
 
 
 def as_markdown(grid: Grid) -> str:
-    header, *rows = _aligned(grid, escape_markdown)
-    rule = [
-        "-" * max(len(cell) - 1, 2) + ("-" if index < grid.text_columns else ":")
-        for index, cell in enumerate(header)
-    ]
     caption = "".join(f"\n{escape_markdown(line)}\n" for line in grid.caption.splitlines())
-    return "".join(f"| {' | '.join(line)} |\n" for line in (header, rule, *rows)) + caption
+    return _laid_out(grid, "pipe", escape_markdown) + caption
 
 
 def as_latex(grid: Grid) -> str:
-    header, *rows = (" & ".join(line) + r" \\" for line in _aligned(grid, escape_latex))
-    columns = "l" * grid.text_columns + "r" * (len(grid.headers) - grid.text_columns)
-    lines = [f"% {escape_latex(line)}" for line in grid.caption.splitlines()]
-    lines += [rf"\begin{{tabular}}{{{columns}}}", r"\hline", header, r"\hline", *rows, r"\hline"]
-    return "\n".join([*lines, r"\end{tabular}", ""])
+    caption = "".join(f"% {escape_latex(line)}\n" for line in grid.caption.splitlines())
+    return caption + _laid_out(grid, "latex_raw", escape_latex)
 
 
 def as_html(grid: Grid) -> str:

@@ -63,7 +63,6 @@ def check_output(
     *,
     force: bool,
     runs: Iterable[Run] = (),
-    how_to_force: str = "--force",
 ) -> None:
     """Refuses a path whose contents would be lost. `is_ours` knows the writer's earlier output."""
     check_path(path)
@@ -75,7 +74,7 @@ def check_output(
     if not ours and not force:
         raise InputError(
             f"{path} exists, and is no earlier output of this kind: choose another name, or add "
-            f"{how_to_force} to replace it"
+            "--force to replace it"
         )
 
 

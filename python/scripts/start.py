@@ -7,7 +7,7 @@ import sys
 def give_up(problem: str) -> None:
     sys.exit(
         f"parasol: {sys.executable} {problem}: run {os.environ['PARASOL_SETUP']}, or set "
-        "PARASOL_PYTHON to a Python with h5py, pandas and Matplotlib"
+        "PARASOL_PYTHON to a Python with the packages that 'parasol doctor' lists"
     )
 
 

@@ -1,4 +1,7 @@
 import math
+import subprocess
+import sys
+from statistics import NormalDist
 
 import numpy as np
 import pytest
@@ -6,13 +9,22 @@ from scipy import stats
 
 import parasol
 from parasol.intervals import t_quantile
+from support.cli import ROOT
 
 
-@pytest.mark.parametrize("freedom", [1, 1.07, 1.5, 2, 3, 7.3, 30, 999, 99_999])
 @pytest.mark.parametrize("confidence", [0.5, 0.95, 0.99])
-def test_quantiles_match_scipy(freedom, confidence):
-    expected = stats.t.ppf((1 + confidence) / 2, freedom)
-    assert t_quantile(confidence, freedom) == pytest.approx(expected, rel=1e-7)
+def test_quantiles_match_their_closed_forms(confidence):
+    expected = {
+        1: math.tan(math.pi * confidence / 2),
+        2: confidence * math.sqrt(2 / (1 - confidence**2)),
+        1e12: NormalDist().inv_cdf((1 + confidence) / 2),
+    }
+    assert {n: t_quantile(confidence, n) for n in expected} == pytest.approx(expected, rel=1e-7)
+
+
+def test_starting_a_command_does_not_import_scipy():
+    script = "import sys, parasol.cli; sys.exit('scipy' in sys.modules)"
+    subprocess.run([sys.executable, "-c", script], cwd=ROOT / "python", check=True)
 
 
 @pytest.mark.parametrize("seed", range(20))
