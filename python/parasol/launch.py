@@ -13,21 +13,12 @@ from parasol.errors import InputError, RunError
 from parasol.loading import load
 from parasol.locations import program
 from parasol.runfile import PathLike, Run
-from parasol.settings import flatten, plain, to_stored_text, to_text
+from parasol.settings import LIST_SETTINGS, flatten, plain, to_stored_text, to_text
 
 EXIT_BAD_INPUT = 2
 EXIT_DIVERGED = 3
-# In a sweep, a flat list of these is one value rather than an axis.
-LIST_SETTINGS = (
-    "start",
-    "cluster.speeds",
-    "data.shares",
-    "data.shape",
-    "data.labels",
-    "data.features",
-    "data.ignore",
-    "model.outputs",
-)
+# In sweep(), a flat list of these is an axis, as under [grid]. That of other lists is one value.
+EVENTS = {"cluster.crash", "cluster.join", "cluster.pause"}
 
 
 def call(*words: PathLike, summary: bool = True) -> int:
@@ -81,7 +72,7 @@ def flags_of(settings: Mapping[str, object], *, axes: bool = False) -> list[str]
         is_axis = axes and isinstance(value, tuple)
         if is_axis and not value:
             raise InputError(f"{name} has no values: list some")
-        if is_axis and name in LIST_SETTINGS:
+        if is_axis and name in LIST_SETTINGS - EVENTS:
             is_axis = isinstance(value[0], list)
         for item in value if is_axis else [value]:
             if isinstance(item, dict):
@@ -91,6 +82,7 @@ def flags_of(settings: Mapping[str, object], *, axes: bool = False) -> list[str]
 
 
 def _toml(value: object) -> str:
+    """Inline, since TOML libraries move tables to the end, which would reorder the axes."""
     if isinstance(value, dict):
         return "{" + ", ".join(f"{_toml(k)} = {_toml(v)}" for k, v in value.items()) + "}"
     if isinstance(value, list):

@@ -10,9 +10,9 @@ import h5py
 
 from parasol.errors import InputError, RunError
 from parasol.runfile import Run
+from parasol.settings import FILE_HASHES, LIST_SETTINGS
 
 CHECKPOINT_START = b"PARASOLC"
-INPUT_SETTINGS = ("data", "model", "init", "cluster.from", "plugin")
 
 
 def _is_of_a_run(path: Path) -> bool:
@@ -30,10 +30,10 @@ def _is_of_a_run(path: Path) -> bool:
 
 def _inputs(run: Run) -> Iterator[Path]:
     for settings in (run.stored, run.planned):
-        for name in INPUT_SETTINGS:
+        for name in FILE_HASHES:
             value = str(settings.get(name, ""))
             # A built-in's name is no path, and the program stores paths in full.
-            parts = value.split(",") if name == "plugin" else [value]
+            parts = value.split(",") if name in LIST_SETTINGS else [value]
             yield from (Path(part) for part in parts if os.path.isabs(part))
 
 

@@ -1,7 +1,9 @@
 """Settings as one flat dictionary, under the names of their flags: rule, rule.gamma, batch-size."""
 
+import json
 import os
 from collections.abc import Iterable, Mapping
+from importlib import resources
 from typing import Any
 from urllib.parse import quote, unquote
 
@@ -12,13 +14,6 @@ Settings = dict[str, Value]
 
 #: TOML and JSON hold only UTF-8, so the program stores other paths after this.
 ENCODED = "percent-encoded:"
-#: The settings that name a file, and the hash that stands for its contents.
-FILE_HASHES = {
-    "data": "data_hash",
-    "model": "model_hash",
-    "init": "init_hash",
-    "cluster.from": "cluster_hash",
-}
 
 
 def is_hash(name: str) -> bool:
@@ -30,6 +25,19 @@ def short_name(name: str) -> str:
     if is_hash(name):
         return name
     return name.replace("__", ".").replace("_", "-").removesuffix(".name")
+
+
+# The program's own declarations, which scripts/write-settings exports.
+_SCHEMA = json.loads(resources.files("parasol").joinpath("schema.json").read_bytes())
+_DECLARED = {short_name(name): facts for name, facts in _SCHEMA["settings"].items()}
+#: One value of these is a comma-separated list.
+LIST_SETTINGS = frozenset(name for name, facts in _DECLARED.items() if facts["list"])
+#: The settings that name a file, and the hash that stands for its contents.
+FILE_HASHES = {
+    name: name.partition(".")[0] + "_hash"
+    for name, facts in _DECLARED.items()
+    if facts["role"] == "file"
+}
 
 
 def plain(value: Any) -> Any:  # noqa: ANN401

@@ -1,5 +1,6 @@
 """The manual agrees with the program, with the tests and with itself."""
 
+import json
 import re
 
 import pytest
@@ -16,6 +17,11 @@ def anchors(page):
 def test_the_settings_reference_is_current():
     written = (ROOT / "docs/settings.md").read_text()
     assert written == parasol("settings").stdout, "run scripts/write-settings"
+
+
+def test_the_schema_of_the_python_package_is_current():
+    written = json.loads((ROOT / "python/parasol/schema.json").read_text())
+    assert written == json.loads(parasol("settings --json").stdout), "run scripts/write-settings"
 
 
 def test_the_settings_reference_has_every_flag_of_a_run():

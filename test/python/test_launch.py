@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import parasol
+from parasol.launch import flags_of
 from support import cli
 
 
@@ -33,6 +34,26 @@ def test_a_sweep_loads_into_data_frames(tmp_path):
     assert frame.gap.tolist() == [cli.Run(path)["evals/gap"][-1] for path in frame.path]
     assert runs.commits.groupby(["rule", "lr", "seed"]).size().tolist() == [12] * 8
     assert runs.one(rule="AEASGD", lr=0.2, seed=1).settings["rule.alpha"] == 0.2
+
+
+def test_a_plan_keeps_the_order_of_its_axes(tmp_path):
+    grid = {"lr": {"from": 0.25, "to": 0.5, "count": 2, "log": False}, "workers": [1, 2]}
+    frame = parasol.sweep({"grid": grid}, problem="quadratic", steps=1, out=tmp_path).frame
+    assert frame[["lr", "workers"]].to_numpy().tolist() == [
+        [0.25, 1],
+        [0.25, 2],
+        [0.5, 1],
+        [0.5, 2],
+    ]
+
+
+def test_a_flat_list_is_an_axis_unless_one_value_is_a_list():
+    lists = "start cluster.speeds data.shares data.shape data.labels data.features data.ignore"
+    for name in (*lists.split(), "model.outputs"):
+        assert flags_of({name: [1, 2]}, axes=True) == [f"--{name}=1,2"]
+        assert flags_of({name: [[1, 2], [3]]}, axes=True) == [f"--{name}=1,2", f"--{name}=3"]
+    for name in ("model", "data", "loss", "loss-weights", "devices", "cluster.crash"):
+        assert flags_of({name: ["a", "b"]}, axes=True) == [f"--{name}=a", f"--{name}=b"]
 
 
 def test_errors_are_raised(tmp_path):
