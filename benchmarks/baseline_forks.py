@@ -29,7 +29,7 @@ def in_processes(count: int, function: Callable[[int], Answer]) -> list[Answer]:
             received: Answer = pipe.recv()
         except EOFError:
             processes[pipe].join()
-            raise SystemExit(f"a peer's process ended with {processes[pipe].exitcode}") from None
+            raise SystemExit(f"a baseline ended with {processes[pipe].exitcode}") from None
         return received
 
     answers: dict[Connection, Answer] = {}

@@ -1,4 +1,4 @@
-"""Runs one peer, and writes its record: PEER WORK_AS_JSON OUT.h5 [DATA.npz]."""
+"""Runs one baseline, and writes its record: BASELINE WORK_AS_JSON OUT.h5 [DATA.npz]."""
 
 import importlib
 import json
@@ -9,9 +9,9 @@ from workloads import Work
 
 
 def main() -> None:
-    peer, work, out, *data = sys.argv[1:]
+    baseline, work, out, *data = sys.argv[1:]
     # Only the one that runs is imported, so that the event loop's memory holds no PyTorch.
-    module = importlib.import_module(f"baseline_{peer}")
+    module = importlib.import_module(f"baseline_{baseline}")
     module.run(Work(**json.loads(work)), Path(out), *map(Path, data))
 
 

@@ -1,4 +1,4 @@
-"""What a peer logs, and the file in which it leaves that under the names of a run file."""
+"""What a baseline logs, and the file in which it leaves that under the names of a run file."""
 
 from dataclasses import dataclass, field
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""The local steps that all PyTorch peers take: autograd and fused Adam, without a data loader."""
+"""The local steps of all PyTorch baselines: autograd and fused Adam, without a data loader."""
 
 import math
 import time
@@ -10,7 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-# Not Parasol's own wrapper, whose package would add pandas to a peer's memory.
+# Not Parasol's own wrapper, whose package would add pandas to a baseline's memory.
 from torch.jit._serialization import load
 
 import networks

@@ -1,4 +1,4 @@
-"""Runs Parasol or a peer, each in a fresh process, and reads what it left.
+"""Runs Parasol or a baseline, each in a fresh process, and reads what it left.
 
 This process never imports PyTorch, so that it stays smaller than whatever it measures.
 """
@@ -21,7 +21,7 @@ from workloads import BEALE, Work
 Reading = TypeVar("Reading")
 
 HERE = Path(__file__).parent
-PEER_ENVIRONMENT = {
+BASELINE_ENVIRONMENT = {
     # Huge pages, and freed tensors stay with the process instead of being faulted in again.
     "GLIBC_TUNABLES": "glibc.malloc.hugetlb=1:glibc.malloc.mmap_max=0"
     f":glibc.malloc.trim_threshold={2**34}",
@@ -66,7 +66,7 @@ class Bench:
     quick: bool = False
 
     def in_turn(self, *measures: Callable[[], Reading]) -> list[list[Reading]]:
-        """Each one's readings. Taking turns spreads a noisy spell over all of them."""
+        """Each one's readings. Taking turns spreads a noisy interval over all of them."""
         rounds = [[measure() for measure in measures] for _ in range(self.repeats)]
         return [list(readings) for readings in zip(*rounds, strict=True)]
 
@@ -102,13 +102,13 @@ class Bench:
             raise RuntimeError(f"Parasol took {result.samples} samples instead of {work.samples}")
         return result
 
-    def with_peer(self, work: Work, peer: str) -> Result:
-        path = self.folder / f"{peer}.h5"
+    def with_baseline(self, work: Work, baseline: str) -> Result:
+        path = self.folder / f"{baseline}.h5"
         task = json.dumps(asdict(replace(work, model=self.model_for(work))))
-        words: list[str | Path] = [sys.executable, HERE / "baseline_main.py", peer, task, path]
+        words: list[str | Path] = [sys.executable, HERE / "baseline_main.py", baseline, task, path]
         if work.model != BEALE:
             words.append(self.arrays)
-        return Result.read(path, run_for_peak_bytes(words, work.cores, PEER_ENVIRONMENT))
+        return Result.read(path, run_for_peak_bytes(words, work.cores, BASELINE_ENVIRONMENT))
 
     def model_for(self, work: Work) -> str:
         """What both sides load. A scripted network is saved when it is first needed."""

@@ -1,4 +1,4 @@
-"""Unpacks a folder of IDX files into one file of arrays, which Parasol and its peers both read."""
+"""Unpacks a folder of IDX files into one file of arrays, for Parasol and its baselines."""
 
 import gzip
 from pathlib import Path

@@ -10,8 +10,8 @@ from harness import Bench, Result
 from readings import paired, print_row, ratio, spread, verdict
 from workloads import BEALE, LARGE, SMALL, Work
 
-#: By the name that follows `peer_` in their files.
-PEERS = {
+#: By the name that follows `baseline_` in their files.
+BASELINES = {
     "loop": "PyTorch loop",
     "shared_memory": "PyTorch, a process per core",
     "rpc": "PyTorch RPC server",
@@ -27,33 +27,35 @@ TWO_PROCESSES = {"2 processes": "--local-nodes 1 --head-trains"}
 @dataclass(frozen=True)
 class Row:
     work: Work
-    #: The targets, as factors on the best peer's rate and on the floor.
-    of_peer: float
-    of_peer_on_amd: float | None = None
+    #: The targets, as factors on the best baseline's rate and on the floor.
+    of_baseline: float
+    of_baseline_on_amd: float | None = None
     of_floor: float | None = None
-    peers: tuple[str, ...] = ("loop", "shared_memory")
+    baselines: tuple[str, ...] = ("loop", "shared_memory")
     #: Parasol's flags, by label.
     ways: dict[str, str] = field(default_factory=BOTH_CLOCKS.copy)
 
 
 ROWS = {
-    "large20": Row(Work(LARGE, window=20, rounds=2), 1.1, of_peer_on_amd=2, of_floor=0.9),
-    "large1": Row(Work(LARGE, window=1, rounds=25), 1.5, of_peer_on_amd=2.3, of_floor=0.7),
+    "large20": Row(Work(LARGE, window=20, rounds=2), 1.1, of_baseline_on_amd=2, of_floor=0.9),
+    "large1": Row(Work(LARGE, window=1, rounds=25), 1.5, of_baseline_on_amd=2.3, of_floor=0.7),
     # A floor without a target is only shown.
     "small": Row(Work(SMALL, window=1, rounds=150), 2.5, of_floor=0),
     "cnn": Row(Work("cnn", window=10, rounds=2), 1.1),
     "transformer": Row(Work("transformer", window=10, rounds=1), 1.1),
-    "rpc": Row(Work(LARGE, window=1, rounds=15, cores=2), 2, peers=("rpc",), ways=TWO_PROCESSES),
+    "rpc": Row(
+        Work(LARGE, window=1, rounds=15, cores=2), 2, baselines=("rpc",), ways=TWO_PROCESSES
+    ),
     "allreduce": Row(
         Work(LARGE, window=1, rounds=80, workers=2, rule="allreduce", cores=2),
         1.2,
-        peers=("ddp",),
+        baselines=("ddp",),
         ways=TWO_PROCESSES,
     ),
     "beale": Row(
         Work(BEALE, window=1, rounds=2000, workers=100, batch_size=1, cores=1),
         3,
-        peers=("event_loop",),
+        baselines=("event_loop",),
         ways=SIMULATED,
     ),
 }
@@ -70,10 +72,10 @@ class Comparison:
 def compare(name: str, row: Row, bench: Bench) -> list[Comparison]:
     """Measures one row, and prints its readings."""
     work = bench.sized(row.work)
-    others = [*row.peers, *([] if row.of_floor is None else ["floor"])]
+    others = [*row.baselines, *([] if row.of_floor is None else ["floor"])]
     measures: dict[str, Callable[[], Result]] = {
         **{way: partial(bench.with_parasol, work, flags) for way, flags in row.ways.items()},
-        **{peer: partial(bench.with_peer, work, peer) for peer in others},
+        **{baseline: partial(bench.with_baseline, work, baseline) for baseline in others},
     }
     print(
         f"\n  {name}: {work.model}, {work.rule}, {work.workers} workers, window {work.window}, "
@@ -81,15 +83,15 @@ def compare(name: str, row: Row, bench: Bench) -> list[Comparison]:
     )
     results = dict(zip(measures, bench.in_turn(*measures.values()), strict=True))
     rates = {who: [result.rate for result in each] for who, each in results.items()}
-    best = max(row.peers, key=lambda peer: statistics.median(rates[peer]))
+    best = max(row.baselines, key=lambda baseline: statistics.median(rates[baseline]))
 
-    print_row("", "samples/s", "peak MB", "/ best peer", *(["/ floor"] * ("floor" in rates)))
+    print_row("", "samples/s", "peak MB", "/ baseline", *(["/ floor"] * ("floor" in rates)))
     for who, each in results.items():
         peak = spread([result.peak_bytes / 1e6 for result in each])
         ratios = (ratio(rates[who], rates[other]) for other in (best, "floor") if other in rates)
-        print_row(PEERS.get(who, f"Parasol, {who}"), spread(rates[who]), peak, *ratios)
+        print_row(BASELINES.get(who, f"Parasol, {who}"), spread(rates[who]), peak, *ratios)
 
-    targets = {best: (row.of_peer_on_amd if machine.is_amd() else None) or row.of_peer}
+    targets = {best: (row.of_baseline_on_amd if machine.is_amd() else None) or row.of_baseline}
     if row.of_floor:
         targets["floor"] = row.of_floor
     return [

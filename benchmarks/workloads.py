@@ -1,4 +1,4 @@
-"""A piece of work, described once for Parasol and for its peers."""
+"""A piece of work, described once for Parasol and for its baselines."""
 
 from dataclasses import dataclass
 

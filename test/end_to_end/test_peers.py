@@ -51,8 +51,8 @@ def test_gossip_without_steps_conserves_the_mean_and_agrees_on_it(train, graph, 
 )
 def test_gossip_writes_to_the_neighbours_of_its_graph(train, graph, distances):
     order = train("--rule gossip --problem beale --workers 8 --steps 40 --rule.graph", graph)
-    letters = order.table("order").query("worker >= 0 and cause >= 0")
-    apart = (letters.worker - letters.cause) % 8
+    messages = order.table("order").query("worker >= 0 and cause >= 0")
+    apart = (messages.worker - messages.cause) % 8
     assert set(np.minimum(apart, 8 - apart)) == distances
 
 

@@ -1,4 +1,4 @@
-"""The benchmarks' peers must do the work that Parasol does. Nothing here depends on a timing."""
+"""The baselines must do the work that Parasol does. Nothing here depends on a timing."""
 
 import importlib
 import subprocess
@@ -44,7 +44,7 @@ def saved(bench, module):
 
 
 def parasol_and_twin(bench, work, flags=IN_TURN):
-    """A run of the built-in MLP, and the same work on the peers' MLP with its initial weights."""
+    """A run of the built-in MLP, and the same work on the baselines' MLP from the same weights."""
     run = Run(bench.with_parasol(work, flags).path)
     twin = networks.mlp([28 * 28, *work.hidden, BATCH])
     torch.nn.utils.vector_to_parameters(torch.tensor(run["weights/initial"]), twin.parameters())
@@ -61,7 +61,7 @@ def assert_same(result, run, columns, tolerance=1e-4):
 def test_event_loop_logs_what_parasol_does(bench):
     work = workloads.Work("beale", window=1, rounds=50, workers=7, batch_size=1, jitter=0)
     run = Run(bench.with_parasol(work).path)
-    result = bench.with_peer(work, "event_loop")
+    result = bench.with_baseline(work, "event_loop")
     logged = {name for name in run.data if name.startswith(("commits/", "steps/", "trajectory/"))}
     assert_same(result, run, logged - {"commits/wall_time"}, tolerance=1e-9)
 
@@ -74,7 +74,7 @@ AGN_COLUMNS = [
 
 def test_loop_trains_as_parasol_does(bench):
     run, work = parasol_and_twin(bench, WORK)
-    assert_same(bench.with_peer(work, "loop"), run, [*AGN_COLUMNS, "weights/final"])
+    assert_same(bench.with_baseline(work, "loop"), run, [*AGN_COLUMNS, "weights/final"])
 
 
 def test_shared_memory_on_one_core_trains_a_scripted_network_as_parasol_does(bench):
@@ -82,20 +82,20 @@ def test_shared_memory_on_one_core_trains_a_scripted_network_as_parasol_does(ben
     work = replace(WORK, model=saved(bench, networks.Transformer(width=8, layers=1)))
     run = Run(bench.with_parasol(work, IN_TURN).path)
     # Not the weights: Adam magnifies the rounding noise in the gradient of the keys' bias.
-    assert_same(bench.with_peer(work, "shared_memory"), run, AGN_COLUMNS, tolerance=1e-3)
+    assert_same(bench.with_baseline(work, "shared_memory"), run, AGN_COLUMNS, tolerance=1e-3)
 
 
 def test_rpc_server_applies_every_commit(bench):
     # In the first round all start from the same centre, so the order of commits does not matter.
     run, work = parasol_and_twin(bench, replace(WORK, rounds=1, workers=4, cores=2))
     columns = ["commits/version", "commits/staleness", "commits/distance", "commits/norm"]
-    assert_same(bench.with_peer(work, "rpc"), run, [*columns, "weights/final"])
+    assert_same(bench.with_baseline(work, "rpc"), run, [*columns, "weights/final"])
 
 
 def test_ddp_trains_as_allreduce_does(bench):
     work = replace(WORK, rule="allreduce", window=1, workers=2, cores=2)
     run, work = parasol_and_twin(bench, work)
-    assert_same(bench.with_peer(work, "ddp"), run, ["weights/final"])
+    assert_same(bench.with_baseline(work, "ddp"), run, ["weights/final"])
 
 
 def test_memory_of_several_processes_adds_up_and_counts_shared_pages_once():
@@ -108,7 +108,7 @@ def test_memory_of_several_processes_adds_up_and_counts_shared_pages_once():
         assert 200e6 < processes.Gauge().read(processes.family(parent.pid)) < 250e6
 
 
-def test_table_shows_parasol_its_peer_and_the_target(bench, capsys):
+def test_table_shows_parasol_its_baseline_and_the_target(bench, capsys):
     importlib.import_module("throughput").throughput(replace(bench, quick=True), ["beale"])
     lines = [line.split() for line in capsys.readouterr().out.splitlines()]
     assert {"Parasol,", "NumPy"} < {line[0] for line in lines if line}

@@ -124,7 +124,7 @@ def test_gossip_trains_on_while_it_exchanges(train):
     # Steps take 10 ms, and a round trip four times that.
     assert list(train(flags, "--cluster.latency 0.02")["workers/steps"]) == [200] * 8
     narrow = train(flags, "--cluster.bandwidth 100")
-    # A letter of 16 bytes then takes 0.16 s. Letters must not pile up behind it.
+    # A message of 16 bytes then takes 0.16 s. Messages must not pile up behind it.
     assert narrow["commits/bytes"].sum() <= 8 * (100 * 2 + 3 * 16)
 
 

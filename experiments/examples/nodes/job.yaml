@@ -1,4 +1,4 @@
-# One run on four pods: pod 0 is the head, and the others join it. It needs an image with parasol
+# One run on four pods: pod 0 is the head node, and the others join it. It needs an image with parasol
 # and the data, a volume claim called runs, and:
 #   parasol certs certs && kubectl create secret generic parasol-certs --from-file=certs
 apiVersion: v1
@@ -21,7 +21,7 @@ spec:
   completionMode: Indexed
   completions: 4
   parallelism: 4
-  # A node's new pod joins the run again, and a new head resumes it.
+  # A node's new pod joins the run again, and a new head node resumes it.
   backoffLimit: 8
   template:
     spec:
