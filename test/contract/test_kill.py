@@ -1,11 +1,11 @@
-"""The part of the contract that needs a process to kill. No rule is named here."""
+"""The part of the contract that needs a process to kill."""
 
 import random
 import time
 
 import pytest
 
-from support.cli import PATIENCE, Run, parasol, rule_names, wait_until, window_for
+from support.cli import PATIENCE, Run, parasol, wait_until, window_for
 
 
 def kill_and_resume(start, path, flags, moments):
@@ -37,7 +37,11 @@ def kill_and_resume(start, path, flags, moments):
 
 
 # A kill tests the hosts. contract_test.cpp resumes every rule, so a third of them will do here.
-@pytest.fixture(params=rule_names()[::3])
+# They are named, so that a new rule pushes none out.
+RULES = "adag allreduce dcasgd diloco eamsgd fedavg gossip ringmaster ssp"
+
+
+@pytest.fixture(params=RULES.split())
 def rule(request):
     return request.param
 

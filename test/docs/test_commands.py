@@ -13,10 +13,10 @@ import torch
 
 import parasol as package
 from support import networks
-from support.cli import PARASOL, ROOT
+from support.cli import PARASOL, ROOT, Images
 from support.manual import PAGES, blocks, shell
 
-# The examples train at full size, which under a sanitizer takes longer than a test may.
+# The examples train models of full size, which under a sanitizer takes longer than a test may.
 pytestmark = pytest.mark.needs_plain_build
 
 # test_plugins.py follows the tutorial, and test_reproduce.py has the example of a paper.
@@ -24,14 +24,17 @@ ELSEWHERE = {("docs/tutorial.md", None), ("papers/README.md", "python")}
 # Of the lines that match, only the flags are checked.
 NOT_RUN = {
     r"--listen :|HEAD:": "it needs other machines",
-    r"--data mnist|data fetch": "it needs a download",
+    r"data fetch": "it needs a download",
     r"--devices|^parasol setup": "it needs a GPU, or installs packages",
     r"big\.toml|SWEEP|RUN\.h5": "it stands for the reader's own files",
 }
-# These lines get flags that make them short.
+# Budgets are cut, and a few random images stand in for MNIST.
 SHORTENED = {
-    r"^parasol reproduce": "--list",
-    r"^parasol sweep experiments/demo": "--max-time 0.5",
+    r"--max-time (\d)0\b": r"--max-time \1",
+    r"--epochs \d+": "--epochs 1",
+    r"^parasol sweep experiments/demo.*": r"\g<0> --max-time 0.5",
+    r"^parasol reproduce hermans2017(?= --out)": r"\g<0> --figure 2.13",
+    r"^parasol reproduce (leaderboard|.*table3).*": r"\g<0> --list",
 }
 
 
@@ -41,6 +44,7 @@ def commands(name):
         if language == "console":
             lines = [line.removeprefix("$ ") for line in lines if line.startswith("$ ")]
         for line in lines if language in ("sh", "console") else ():
+            line = line.removeprefix("/usr/bin/time -v ")
             if line.startswith(("parasol ", "bible ")):
                 yield line.partition(" #")[0]
 
@@ -48,7 +52,9 @@ def commands(name):
 def as_run(line):
     if any(re.search(pattern, line) for pattern in NOT_RUN):
         return f"{line} --help"
-    return " ".join([line, *(more for key, more in SHORTENED.items() if re.search(key, line))])
+    for pattern, shorter in SHORTENED.items():
+        line = re.sub(pattern, shorter, line)
+    return line
 
 
 def snippets(name):
@@ -61,6 +67,9 @@ def folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("PARASOL_BINARY", PARASOL)
     (tmp_path / "experiments").symlink_to(ROOT / "experiments")
+    monkeypatch.setenv("PARASOL_DATA", str(tmp_path / "datasets"))
+    (tmp_path / "datasets").mkdir()
+    Images(tmp_path / "datasets/mnist", 30)
     arrays = networks.two_head_arrays()
     np.savez("two.npz", **arrays)
     example = tuple(torch.tensor(arrays[f"x_train.{name}"]) for name in ("word", "numbers"))

@@ -8,7 +8,7 @@ import pytest
 import torch
 
 from parasol import save_model
-from support.cli import Run, parasol, wait_until
+from support.cli import PATIENCE, Run, parasol, wait_until
 from support.networks import blobs
 from support.nodes import SLOW, assert_replays, children_of, ending, is_gone, samples_of
 
@@ -184,28 +184,41 @@ def test_losing_every_node_leaves_a_run_that_resumes(team):
     resume_briefly(team)
 
 
+SETUPS = [
+    "--rule adag --servers 3",
+    "--rule gossip",
+    "--rule sync --on-failure continue",
+    "--rule easgd",
+    "--rule aeasgd --on-failure continue --servers 2",
+    "--rule allreduce",
+]
+
+
 @pytest.mark.parametrize("seed", range(RANDOM_FAULTS))
 def test_a_fault_at_a_random_moment_hangs_nothing_and_damages_no_file(team, seed):
     dice = random.Random(seed)
-    flags = dice.choice(
-        [
-            "--rule adag --servers 3",
-            "--rule sync --on-failure continue",
-            "--rule aeasgd --on-failure continue --servers 2",
-            "--rule easgd",
-            "--rule allreduce",
-            "--rule gossip",
-        ]
-    )
-    timing = f"--max-time 1.5 --checkpoint-every {dice.choice([0.02, 0.3, 100])}"
-    team.lead(SLOW, flags, timing, "--node-timeout 2 --join-timeout 4", nodes=3)
+    flags = SETUPS[seed % len(SETUPS)]
+    # The run never ends by itself, so every fault lands. A fifth do while the nodes may be joining.
+    early = seed % 5 == 3
+    if early:
+        flags = flags.replace("continue", "stop")
+    timeout = f"--join-timeout {4 if early else PATIENCE}"
+    timing = f"--max-time 1000 --checkpoint-every {dice.choice([0.02, 0.3, 100])}"
+    team.lead(SLOW, flags, timing, "--node-timeout 2", timeout, nodes=3)
     team.await_line("listening")
-    everyone = [team.head, *(team.join("--join-timeout 4") for _ in range(3))]
-    time.sleep(dice.uniform(0.3, 2.8))
-    everyone.pop(dice.randrange(4)).send_signal(dice.choice(FAULTS))
-    for process in everyone:
-        assert ending(process)[0] in (0, 1)
-    if team.path.exists():
-        run = Run(team.path)
-        if len(run["order/kind"]) > 0:
-            parasol("replay", team.path, "--quiet --out", team.path.with_name("again.h5"))
+    others = [team.head, *(team.join(timeout) for _ in range(3))]
+    if not early:
+        wait_until(lambda: samples_of(team.path) > 0 or team.head.poll() is not None)
+    time.sleep(dice.uniform(0, 0.8))
+    victim = others.pop(dice.randrange(4))
+    assert victim.poll() is None, ending(victim)
+    victim.send_signal(dice.choice(FAULTS))
+
+    may_go_on = "continue" in flags and victim is not team.head
+    goes_on = may_go_on and "which held" not in team.await_line("lost node")
+    if goes_on:
+        team.await_progress()
+        team.head.send_signal(signal.SIGINT)
+    assert [ending(process)[0] for process in others] == [130 if goes_on else 1] * 3
+    if not early or (team.path.exists() and len(Run(team.path)["order/kind"]) > 0):
+        parasol("replay", team.path, "--quiet --out", team.path.with_name("again.h5"))

@@ -1,6 +1,7 @@
 """The baselines must do the work that Parasol does. Nothing here depends on a timing."""
 
 import importlib
+import re
 import subprocess
 import sys
 from dataclasses import replace
@@ -108,8 +109,14 @@ def test_memory_of_several_processes_adds_up_and_counts_shared_pages_once():
         assert 200e6 < processes.Gauge().read(processes.family(parent.pid)) < 250e6
 
 
-def test_table_shows_parasol_its_baseline_and_the_target(bench, capsys):
-    importlib.import_module("throughput").throughput(replace(bench, quick=True), ["beale"])
-    lines = [line.split() for line in capsys.readouterr().out.splitlines()]
-    assert {"Parasol,", "NumPy"} < {line[0] for line in lines if line}
-    assert lines[-1][-2:] in (["3.00", "met"], ["3.00", "MISSED"])
+def test_table_shows_parasol_its_baseline_and_the_target(bench, capsys, monkeypatch):
+    throughput = importlib.import_module("throughput")
+    for name, target in (("easy", 0), ("hard", 1e6)):
+        row = replace(throughput.ROWS["beale"], of_baseline=target)
+        monkeypatch.setitem(throughput.ROWS, name, row)
+    throughput.throughput(replace(bench, quick=True), ["easy", "hard"])
+    text = capsys.readouterr().out
+    ours, theirs = (float(re.search(rf"{who}\D+(\d+) ±", text)[1]) for who in ("Parasol,", "NumPy"))
+    easy, hard = (line.split()[-3:] for line in text.splitlines()[-2:])
+    assert (easy[1:], hard[1:]) == (["0.00", "met"], ["1000000.00", "MISSED"])
+    assert float(easy[0]) == pytest.approx(ours / theirs, rel=0.01, abs=0.01)

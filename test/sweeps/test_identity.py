@@ -72,6 +72,46 @@ def test_the_identity_holds_defaults_and_code(train):
         assert deciding[name] == run.attrs[name] == hashes[part]
 
 
+# Any change here makes every sweep redo its runs. The defaults are those of docs/settings.md.
+DECIDING = """
+problem = "beale"
+start = [1.0, 2.0]
+steps = 5
+lr = 0.001
+clock = "sim"
+devices = "cpu"
+log-every = 1
+noise = 0.0
+precision = "float32"
+retire = true
+seed = 0
+servers = 1
+whole-windows = false
+window = 1
+workers = 4
+rule = {name = "adag", gamma = 1e-4}
+schedule = {name = "constant", warmup = 0}
+optimizer = {name = "adam", beta1 = 0.9, beta2 = 0.999, eps = 1e-8, reset = false, weight-decay = 0}
+
+[cluster]
+name = "uniform"
+distribution = "constant"
+jitter = 0.1
+speed-exponent = 0.0
+step-time = 0.01
+straggler-chance = 0.0
+"""
+
+
+def test_the_identity_of_a_fixed_input_changes_only_with_the_code(train):
+    first, second = (train(BEALE, "--start 1,2 --rule adag") for _ in range(2))
+    assert first.attrs["identity"] == second.attrs["identity"]
+    deciding = tomllib.loads(first.attrs["deciding"])
+    for part in ("data", "model", "model_code", "rule", "optimizer", "simulator", "engine"):
+        del deciding[f"{part}_hash"]
+    assert deciding == tomllib.loads(DECIDING)
+
+
 def test_threads_count_under_the_real_clock_only(train):
     def identities(clock):
         return {train(BEALE, f"--clock {clock} --threads {n}").attrs["identity"] for n in (1, 2)}
