@@ -144,7 +144,8 @@ def test_running_out_is_explained_and_the_run_resumes_exactly(machine, images, t
     )
     whole = train(*flags, "--max-commits 12")
     run = train(*flags, "--max-commits 6 --keep-checkpoint")
-    machine.setenv("MOCK_LATE_MB", str(8000 - 0.8 * whole.attrs["peak_device_bytes"] / 1e6))
+    # 6 MB are left. Four workers' replicas, pulls and two moments of 96,303 weights take 6.2.
+    machine.setenv("MOCK_LATE_MB", "7994")
     complaint = parasol("resume", run.path, "--max-commits 12 --quiet", code=1).stderr
     assert re.search(
         r"cuda:1 \(Mock 1\) is out of memory. Of its 8 GB, this run holds .* MB, and others "
@@ -158,16 +159,17 @@ def test_running_out_is_explained_and_the_run_resumes_exactly(machine, images, t
 
 
 def test_the_plan_covers_the_peak_which_ignores_the_data_and_the_length(machine, images, train):
-    flags = "--model mlp:400,400 --workers 6 --threads 1 --batch-size 20 --devices cuda:0"
+    """A peak varies by a few copies of the model, with how far the compute thread runs ahead."""
+    flags = "--workers 6 --threads 1 --batch-size 20 --devices cuda:0"
     flags += " --data.eval-subset 50 --eval-every 0 --data"
+    folders = [images(count).folder for count in (600, 6000)]
 
-    def peaks(rule):
-        runs = [train(flags, images(count).folder, "--rule", rule) for count in (600, 6000)]
-        return [run.attrs["peak_device_bytes"] for run in runs]
+    def peaks(model):
+        return [train(flags, data, "--model", model).attrs["peak_device_bytes"] for data in folders]
 
-    # An asynchronous run's peak varies with the threads' timing, so only the plan bounds it.
-    short, long = peaks("sync")
-    assert long < 1.05 * short
-    listing = parasol("check", flags, images(600).folder).stdout
+    listing = parasol("check", flags, folders[0], "--model mlp:400,400").stdout
     planned = 1e6 * float(re.search(r"cuda:0 +about ([\d.]+) MB", listing)[1])
-    assert all(0.6 * planned < peak < planned for peak in peaks("downpour"))
+    assert all(0.6 * planned < peak < planned for peak in peaks("mlp:400,400"))
+    # This model has 652 bytes. The longer run has 86,400 more bytes of pixels, and 270 more steps.
+    short, long = peaks("mlp:8")
+    assert long - short < 40_000
