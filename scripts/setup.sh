@@ -94,11 +94,13 @@ parallel_jobs() {
   echo "${PARASOL_JOBS:-$((by_memory < 1 ? 1 : by_memory < cores ? by_memory : cores))}"
 }
 
-# Tests a few files at once. Not more, because each run takes every core it finds.
+# Runs a few tests at once: one more than there are cores, since many mostly wait. Not more than
+# that, because each run takes every core it finds.
 run_pytest() {
   local jobs
   jobs=$(parallel_jobs)
-  "$python" -m pytest -q --numprocesses $((jobs < 4 ? jobs : 4)) --dist loadfile "$@"
+  ((jobs == 1)) || [[ -n ${PARASOL_JOBS:-} ]] || ((jobs += 1))
+  "$python" -m pytest -q --numprocesses $((jobs < 4 ? jobs : 4)) --dist worksteal "$@"
 }
 
 # build TARGET

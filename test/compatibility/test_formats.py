@@ -1,9 +1,7 @@
 """What the first release wrote must open in this version, and what a later one writes must not."""
 
 import json
-import shutil
 import struct
-import subprocess
 import tarfile
 from pathlib import Path
 
@@ -83,14 +81,9 @@ def test_stored_sweep_is_shown_and_repeated_without_loss(stored, tmp_path):
     assert finals == pytest.approx([package.final(run) for run in runs], rel=1e-9)
 
 
-def test_stored_plugin_builds_and_runs(train, tmp_path):
-    parasol("new-rule old", cwd=tmp_path)
-    shutil.copy(HERE / "plugin_1.cpp", tmp_path / "old/old.cpp")
-    for words in (["-B", "build", "-G", "Ninja"], ["--build", "build"]):
-        subprocess.run(["cmake", *words], cwd=tmp_path / "old", check=True)
-
+def test_stored_plugin_builds_and_runs(train, plugins):
     def final(flags):
-        plugin = tmp_path / "old/build/old.so"
+        plugin = plugins / "released.so"
         return train("--optimizer sgd --lr 0.5 --plugin", plugin, flags)["weights/final"].item()
 
     # Each step halves the distance to the minimum.

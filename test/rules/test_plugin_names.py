@@ -4,24 +4,12 @@ import os
 
 import pytest
 
-from support.cli import parasol, refusal
-from support.manual import shell
-
-SOURCE = """
-#include <cstdlib>
-#include "experiments/plugins/plugin.hpp"
-const parasol::RegisterModel model({.name = std::getenv("MODEL"), .make = {}});
-const parasol::RegisterProblem problem({.name = std::getenv("PROBLEM"), .start = {}, .value = {}});
-"""
+from support.cli import refusal
 
 
-@pytest.fixture(scope="module")
-def plugin(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("named")
-    parasol("new-rule named --out", folder)
-    (folder / "named.cpp").write_text(SOURCE)
-    shell("cmake -B build -G Ninja && cmake --build build", folder)
-    return folder / "build/named.so"
+@pytest.fixture
+def plugin(plugins):
+    return plugins / "named.so"
 
 
 def refused(folder, plugin, model="mine", problem="mine"):

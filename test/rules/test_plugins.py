@@ -16,19 +16,16 @@ from support.nodes import Team, assert_replays, ending
 from support.reference import beale_gradient
 
 
-@pytest.fixture(scope="module")
-def tutorial(tmp_path_factory):
+@pytest.fixture
+def tutorial(made_once):
     """Its folder, after every sh block. A block with a file's name after its language is saved."""
-    folder = tmp_path_factory.mktemp("tutorial") / "a b"
-    folder.mkdir()
     script = []
     for language, name, text in blocks(ROOT / "docs/tutorial.md"):
         if name:
             script.append(f"cat > {name} <<'END'\n{text}END")
         elif language == "sh":
             script.append(text)
-    shell("\n".join(script), folder)
-    return folder
+    return made_once("the tutorial", lambda folder: shell("\n".join(script), folder))
 
 
 @pytest.fixture
@@ -36,14 +33,10 @@ def damped(tutorial):
     return tutorial / "damped/build/damped.so"
 
 
-@pytest.fixture(scope="module")
-def samples(tmp_path_factory):
+@pytest.fixture
+def samples(plugins):
     """The library of samples.cpp."""
-    folder = tmp_path_factory.mktemp("samples")
-    parasol("new-rule samples --out", folder)
-    shutil.copy(Path(__file__).with_name("samples.cpp"), folder)
-    shell("cmake -B build -G Ninja && cmake --build build", folder)
-    return folder / "build/samples.so"
+    return plugins / "samples.so"
 
 
 def test_the_tutorial_ends_in_a_comparison(tutorial):
