@@ -35,6 +35,8 @@ SHORTENED = {
     r"^parasol sweep experiments/demo.*": r"\g<0> --max-time 0.5",
     r"^parasol reproduce hermans2017(?= --out)": r"\g<0> --figure 2.13",
     r"^parasol reproduce (leaderboard|.*table3).*": r"\g<0> --list",
+    # With MNIST, a list would try every sweep.
+    r"^parasol reproduce .*--list": r"PARASOL_DATA=none \g<0>",
 }
 
 
@@ -69,7 +71,7 @@ def folder(tmp_path, monkeypatch):
     (tmp_path / "experiments").symlink_to(ROOT / "experiments")
     monkeypatch.setenv("PARASOL_DATA", str(tmp_path / "datasets"))
     (tmp_path / "datasets").mkdir()
-    Images(tmp_path / "datasets/mnist", 30)
+    Images(tmp_path / "datasets/mnist", 100)
     arrays = networks.two_head_arrays()
     np.savez("two.npz", **arrays)
     example = tuple(torch.tensor(arrays[f"x_train.{name}"]) for name in ("word", "numbers"))

@@ -159,7 +159,7 @@ def sanitizer(rig: Rig) -> str:
 
 
 CHECKS: dict[str, Callable[[Rig], str]] = {
-    "CPU": cpu,
+    "cpu": cpu,
     "kernels": kernels,
     "rules": rules,
     "models": models,
