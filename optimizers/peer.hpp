@@ -15,7 +15,7 @@ namespace parasol {
 
 using Numbers = std::map<std::string, double, std::less<>>;
 
-/// What peers send. Letters from one peer to another arrive in the order of their sending.
+/// A message between peers. Those from one to another arrive in the order of their sending.
 struct Letter {
   Tensor tensor{};
   /// Labels and counts. Like a packet's header, they do not count as payload.
@@ -32,7 +32,7 @@ class PeerHost {
   /// `weights` must not be changed afterwards. This is allowed while a gradient is computed.
   virtual void set_replica(Tensor weights) = 0;
   /// One step of the run's optimizer on the replica, with the gradient in hand or one made from it.
-  /// The schedule follows the samples of all peers, as far as letters have brought news of them.
+  /// The schedule follows the samples of all peers, as far as messages have told of them.
   virtual void optimizer_step(const Tensor& gradient) = 0;
   /// For peers that step together, and need the same rate: `samples` is what all of them process
   /// in this step.
@@ -67,13 +67,13 @@ class Peer {
   /// Throws InputError if the settings do not fit this many workers.
   virtual void check(int /*workers*/) const {}
   virtual void on_gradient(PeerHost& peer) const = 0;
-  /// A refused letter waits, and is offered again after each hook. Later ones from its sender wait
+  /// A refused message waits, and is offered again after each hook. Later ones from its sender wait
   /// behind it.
   virtual bool accepts(const PeerHost& /*peer*/, int /*from*/, const Letter& /*letter*/) const {
     return true;
   }
   virtual void on_letter(PeerHost& peer, int from, const Letter& letter) const = 0;
-  /// Only `per_worker` counts. It includes letters under way.
+  /// Only `per_worker` counts. It includes messages under way.
   virtual Footprint footprint(int /*workers*/) const { return {.per_worker = 2}; }
 };
 

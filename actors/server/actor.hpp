@@ -9,7 +9,7 @@
 //     Join, Lost change who is counted on
 //
 //   PeerServer, which holds no centre (peer_server.cpp)
-//     PeerEvent  note what a peer did with one input
+//     PeerEvent  log what a peer did with one input
 //
 // Shard::take_commit (shard.cpp) counts staleness and calls the rule. recorder.cpp makes the rows,
 // which collector/actor.cpp writes. The messages are in protocol/messages.hpp.

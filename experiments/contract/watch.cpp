@@ -66,7 +66,7 @@ class WatchedPeer final : public Peer {
     return inner_->accepts(peer, from, letter);
   }
   void on_letter(PeerHost& peer, int from, const Letter& letter) const override {
-    watch_.keep(letter.tensor, "a letter's tensor");
+    watch_.keep(letter.tensor, "a message's tensor");
     inner_->on_letter(watched(peer), from, letter);
   }
 

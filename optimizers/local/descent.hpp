@@ -26,7 +26,7 @@ class PieceStepper final : public kernels::Consumer {
   Step step_;
 };
 
-/// Takes one of the steps in kernels/steps.hpp for every weight.
+/// Takes one of the steps in passes/steps.hpp for every weight.
 template <class T, class Step>
 void descend(const Step& step, const Tensor& weights, const Gradient& gradient,
              const OptimizerState& state) {
