@@ -85,7 +85,7 @@ TEST_CASE("After a slow checkpoint, training gets as long before the next") {
 
 TEST_CASE("A full queue holds its writer back and loses no row") {
   constexpr std::size_t cells = 5'000'000;
-  RowQueue queue([] {});
+  RowQueue queue;
   const std::jthread writer([&] {
     Rows rows;
     for (std::size_t next = 0; next < cells;) {
