@@ -8,7 +8,6 @@
 
 #include "actors/runtime/owned_actor.hpp"
 #include "actors/runtime/stopwatch.hpp"
-#include "actors/runtime/ticks.hpp"
 
 namespace parasol {
 namespace {

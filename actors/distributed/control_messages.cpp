@@ -84,17 +84,10 @@ Tensor shaped(const Blob& blob, const nlohmann::json& form) {
 }  // namespace
 
 Channel channel_of(const ControlMessage& message) {
-  return std::visit(
-      []<class Kind>(const Kind&) {
-        using namespace node_message;
-        constexpr bool is_bulk = std::is_same_v<Kind, Message> || std::is_same_v<Kind, Wanted> ||
-                                 std::is_same_v<Kind, WorkerCopy> ||
-                                 std::is_same_v<Kind, ShardCopy> || std::is_same_v<Kind, Event> ||
-                                 std::is_same_v<Kind, Plan> || std::is_same_v<Kind, Done> ||
-                                 std::is_same_v<Kind, Flush>;
-        return is_bulk ? Channel::bulk : Channel::control;
-      },
-      message);
+  using namespace node_message;
+  return holds_any<Message, Wanted, WorkerCopy, ShardCopy, Event, Plan, Done, Flush>(message)
+             ? Channel::bulk
+             : Channel::control;
 }
 
 Packet pack(const ControlMessage& message) {

@@ -314,8 +314,7 @@ bool HeadNode::intercept(Arrival& arrival) {
   } else if (const auto* held = std::get_if<node_message::Held>(&message)) {
     const std::scoped_lock lock(sequencer_mutex_);
     sequencer_.held({held->worker, held->generation});
-  } else if (std::holds_alternative<std::vector<ShardAck>>(message) ||
-             std::holds_alternative<node_message::Wanted>(message)) {
+  } else if (holds_any<std::vector<ShardAck>, node_message::Wanted>(message)) {
     remote_.take_answer(std::move(message));
   } else {
     // The server may be waiting for this node, and the session for the server.

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <optional>
+#include <memory>
 #include <vector>
 
 #include "actors/server/actor.hpp"
@@ -23,8 +23,8 @@ class Mailboxes {
  private:
   ActorSystem& system_;
   ActorContext context_;
-  std::optional<ServerActor> server_;
-  std::vector<WorkerActor> workers_;
+  std::unique_ptr<Mailbox> server_;
+  std::vector<std::unique_ptr<Mailbox>> workers_;
 };
 
 }  // namespace parasol

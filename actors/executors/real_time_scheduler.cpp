@@ -1,7 +1,6 @@
 #include "actors/executors/real_time_scheduler.hpp"
 
 #include <algorithm>
-#include <numeric>
 #include <utility>
 
 #include "actors/cluster/durations.hpp"

@@ -57,9 +57,7 @@ std::optional<ExecutorState> Simulator::save() {
 
 void Simulator::send(Message message) {
   // Peers' starts and events are our bookkeeping, and no part of the cluster that is simulated.
-  const bool instant =
-      std::holds_alternative<PeerStart>(message) || std::holds_alternative<PeerEvent>(message);
-  const Nanoseconds due = instant ? now_ : carry(message);
+  const Nanoseconds due = holds_any<PeerStart, PeerEvent>(message) ? now_ : carry(message);
   schedule(due, std::move(message));
 }
 
@@ -174,8 +172,7 @@ void Simulator::advance() {
 void Simulator::crash(int worker) {
   std::erase_if(events_, [&](const auto& event) {
     const Message& message = event.second;
-    return worker_of(message) == worker && !std::holds_alternative<Join>(message) &&
-           !std::holds_alternative<Lost>(message);
+    return worker_of(message) == worker && !holds_any<Join, Lost>(message);
   });
   scheduler_.deliver(Crash{.worker = worker});
 }

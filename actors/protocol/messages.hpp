@@ -193,14 +193,13 @@ inline int worker_of(const Message& message) {
   return std::visit([](const auto& content) { return content.worker; }, message);
 }
 
-template <class Content>
-inline constexpr bool is_for_worker =
-    std::is_same_v<Content, Centre> || std::is_same_v<Content, Trained> ||
-    std::is_same_v<Content, Crash> || std::is_same_v<Content, PeerMessage> ||
-    std::is_same_v<Content, PeerStart>;
+template <class... Kinds, class Variant>
+bool holds_any(const Variant& variant) {
+  return (std::holds_alternative<Kinds>(variant) || ...);
+}
 
 inline bool goes_to_worker(const Message& message) {
-  return std::visit([]<class Content>(const Content&) { return is_for_worker<Content>; }, message);
+  return holds_any<Centre, Trained, Crash, PeerMessage, PeerStart>(message);
 }
 
 /// Calls `handle` with the message's content, which must be one of the `Accepted`.

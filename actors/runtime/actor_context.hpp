@@ -23,4 +23,14 @@ struct ActorContext {
   Control& control;
 };
 
+/// A worker's actor or the server's, as an executor sees it. Its destructor waits for the actor.
+class Mailbox {
+ public:
+  virtual ~Mailbox() = default;
+
+  virtual void post(Message message) = 0;
+  /// Tells the actor to end.
+  virtual void dismiss() = 0;
+};
+
 }  // namespace parasol

@@ -2,6 +2,7 @@
 
 #include <pthread.h>
 
+#include <chrono>
 #include <future>
 #include <memory>
 #include <string>
@@ -29,11 +30,9 @@ class OwnedActor {
     });
   }
 
-  OwnedActor(OwnedActor&&) noexcept = default;
-
   ~OwnedActor() {
     dismiss();
-    if (gone_.valid()) gone_.wait();
+    gone_.wait();
   }
 
   /// Tells the actor to end, without waiting for it.
@@ -51,6 +50,12 @@ class OwnedActor {
   Handle handle_;
   std::future<void> gone_;
 };
+
+/// Has the actor receive a `caf::tick_atom`. An unread tick that named its sender would keep the
+/// actor alive, and CAF's member functions name it, even `anon_send` and `delayed_anon_send`.
+inline void tick_after(caf::local_actor* self, std::chrono::milliseconds delay) {
+  caf::delayed_anon_send(caf::actor_cast<caf::actor>(self), delay, caf::tick_atom::value);
+}
 
 /// For a detached actor's start-up, so that top and debuggers can tell the threads apart.
 inline void name_this_thread(const char* name) { pthread_setname_np(pthread_self(), name); }

@@ -22,20 +22,8 @@
 
 namespace parasol {
 
-/// A typed CAF actor in front of a Server. It has a thread of its own if the system has threads.
-class ServerActor {
- public:
-  ServerActor(ActorSystem& system, Server& server, const ActorContext& context);
-  /// Waits for it to end.
-  ~ServerActor();
-
-  void post(Message message);
-  /// Tells it to end.
-  void dismiss();
-
- private:
-  class Handle;
-  std::unique_ptr<Handle> handle_;
-};
+/// A typed CAF actor in front of the server. It has a thread of its own if the system has threads.
+std::unique_ptr<Mailbox> spawn_server(ActorSystem& system, Server& server,
+                                      const ActorContext& context);
 
 }  // namespace parasol

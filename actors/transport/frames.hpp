@@ -43,7 +43,7 @@ class FrameEncoder {
   void add(Packet packet, Channel channel);
   /// Appends the next frame. False if there is none.
   bool write_frame(std::vector<char>& out);
-  /// A frame without contents, as a sign of generation.
+  /// A frame without contents, as a sign of life.
   static void write_heartbeat(std::vector<char>& out);
 
   std::size_t queued_bytes() const { return queued_bytes_; }

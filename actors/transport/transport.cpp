@@ -8,18 +8,14 @@
 #include <sys/socket.h>
 
 #include <atomic>
-#include <future>
 #include <map>
 
-#include <caf/actor_system.hpp>
-#include <caf/actor_system_config.hpp>
 #include <caf/io/broker.hpp>
 #include <caf/io/middleman.hpp>
-#include <caf/send.hpp>
 #include <fmt/format.h>
 
+#include "actors/runtime/owned_actor.hpp"
 #include "actors/runtime/stopwatch.hpp"
-#include "actors/runtime/ticks.hpp"
 #include "optimizers/runtime/exceptions.hpp"
 
 namespace parasol {
@@ -32,7 +28,7 @@ struct Errand {
 constexpr auto tick = std::chrono::milliseconds(100);
 /// Time in which this process did not run is no silence of the others.
 constexpr double longest_tick = 0.3;
-/// The rest of the timeout is for stop the run.
+/// The rest of the timeout is for ending the run.
 constexpr double silent_share = 0.9;
 constexpr double parting_seconds = 2;
 constexpr std::size_t most_strangers = 600;
@@ -202,7 +198,7 @@ struct Transport::Broker {
 
   Broker(std::optional<Credentials> credentials, double timeout, Hooks hooks)
       : links(std::move(credentials), timeout, std::move(hooks)),
-        // RawConfig no argument to pass on, CAF dereferences a null pointer to an empty tuple.
+        // Given no argument to pass on, CAF dereferences a null pointer to an empty tuple.
         actor(system.middleman().spawn_broker(
             [](caf::io::broker* self, Links* state) { return state->attach(self); }, &links)) {}
 

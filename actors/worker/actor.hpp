@@ -23,21 +23,8 @@
 
 namespace parasol {
 
-/// A typed CAF actor in front of a Worker. The state stays outside it, where a checkpoint reads it.
-class WorkerActor {
- public:
-  WorkerActor(ActorSystem& system, Worker& worker, const ActorContext& context);
-  WorkerActor(WorkerActor&&) noexcept;
-  /// Waits for it to end.
-  ~WorkerActor();
-
-  void post(Message message);
-  /// Tells it to end.
-  void dismiss();
-
- private:
-  class Handle;
-  std::unique_ptr<Handle> handle_;
-};
+/// A typed CAF actor in front of the worker.
+std::unique_ptr<Mailbox> spawn_worker(ActorSystem& system, Worker& worker,
+                                      const ActorContext& context);
 
 }  // namespace parasol

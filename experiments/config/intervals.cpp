@@ -12,13 +12,14 @@ namespace parasol {
 namespace {
 
 constexpr double latest_seconds = 1e9;
+
 std::optional<double> parse_time(std::string_view text) {
   const auto time = parse_real(text);
   return time && *time >= 0 && *time <= latest_seconds ? time : std::nullopt;
 }
 
 /// WORKER@FROM, which never ends, or WORKER@FROM..UNTIL.
-std::optional<Interval> parse_spell(std::string_view text, int workers) {
+std::optional<Interval> parse_interval(std::string_view text, int workers) {
   const auto parts = split(text, '@');
   if (parts.size() != 2) return std::nullopt;
   const std::string_view times = parts[1];
@@ -39,7 +40,7 @@ std::vector<Interval> parse_list(const Settings& cluster, const char* name, int 
   std::vector<Interval> intervals;
   if (!cluster.has(name)) return intervals;
   for (const auto& item : split(cluster.text(name), ',')) {
-    const auto interval = parse_spell(item, workers);
+    const auto interval = parse_interval(item, workers);
     if (!interval || !accept(*interval)) {
       throw InputError("cluster.{} cannot be '{}': give {}, with a worker from 0 to {}", name, item,
                        form, workers - 1);

@@ -1,6 +1,6 @@
 // Slow momentum: Wang, Tantia, Ballas and Rabbat (2019). At a constant rate it is BMUF (Chen and
 // Huo, 2016). The paper's rate is constant within a window; under a schedule we take its mean,
-// since the rate at the start of a warm-up would fault the velocity up.
+// since the rate at the start of a warm-up would blow the velocity up.
 
 #include "optimizers/registry.hpp"
 #include "optimizers/rules/outer.hpp"
