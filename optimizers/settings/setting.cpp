@@ -24,11 +24,9 @@ std::optional<Number> parse_exactly(std::string_view text) {
   return number;
 }
 
-Setting declare(std::string name, Setting::Kind kind, std::string help) {
-  Setting setting;
-  setting.name = std::move(name);
-  setting.kind = kind;
-  setting.help = std::move(help);
+template <class Field>
+Setting with_field(Setting setting, Field Setting::* field, Field value) {
+  setting.*field = std::move(value);
   return setting;
 }
 
@@ -109,81 +107,58 @@ std::optional<std::int64_t> parse_integer(std::string_view text) {
 }
 
 Setting Setting::flag(std::string name, std::string help) {
-  return declare(std::move(name), Kind::flag, std::move(help)).by_default(false);
+  return {.name = std::move(name),
+          .kind = Kind::flag,
+          .help = std::move(help),
+          .fallback = Value(false)};
 }
 
 Setting Setting::integer(std::string name, std::string help) {
-  return declare(std::move(name), Kind::integer, std::move(help));
+  return {.name = std::move(name), .kind = Kind::integer, .help = std::move(help)};
 }
 
 Setting Setting::real(std::string name, std::string help) {
-  return declare(std::move(name), Kind::real, std::move(help));
+  return {.name = std::move(name), .kind = Kind::real, .help = std::move(help)};
 }
 
 Setting Setting::reals(std::string name, std::string help) {
-  return declare(std::move(name), Kind::reals, std::move(help)).as_list();
+  return {.name = std::move(name), .kind = Kind::reals, .help = std::move(help), .is_list = true};
 }
 
 Setting Setting::text(std::string name, std::string help) {
-  return declare(std::move(name), Kind::text, std::move(help));
+  return {.name = std::move(name), .kind = Kind::text, .help = std::move(help)};
 }
 
 Setting Setting::by_default(Value value) const {
-  Setting changed = *this;
   // Lets a real setting say by_default(0).
   const auto* whole = std::get_if<std::int64_t>(&value);
   if (kind == Kind::real && whole != nullptr) value = static_cast<double>(*whole);
-  changed.fallback = std::move(value);
-  return changed;
+  return with_field(*this, &Setting::fallback, std::optional(std::move(value)));
 }
 
-Setting Setting::at_least(double bound) const {
-  Setting changed = *this;
-  changed.low = bound;
-  return changed;
-}
+Setting Setting::at_least(double bound) const { return with_field(*this, &Setting::low, bound); }
 
 Setting Setting::above(double bound) const {
-  Setting changed = at_least(bound);
-  changed.low_excluded = true;
-  return changed;
+  return with_field(at_least(bound), &Setting::low_excluded, true);
 }
 
-Setting Setting::at_most(double bound) const {
-  Setting changed = *this;
-  changed.high = bound;
-  return changed;
-}
+Setting Setting::at_most(double bound) const { return with_field(*this, &Setting::high, bound); }
 
 Setting Setting::below(double bound) const {
-  Setting changed = at_most(bound);
-  changed.high_excluded = true;
-  return changed;
+  return with_field(at_most(bound), &Setting::high_excluded, true);
 }
 
 Setting Setting::one_of(std::vector<std::string> names) const {
-  Setting changed = *this;
-  changed.choices = std::move(names);
-  return changed;
+  return with_field(*this, &Setting::choices, std::move(names));
 }
 
 Setting Setting::instead_of(std::string other) const {
-  Setting changed = *this;
-  changed.replaced = std::move(other);
-  return changed;
+  return with_field(*this, &Setting::replaced, std::move(other));
 }
 
-Setting Setting::as(Role new_role) const {
-  Setting changed = *this;
-  changed.role = new_role;
-  return changed;
-}
+Setting Setting::as(Role new_role) const { return with_field(*this, &Setting::role, new_role); }
 
-Setting Setting::as_list() const {
-  Setting changed = *this;
-  changed.is_list = true;
-  return changed;
-}
+Setting Setting::as_list() const { return with_field(*this, &Setting::is_list, true); }
 
 std::string Setting::expectation() const {
   if (kind == Kind::flag) return "true or false";

@@ -40,14 +40,14 @@ struct Setting {
   std::string name;
   Kind kind = Kind::text;
   std::string help;
-  std::optional<Value> fallback;
+  std::optional<Value> fallback{};
   double low = -std::numeric_limits<double>::infinity();
   double high = std::numeric_limits<double>::infinity();
   bool low_excluded = false;
   bool high_excluded = false;
-  std::vector<std::string> choices;
+  std::vector<std::string> choices{};
   /// Another setting of the same table, which this one stands in for when it is given.
-  std::string replaced;
+  std::string replaced{};
   Role role = Role::deciding;
   /// Whether one value is a comma-separated list.
   bool is_list = false;
