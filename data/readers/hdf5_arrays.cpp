@@ -130,14 +130,12 @@ Dataset read_hdf5_arrays(const std::filesystem::path& path, Allowance& allowance
   const auto lock = hdf5::enter();
   try {
     const Handle file(H5Fopen(path.c_str(), H5F_ACC_RDONLY, *hdf5::unlocked_access()));
-    Dataset data = collect_arrays(names_at_root(*file), path, [&](const std::string& name) {
+    return collect_arrays(names_at_root(*file), path, [&](const std::string& name) {
       const std::string origin = fmt::format("{} in {}", name, path.string());
       Array array = read_array(*open_array(*file, name, origin), origin, allowance);
       array.origin = origin;
       return array;
     });
-    data.files = {path};
-    return data;
   } catch (const hdf5::Error& error) {
     throw InputError("{} is cut short, damaged or not HDF5 ({}): save or copy it again",
                      path.string(), error.what());

@@ -25,7 +25,7 @@ Dataset collect_arrays(const std::vector<std::string>& names, const std::filesys
                        const std::function<Array(const std::string&)>& read) {
   static const std::regex pattern(R"(([xy])(?:_(train|test|val|valid|validation))?(?:\.(\w+))?)",
                                   std::regex::icase);
-  Dataset data;
+  Dataset data{.files = {source}};
   bool divided = false;
   for (const std::string& name : names) {
     std::smatch parts;

@@ -11,7 +11,8 @@
 
 namespace parasol {
 
-/// Reads those of `names` that belong to a dataset, and puts each in its place.
+/// Reads those of `names` that belong to a dataset, and puts each in its place. The dataset's one
+/// file is `source`.
 Dataset collect_arrays(const std::vector<std::string>& names, const std::filesystem::path& source,
                        const std::function<Array(const std::string&)>& read);
 

@@ -111,12 +111,10 @@ Dataset read_npz(const std::filesystem::path& path, Allowance& allowance) {
   for (const std::string& name : archive.names()) {
     if (name.ends_with(suffix)) names.push_back(name.substr(0, name.size() - suffix.size()));
   }
-  Dataset data = collect_arrays(names, path, [&](const std::string& name) {
+  return collect_arrays(names, path, [&](const std::string& name) {
     return read_member(archive.open(name + std::string(suffix)),
                        fmt::format("{} in {}", name, path.string()), allowance);
   });
-  data.files = {path};
-  return data;
 }
 
 }  // namespace parasol

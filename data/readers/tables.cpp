@@ -1,9 +1,7 @@
 #include "data/readers/tables.hpp"
 
-#include <algorithm>
 #include <cmath>
 #include <regex>
-#include <set>
 #include <unordered_set>
 
 #include <ATen/ops/tensor.h>
@@ -30,17 +28,19 @@ bool is_identifier(const CsvTable& table, std::size_t column) {
 }
 
 /// In a table that is sorted by its label, they would give the label away.
-void leave_out_identifiers(const CsvTable& table, Tensor& features,
-                           std::vector<std::string>& names) {
+void leave_out_identifiers(const CsvTable& table, Tensor& features, ColumnChoice& choice) {
   std::vector<std::int64_t> kept;
-  for (std::size_t column = 0; column < names.size(); ++column) {
-    if (!is_identifier(table, column)) kept.push_back(static_cast<std::int64_t>(column));
+  std::vector<std::string> names;
+  std::vector<std::string> identifiers;
+  for (std::size_t column = 0; column < table.feature_names.size(); ++column) {
+    const bool keep = !is_identifier(table, column);
+    if (keep) kept.push_back(static_cast<std::int64_t>(column));
+    (keep ? names : identifiers).push_back(table.feature_names[column]);
   }
-  if (kept.empty() || kept.size() == names.size()) return;
+  if (names.empty() || identifiers.empty()) return;
   features = features.index_select(1, at::tensor(kept));
-  names.clear();
-  for (const auto column : kept)
-    names.push_back(table.feature_names[static_cast<std::size_t>(column)]);
+  choice.features = std::move(names);
+  choice.identifiers = std::move(identifiers);
 }
 
 }  // namespace
@@ -56,12 +56,7 @@ Split read_table(const std::filesystem::path& path, const std::string& encoding,
   Tensor features = at::tensor(table.features, at::kDouble).view({table.rows, -1});
   const bool by_default = choice.features.empty();
   choice.features = table.feature_names;
-  if (by_default && !choice.keep_ids) {
-    leave_out_identifiers(table, features, choice.features);
-    const std::set kept(choice.features.begin(), choice.features.end());
-    std::ranges::copy_if(table.feature_names, std::back_inserter(choice.identifiers),
-                         [&](const std::string& name) { return !kept.contains(name); });
-  }
+  if (by_default && !choice.keep_ids) leave_out_identifiers(table, features, choice);
   choice.labels = table.label_names;
   choice.earlier = table.form;
   Split split{.inputs = {{.name = "x", .origin = path.string(), .values = features}}};

@@ -9,28 +9,20 @@
 #include "optimizers/input_error.hpp"
 
 namespace parasol {
-namespace {
-
-std::string with_unix_line_ends(std::string_view text) {
-  std::string result;
-  result.reserve(text.size());
-  for (std::size_t i = 0; i < text.size(); ++i) {
-    if (text[i] != '\r') {
-      result += text[i];
-    } else if (i + 1 == text.size() || text[i + 1] != '\n') {
-      result += '\n';
-    }
-  }
-  return result;
-}
-
-}  // namespace
 
 std::string decode_text(const std::string& bytes, const std::string& source,
                         const std::string& encoding) {
   std::string text;
-  decode(bytes, encoding, source, [&](std::string_view piece) { text += piece; });
-  return with_unix_line_ends(text);
+  text.reserve(bytes.size());
+  char previous = 0;
+  decode(bytes, encoding, source, [&](std::string_view piece) {
+    for (const char letter : piece) {
+      // A \r has ended its line already.
+      if (letter != '\n' || previous != '\r') text += letter == '\r' ? '\n' : letter;
+      previous = letter;
+    }
+  });
+  return text;
 }
 
 std::string read_text_file(const std::filesystem::path& path, std::size_t most_bytes,
