@@ -22,25 +22,16 @@ constexpr std::int64_t magic = 0x434c4f5341524150;
 constexpr std::int64_t format = 1;
 constexpr std::size_t buffer_bytes = std::size_t{1} << 20U;
 
-class Checksum {
- public:
-  Checksum() { XXH3_64bits_reset(state_.get()); }
-  void add(const void* bytes, std::size_t count) { XXH3_64bits_update(state_.get(), bytes, count); }
-  std::int64_t value() const { return static_cast<std::int64_t>(XXH3_64bits_digest(state_.get())); }
-
- private:
-  std::unique_ptr<XXH3_state_t, decltype(&XXH3_freeState)> state_{XXH3_createState(),
-                                                                  &XXH3_freeState};
-};
-
 /// Gathers small pieces, since ten thousand workers have tens of thousands of tiny tensors.
 class Writer {
  public:
   /// A first checkpoint is as private as its run file.
-  explicit Writer(const fs::path& path) : file_(path, fs::path(path).replace_extension()) {}
+  explicit Writer(const fs::path& path) : file_(path, fs::path(path).replace_extension()) {
+    XXH3_64bits_reset(checksum_.get());
+  }
 
   void bytes(const void* data, std::size_t count) {
-    checksum_.add(data, count);
+    XXH3_64bits_update(checksum_.get(), data, count);
     if (pending_.size() + count > buffer_bytes) flush();
     if (count > buffer_bytes) {
       file_.write(data, count);
@@ -52,7 +43,7 @@ class Writer {
   void number(std::int64_t value) { bytes(&value, sizeof value); }
 
   void finish() {
-    number(checksum_.value());
+    number(static_cast<std::int64_t>(XXH3_64bits_digest(checksum_.get())));
     flush();
     file_.commit();
   }
@@ -64,7 +55,8 @@ class Writer {
   }
 
   AtomicFile file_;
-  Checksum checksum_;
+  std::unique_ptr<XXH3_state_t, decltype(&XXH3_freeState)> checksum_{XXH3_createState(),
+                                                                     &XXH3_freeState};
   std::string pending_;
 };
 
@@ -119,9 +111,8 @@ CheckpointContents read_checkpoint_file(const fs::path& path) {
         path.string(), found, format);
   }
   const std::size_t end = bytes.size() - word;
-  Checksum checksum;
-  checksum.add(bytes.data(), end);
-  if (number_at(bytes, end) != checksum.value()) throw damaged();
+  const auto checksum = static_cast<std::int64_t>(XXH3_64bits(bytes.data(), end));
+  if (number_at(bytes, end) != checksum) throw damaged();
   const auto layout =
       parse_checkpoint_layout(bytes.substr(2 * word, end - 2 * word), element_bytes);
   if (!layout) throw damaged();

@@ -1,8 +1,7 @@
 #include "data/runfile/hdf5_support.hpp"
 
+#include <string>
 #include <string_view>
-
-#include <fmt/format.h>
 
 namespace parasol::hdf5 {
 
@@ -46,10 +45,6 @@ Handle text_type() {
   check(H5Tset_size(*type, H5T_VARIABLE));
   check(H5Tset_cset(*type, H5T_CSET_UTF8));
   return type;
-}
-
-std::string library_version() {
-  return fmt::format("{}.{}.{}", H5_VERS_MAJOR, H5_VERS_MINOR, H5_VERS_RELEASE);
 }
 
 }  // namespace parasol::hdf5

@@ -2,7 +2,6 @@
 
 #include <mutex>
 #include <stdexcept>
-#include <string>
 #include <utility>
 
 #include <hdf5.h>
@@ -50,7 +49,5 @@ Handle unlocked_access();
 
 /// Variable-length UTF-8, which h5py reads as str.
 Handle text_type();
-
-std::string library_version();
 
 }  // namespace parasol::hdf5

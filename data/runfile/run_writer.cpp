@@ -7,6 +7,7 @@
 #include <cstring>
 
 #include <c10/util/ScopeExit.h>
+#include <fmt/format.h>
 
 #include "data/files/atomic_file.hpp"
 #include "data/runfile/hdf5_support.hpp"
@@ -222,6 +223,8 @@ RowCounts RunWriter::row_counts() const {
   return counts;
 }
 
-std::string RunWriter::library_version() { return hdf5::library_version(); }
+std::string RunWriter::library_version() {
+  return fmt::format("{}.{}.{}", H5_VERS_MAJOR, H5_VERS_MINOR, H5_VERS_RELEASE);
+}
 
 }  // namespace parasol
