@@ -23,6 +23,7 @@ Part share(std::int64_t total, int worker, int workers) {
 }
 
 Part part_of(const BatchPlan& plan, int worker) {
+  if (plan.partition == Partition::none) return {.first = 0, .size = plan.examples};
   if (plan.boundaries.empty()) return share(plan.examples, worker, plan.workers);
   const auto first = plan.boundaries.begin() + worker;
   return {.first = first[0], .size = first[1] - first[0]};
@@ -50,8 +51,7 @@ std::int64_t BatchPlan::quota(int worker, double length) const {
 }
 
 std::int64_t BatchPlan::examples_of(int worker) const {
-  if (examples == 0) return 1;
-  return partition == Partition::none ? examples : part_of(*this, worker).size;
+  return examples == 0 ? 1 : part_of(*this, worker).size;
 }
 
 double BatchPlan::mean_batch(int worker) const {
@@ -69,8 +69,7 @@ std::int64_t BatchPlan::next_size(int worker, Cursor cursor) const {
 
 std::vector<std::int64_t> BatchPlan::next_examples(int worker, Cursor cursor) const {
   if (examples == 0) return {};
-  const Part part =
-      partition == Partition::none ? Part{.first = 0, .size = examples} : part_of(*this, worker);
+  const Part part = part_of(*this, worker);
   const RandomStream shuffles(seed, worker, Purpose::shuffle);
   const RandomStream deal(seed, 0, Purpose::partition);
   std::vector<std::int64_t> rows(static_cast<std::size_t>(next_size(worker, cursor)));

@@ -45,8 +45,7 @@ void load_accelerator() {
       !survey.gpus.empty() && survey.cuda_version < found->cuda_version()) {
     throw InputError(
         "the NVIDIA driver supports CUDA {}, and this libtorch needs {}: update the driver, or "
-        "build "
-        "with a libtorch for that version",
+        "build with a libtorch for that version",
         survey.cuda_version, found->cuda_version());
   }
   loaded = found;

@@ -8,7 +8,6 @@
 #include <array>
 #include <csignal>
 #include <cstdint>
-#include <memory>
 
 #include <fmt/ranges.h>
 
@@ -138,12 +137,10 @@ GpuSurvey make_survey() {
   const Findings found = ask_in_child();
   if (found.status != 0 || found.count == 0)
     return {.gpus = {}, .absence = absence_of(found.status)};
-  const std::string visible = environment("CUDA_VISIBLE_DEVICES").value_or("");
-  const auto selectors = split(visible, ',');
+  const auto selectors = split(environment("CUDA_VISIBLE_DEVICES").value_or(""), ',');
   GpuSurvey survey{.gpus = {}, .cuda_version = found.version / 1000};
   for (std::size_t number = 0; std::cmp_less(number, found.count); ++number) {
     const Findings::Gpu& gpu = found.gpus.at(number);
-    const bool selected = !visible.empty() && number < selectors.size();
     survey.gpus.push_back(
         {.number = static_cast<int>(number),
          .name = gpu.name.data(),
@@ -151,7 +148,7 @@ GpuSurvey make_survey() {
          .total_bytes = static_cast<double>(gpu.total),
          .free_bytes = gpu.free < 0 ? std::nullopt : std::optional(gpu.free),
          .percent_active = gpu.active < 0 ? std::nullopt : std::optional(gpu.active),
-         .selector = selected ? std::string(selectors[number]) : std::to_string(number)});
+         .selector = number < selectors.size() ? selectors[number] : std::to_string(number)});
   }
   return survey;
 }
