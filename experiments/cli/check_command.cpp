@@ -6,7 +6,7 @@
 #include "actors/runtime/cores.hpp"
 #include "actors/runtime/stopwatch.hpp"
 #include "experiments/cli/arguments.hpp"
-#include "experiments/cli/model_commands.hpp"
+#include "experiments/cli/commands.hpp"
 #include "experiments/cli/progress_line.hpp"
 #include "experiments/config/resolve.hpp"
 #include "experiments/runs/gpu_memory.hpp"

@@ -20,16 +20,29 @@ inline constexpr int exit_diverged = 3;
 int run_command(const Words& words);
 int resume_command(const Words& words);
 int replay_command(const Words& words);
-int rules_command(const Words& words);
+int join_command(const Words& words);
+int certs_command(const Words& words);
 int sweep_command(const Words& words);
 /// `parasol resume` of a sweep's folder.
 int resume_sweep_command(const std::string& folder, const Words& words);
 int status_command(const Words& words);
+int devices_command(const Words& words);
+int settings_command(const Words& words);
 int surface_command(const Words& words);
+int check_command(const Words& words);
+int export_command(const Words& words);
+int predict_command(const Words& words);
+int rules_command(const Words& words);
+int new_rule_command(const Words& words);
+int check_rule_command(const Words& words);
 int doctor_command(const Words& words);
 int setup_command(const Words& words);
+int completion_command(const Words& words, const Words& command_names);
 /// Hands the process over to a command of the Python package.
 int python_command(const std::string& name, const Words& words);
+
+/// Sets the environment for a script of python/scripts/, and returns the words that run it.
+Words prepare_python(const std::string& script);
 
 /// Says why, if the run failed or diverged.
 int exit_code(const StopReason& stop);

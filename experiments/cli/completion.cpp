@@ -1,24 +1,19 @@
 // A completion script is the names that are declared here, and the code in shell/complete.*.
 
-#include "experiments/cli/completion.hpp"
-
 #include <set>
 
 #include <fmt/ranges.h>
 
 #include "data/readers/text_file.hpp"
 #include "experiments/cli/arguments.hpp"
+#include "experiments/cli/commands.hpp"
 #include "experiments/cli/installation.hpp"
 #include "optimizers/input_error.hpp"
 
 namespace parasol {
 namespace {
 
-std::string declared_names(const std::vector<Command>& commands) {
-  std::vector<std::string_view> command_names;
-  command_names.reserve(commands.size());
-  for (const Command& command : commands) command_names.emplace_back(command.name);
-
+std::string declared_names(const Words& command_names) {
   std::set<std::string> flags;
   std::string cases;
   for (const std::string& name : known_names()) {
@@ -42,7 +37,7 @@ std::string shell_code(const std::string& shell) {
 
 }  // namespace
 
-int completion_command(const Words& words, const std::vector<Command>& commands) {
+int completion_command(const Words& words, const Words& command_names) {
   const Arguments arguments = parse_arguments(words);
   if (arguments.help) {
     fmt::print(
@@ -55,7 +50,7 @@ int completion_command(const Words& words, const std::vector<Command>& commands)
   if (shell != "bash" && shell != "zsh") {
     throw InputError("there is no completion for '{}': give bash or zsh", shell);
   }
-  fmt::print("{}{}{}", declared_names(commands), shell_code("sh"), shell_code(shell));
+  fmt::print("{}{}{}", declared_names(command_names), shell_code("sh"), shell_code(shell));
   return exit_finished;
 }
 

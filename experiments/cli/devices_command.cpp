@@ -1,5 +1,5 @@
 #include "experiments/cli/arguments.hpp"
-#include "experiments/cli/command_table.hpp"
+#include "experiments/cli/commands.hpp"
 #include "experiments/runs/memory_plan.hpp"
 #include "optimizers/devices/accelerator.hpp"
 #include "optimizers/devices/gpus.hpp"

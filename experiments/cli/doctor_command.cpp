@@ -14,7 +14,6 @@
 #include "experiments/cli/commands.hpp"
 #include "experiments/cli/installation.hpp"
 #include "experiments/cli/progress_line.hpp"
-#include "experiments/cli/python_command.hpp"
 #include "experiments/cli/versions.hpp"
 #include "experiments/runs/data_source.hpp"
 #include "experiments/runs/memory_plan.hpp"

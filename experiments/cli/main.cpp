@@ -1,8 +1,6 @@
 #include <vector>
 
-#include "experiments/cli/command_table.hpp"
-#include "experiments/cli/completion.hpp"
-#include "experiments/cli/node_commands.hpp"
+#include "experiments/cli/commands.hpp"
 #include "experiments/cli/versions.hpp"
 #include "optimizers/input_error.hpp"
 #include "optimizers/settings/spelling.hpp"
@@ -10,39 +8,51 @@
 namespace parasol {
 namespace {
 
-std::vector<Command> all_commands() {
-  std::vector<Command> commands{
-      {"run", "train, and write a run file", run_command},
-      {"resume", "continue a stopped run", resume_command},
-      {"replay", "redo a run in its logged order", replay_command},
-      {"join", "train as a node of another process's run", join_command},
-      {"certs", "make the files for TLS between nodes", certs_command},
-      {"sweep", "do a grid or a search of runs, and tune", sweep_command},
-      {"status", "show how a sweep stands", status_command},
-      {"table", "compare runs in a table"},
-      {"plot", "draw runs"},
-      {"report", "write one HTML page with both"},
-      {"reproduce", "redo a paper's figures, and check its claims"},
-      {"data", "download a public dataset"},
-      {"devices", "list the GPUs", devices_command},
-      {"settings", "print the reference of all settings", settings_command},
-      {"surface", "print a 2-D problem's values on a grid", surface_command}};
-  for (const auto& family : {model_commands(), rule_commands()}) {
-    commands.insert(commands.end(), family.begin(), family.end());
-  }
-  commands.insert(
-      commands.end(),
-      {{"doctor", "check libraries, cores, GPUs, data and Python", doctor_command},
-       {"setup", "get libtorch and Python's packages for an installed copy", setup_command},
-       {"completion", "print the script that lets a shell complete these commands",
-        [](const Words& words) { return completion_command(words, all_commands()); }}});
-  return commands;
+struct Command {
+  const char* name;
+  const char* summary;
+  /// Null for those of the Python package.
+  int (*perform)(const Words&) = nullptr;
+};
+
+Words command_names();
+
+const std::vector<Command> commands{
+    {"run", "train, and write a run file", run_command},
+    {"resume", "continue a stopped run", resume_command},
+    {"replay", "redo a run in its logged order", replay_command},
+    {"join", "train as a node of another process's run", join_command},
+    {"certs", "make the files for TLS between nodes", certs_command},
+    {"sweep", "do a grid or a search of runs, and tune", sweep_command},
+    {"status", "show how a sweep stands", status_command},
+    {"table", "compare runs in a table"},
+    {"plot", "draw runs"},
+    {"report", "write one HTML page with both"},
+    {"reproduce", "redo a paper's figures, and check its claims"},
+    {"data", "download a public dataset"},
+    {"devices", "list the GPUs", devices_command},
+    {"settings", "print the reference of all settings", settings_command},
+    {"surface", "print a 2-D problem's values on a grid", surface_command},
+    {"check", "try one batch, and show shapes, step time and memory", check_command},
+    {"export", "write a run's trained model for PyTorch", export_command},
+    {"predict", "write a trained model's outputs for a data file", predict_command},
+    {"rules", "list the update rules, or show one", rules_command},
+    {"new-rule", "start a rule of your own, in a new folder", new_rule_command},
+    {"check-rule", "test that a rule converges, repeats, resumes and replays", check_rule_command},
+    {"doctor", "check libraries, cores, GPUs, data and Python", doctor_command},
+    {"setup", "get libtorch and Python's packages for an installed copy", setup_command},
+    {"completion", "print the script that lets a shell complete these commands",
+     [](const Words& words) { return completion_command(words, command_names()); }}};
+
+Words command_names() {
+  Words names;
+  for (const Command& command : commands) names.emplace_back(command.name);
+  return names;
 }
 
 void print_usage() {
   fmt::print("Parasol, a laboratory for distributed optimizers.\n\nUsage: parasol COMMAND\n\n");
-  for (const Command& command : all_commands())
-    fmt::print("  {:<12}{}\n", command.name, command.summary);
+  for (const Command& command : commands) fmt::print("  {:<12}{}\n", command.name, command.summary);
   fmt::print(
       "\n'parasol COMMAND --help' lists a command's flags; 'parasol --version' the libraries.\n");
 }
@@ -59,14 +69,12 @@ int dispatch(const Words& words) {
     return exit_finished;
   }
   const Words rest(words.begin() + 1, words.end());
-  std::vector<std::string> names;
-  for (const Command& command : all_commands()) {
-    if (command.name == name) {
-      return command.perform != nullptr ? command.perform(rest) : python_command(name, rest);
-    }
-    names.emplace_back(command.name);
+  for (const Command& command : commands) {
+    if (command.name != name) continue;
+    return command.perform != nullptr ? command.perform(rest) : python_command(name, rest);
   }
-  throw InputError("unknown command '{}': did you mean '{}'?", name, nearest_spelling(name, names));
+  throw InputError("unknown command '{}': did you mean '{}'?", name,
+                   nearest_spelling(name, command_names()));
 }
 
 }  // namespace

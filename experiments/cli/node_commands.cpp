@@ -8,6 +8,7 @@
 #include "actors/runtime/cores.hpp"
 #include "actors/transport/certificates.hpp"
 #include "experiments/cli/arguments.hpp"
+#include "experiments/cli/commands.hpp"
 #include "experiments/cli/progress_line.hpp"
 #include "experiments/cli/signals.hpp"
 #include "experiments/config/model_settings.hpp"

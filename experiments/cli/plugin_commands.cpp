@@ -1,8 +1,7 @@
-#include "experiments/cli/plugin_commands.hpp"
-
 #include <c10/util/ScopeExit.h>
 
 #include "experiments/cli/arguments.hpp"
+#include "experiments/cli/commands.hpp"
 #include "experiments/cli/installation.hpp"
 #include "experiments/cli/progress_line.hpp"
 #include "experiments/contract/contract.hpp"

@@ -1,5 +1,3 @@
-#include "experiments/cli/python_command.hpp"
-
 #include <unistd.h>
 
 #include <cerrno>
@@ -9,6 +7,7 @@
 
 #include <fmt/format.h>
 
+#include "experiments/cli/commands.hpp"
 #include "experiments/cli/installation.hpp"
 #include "optimizers/runtime/environment.hpp"
 

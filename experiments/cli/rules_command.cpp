@@ -1,8 +1,7 @@
 #include <fmt/ranges.h>
 
 #include "experiments/cli/arguments.hpp"
-#include "experiments/cli/command_table.hpp"
-#include "experiments/cli/plugin_commands.hpp"
+#include "experiments/cli/commands.hpp"
 #include "experiments/config/rule_settings.hpp"
 #include "optimizers/input_error.hpp"
 #include "optimizers/registry.hpp"
@@ -90,13 +89,6 @@ int rules_command(const Words& words) {
     print_rule(registered_rules().at(unaliased(std::get<std::string>(name))));
   }
   return exit_finished;
-}
-
-std::vector<Command> rule_commands() {
-  return {{"rules", "list the update rules, or show one", rules_command},
-          {"new-rule", "start a rule of your own, in a new folder", new_rule_command},
-          {"check-rule", "test that a rule converges, repeats, resumes and replays",
-           check_rule_command}};
 }
 
 }  // namespace parasol

@@ -3,7 +3,7 @@
 #include <fmt/ranges.h>
 
 #include "experiments/cli/arguments.hpp"
-#include "experiments/cli/command_table.hpp"
+#include "experiments/cli/commands.hpp"
 #include "optimizers/input_error.hpp"
 
 namespace parasol {

@@ -5,7 +5,7 @@
 #include "data/files/atomic_file.hpp"
 #include "data/files/checkpoint_file.hpp"
 #include "experiments/cli/arguments.hpp"
-#include "experiments/cli/model_commands.hpp"
+#include "experiments/cli/commands.hpp"
 #include "experiments/cli/progress_line.hpp"
 #include "experiments/config/model_settings.hpp"
 #include "experiments/models/task/exporting.hpp"
