@@ -21,12 +21,11 @@ constexpr unsigned help_width = 100;
 
 std::set<std::string> switch_names(const std::vector<Setting>& own) {
   std::set<std::string> names{"force", "help"};
-  const std::vector<SettingGroup> own_group{{.title = "", .settings = own}};
-  for (const auto& groups : {setting_groups(), component_groups(), own_group}) {
-    for (const SettingGroup& group : groups) {
-      for (const Setting& setting : group.settings) {
-        if (setting.kind == Setting::Kind::flag) names.insert(setting.name);
-      }
+  auto groups = all_setting_groups();
+  groups.push_back({.title = "", .settings = own});
+  for (const SettingGroup& group : groups) {
+    for (const Setting& setting : group.settings) {
+      if (setting.kind == Setting::Kind::flag) names.insert(setting.name);
     }
   }
   return names;
@@ -167,6 +166,14 @@ const std::string& sole_operand(const Arguments& arguments, std::string_view usa
     throw InputError("this command takes one name and no settings: write parasol {}", usage);
   }
   return arguments.positional.front();
+}
+
+std::vector<SettingGroup> all_setting_groups() {
+  auto groups = setting_groups();
+  for (const SettingGroup& group : component_groups()) {
+    groups.push_back({.title = "Settings of " + group.title, .settings = group.settings});
+  }
+  return groups;
 }
 
 std::string describe_settings(const std::vector<SettingGroup>& groups) {

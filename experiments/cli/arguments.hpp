@@ -33,6 +33,9 @@ RawConfig with_config_file(const Arguments& arguments);
 /// For a command that takes one operand and no setting. `usage` is such as "status DIR".
 const std::string& sole_operand(const Arguments& arguments, std::string_view usage);
 
+/// The common settings, and then those of each rule, optimizer and compressor.
+std::vector<SettingGroup> all_setting_groups();
+
 /// The groups as --help shows them, with each setting's choices and default.
 std::string describe_settings(const std::vector<SettingGroup>& groups);
 

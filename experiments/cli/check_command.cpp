@@ -89,9 +89,8 @@ int check_command(const Words& words) {
   if (arguments.out || arguments.force || arguments.positional.size() > 1) {
     throw InputError("check writes nothing: give at most a config file and settings, and no --out");
   }
-  RawConfig given = with_config_file(arguments);
   Inputs inputs;
-  const Experiment experiment = build_experiment(resolve(std::move(given)), inputs);
+  const Experiment experiment = build_experiment(resolve(with_config_file(arguments)), inputs);
   check_init_split(experiment.settings, inputs);
   const Training& training = experiment.training;
   const ObjectiveInfo& info = training.objective->info();

@@ -5,6 +5,8 @@
 
 #include <fmt/ranges.h>
 
+#include "experiments/cli/progress_line.hpp"
+
 namespace parasol {
 namespace {
 
@@ -22,30 +24,13 @@ std::string describe(const Experiment& experiment) {
 
 }  // namespace
 
-ProgressDisplay::ProgressDisplay(const PreparedRun& run)
-    : training_(run.experiment.training),
-      line_(run.launch.checkpoint
-                ? share_done(training_, run.launch.checkpoint->server.progress).value_or(0)
-                : 0) {}
-
-std::string ProgressDisplay::figures(const Progress& progress, bool with_samples) const {
+std::string describe_progress(const Progress& progress, bool with_samples) {
   std::string text = with_samples ? fmt::format("{} samples  ", progress.samples) : "";
   if (progress.steps == 0) return text + "no commit yet";
   text += fmt::format("loss {:.4g}", progress.loss);
   if (!std::isnan(progress.accuracy))
     text += fmt::format("  accuracy {:.1f}%", 100 * progress.accuracy);
   return text + fmt::format("  staleness {:.1f}", progress.mean_staleness());
-}
-
-void ProgressDisplay::update(const Report& report) {
-  const auto share = share_done(training_, report.progress);
-  line_.update(share, figures(report.progress, !share));
-}
-
-void ProgressDisplay::finish(const Outcome& outcome) {
-  const bool complete = outcome.stop.status == Status::finished;
-  const auto share = share_done(training_, outcome.progress);
-  line_.finish(complete, share, figures(outcome.progress, !complete && !share));
 }
 
 std::string summary(const Experiment& experiment, const Outcome& outcome, const std::string& path) {

@@ -11,7 +11,7 @@
 #include "experiments/cli/commands.hpp"
 #include "experiments/cli/progress_line.hpp"
 #include "experiments/cli/signals.hpp"
-#include "experiments/config/model_settings.hpp"
+#include "experiments/config/resolver.hpp"
 #include "experiments/runs/hosting.hpp"
 #include "experiments/runs/joining.hpp"
 #include "optimizers/input_error.hpp"
@@ -25,12 +25,9 @@ constexpr std::array contact_flags{"threads", "certs", "insecure",    "advertise
 constexpr std::array own_flags{"data.name", "model.name", "plugin", "devices"};
 
 Contact contact_from(const RawConfig& given) {
-  Settings own;
-  for (const char* name : contact_flags) {
-    const Setting& setting = declaration(name);
-    if (setting.fallback) own.set(name, *setting.fallback);
-    if (given.contains(name)) own.set(name, setting.parse(given.at(name)));
-  }
+  Resolver resolver(given);
+  for (const char* name : contact_flags) resolver.take(name);
+  const Settings& own = resolver.settings();
   Contact contact;
   if (own.has("certs")) contact.credentials.emplace(own.text("certs"));
   contact.insecure = own.flag("insecure");
@@ -110,13 +107,9 @@ int join_as_rank(const Launched& launched, const RawConfig& given, const Rendezv
         rendezvous.path().string());
   }
   RawConfig code;
-  if (given.contains("devices")) code["devices"] = given.at("devices");
-  for (const char* name : {"model.name", "plugin"}) {
-    const auto found = given.find(name);
-    if (found != given.end() &&
-        (found->first == "plugin" || std::filesystem::exists(found->second))) {
-      code.insert(*found);
-    }
+  for (const auto& [name, text] : given) {
+    const bool is_model_file = name == "model.name" && std::filesystem::exists(text);
+    if (is_model_file || name == "plugin" || name == "devices") code[name] = text;
   }
   catch_stop_signals();
   return exit_code(join_run(contact, code));

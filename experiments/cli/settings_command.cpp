@@ -78,10 +78,7 @@ int settings_command(const Words& words) {
     return exit_finished;
   }
   fmt::print("{}", page_introduction);
-  for (const SettingGroup& group : setting_groups()) print_group(group.title, group.settings);
-  for (const SettingGroup& group : component_groups()) {
-    print_group("Settings of " + group.title, group.settings);
-  }
+  for (const SettingGroup& group : all_setting_groups()) print_group(group.title, group.settings);
   return exit_finished;
 }
 

@@ -17,6 +17,10 @@ std::string size_text(double bytes) {
                      : fmt::format("{:.1f} GB", bytes / 1e9);
 }
 
+std::string labelled(std::string_view label, const std::string& text) {
+  return fmt::format("  {:<10}{}\n", label, one_line(text));
+}
+
 SweepProgress count_runs(const SweepState& state) {
   SweepProgress progress;
   for (const SweepRun& run : state.runs) {
@@ -33,12 +37,11 @@ std::string list_runs(const SweepState& state, RunState wanted, std::size_t most
     const std::string cause = wanted == RunState::cut
                                   ? "a repeat resumes it, or after an upgrade 'parasol resume DIR'"
                                   : run.standing.cause;
-    text += fmt::format("  {:<10}{}: {}\n", name_of(wanted), one_line(run.file.filename().string()),
-                        one_line(cause));
+    text += labelled(name_of(wanted), run.file.filename().string() + ": " + cause);
   }
   if (found <= most_listed) return text;
-  return text + fmt::format("  {:<10}{} more, which 'parasol status' lists\n", name_of(wanted),
-                            found - most_listed);
+  return text + labelled(name_of(wanted),
+                         fmt::format("{} more, which 'parasol status' lists", found - most_listed));
 }
 
 }  // namespace
@@ -71,16 +74,14 @@ std::string describe_sweep(const SweepState& state, const std::string& folder,
     }
     const std::string score =
         std::isinf(choice.score) ? "target missed" : fmt::format("score {:.4g}", choice.score);
-    text += fmt::format(
-        "  {:<10}{}\n", "tuned",
-        one_line(fmt::format("{}: {} ({})", choice.label, fmt::join(values, ", "), score)));
+    text +=
+        labelled("tuned", fmt::format("{}: {} ({})", choice.label, fmt::join(values, ", "), score));
   }
-  for (const auto& warning : state.warnings) {
-    text += fmt::format("  {:<10}{}\n", "warning", one_line(warning));
-  }
+  for (const auto& warning : state.warnings) text += labelled("warning", warning);
   if (state.strays > 0) {
-    text += fmt::format("  {:<10}{} run files of earlier settings, data or code are kept, unused\n",
-                        "note", state.strays);
+    text += labelled("note",
+                     fmt::format("{} run files of earlier settings, data or code are kept, unused",
+                                 state.strays));
   }
   return text;
 }

@@ -1,13 +1,12 @@
 // run, resume and replay.
 
-#include <unistd.h>
-
 #include <cstdio>
 
 #include "experiments/cli/arguments.hpp"
 #include "experiments/cli/commands.hpp"
 #include "experiments/cli/display.hpp"
 #include "experiments/cli/node_commands.hpp"
+#include "experiments/cli/progress_line.hpp"
 #include "experiments/cli/signals.hpp"
 #include "experiments/config/resolve.hpp"
 #include "experiments/runs/hosting.hpp"
@@ -30,16 +29,24 @@ int execute(PreparedRun run) {
   const bool quiet = run.experiment.settings.flag("quiet");
   for (const auto& warning : run.experiment.warnings) complain("warning: " + warning);
 
-  ProgressDisplay display(run);
-  Observer observer{.pending_signal = pending_signal, .on_notice = [](const std::string& notice) {
-                      // A progress bar may hold the line.
-                      if (isatty(STDERR_FILENO) != 0) std::fputs("\r\033[K", stderr);
-                      complain(notice);
-                    }};
-  if (!quiet) observer.on_progress = [&](const Report& report) { display.update(report); };
+  const Training& training = run.experiment.training;
+  const auto& checkpoint = run.launch.checkpoint;
+  ProgressLine line(checkpoint ? share_done(training, checkpoint->server.progress).value_or(0) : 0);
+  Observer observer{.pending_signal = pending_signal};
+  observer.on_notice = [&](const std::string& notice) {
+    line.clear();
+    complain(notice);
+  };
+  observer.on_progress = [&](const Report& report) {
+    const auto share = share_done(training, report.progress);
+    if (!quiet) line.update(share, describe_progress(report.progress, !share));
+  };
   const Outcome outcome = run.execute(observer);
   if (!outcome.has_file) return exit_code(outcome.stop);
-  if (!quiet) display.finish(outcome);
+  const bool complete = outcome.stop.status == Status::finished;
+  const auto share = share_done(training, outcome.progress);
+  if (!quiet)
+    line.finish(complete, share, describe_progress(outcome.progress, !complete && !share));
 
   for (const auto& warning : outcome.warnings) complain("warning: " + warning);
   if (outcome.stop.status != Status::failed) {
@@ -115,15 +122,11 @@ std::string describe_changes(const std::vector<std::string>& names) {
 int run_command(const Words& words) {
   const Arguments arguments = parse_arguments(words);
   if (arguments.help) {
-    auto groups = setting_groups();
-    for (SettingGroup& group : component_groups()) {
-      groups.push_back({.title = "Settings of " + group.title, .settings = group.settings});
-    }
     fmt::print(
         "Usage: parasol run [CONFIG.toml] [settings] --out RUN.h5\n\n"
         "Each setting is a flag and a TOML key of the same name; flags win.\n"
         "--rule.gamma is gamma in the table [rule], and --rule is short for --rule.name.\n{}{}",
-        output_help, describe_settings(groups));
+        output_help, describe_settings(all_setting_groups()));
     return exit_finished;
   }
   if (arguments.positional.size() > 1) {
