@@ -88,7 +88,6 @@ Manifest interpret(const json& all) {
          .forfeit = run.value("forfeit", false)});
     for (const auto& [name, value] : run.at("settings").items()) {
       manifest.runs.back().settings.set(name, value_of(value));
-      manifest.runs.back().config[name] = to_text(value_of(value));
     }
   }
   if (all.contains("tuning")) manifest.tuning = tuning_of(all.at("tuning"));

@@ -20,9 +20,7 @@ struct Manifest {
     bool trial = false;
     /// It will never start, since every candidate diverged.
     bool forfeit = false;
-    /// `config` has them as text, once they are read back.
     Settings settings{};
-    RawConfig config{};
     /// Tuning has just chosen its values. Not stored.
     bool chosen = false;
   };

@@ -110,7 +110,7 @@ Selection select_winner(const Tuning& tuning, const TuningGroup& group, SweepFol
     Rank mean;
     bool diverged = false;
     for (const PlannedRun& trial : candidate.trials) {
-      const RunSlot slot = folder.slot_of(trial.identity, trial.label, trial.trial);
+      const RunSlot slot = folder.slot_of(trial.identity, trial.label, /*trial=*/true);
       const RunState state = folder.inspect(slot).state;
       if (state != RunState::finished && state != RunState::diverged) return {};
       diverged = diverged || state == RunState::diverged;
