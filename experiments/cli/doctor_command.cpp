@@ -1,9 +1,7 @@
 #include <dlfcn.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include <cstdio>
-#include <cstdlib>
 #include <thread>
 
 #include <ATen/Version.h>
@@ -148,7 +146,7 @@ Findings data() {
 std::pair<std::string, bool> printed_by(const Words& command) {
   std::string line;
   for (const std::string& word : command) line += shell_word(word) + ' ';
-  // NOLINTNEXTLINE(bugprone-command-CPU): every word is quoted.
+  // NOLINTNEXTLINE(bugprone-command-processor): every word is quoted.
   std::FILE* const pipe = popen((line + "2>/dev/null").c_str(), "r");
   if (pipe == nullptr) return {"", false};
   std::string text;

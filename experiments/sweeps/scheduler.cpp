@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "actors/runtime/stopwatch.hpp"
+
 namespace parasol {
 namespace {
 
@@ -47,7 +49,7 @@ void Scheduler::run(std::vector<Job>& jobs, bool wait_for_others) {
     }
     if (is_due(since_look, look_elsewhere_seconds)) {
       std::erase_if(elsewhere_, [&](Job* job) {
-        to_device(*job, folder_.inspect(job->slot));
+        settle(*job, folder_.inspect(job->slot));
         if (job->standing.state > RunState::running) queue_.push_front(job);
         return job->standing.state != RunState::running;
       });
@@ -95,12 +97,12 @@ int Scheduler::threads_for(const Job& job) const {
 void Scheduler::start(Job& job) {
   auto claim = folder_.claim(job.slot, options_.lease_seconds);
   if (!claim) {
-    to_device(job, folder_.inspect(job.slot));
+    settle(job, folder_.inspect(job.slot));
     if (!job.standing.ended()) elsewhere_.push_back(&job);
     return;
   }
   // Another process may have done it since we last looked.
-  to_device(job, folder_.inspect_files(job.slot));
+  settle(job, folder_.inspect_files(job.slot));
   if (job.standing.ended()) return;
   auto process = std::make_unique<RunProcess>(job.run, folder_.path_of(job.slot), inputs_,
                                               threads_for(job), observer_.pending_signal);
@@ -123,7 +125,7 @@ void Scheduler::collect_ended() {
     }
     Job& job = *active->job;
     const RunStanding standing = active->process->finish();
-    to_device(job, standing);
+    settle(job, standing);
     if (standing.state == RunState::failed && standing.lasting) {
       folder_.record_failure(job.slot, standing.cause);
     }
@@ -132,7 +134,7 @@ void Scheduler::collect_ended() {
   }
 }
 
-void Scheduler::to_device(Job& job, RunStanding standing) const {
+void Scheduler::settle(Job& job, RunStanding standing) const {
   job.standing = std::move(standing);
   if (job.standing.state == RunState::failed) observer_.on_failure(job.slot, job.standing.cause);
 }

@@ -4,7 +4,6 @@
 #include <list>
 #include <vector>
 
-#include "actors/runtime/stopwatch.hpp"
 #include "experiments/sweeps/run_process.hpp"
 #include "experiments/sweeps/run_sweep.hpp"
 
@@ -49,7 +48,7 @@ class Scheduler {
   int threads_for(const Job& job) const;
   void start(Job& job);
   void collect_ended();
-  void to_device(Job& job, RunStanding standing) const;
+  void settle(Job& job, RunStanding standing) const;
 
   const SweepFolder& folder_;
   const Inputs& inputs_;
