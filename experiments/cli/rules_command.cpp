@@ -2,7 +2,6 @@
 
 #include "experiments/cli/arguments.hpp"
 #include "experiments/cli/commands.hpp"
-#include "experiments/config/rule_settings.hpp"
 #include "optimizers/input_error.hpp"
 #include "optimizers/registry.hpp"
 

@@ -5,7 +5,7 @@
 
 #include "experiments/cli/arguments.hpp"
 #include "experiments/cli/commands.hpp"
-#include "experiments/models/problems/problems.hpp"
+#include "experiments/models/test_function.hpp"
 #include "experiments/plugins/loader.hpp"
 #include "optimizers/input_error.hpp"
 

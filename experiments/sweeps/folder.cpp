@@ -12,7 +12,6 @@
 #include "experiments/migration/stored_config.hpp"
 #include "experiments/sweeps/failures.hpp"
 #include "optimizers/input_error.hpp"
-#include "optimizers/settings/spelling.hpp"
 
 namespace parasol {
 namespace {

@@ -9,7 +9,6 @@
 #include "actors/protocol/training.hpp"
 #include "data/files/atomic_file.hpp"
 #include "experiments/config/toml_settings.hpp"
-#include "experiments/runs/identity.hpp"
 #include "optimizers/input_error.hpp"
 
 namespace parasol {

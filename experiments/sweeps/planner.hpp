@@ -2,7 +2,6 @@
 
 #include <set>
 #include <string>
-#include <vector>
 
 #include "experiments/sweeps/cost.hpp"
 #include "experiments/sweeps/points.hpp"

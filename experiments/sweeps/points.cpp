@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <set>
 
-#include <fmt/ranges.h>
+#include <fmt/format.h>
 
 #include "experiments/config/rule_settings.hpp"
 #include "optimizers/compression/catalogue.hpp"

@@ -17,7 +17,6 @@
 
 #include "data/files/checkpoint_file.hpp"
 #include "experiments/config/model_settings.hpp"
-#include "experiments/runs/identity.hpp"
 #include "experiments/runs/runs.hpp"
 #include "experiments/sweeps/failures.hpp"
 #include "optimizers/input_error.hpp"

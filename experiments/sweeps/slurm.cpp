@@ -1,7 +1,6 @@
 #include "experiments/sweeps/slurm.hpp"
 
 #include <algorithm>
-#include <cmath>
 
 #include <fmt/ranges.h>
 

@@ -6,9 +6,9 @@
 
 #include <fmt/ranges.h>
 
-#include "experiments/config/rule_settings.hpp"
 #include "experiments/plugins/loader.hpp"
 #include "optimizers/input_error.hpp"
+#include "optimizers/registry.hpp"
 #include "optimizers/settings/spelling.hpp"
 
 namespace parasol {
