@@ -34,7 +34,7 @@ RawConfig terms_of(const Manifest::Run& run, const Tuning& tuning) {
   return config;
 }
 
-TuningGroup contest_of(const Manifest& manifest, const RawConfig& terms) {
+TuningGroup tuning_group_of(const Manifest& manifest, const RawConfig& terms) {
   const Tuning& tuning = *manifest.tuning;
   TuningGroup group{.label = terms.at("rule.name")};
   for (const Manifest::Run& run : manifest.runs) {
@@ -61,7 +61,7 @@ void choose_from_trials(Manifest& manifest, SweepFolder& folder) {
       waiting[terms_of(run, *manifest.tuning)].push_back(&run);
   }
   for (const auto& [terms, runs] : waiting) {
-    const TuningGroup group = contest_of(manifest, terms);
+    const TuningGroup group = tuning_group_of(manifest, terms);
     if (group.candidates.empty()) continue;
     const Selection selection = select_winner(*manifest.tuning, group, folder);
     std::ranges::copy(selection.warnings, std::back_inserter(manifest.warnings));
