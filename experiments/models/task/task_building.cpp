@@ -12,10 +12,9 @@
 #include "data/datasets/preparation.hpp"
 #include "experiments/models/builtin/built_in.hpp"
 #include "experiments/models/task/by_name.hpp"
+#include "experiments/models/task/data_warnings.hpp"
 #include "experiments/models/task/dry_run.hpp"
-#include "experiments/models/task/feature_warnings.hpp"
 #include "experiments/models/task/head_fitting.hpp"
-#include "experiments/models/task/label_warnings.hpp"
 #include "experiments/models/task/own_loss.hpp"
 #include "optimizers/input_error.hpp"
 #include "optimizers/settings/spelling.hpp"
@@ -344,8 +343,7 @@ void check_ignored_label(const Task& task, const Settings& settings) {
 Task build_task(const Settings& settings, Dataset data, const ModelFile* file, double most_bytes) {
   Task task{.name = settings.text("model.name"), .data = std::move(data)};
   task.counts_labels = settings.text_or("loss-count", "labels") == "labels";
-  task.warnings = warn_of_stray_labels(task.data);
-  std::ranges::copy(warn_of_odd_features(task.data, settings), std::back_inserter(task.warnings));
+  task.warnings = warn_of_odd_data(task.data, settings);
   if (file != nullptr) {
     fit_file(task, settings, *file);
   } else {
