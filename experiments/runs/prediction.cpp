@@ -231,8 +231,8 @@ std::vector<NamedTensor> predict(const TrainedModel& trained, const std::string&
   const Split examples = read_inputs(trained, data, split);
   const Model model(trained.task, {});
   std::vector<NamedTensor> all;
-  for (std::int64_t first = 0; first < examples.size(); first += model.evaluation_batch()) {
-    const std::int64_t count = std::min(model.evaluation_batch(), examples.size() - first);
+  for (std::int64_t first = 0; first < examples.size(); first += task.evaluation_batch()) {
+    const std::int64_t count = std::min(task.evaluation_batch(), examples.size() - first);
     std::vector<ModelOutput> outputs;
     try {
       outputs =

@@ -4,6 +4,7 @@
 #include <unordered_map>
 
 #include <c10/core/CPUAllocator.h>
+#include <c10/util/ScopeExit.h>
 
 namespace parasol {
 namespace {
@@ -47,22 +48,21 @@ struct CountingAllocator final : c10::Allocator {
 
 }  // namespace
 
-AllocationMeter::AllocationMeter() : only_one_(meter_mutex) {
+double bytes_kept_by(const std::function<void()>& work) {
+  const std::scoped_lock only_one(meter_mutex);
   CountingAllocator& counter = CountingAllocator::instance();
-  const std::scoped_lock lock(counter.mutex);
-  counter.sizes.clear();
-  counter.usual = c10::GetCPUAllocator();
-  is_metered = true;
-  c10::SetCPUAllocator(&counter);
-}
-
-AllocationMeter::~AllocationMeter() {
-  is_metered = false;
-  c10::SetCPUAllocator(CountingAllocator::instance().usual);
-}
-
-double AllocationMeter::bytes() const {
-  CountingAllocator& counter = CountingAllocator::instance();
+  {
+    const std::scoped_lock lock(counter.mutex);
+    counter.sizes.clear();
+    counter.usual = c10::GetCPUAllocator();
+    is_metered = true;
+    c10::SetCPUAllocator(&counter);
+  }
+  const auto stop = c10::make_scope_exit([&] {
+    is_metered = false;
+    c10::SetCPUAllocator(counter.usual);
+  });
+  work();
   const std::scoped_lock lock(counter.mutex);
   double total = 0;
   for (const auto& [data, size] : counter.sizes) total += static_cast<double>(size);

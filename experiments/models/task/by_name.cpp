@@ -9,12 +9,6 @@
 
 namespace parasol {
 
-std::vector<std::string> names_of(const std::vector<Array>& arrays) {
-  std::vector<std::string> names(arrays.size());
-  std::ranges::transform(arrays, names.begin(), &Array::name);
-  return names;
-}
-
 std::vector<std::optional<Value>> values_by_name(const Settings& settings, const Setting& each,
                                                  const std::vector<Array>& arrays) {
   std::vector<std::optional<Value>> values(arrays.size());

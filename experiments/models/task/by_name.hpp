@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <string>
 #include <vector>
 
@@ -8,7 +9,12 @@
 
 namespace parasol {
 
-std::vector<std::string> names_of(const std::vector<Array>& arrays);
+template <class Named>
+std::vector<std::string> names_of(const std::vector<Named>& items) {
+  std::vector<std::string> names(items.size());
+  std::ranges::transform(items, names.begin(), &Named::name);
+  return names;
+}
 
 /// For each array, its value in a setting such as "mse", which is for all, or "a=mse,b=l1". Empty
 /// where none is given. `each` declares one value. Throws InputError.

@@ -47,11 +47,12 @@ struct Step {
 Step take_step(const Task& task, const Tensor& weights, const Examples& batch, bool training) {
   const c10::AutoGradMode tracking(true);
   const auto values = trial_values(task, weights);
-  std::vector<Scored> scores;
-  const AllocationMeter meter;
-  Step step{.result = task.run(task.training_call(), values, batch, training), .gradients = {}};
-  const Tensor loss = task.loss(step.result.outputs, batch, scores);
-  step.bytes = meter.bytes();
+  Step step;
+  Tensor loss;
+  step.bytes = bytes_kept_by([&] {
+    step.result = task.run(task.training_call(), values, batch, training);
+    loss = task.loss(step.result.outputs, batch);
+  });
   if (training) step.gradients = gradients_of(loss, values.weights);
   return step;
 }
@@ -157,10 +158,6 @@ Examples sample_batch(const Task& task, std::int64_t size, bool training) {
   for (std::int64_t& example : examples) example %= task.data.train.size();
   const RandomStream crops(0, 0, Purpose::augmentation);
   return task.batch(task.data.train, examples, training ? &crops : nullptr);
-}
-
-Examples mixed_batch(const Task& task, std::int64_t size) {
-  return task.batch(task.data.train, task.mixed_examples(0, size));
 }
 
 Network::Values trial_values(const Task& task, const Tensor& weights) {

@@ -11,9 +11,6 @@ namespace parasol {
 /// The first training examples, as for a step or an evaluation. They repeat if there are too few.
 Examples sample_batch(const Task& task, std::int64_t size, bool training);
 
-/// Training examples from all over the set, as for an evaluation.
-Examples mixed_batch(const Task& task, std::int64_t size);
-
 /// With copies of all the initial buffers, since it may not be known yet which change.
 Network::Values trial_values(const Task& task, const Tensor& weights);
 

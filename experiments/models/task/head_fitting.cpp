@@ -12,7 +12,7 @@
 namespace parasol {
 namespace {
 
-constexpr double most_classes = 1e6;
+constexpr std::int64_t most_classes = 1'000'000;
 /// With more labels than this, and few examples of each, they may be counts or prices.
 constexpr double unsuspicious_classes = 100;
 
@@ -57,11 +57,7 @@ void check_labels(Dataset& data, std::size_t target, const IgnoredLabels& ignore
         data, target,
         "which is out of range: number the classes from 0, add --data.encode-labels, give "
         "padding as --data.ignore-label, or give --loss mse",
-        [&](const Tensor& block) {
-          return block.lt(0)
-              .logical_or(block.ge(most_classes))
-              .logical_and(is_counted(block, ignored));
-        });
+        [&](const Tensor& block) { return is_out_of_range(block, most_classes, ignored); });
   }
 }
 
@@ -127,18 +123,16 @@ std::int64_t find_class_axis(const OutputHead& head, const Task& task, const Sha
     rest.erase(rest.begin() + axis - 1);
     return output == target || squeezed(rest) == squeezed(target);
   };
-  if (given) {
-    if (!fits(*given == 1 ? 1 : last)) refuse_shapes(head, task, output, target);
-    return *given == 1 ? 1 : last;
-  }
-  if (last > 1 && fits(1) && fits(last)) {
+  const bool may_be_first = given.value_or(1) == 1 && fits(1);
+  const bool may_be_last = given != 1 && fits(last);
+  if (last > 1 && may_be_first && may_be_last) {
     throw InputError(
         "{} gives {} for each example, whose first or last axis may hold the classes: add "
         "--model.class-axis first, or last",
         task.name, shape_text(output));
   }
-  if (!fits(1) && !fits(last)) refuse_shapes(head, task, output, target);
-  return fits(1) ? 1 : last;
+  if (!may_be_first && !may_be_last) refuse_shapes(head, task, output, target);
+  return may_be_first ? 1 : last;
 }
 
 void fit_classes(OutputHead& head, Task& task, const Shape& output, const Shape& target,
@@ -164,9 +158,7 @@ void fit_classes(OutputHead& head, Task& task, const Shape& output, const Shape&
         fmt::format("but {} scores {} classes: widen its last layer, number the classes "
                     "from 0 with --data.encode-labels, or give padding as --data.ignore-label",
                     task.name, classes),
-        [&](const Tensor& block) {
-          return block.ge(classes).logical_and(is_counted(block, head.ignored));
-        });
+        [&](const Tensor& block) { return is_out_of_range(block, classes, head.ignored); });
   }
   if (const Array& labels = data.train.targets[head.target];
       !labels.words.empty() && classes > std::ssize(labels.words)) {
@@ -186,13 +178,12 @@ std::size_t find_output(const OutputHead& head, const Task& task,
   if (outputs.size() == 1 && task.data.train.targets.size() == 1) return 0;
   const auto found = std::ranges::find(outputs, head.name, &ModelOutput::name);
   if (found != outputs.end()) return static_cast<std::size_t>(found - outputs.begin());
-  std::vector<std::string> names(outputs.size());
-  std::ranges::transform(outputs, names.begin(), &ModelOutput::name);
   throw InputError(
       "{} returns {}, and no output called {}: return a dict, or name a tuple's parts in order "
       "with "
       "--model.outputs, from {}",
-      task.name, outputs.size() == 1 ? "one tensor" : fmt::format("[{}]", fmt::join(names, ", ")),
+      task.name,
+      outputs.size() == 1 ? "one tensor" : fmt::format("[{}]", fmt::join(names_of(outputs), ", ")),
       head.name, fmt::join(names_of(task.data.train.targets), ","));
 }
 

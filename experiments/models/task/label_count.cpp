@@ -12,6 +12,10 @@ Tensor is_counted(const Tensor& labels, const IgnoredLabels& ignored) {
   return counted;
 }
 
+Tensor is_out_of_range(const Tensor& labels, std::int64_t classes, const IgnoredLabels& ignored) {
+  return labels.lt(0).logical_or(labels.ge(classes)).logical_and(is_counted(labels, ignored));
+}
+
 double LabelCount::of(const Examples& batch) const {
   const Tensor labels = on_host((is_target ? batch.targets : batch.inputs).at(array));
   const Tensor counted = is_counted(labels, ignored);

@@ -108,7 +108,7 @@ Score Model::differentiate(const Tensor& weights, const Tensor& buffers, const E
     output.tensor = output.tensor.to(at::kFloat);
   }
   std::vector<Scored> scores;
-  const Tensor loss = task_->loss(result.outputs, batch, scores, mode.factors);
+  const Tensor loss = task_->loss(result.outputs, batch, &scores, mode.factors);
   const auto gradients = gradients_of(loss, values.weights);
   std::int64_t offset = 0;
   for (std::size_t i = 0; i < gradients.size(); ++i) {
@@ -211,8 +211,7 @@ void Model::score(const ModelState& state, const Examples& batch, std::uint64_t 
       const auto values = unpack(weights, buffers, false);
       const auto result = task_->run(*task_->own_loss, values, batch, false, seed);
       totals.own.count += labels;
-      std::vector<Scored> none;
-      totals.own.loss += labels * task_->loss(result.outputs, batch, none).item<double>();
+      totals.own.loss += labels * task_->loss(result.outputs, batch).item<double>();
     }
   }
   if (task_->heads.empty()) return;
@@ -225,7 +224,7 @@ void Model::score(const ModelState& state, const Examples& batch, std::uint64_t 
 
 template <class Visit>
 void Model::for_each_batch(const Split& split, c10::Device device, Visit visit) const {
-  const std::int64_t step = evaluation_batch();
+  const std::int64_t step = task_->evaluation_batch();
   for (std::int64_t first = 0; first < split.size(); first += step) {
     const auto examples = consecutive(first, std::min(first + step, split.size()));
     visit(sent_to(device, task_->batch(split, examples)), static_cast<std::uint64_t>(first));

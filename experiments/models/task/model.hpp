@@ -26,8 +26,6 @@ class Model final : public Objective {
 
   Model(std::shared_ptr<const Task> task, Options options);
 
-  const Task& task() const { return *task_; }
-  std::int64_t evaluation_batch() const { return task_->evaluation_batch(); }
   /// In eval mode. Of an ensemble, only the outputs that are averaged are defined.
   std::vector<ModelOutput> predict(const ModelState& state, const Examples& batch,
                                    std::uint64_t seed) const;

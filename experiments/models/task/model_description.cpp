@@ -35,10 +35,6 @@ double data_bytes(Dataset data, bool mapped) {
   return bytes;
 }
 
-std::string counted(const Split& split, std::string_view what) {
-  return fmt::format("{} {}", split.size(), what);
-}
-
 std::string first_of(const std::vector<std::string>& names) {
   constexpr std::size_t most = 20;
   const std::span shown(names.data(), std::min(names.size(), most));
@@ -46,13 +42,12 @@ std::string first_of(const std::vector<std::string>& names) {
                      names.size() > most ? fmt::format(" and {} more", names.size() - most) : "");
 }
 
-void add_shapes(Objective::Description& listing, const Model& model, const Batch& step) {
-  const Task& task = model.task();
+Objective::Description describe_data(const Task& task, const Examples& batch) {
   const Split& train = task.data.train;
-  std::vector sets{counted(train, "training"), counted(task.data.test, "test")};
-  if (!task.data.validation.empty()) sets.push_back(counted(task.data.validation, "validation"));
-  listing.emplace_back("examples", fmt::format("{}", fmt::join(sets, ", ")));
-  const Examples batch = sample_batch(task, std::ssize(step.examples), /*training=*/true);
+  std::string sets = fmt::format("{} training, {} test", train.size(), task.data.test.size());
+  if (!task.data.validation.empty())
+    sets += fmt::format(", {} validation", task.data.validation.size());
+  Objective::Description listing{{"examples", sets}};
   for (std::size_t i = 0; i < batch.inputs.size(); ++i) {
     const Array& input = train.inputs[i];
     listing.emplace_back("input",
@@ -73,16 +68,12 @@ void add_shapes(Objective::Description& listing, const Model& model, const Batch
     listing.emplace_back("target", text);
     if (!target.words.empty()) listing.emplace_back("classes", first_of(target.words));
   }
-  if (!task.predicting) return;
-  for (const ModelOutput& output : model.predict({.weights = model.initial_weights()}, batch, 0)) {
-    if (output.tensor.defined())
-      listing.emplace_back("output", describe_tensor(output.name, output.tensor));
-  }
+  return listing;
 }
 
-std::string parameter_text(const Model& model) {
-  std::string text = fmt::format("{} trained", model.info().parameters);
-  const auto& network = model.task().network;
+/// `network` may be null.
+std::string parameter_text(std::int64_t trained, const Network* network) {
+  std::string text = fmt::format("{} trained", trained);
   if (!network) return text;
   const auto add = [&](const std::vector<NamedTensor>& tensors, std::string_view what) {
     std::int64_t count = 0;
@@ -103,7 +94,7 @@ void Model::describe_sizes() {
   info_.data_bytes = data_bytes(data, /*mapped=*/false);
   info_.mapped_bytes = data_bytes(data, /*mapped=*/true);
   info_.bytes_per_example = task_->bytes_per_example;
-  info_.evaluation_batch = std::min(evaluation_batch(), data.test.size());
+  info_.evaluation_batch = std::min(task_->evaluation_batch(), data.test.size());
   info_.test_labels = most_labels(data.test);
   if (!data.validation.empty()) info_.validation_labels = most_labels(data.validation);
 }
@@ -123,9 +114,15 @@ std::vector<std::int64_t> Model::labels() const {
 }
 
 Objective::Description Model::describe(const Batch& batch) const {
-  Description listing;
-  add_shapes(listing, *this, batch);
-  listing.emplace_back("parameters", parameter_text(*this));
+  const Examples sample = sample_batch(*task_, std::ssize(batch.examples), /*training=*/true);
+  Description listing = describe_data(*task_, sample);
+  if (task_->predicting) {
+    for (const ModelOutput& output : predict({.weights = initial_weights()}, sample, 0)) {
+      if (output.tensor.defined())
+        listing.emplace_back("output", describe_tensor(output.name, output.tensor));
+    }
+  }
+  listing.emplace_back("parameters", parameter_text(info_.parameters, task_->network.get()));
   return listing;
 }
 

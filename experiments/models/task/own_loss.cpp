@@ -42,7 +42,7 @@ class Probe {
   explicit Probe(const Task& task) : task_(task), weights_(task.initial_weights(0)) {
     const double affordable =
         std::min(4e9 / task.operations_per_example, 256e6 / task.bytes_per_example);
-    batch_ = mixed_batch(task, static_cast<std::int64_t>(std::clamp(affordable, 4.0, 64.0)));
+    batch_ = task.mixed_batch(0, static_cast<std::int64_t>(std::clamp(affordable, 4.0, 64.0)));
     watch_operators([&](const OperatorCall& call) { return note_arguments(call); },
                     [&] { whole_ = loss_of(batch_); });
   }
@@ -147,9 +147,8 @@ class Probe {
   }
 
   Tensor run(const Examples& batch) const {
-    std::vector<Scored> none;
     const auto result = task_.run(*task_.own_loss, trial_values(task_, weights_), batch, false);
-    return task_.loss(result.outputs, batch, none);
+    return task_.loss(result.outputs, batch);
   }
 
   /// Infinite if the model does not take the batch.
@@ -250,9 +249,7 @@ void fit_own_loss(Task& task, const Settings& settings, std::optional<std::int64
       count.class_weights = probe->class_weights();
       const auto has_weight = [&](const Array* array) {
         return !array->find([&](const Tensor& block) {
-          return block.lt(0)
-              .logical_or(block.ge(count.class_weights.numel()))
-              .logical_and(is_counted(block, count.ignored));
+          return is_out_of_range(block, count.class_weights.numel(), count.ignored);
         });
       };
       if (count.class_weights.defined() && std::ranges::all_of(task.data.target(i), has_weight)) {

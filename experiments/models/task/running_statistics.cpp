@@ -77,7 +77,7 @@ std::optional<double> share_kept(const Task& task, const Tensor& weights, std::s
   const auto after = [&](double shift, std::int64_t size) {
     Network::Values values = trial_values(task, weights);
     values.buffers[buffer].add_(shift);
-    const Examples batch = mixed_batch(task, size);
+    const Examples batch = task.mixed_batch(0, size);
     return task.run(task.training_call(), values, batch, true).buffers[buffer].to(at::kDouble);
   };
   const Tensor plain = after(0, 4);
@@ -112,8 +112,8 @@ void for_each_batch(const Task& task, c10::Device device, Visit visit) {
   const std::int64_t most = std::min<std::int64_t>(8 * task.evaluation_batch(), 256);
   const std::int64_t batches = (total + most - 1) / most;
   for (std::int64_t i = 0; i < batches; ++i) {
-    const auto examples = task.mixed_examples(i * total / batches, (i + 1) * total / batches);
-    visit(sent_to(device, task.batch(task.data.train, examples)), static_cast<std::uint64_t>(i));
+    const Examples batch = task.mixed_batch(i * total / batches, (i + 1) * total / batches);
+    visit(sent_to(device, batch), static_cast<std::uint64_t>(i));
   }
 }
 
@@ -205,7 +205,7 @@ RunningStatistics find_running_statistics(const Task& task) {
   if (task.moving_buffers.empty()) return {};
   const c10::AutoGradMode tracking(false);
   const Tensor weights = task.initial_weights(0);
-  const Examples batch = mixed_batch(task, 3);
+  const Examples batch = task.mixed_batch(0, 3);
   RunningStatistics found;
   std::set<std::size_t> of_norms;
   bool only_maps = true;

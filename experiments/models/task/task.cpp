@@ -36,12 +36,12 @@ Examples Task::batch(const Split& split, std::span<const std::int64_t> examples,
   return ready;
 }
 
-std::vector<std::int64_t> Task::mixed_examples(std::int64_t first, std::int64_t end) const {
+Examples Task::mixed_batch(std::int64_t first, std::int64_t end) const {
   const RandomStream shuffle(0, 1, Purpose::evaluation_subset);
   const std::int64_t size = data.train.size();
   auto examples = consecutive(first, end);
   for (std::int64_t& example : examples) example = shuffle.permuted(example % size, size);
-  return examples;
+  return batch(data.train, examples);
 }
 
 std::int64_t Task::evaluation_batch() const {
@@ -120,7 +120,7 @@ Network::Result Task::run(const Call& call, const Network::Values& values, const
 }
 
 Tensor Task::loss(const std::vector<ModelOutput>& outputs, const Examples& batch,
-                  std::vector<Scored>& scores, std::span<const double> factors) const {
+                  std::vector<Scored>* scores, std::span<const double> factors) const {
   if (own_loss) {
     auto found = std::ranges::find(outputs, "loss", &ModelOutput::name);
     if (found == outputs.end()) found = outputs.begin();
@@ -133,9 +133,9 @@ Tensor Task::loss(const std::vector<ModelOutput>& outputs, const Examples& batch
   Tensor sum;
   for (std::size_t i = 0; i < heads.size(); ++i) {
     const OutputHead& head = heads[i];
-    scores.push_back(head.score(outputs.at(head.output).tensor, batch.targets[head.target]));
-    const Tensor part =
-        scores.back().mean_loss.mul(head.weight * (factors.empty() ? 1 : factors[i]));
+    const Scored scored = head.score(outputs.at(head.output).tensor, batch.targets[head.target]);
+    if (scores != nullptr) scores->push_back(scored);
+    const Tensor part = scored.mean_loss.mul(head.weight * (factors.empty() ? 1 : factors[i]));
     sum = sum.defined() ? sum.add(part) : part;
   }
   return sum;

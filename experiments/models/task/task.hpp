@@ -77,8 +77,9 @@ struct Task {
   Examples batch(const Split& split, std::span<const std::int64_t> examples,
                  const RandomStream* random = nullptr) const;
 
-  /// Training examples, by their places in one fixed shuffle. They repeat if there are too few.
-  std::vector<std::int64_t> mixed_examples(std::int64_t first, std::int64_t end) const;
+  /// Training examples as for an evaluation, by their places in one fixed shuffle. They repeat if
+  /// there are too few.
+  Examples mixed_batch(std::int64_t first, std::int64_t end) const;
   /// How many examples go through the model at once outside training.
   std::int64_t evaluation_batch() const;
 
@@ -94,9 +95,9 @@ struct Task {
   Network::Result run(const Call& call, const Network::Values& values, const Examples& batch,
                       bool training, std::uint64_t seed = 0) const;
   /// The loss to minimise, from what own_loss or else predicting returned. It adds each head's
-  /// share to `scores`. If there are `factors`, each scales one head's.
+  /// share to `scores`, unless that is null. If there are `factors`, each scales one head's.
   Tensor loss(const std::vector<ModelOutput>& outputs, const Examples& batch,
-              std::vector<Scored>& scores, std::span<const double> factors = {}) const;
+              std::vector<Scored>* scores = nullptr, std::span<const double> factors = {}) const;
   /// For each term of that loss, what it is a mean over. A loss that goes by rows has one term.
   std::vector<double> counts(const Examples& batch) const;
   const Call& training_call() const { return own_loss ? *own_loss : *predicting; }

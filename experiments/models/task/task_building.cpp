@@ -117,11 +117,14 @@ Sizing size_for(const BuiltIn& model, Task& task) {
     return {.input = input, .outputs = factor};
   }
   const std::int64_t width = c10::multiply_integers(target);
-  const bool labelled = task.heads.front().loss == Loss::cross_entropy && width == 1;
-  if (labelled && count_classes(data, task.heads.front()) < 2) {
+  if (task.heads.front().loss != Loss::cross_entropy || width != 1) {
+    return {.input = input, .outputs = width};
+  }
+  const std::int64_t classes = count_classes(data, task.heads.front());
+  if (classes < 2) {
     throw InputError("every label in {} is 0: check the data", data.train.targets.front().origin);
   }
-  return {.input = input, .outputs = labelled ? count_classes(data, task.heads.front()) : width};
+  return {.input = input, .outputs = classes};
 }
 
 /// Uses the MLP's own backward pass, where that applies. It needs no dry run.
@@ -234,19 +237,21 @@ std::optional<Call> match_arguments(const Task& task, const std::string& method,
 }
 
 [[noreturn]] void refuse_arguments(const Task& task, const std::string& method) {
-  std::vector<std::string> names;
-  for (const auto& argument : task.network->arguments(method)) names.push_back(argument.name);
   throw InputError(
       "{} has {}({}), and {} the inputs [{}] and targets [{}]: name the arrays x_train.ARGUMENT, "
       "or "
       "if it computes its loss, add --loss model",
-      task.name, method, fmt::join(names, ", "), task.data.files.front().string(),
-      fmt::join(names_of(task.data.train.inputs), ", "),
+      task.name, method, fmt::join(names_of(task.network->arguments(method)), ", "),
+      task.data.files.front().string(), fmt::join(names_of(task.data.train.inputs), ", "),
       fmt::join(names_of(task.data.train.targets), ", "));
 }
 
 void name_outputs(Task& task, const Settings& settings, const Examples& batch) {
   if (!settings.has("model.outputs")) return;
+  if (!task.predicting) {
+    throw InputError("model.outputs has no effect, since {} computes its loss: remove it",
+                     task.name);
+  }
   const auto outputs = try_predicting(task, batch);
   const auto names = split(settings.text("model.outputs"), ',');
   const std::set<std::string> distinct(names.begin(), names.end());
@@ -308,10 +313,6 @@ void fit_file(Task& task, const Settings& settings, const ModelFile& file) {
   }
 
   const Examples batch = sample_batch(task, 3, /*training=*/false);
-  if (!task.predicting && settings.has("model.outputs")) {
-    throw InputError("model.outputs has no effect, since {} computes its loss: remove it",
-                     task.name);
-  }
   name_outputs(task, settings, batch);
   std::optional<std::int64_t> class_axis;
   if (settings.has("model.class-axis")) {
