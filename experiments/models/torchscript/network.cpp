@@ -205,10 +205,7 @@ struct Network::Script {
       PrivateRandom random(request.seed);
       const jit::Kwargs arguments(request.arguments.begin(), request.arguments.end());
       auto outputs = outputs_of(tuned.get_method(request.method).function()({self}, arguments));
-      return {.outputs = std::move(outputs),
-              .buffers = {},
-              .drew_random_numbers = random.used(),
-              .lost_attribute = ""};
+      return {.outputs = std::move(outputs), .drew_random_numbers = random.used()};
     } catch (...) {
       throw current_error();
     }
@@ -279,9 +276,8 @@ std::vector<std::size_t> Network::weights_behind_branches(const std::string& met
   if (!sure) return {};
   std::vector<std::size_t> places(weights().size());
   std::iota(places.begin(), places.end(), 0);
-  for (const Tensor& tensor : *sure) {
-    const auto* source = script_->source_of(tensor);
-    if (source != nullptr && source->is_weight) std::erase(places, source->index);
+  for (const auto& [tensor, source] : script_->sources) {
+    if (source.is_weight && sure->contains(tensor)) std::erase(places, source.index);
   }
   return places;
 }

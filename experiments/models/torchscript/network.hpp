@@ -54,10 +54,10 @@ class Network {
   struct Result {
     std::vector<ModelOutput> outputs;
     /// As the call left them.
-    std::vector<Tensor> buffers;
+    std::vector<Tensor> buffers{};
     bool drew_random_numbers = false;
     /// An attribute that the call set, and that the next will not see.
-    std::string lost_attribute;
+    std::string lost_attribute{};
   };
 
   /// From a TorchScript file's bytes. Throws ModelError.

@@ -1,6 +1,5 @@
 #include "experiments/models/torchscript/script_branches.hpp"
 
-#include <algorithm>
 #include <map>
 #include <set>
 
@@ -13,7 +12,6 @@ namespace parasol {
 namespace {
 
 namespace jit = torch::jit;
-using Tensors = std::map<const c10::TensorImpl*, at::Tensor>;
 
 /// Whether it turns a tensor's values into a number or a shape, on which a branch may depend.
 bool reads_values(const jit::Node& node) {
@@ -30,10 +28,10 @@ bool reads_values(const jit::Node& node) {
   return readers.contains(name) || (name == "where" && node.inputs().size() == 1);
 }
 
-void add(Tensors& to, const Tensors& more) { to.insert(more.begin(), more.end()); }
+void add(TensorSet& to, const TensorSet& more) { to.insert(more.begin(), more.end()); }
 
-Tensors common(Tensors first, const Tensors& second) {
-  std::erase_if(first, [&](const auto& entry) { return !second.contains(entry.first); });
+TensorSet common(TensorSet first, const TensorSet& second) {
+  std::erase_if(first, [&](const auto* tensor) { return !second.contains(tensor); });
   return first;
 }
 
@@ -44,11 +42,11 @@ class Dependence {
     attributes_[self] = module._ivalue();
   }
 
-  const Tensors& of(const jit::Value* value) { return sure_[value]; }
+  const TensorSet& of(const jit::Value* value) { return sure_[value]; }
 
   /// Returns what the block always writes into other tensors.
-  Tensors follow(const jit::Block& block) {
-    Tensors written;
+  TensorSet follow(const jit::Block& block) {
+    TensorSet written;
     for (const jit::Node* node : block.nodes()) {
       if (node->kind() == c10::prim::GetAttr) {
         read_attribute(*node);
@@ -70,16 +68,15 @@ class Dependence {
     const c10::IValue value = owner->second.toObjectRef().getAttr(node.s(c10::attr::name));
     attributes_[node.output()] = value;
     for (const c10::IValue& part : value.isList() ? value.toListRef().vec() : std::vector{value}) {
-      if (!part.isTensor()) continue;
-      sure_[node.output()][part.toTensor().unsafeGetTensorImpl()] = part.toTensor();
+      if (part.isTensor()) sure_[node.output()].insert(part.toTensor().unsafeGetTensorImpl());
     }
   }
 
-  Tensors follow_branches(const jit::Node& node) {
+  TensorSet follow_branches(const jit::Node& node) {
     const jit::Block& yes = *node.blocks()[0];
     const jit::Block& no = *node.blocks()[1];
-    const Tensors written = follow(yes);
-    const Tensors written_otherwise = follow(no);
+    const TensorSet written = follow(yes);
+    const TensorSet written_otherwise = follow(no);
     const jit::Node& test = *node.input()->node();
     const bool training =
         test.kind() == c10::prim::GetAttr && test.s(c10::attr::name) == "training";
@@ -98,45 +95,45 @@ class Dependence {
   }
 
   /// Its inputs are the most trips, a condition and the carried values.
-  Tensors follow_loop(const jit::Node& node) {
+  TensorSet follow_loop(const jit::Node& node) {
     const jit::Block& body = *node.blocks()[0];
     for (std::size_t i = 0; i < node.outputs().size(); ++i) {
       sure_[body.inputs()[i + 1]] = of(node.input(i + 2));
     }
-    const Tensors written = follow(body);
+    const TensorSet written = follow(body);
     const bool runs = jit::toIValue(node.input(0)) && jit::toIValue(node.input(1));
     for (std::size_t i = 0; i < node.outputs().size(); ++i) {
-      const Tensors& after = of(body.outputs()[i + 1]);
+      const TensorSet& after = of(body.outputs()[i + 1]);
       sure_[node.output(i)] = runs ? after : common(after, of(node.input(i + 2)));
     }
-    return runs ? written : Tensors();
+    return runs ? written : TensorSet();
   }
 
-  Tensors follow_operator(const jit::Node& node) {
+  TensorSet follow_operator(const jit::Node& node) {
     const std::string_view name = node.kind().toUnqualString();
     // No gradient passes these, or they choose among their inputs.
     if (reads_values(node) && name != "index" && name != "masked_select") return {};
     if (name == "detach" || name == "size" || name == "__getitem__" || name.ends_with("_like")) {
       return {};
     }
-    Tensors all;
-    Tensors written;
+    TensorSet all;
+    TensorSet written;
     for (const jit::Value* input : node.inputs()) {
       add(all, of(input));
       if (input != node.inputs().front()) add(written, of(input));
     }
     for (const jit::Value* output : node.outputs()) sure_[output] = all;
-    return name.ends_with('_') && !name.ends_with("__") ? written : Tensors();
+    return name.ends_with('_') && !name.ends_with("__") ? written : TensorSet();
   }
 
   std::map<const jit::Value*, c10::IValue> attributes_;
-  std::map<const jit::Value*, Tensors> sure_;
+  std::map<const jit::Value*, TensorSet> sure_;
 };
 
 }  // namespace
 
-std::optional<std::vector<at::Tensor>> tensors_on_every_path(const jit::Module& module,
-                                                             const std::string& method) {
+std::optional<TensorSet> tensors_on_every_path(const jit::Module& module,
+                                               const std::string& method) {
   auto graph = module.get_method(method).graph()->copy();
   jit::Inline(*graph);
   jit::ConstantPropagationImmutableTypes(graph);
@@ -146,11 +143,9 @@ std::optional<std::vector<at::Tensor>> tensors_on_every_path(const jit::Module& 
   if (!reads) return std::nullopt;
 
   Dependence dependence(graph->inputs().front(), module);
-  Tensors sure = dependence.follow(*graph->block());
+  TensorSet sure = dependence.follow(*graph->block());
   for (const jit::Value* output : graph->outputs()) add(sure, dependence.of(output));
-  std::vector<at::Tensor> tensors;
-  for (const auto& [key, tensor] : sure) tensors.push_back(tensor);
-  return tensors;
+  return sure;
 }
 
 }  // namespace parasol

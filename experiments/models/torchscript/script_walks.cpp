@@ -16,9 +16,10 @@ namespace {
 namespace jit = torch::jit;
 using c10::IValue;
 
-/// Visits the operators of forward() and loss(), and of all that they call.
-template <class Visit>
-void for_each_node(const jit::Module& module, Visit visit, bool fold_constants = false) {
+/// The name of the first operator that `matches` in forward() and loss(), and all that they call;
+/// or empty.
+template <class Matches>
+std::string find_operator(const jit::Module& module, Matches matches, bool fold_constants = false) {
   for (const char* name : {"forward", "loss"}) {
     const auto method = module.find_method(name);
     if (!method) continue;
@@ -26,16 +27,18 @@ void for_each_node(const jit::Module& module, Visit visit, bool fold_constants =
     jit::Inline(*graph);
     if (fold_constants) jit::ConstantPropagationImmutableTypes(graph);
     jit::DepthFirstGraphNodeIterator nodes(graph);
-    while (const jit::Node* node = nodes.next()) visit(*node);
+    while (const jit::Node* node = nodes.next()) {
+      if (matches(*node)) return node->kind().toUnqualString();
+    }
   }
+  return "";
 }
 
 bool uses_any(const jit::Module& module, const std::set<std::string_view>& operators) {
-  bool found = false;
-  for_each_node(module, [&](const jit::Node& node) {
-    found = found || operators.contains(node.kind().toUnqualString());
-  });
-  return found;
+  const auto is_listed = [&](const jit::Node& node) {
+    return operators.contains(node.kind().toUnqualString());
+  };
+  return !find_operator(module, is_listed).empty();
 }
 
 /// Whether nothing else can see a write to this: it is a new tensor, with one reader so far.
@@ -182,10 +185,8 @@ bool is_recurrent(const jit::Module& module) {
 }
 
 bool ignores_layout(const jit::Module& module) {
-  bool writes = false;
-  for_each_node(
-      module, [&](const jit::Node& node) { writes = writes || writes_to_shared_tensor(node); },
-      /*fold_constants=*/true);
+  const bool writes =
+      !find_operator(module, writes_to_shared_tensor, /*fold_constants=*/true).empty();
   return !writes && !uses_any(module, {"view",
                                        "_unsafe_view",
                                        "_reshape_alias",
@@ -211,11 +212,7 @@ bool ignores_layout(const jit::Module& module) {
 }
 
 std::string find_fixed_mode(const jit::Module& module) {
-  std::string found;
-  for_each_node(module, [&](const jit::Node& node) {
-    if (found.empty() && has_fixed_mode(node)) found = node.kind().toUnqualString();
-  });
-  return found;
+  return find_operator(module, has_fixed_mode);
 }
 
 }  // namespace parasol
