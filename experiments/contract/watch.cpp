@@ -1,6 +1,7 @@
 #include "experiments/contract/watch.hpp"
 
 #include <cstring>
+#include <memory>
 
 namespace parasol {
 namespace {

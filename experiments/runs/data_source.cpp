@@ -1,7 +1,6 @@
 #include "experiments/runs/data_source.hpp"
 
 #include <algorithm>
-#include <cstdlib>
 #include <vector>
 
 #include <fmt/ranges.h>
@@ -23,16 +22,6 @@ namespace fs = std::filesystem;
 constexpr std::int64_t evaluated_tokens = std::int64_t{1} << 18U;
 
 fs::path from_environment(const char* variable) { return environment(variable).value_or(""); }
-
-fs::path data_folder() {
-  if (auto folder = from_environment("PARASOL_DATA"); !folder.empty()) return folder;
-  return cache_folder() / "data";
-}
-
-bool is_folder(const fs::path& path) {
-  std::error_code ignored;
-  return fs::is_directory(path, ignored);
-}
 
 bool is_named_dataset(const std::string& name) {
   return std::ranges::count(dataset_names(), lowercase(name)) > 0;
@@ -89,9 +78,10 @@ fs::path cache_folder() {
 
 fs::path locate_dataset(const std::string& name) {
   if (is_named_dataset(name)) {
-    const fs::path own = data_folder() / lowercase(name);
+    const fs::path chosen = from_environment("PARASOL_DATA");
+    const fs::path own = (chosen.empty() ? cache_folder() / "data" : chosen) / lowercase(name);
     for (const fs::path& folder : {own, "/usr/share/datasets" / own.filename()}) {
-      if (is_folder(folder)) return folder;
+      if (std::error_code ignored; fs::is_directory(folder, ignored)) return folder;
     }
     throw InputError(
         "{0} is not installed: run 'parasol data fetch {0}', put its files in {1}, or give their "
@@ -105,18 +95,18 @@ fs::path locate_dataset(const std::string& name) {
 }
 
 ReadOptions read_options(const Settings& settings) {
-  const auto text = [&](const char* name) { return settings.has(name) ? settings.text(name) : ""; };
-  ReadOptions options{.columns = {.labels = split(text("data.labels"), ','),
-                                  .features = split(text("data.features"), ','),
-                                  .ignored = split(text("data.ignore"), ','),
+  const auto list = [&](const char* name) { return split(settings.text_or(name, ""), ','); };
+  ReadOptions options{.columns = {.labels = list("data.labels"),
+                                  .features = list("data.features"),
+                                  .ignored = list("data.ignore"),
                                   .mixed_labels = settings.has("data.encode-labels"),
                                   .keep_ids = settings.has("data.keep-ids")},
                       .encodings = split(settings.text_or("data.encoding", "utf-8"), ','),
-                      .token_type = text("data.token-type")};
+                      .token_type = settings.text_or("data.token-type", "")};
   if (settings.has("data.header")) options.columns.header = settings.flag("data.header");
   if (settings.has("data.decimal")) {
     options.columns.decimal =
-        text("data.decimal") == "comma" ? DecimalMark::comma : DecimalMark::point;
+        settings.text("data.decimal") == "comma" ? DecimalMark::comma : DecimalMark::point;
   }
   if (settings.has("data.sequence-length")) {
     options.sequence_length = settings.integer("data.sequence-length");

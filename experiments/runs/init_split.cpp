@@ -1,6 +1,6 @@
 #include "experiments/runs/init_split.hpp"
 
-#include <algorithm>
+#include <array>
 #include <set>
 
 #include <fmt/ranges.h>
@@ -18,6 +18,7 @@ namespace parasol {
 namespace {
 
 constexpr const char* unchecked = "init-unchecked";
+constexpr std::array split_settings{"data.test", "data.validation", "data.sequence-length"};
 
 /// Those of its data and its start.
 Settings settings_of(const RunReader& run) {
@@ -39,7 +40,7 @@ Dataset divided_data(Settings settings, Inputs& inputs) {
 
 /// The data of `now`, which may have moved since, divided as they were then.
 Dataset divided_as(const Settings& then, Settings now, Inputs& inputs) {
-  for (const char* name : {"data.test", "data.validation", "data.sequence-length"}) {
+  for (const char* name : split_settings) {
     now.erase(name);
     if (then.has(name)) now.set(name, then.values().at(name));
   }
@@ -84,7 +85,7 @@ std::string how_to_divide(const Settings& now, const Settings& then) {
                        now.real("data.validation"));
   }
   std::string shares;
-  for (const char* name : {"data.test", "data.validation", "data.sequence-length"}) {
+  for (const char* name : split_settings) {
     if (then.has(name)) shares += fmt::format(" --{} {}", name, to_text(then.values().at(name)));
   }
   return "divide the data as it did, with" + shares;

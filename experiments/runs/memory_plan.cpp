@@ -34,8 +34,7 @@ double moments_of(const Experiment& experiment) {
   return static_cast<double>(state.moments.size());
 }
 
-}  // namespace
-
+/// Of one step or evaluation.
 double activation_bytes(const Training& training) {
   const ObjectiveInfo& info = training.objective->info();
   const auto batch =
@@ -43,6 +42,8 @@ double activation_bytes(const Training& training) {
   return info.bytes_per_example *
          (activation_factor * batch + static_cast<double>(info.evaluation_batch));
 }
+
+}  // namespace
 
 std::vector<MemoryPart> plan_training_memory(const Experiment& experiment, int workers,
                                              bool with_server) {

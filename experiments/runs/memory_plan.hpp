@@ -27,9 +27,6 @@ double total_of(const std::vector<MemoryPart>& parts);
 /// Such as "replicas 1.2 GB, server 80 MB".
 std::string list_of(const std::vector<MemoryPart>& parts);
 
-/// Of one step or evaluation.
-double activation_bytes(const Training& training);
-
 /// Such as "1.25 GB".
 std::string bytes_text(double bytes);
 

@@ -81,22 +81,13 @@ ModelSpec cnn(const Request& request) {
                    body + fmt::format("return self.head.forward({})", request.dropped("x")));
 }
 
-/// Appends a part that is called block1, block2 and so on, and the line that runs it.
-class Chain {
- public:
-  Chain(std::vector<ModelSpec>& parts, std::string& body) : parts_(parts), body_(body) {}
-
-  void add(std::vector<ModelSpec> inner, const std::string& source) {
-    parts_.push_back(
-        composite("Block", fmt::format("block{}", ++count_), std::move(inner), source));
-    body_ += fmt::format("x = self.{}.forward(x)\n", parts_.back().name);
-  }
-
- private:
-  std::vector<ModelSpec>& parts_;
-  std::string& body_;
-  int count_ = 0;
-};
+/// Appends a part that is called block1, block2 and so on, and returns the line that runs it.
+std::string add_block(std::vector<ModelSpec>& parts, std::vector<ModelSpec> inner,
+                      const std::string& source) {
+  const auto number = 1 + std::ranges::count(parts, "Block", &ModelSpec::kind);
+  parts.push_back(composite("Block", fmt::format("block{}", number), std::move(inner), source));
+  return fmt::format("x = self.{}.forward(x)\n", parts.back().name);
+}
 
 /// He, Zhang, Ren and Sun's network for CIFAR, with their shortcuts that have no weights.
 ModelSpec resnet20(const Request& request) {
@@ -110,18 +101,18 @@ ModelSpec resnet20(const Request& request) {
   std::vector parts{convolution("conv", request.input[0], width, 1),
                     layers::batch_norm("bn", width)};
   std::string body = request.with_channels() + "x = self.bn.forward(self.conv.forward(x)).relu()\n";
-  Chain blocks(parts, body);
   for (int block = 0; block < 9; ++block) {
     const int stride = block == 3 || block == 6 ? 2 : 1;
     const std::int64_t wider = width * stride;
     const std::string shortcut =
         stride == 1 ? "x" : fmt::format("torch.pad(x[:, :, ::2, ::2], [0, 0, 0, 0, 0, {}])", width);
-    blocks.add({convolution("conv1", width, wider, stride), layers::batch_norm("bn1", wider),
-                convolution("conv2", wider, wider, 1), layers::batch_norm("bn2", wider)},
-               fmt::format(R"(
+    body += add_block(parts,
+                      {convolution("conv1", width, wider, stride), layers::batch_norm("bn1", wider),
+                       convolution("conv2", wider, wider, 1), layers::batch_norm("bn2", wider)},
+                      fmt::format(R"(
         y = self.bn1.forward(self.conv1.forward(x)).relu()
         return (self.bn2.forward(self.conv2.forward(y)) + {}).relu())",
-                           shortcut));
+                                  shortcut));
     width = wider;
   }
   parts.push_back(layers::linear("head", width, request.outputs));
@@ -135,9 +126,9 @@ ModelSpec edsr(const Request& request) {
   const std::int64_t colours = request.input[0];
   std::vector parts{layers::convolution("conv", colours, width)};
   std::string body = request.with_channels() + "start = self.conv.forward(x)\nx = start\n";
-  Chain blocks(parts, body);
   for (std::int64_t left = checked_depth(request.sizes[0]); left > 0; --left) {
-    blocks.add(
+    body += add_block(
+        parts,
         {layers::convolution("conv1", width, width), layers::convolution("conv2", width, width)},
         "return x + self.conv2.forward(self.conv1.forward(x).relu())");
   }
@@ -172,20 +163,21 @@ ModelSpec transformer(const Request& request) {
                     layers::embedding("position", request.input[0], width)};
   std::string body = fmt::format(
       "x = {}\n", request.dropped("self.embedding.forward(x) + self.position.weight[:x.size(1)]"));
-  Chain blocks(parts, body);
   for (std::int64_t left = checked_depth(request.sizes[1]); left > 0; --left) {
-    blocks.add({layers::layer_norm("norm1", width), layers::linear("qkv", width, 3 * width),
-                layers::linear("out", width, width), layers::layer_norm("norm2", width),
-                layers::linear("fc1", width, 4 * width), layers::linear("fc2", 4 * width, width)},
-               fmt::format(R"(
+    body += add_block(
+        parts,
+        {layers::layer_norm("norm1", width), layers::linear("qkv", width, 3 * width),
+         layers::linear("out", width, width), layers::layer_norm("norm2", width),
+         layers::linear("fc1", width, 4 * width), layers::linear("fc2", 4 * width, width)},
+        fmt::format(R"(
         qkv = self.qkv.forward(self.norm1.forward(x))
         q, k, v = qkv.view([x.size(0), x.size(1), 3, {}, -1]).permute([2, 0, 3, 1, 4]).unbind(0)
         y = torch.scaled_dot_product_attention(q, k, v, is_causal=True).transpose(1, 2).flatten(2)
         x = x + {}
         y = torch.gelu(self.fc1.forward(self.norm2.forward(x)))
         return x + {})",
-                           heads, request.dropped("self.out.forward(y)"),
-                           request.dropped("self.fc2.forward(y)")));
+                    heads, request.dropped("self.out.forward(y)"),
+                    request.dropped("self.fc2.forward(y)")));
   }
   parts.push_back(layers::layer_norm("norm", width));
   parts.push_back(layers::linear("head", width, request.outputs));

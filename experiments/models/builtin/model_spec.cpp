@@ -1,5 +1,8 @@
 #include "experiments/models/builtin/model_spec.hpp"
 
+#include <algorithm>
+#include <iterator>
+
 #include <ATen/ops/empty.h>
 #include <c10/util/accumulate.h>
 
@@ -10,10 +13,7 @@ namespace parasol {
 std::vector<ModelSpec::Weight> ModelSpec::all_weights() const {
   std::vector<Weight> all = weights;
   for (const ModelSpec& part : parts) {
-    for (Weight& weight : part.all_weights()) {
-      weight.name.insert(0, part.name + '.');
-      all.push_back(std::move(weight));
-    }
+    std::ranges::move(part.all_weights(), std::back_inserter(all));
   }
   return all;
 }

@@ -32,15 +32,15 @@ class Design {
   void fill_once() {
     std::call_once(filled_, [&] {
       const RandomStream random(0, 0, Purpose::problem);
-      minimiser_.resize(dimension_);
+      std::vector<double> minimiser(dimension_);
       for (std::int64_t i = 0; i < dimension_; ++i) {
-        minimiser_[i] = random.branch(0).normal(i) / std::sqrt(static_cast<double>(dimension_));
+        minimiser[i] = random.branch(0).normal(i) / std::sqrt(static_cast<double>(dimension_));
       }
       features_.resize(rows_ * dimension_);
       const RandomStream entries = random.branch(1);
       for (std::int64_t i = 0; i < std::ssize(features_); ++i) features_[i] = entries.normal(i);
       truths_.reserve(rows_);
-      for (std::int64_t i = 0; i < rows_; ++i) truths_.push_back(dot(row(i), minimiser_));
+      for (std::int64_t i = 0; i < rows_; ++i) truths_.push_back(dot(row(i), minimiser));
     });
   }
 
@@ -48,7 +48,6 @@ class Design {
   std::int64_t rows_;
   std::int64_t dimension_;
   std::once_flag filled_;
-  std::vector<double> minimiser_;
   std::vector<double> features_;
   std::vector<double> truths_;
 };
