@@ -3,7 +3,7 @@
 #include <array>
 #include <set>
 
-#include <fmt/ranges.h>
+#include <fmt/format.h>
 
 #include "data/datasets/shared_rows.hpp"
 #include "experiments/config/model_settings.hpp"

@@ -1,7 +1,5 @@
 #include "experiments/runs/model_source.hpp"
 
-#include <algorithm>
-
 #include "actors/runtime/cores.hpp"
 #include "experiments/models/builtin/built_in.hpp"
 #include "experiments/models/task/model.hpp"

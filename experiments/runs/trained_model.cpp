@@ -6,7 +6,6 @@
 #include <c10/util/accumulate.h>
 
 #include "experiments/config/model_settings.hpp"
-#include "experiments/config/toml_settings.hpp"
 #include "experiments/migration/stored_config.hpp"
 #include "experiments/models/task/task.hpp"
 #include "experiments/runs/model_source.hpp"

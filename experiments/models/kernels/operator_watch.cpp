@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <exception>
-#include <utility>
 
 #include <ATen/record_function.h>
 #include <c10/util/ScopeExit.h>
