@@ -4,6 +4,7 @@
 #include <map>
 #include <set>
 
+#include <c10/util/ScopeExit.h>
 #include <fmt/ranges.h>
 
 #include "experiments/models/builtin/built_in.hpp"
@@ -63,17 +64,22 @@ void load(const std::string& path) {
   if (all.hash_by_path.contains(path)) return;
   const Library library(path);
   if (!all.hashes.contains(library.hash())) {
+    // Those of a refused library must not pass for the next one's.
+    const auto forget = c10::make_scope_exit([&] {
+      all.new_problems.clear();
+      all.new_models.clear();
+    });
     auto rules = RuleRegistry::of_process().intercept([&] { library.open(); });
     if (rules.empty() && all.new_problems.empty() && all.new_models.empty()) {
       throw InputError("the plug-in {} registers nothing: add a RegisterRule to it", path);
     }
     add_rules(std::move(rules), path);
-    for (const TestFunction& problem : std::exchange(all.new_problems, {})) {
+    for (const TestFunction& problem : all.new_problems) {
       check_name(path, "problem", problem.name,
                  is_built_in_problem(problem.name) || all.problems.contains(problem.name));
       all.problems[problem.name] = {.item = problem, .plugin_hash = library.hash()};
     }
-    for (const ModelInfo& model : std::exchange(all.new_models, {})) {
+    for (const ModelInfo& model : all.new_models) {
       check_name(path, "model", model.name,
                  is_built_in(model.name) || all.models.contains(model.name));
       all.models[model.name] = {.item = model, .plugin_hash = library.hash()};

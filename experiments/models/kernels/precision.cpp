@@ -17,18 +17,24 @@ bool cpu_has_bf16() {
 #endif
 }
 
-Autocast::Autocast(Precision precision, c10::Device device)
-    : enabled_(precision == Precision::bf16), type_(device.type()) {
-  if (!enabled_) return;
+Autocast::Autocast(Precision precision, c10::Device device) : type_(device.type()) {
+  if (precision != Precision::bf16) return;
   // TorchScript would otherwise write the casts into the graph that evaluation shares.
   [[maybe_unused]] static const bool once = torch::jit::setAutocastMode(false);
-  at::autocast::set_autocast_dtype(type_, at::kBFloat16);
-  at::autocast::set_autocast_cache_enabled(false);
-  at::autocast::set_autocast_enabled(type_, true);
+  before_ = {.enabled = at::autocast::is_autocast_enabled(type_),
+             .caches = at::autocast::is_autocast_cache_enabled(),
+             .dtype = at::autocast::get_autocast_dtype(type_)};
+  apply({.enabled = true, .caches = false, .dtype = at::kBFloat16});
 }
 
 Autocast::~Autocast() {
-  if (enabled_) at::autocast::set_autocast_enabled(type_, false);
+  if (before_) apply(*before_);
+}
+
+void Autocast::apply(const Mode& mode) const {
+  at::autocast::set_autocast_dtype(type_, mode.dtype);
+  at::autocast::set_autocast_cache_enabled(mode.caches);
+  at::autocast::set_autocast_enabled(type_, mode.enabled);
 }
 
 }  // namespace parasol

@@ -1,8 +1,10 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 
 #include <c10/core/Device.h>
+#include <c10/core/ScalarType.h>
 
 namespace parasol {
 
@@ -21,8 +23,16 @@ class Autocast {
   ~Autocast();
 
  private:
-  bool enabled_;
+  struct Mode {
+    bool enabled;
+    bool caches;
+    c10::ScalarType dtype;
+  };
+
+  void apply(const Mode& mode) const;
+
   c10::DeviceType type_;
+  std::optional<Mode> before_;
 };
 
 }  // namespace parasol
