@@ -81,17 +81,16 @@ def _baselines(runs: Runs, condition: Mapping[str, object]) -> list[Group | None
     untuned = [name for name in runs.differing if name not in runs.tuned]
     names = needed(candidates, [], untuned + runs.tuned)
     # Results on different tasks cannot be compared, unless the task is what is being compared.
-    if not any(name in TASK for name in flatten(condition)):
+    same_task = not any(name in TASK for name in flatten(condition))
+    if same_task:
         names = [*dict.fromkeys([*names, *TASK])]
     by_key = {group.key(names): group for group in candidates}
     found = [by_key.get(group.key(names)) for group in runs.groups]
     # Nor is one path always the same data.
-    if not any(name in TASK for name in flatten(condition)):
+    if same_task:
         pairs = zip(runs.groups, found, strict=True)
         found = [other if other and _on_same_data(group, other) else None for group, other in pairs]
-    if len(candidates) < len(found) and sum(group is not None for group in found) == len(
-        candidates
-    ):
+    if len(found) > len(candidates) == sum(group is not None for group in found):
         shared = ", ".join(name for name in names if name in runs.differing)
         raise InputError(
             f"no other row shares the baseline's {shared}: "

@@ -13,15 +13,13 @@ from parasol.collection import Runs
 from parasol.errors import InputError
 from parasol.plots.options import Options
 from parasol.plots.series import (
-    Point,
+    Points,
     choose_settings,
-    judge_of,
     measure_of,
-    points_by_place,
+    measured_series,
     remarks_on,
     rules_with,
     spans_decades,
-    split_series,
 )
 from parasol.plots.style import literal, mention_absent, panels
 from parasol.settings import Value, is_number, to_text
@@ -30,15 +28,13 @@ MOST_PANELS = 12
 MOST_WRITTEN_ACROSS = 9
 MOST_TICKS = 12
 
-Cells = dict[tuple[Value, ...], Point]
-
 
 def _in_order(values: Sequence[Value]) -> list[Value]:
     unique = list(dict.fromkeys(values))
     return sorted(unique, key=lambda v: float(str(v))) if all(map(is_number, unique)) else unique
 
 
-def _draw_panel(axes: Axes, cells: Cells, colours: ScalarMappable, percent: bool) -> None:
+def _draw_panel(axes: Axes, cells: Points, colours: ScalarMappable, percent: bool) -> None:
     across, down = (_in_order([place[axis] for place in cells]) for axis in (0, 1))
     means = np.full((len(down), len(across)), np.nan)
     for (x, y), point in cells.items():
@@ -61,11 +57,7 @@ def draw_heatmap(runs: Runs, options: Options) -> Figure:
     every = rules_with(runs)
     runs, (x, y) = choose_settings(runs, [options.x, options.y])
     measure = measure_of(runs, options)
-    judge = judge_of(runs, options, measure)
-    maps = [
-        (label, points_by_place(groups, [x, y], measure, judge))
-        for label, groups in split_series(runs, [x, y])
-    ]
+    maps = measured_series(runs, [x, y], measure, options)
     if len(maps) > MOST_PANELS:
         raise InputError(
             f"there is room for {MOST_PANELS} maps, not {len(maps)}: choose with --where"

@@ -14,13 +14,11 @@ from parasol.plots.options import Options
 from parasol.plots.series import (
     Point,
     choose_settings,
-    judge_of,
     measure_of,
-    points_by_place,
+    measured_series,
     remarks_on,
     rules_with,
     spans_decades,
-    split_series,
 )
 from parasol.plots.style import (
     MARKERS,
@@ -41,11 +39,8 @@ Line = tuple[str, dict[Value, Point]]
 
 
 def _lines(runs: Runs, name: str, measure: Measure, options: Options) -> list[Line]:
-    judge = judge_of(runs, options, measure)
-    return [
-        (label, {x: p for (x,), p in points_by_place(groups, [name], measure, judge).items()})
-        for label, groups in split_series(runs, [name])
-    ]
+    series = measured_series(runs, [name], measure, options)
+    return [(label, {x: point for (x,), point in points.items()}) for label, points in series]
 
 
 def _draw_line(axes: Axes, points: list[tuple[float, Point]], style: Style, index: int) -> None:

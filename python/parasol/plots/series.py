@@ -29,6 +29,10 @@ class Point:
         return math.nan if self.problem else interval(self.values).mean
 
 
+#: By the values of the settings on the axes.
+Points = dict[tuple[Value, ...], Point]
+
+
 def measure_of(runs: Runs, options: Options) -> Measure:
     """What was asked for, or else what the runs were tuned by."""
     metric = options.metric or runs.metric
@@ -44,7 +48,7 @@ def measure_of(runs: Runs, options: Options) -> Measure:
     return choose_measure(name, runs.runs, metric, target, options.higher_is_better)
 
 
-def judge_of(runs: Runs, options: Options, shown: Measure) -> Measure:
+def _judge_of(runs: Runs, options: Options, shown: Measure) -> Measure:
     """What picks among trials that share a place. The test set never does."""
     tuning = runs.tuning
     if tuning and (is_on_test_set(options.metric or runs.metric) or shown.higher_is_better is None):
@@ -79,7 +83,7 @@ def choose_settings(runs: Runs, given: Sequence[str | None]) -> tuple[Runs, list
     return shown, chosen
 
 
-def split_series(runs: Runs, axes: Sequence[str]) -> list[tuple[str, list[Group]]]:
+def _split_series(runs: Runs, axes: Sequence[str]) -> list[tuple[str, list[Group]]]:
     """Labelled lines or panels: the groups that agree on all that is neither an axis nor tuned."""
     groups = [group for group in runs.groups if all(name in group.settings for name in axes)]
     if not groups:
@@ -99,22 +103,26 @@ def rules_with(runs: Runs, *names: str) -> set[str]:
     return {group.rule for group in runs.groups if all(name in group.settings for name in names)}
 
 
-def points_by_place(
-    groups: Sequence[Group], axes: Sequence[str], measure: Measure, judge: Measure
-) -> dict[tuple[Value, ...], Point]:
-    """Of candidates that share a place, and differ in another tuned setting, the best."""
-    sharing = defaultdict(list)
-    for group in groups:
-        sharing[tuple(group.settings[name] for name in axes)].append(group)
+def measured_series(
+    runs: Runs, axes: Sequence[str], measure: Measure, options: Options
+) -> list[tuple[str, Points]]:
+    """Of candidates that share a place, and differ in another tuned setting, each has the best."""
+    judge = _judge_of(runs, options, measure)
 
     def rank(group: Group) -> float:
         point = _point_of(group, judge)
         return math.inf if point.problem else point.mean * (-1 if judge.higher_is_better else 1)
 
-    return {
-        place: _point_of(min(rivals, key=rank) if len(rivals) > 1 else rivals[0], measure)
-        for place, rivals in sharing.items()
-    }
+    def points_of(groups: Sequence[Group]) -> Points:
+        sharing = defaultdict(list)
+        for group in groups:
+            sharing[tuple(group.settings[name] for name in axes)].append(group)
+        return {
+            place: _point_of(min(rivals, key=rank) if len(rivals) > 1 else rivals[0], measure)
+            for place, rivals in sharing.items()
+        }
+
+    return [(label, points_of(groups)) for label, groups in _split_series(runs, axes)]
 
 
 def remarks_on(points: Sequence[Point]) -> list[str]:
