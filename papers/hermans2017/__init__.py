@@ -1,17 +1,5 @@
 """Hermans (2017). Each module below adds its figures to PAPER."""
 
+# ruff: noqa: F401
 from . import accumulation, adag, averaging, cluster, curves, easgd, grid, grid_tables, staleness
 from .paper import PAPER
-
-__all__ = [
-    "PAPER",
-    "accumulation",
-    "adag",
-    "averaging",
-    "cluster",
-    "curves",
-    "easgd",
-    "grid",
-    "grid_tables",
-    "staleness",
-]

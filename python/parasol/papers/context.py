@@ -51,24 +51,19 @@ class PaperContext:
     def _command(self, sweep: Sweep) -> list[str]:
         name, *flags = self._words(sweep)
         data = [f"--data={self.data}"] if self.data and sweep.data else []
-        return [
-            "sweep",
-            str(self.paper_folder / "sweeps" / f"{name}.toml"),
-            *flags,
-            *data,
-            *self.flags,
-        ]
+        plan = self.paper_folder / "sweeps" / f"{name}.toml"
+        return ["sweep", str(plan), *flags, *data, *self.flags]
 
-    def _distinct(self, sweeps: Iterable[Sweep]) -> list[Sweep]:
-        return list({self._words(sweep): sweep for sweep in sweeps}.values())
+    def _distinct(self, sweeps: Iterable[Sweep]) -> dict[tuple[str, ...], Sweep]:
+        return {self._words(sweep): sweep for sweep in sweeps}
 
     def cost(self, sweeps: Iterable[Sweep]) -> Cost:
         """Of the runs that are still to do, each counted once."""
         by_identity: dict[str, Cost] = {}
-        for sweep in self._distinct(sweeps):
-            if self._words(sweep) not in self._costs:
-                self._costs[self._words(sweep)] = self._estimate(sweep)
-            by_identity |= self._costs[self._words(sweep)]
+        for words, sweep in self._distinct(sweeps).items():
+            if words not in self._costs:
+                self._costs[words] = self._estimate(sweep)
+            by_identity |= self._costs[words]
         costs = by_identity.values()
         return Cost(
             sum(c.core_seconds for c in costs), sum(c.disk_bytes for c in costs), len(costs)
@@ -86,11 +81,8 @@ class PaperContext:
     def work_through(self, sweeps: Iterable[Sweep]) -> None:
         """Moves on from runs that another machine is doing, so that none stands idle."""
         distinct = self._distinct(sweeps)
-        for number, sweep in enumerate(distinct, 1):
-            print(
-                f"[{number}/{len(distinct)}] {shorten(' '.join(self._words(sweep)), 90)}",
-                file=sys.stderr,
-            )
+        for number, (words, sweep) in enumerate(distinct.items(), 1):
+            print(f"[{number}/{len(distinct)}] {shorten(' '.join(words), 90)}", file=sys.stderr)
             call(*self._command(sweep), "--no-wait", f"--out={self._folder(sweep)}", summary=False)
 
     def results(self, sweep: Sweep) -> Runs:

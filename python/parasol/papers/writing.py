@@ -27,8 +27,25 @@ class Result:
         return f"{'holds' if self.finding.holds else 'fails'} at {self.scale} scale"
 
 
-#: A tag, and text, a table, or the result whose picture it is.
-Block = tuple[str, str | Grid | Result]
+#: As Markdown, and as HTML.
+Block = tuple[str, str]
+
+
+def _paragraph(text: str) -> Block:
+    return f"{escape_markdown(text)}\n", element("p", text)
+
+
+def _heading(text: str) -> Block:
+    return f"## {escape_markdown(text)}\n", element("h2", text)
+
+
+def _table(grid: Grid) -> Block:
+    return as_markdown(grid), as_html(grid)
+
+
+def _picture(item: Item) -> Block:
+    source, title = html.escape(item.picture), html.escape(item.title)
+    return f"![{item.title}]({item.picture})\n", f'<p><img src="{source}" alt="{title}"></p>\n'
 
 
 def tally(results: Sequence[Result]) -> str:
@@ -41,55 +58,35 @@ def tally(results: Sequence[Result]) -> str:
 
 def _blocks(paper: Paper, results: Sequence[Result], command: str, build: str) -> Iterator[Block]:
     for paragraph in paper.introduction.strip().split("\n\n"):
-        yield "p", " ".join(paragraph.split())
-    yield "p", f"Made by {build}, with:"
-    yield "pre", command
-    yield "h2", "Verdicts"
-    yield (
-        "p",
+        yield _paragraph(" ".join(paragraph.split()))
+    yield _paragraph(f"Made by {build}, with:")
+    yield f"    {one_line(command)}\n", element("pre", command)
+    yield _heading("Verdicts")
+    yield _paragraph(
         "A claim holds if all its checks do. Full scale is the paper's own settings, and quick "
-        f"scale has the cuts that are stated with the claim. {tally(results)}",
+        f"scale has the cuts that are stated with the claim. {tally(results)}"
     )
     rows = [[result.item.title, result.item.claim, result.verdict] for result in results]
-    yield "table", Grid(["item", "claim", "verdict"], rows, text_columns=3)
+    yield _table(Grid(["item", "claim", "verdict"], rows, text_columns=3))
     for result in results:
         finding = result.finding
-        yield "h2", f"{result.item.title}: {result.verdict}"
-        yield "p", result.item.claim
+        yield _heading(f"{result.item.title}: {result.verdict}")
+        yield _paragraph(result.item.claim)
         if finding.figure:
-            yield "img", result
+            yield _picture(result.item)
         if finding.table:
-            yield "table", finding.table
+            yield _table(finding.table)
         rows = [[c.what, c.theirs, c.ours, "holds" if c.holds else "fails"] for c in finding.checks]
-        yield "table", Grid(["check", "paper", "ours", "verdict"], rows, text_columns=4)
+        yield _table(Grid(["check", "paper", "ours", "verdict"], rows, text_columns=4))
         if finding.remark:
-            yield "p", " ".join(finding.remark.split())
+            yield _paragraph(" ".join(finding.remark.split()))
         if result.cuts:
-            yield "p", f"Cut for the quick scale: {'; '.join(result.cuts)}."
-
-
-def _markdown(tag: str, content: str | Grid | Result) -> str:
-    if isinstance(content, Grid):
-        return as_markdown(content)
-    if isinstance(content, Result):
-        return f"![{content.item.title}]({content.item.picture})\n"
-    if tag == "pre":
-        return f"    {one_line(content)}\n"
-    return {"h2": "## ", "p": ""}[tag] + escape_markdown(content) + "\n"
-
-
-def _html(tag: str, content: str | Grid | Result) -> str:
-    if isinstance(content, Grid):
-        return as_html(content)
-    if isinstance(content, Result):
-        source, title = html.escape(content.item.picture), html.escape(content.item.title)
-        return f'<p><img src="{source}" alt="{title}"></p>\n'
-    return element(tag, content)
+            yield _paragraph(f"Cut for the quick scale: {'; '.join(result.cuts)}.")
 
 
 def documents(paper: Paper, results: Sequence[Result], command: str, build: str) -> dict[str, str]:
     """By file name."""
-    blocks = list(_blocks(paper, results, command, build))
+    in_markdown, in_html = zip(*_blocks(paper, results, command, build), strict=True)
     verdicts = pd.DataFrame(
         {"item": result.item.key, "scale": result.scale, "check": check.what}
         | {"paper": check.theirs, "ours": check.ours, "holds": bool(check.holds)}
@@ -98,7 +95,7 @@ def documents(paper: Paper, results: Sequence[Result], command: str, build: str)
     )
     heading = f"# {escape_markdown(paper.title)}\n"
     return {
-        "report.md": "\n".join([heading, *(_markdown(*block) for block in blocks)]),
-        "report.html": page(paper.title, "".join(_html(*block) for block in blocks)),
+        "report.md": "\n".join([heading, *in_markdown]),
+        "report.html": page(paper.title, "".join(in_html)),
         "verdicts.csv": as_csv(verdicts),
     }
