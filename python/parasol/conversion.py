@@ -2,7 +2,6 @@
 
 import re
 import tempfile
-import zipfile
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack
 from pathlib import Path
@@ -100,10 +99,9 @@ def _read_split(dataset: object, split: str, stack: ExitStack, folder: Path) -> 
 
 def _write(path: Path, arrays: Mapping[str, Array]) -> None:
     if path.suffix.lower() == ".npz":
-        with zipfile.ZipFile(path, "w") as archive:
-            for name, array in arrays.items():
-                with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
-                    np.save(member, array)
+        # Given a name that ends in .NPZ, NumPy would add .npz.
+        with path.open("wb") as archive:
+            np.savez(archive, **arrays)  # type: ignore[arg-type]
     elif path.suffix.lower() in (".h5", ".hdf5"):
         with h5py.File(path, "w", locking=False) as file:
             for name, array in arrays.items():
