@@ -24,16 +24,12 @@ def in_processes(count: int, function: Callable[[int], Answer]) -> list[Answer]:
         processes[ours].start()
         theirs.close()
 
-    def receive(pipe: Connection) -> Answer:
-        try:
-            received: Answer = pipe.recv()
-        except EOFError:
-            processes[pipe].join()
-            raise SystemExit(f"a baseline ended with {processes[pipe].exitcode}") from None
-        return received
-
     answers: dict[Connection, Answer] = {}
     while waiting := [pipe for pipe in processes if pipe not in answers]:
-        ready = wait(waiting)
-        answers |= {pipe: receive(pipe) for pipe in waiting if pipe in ready}
+        for pipe in processes.keys() & wait(waiting):
+            try:
+                answers[pipe] = pipe.recv()
+            except EOFError:
+                processes[pipe].join()
+                raise SystemExit(f"a baseline ended with {processes[pipe].exitcode}") from None
     return [answers[pipe] for pipe in processes]

@@ -1,7 +1,6 @@
 """What a run across processes costs, and plain TCP beside it."""
 
 import multiprocessing
-import re
 import socket
 import statistics
 import subprocess
@@ -9,6 +8,8 @@ import time
 from pathlib import Path
 
 import h5py
+
+from processes import bytes_in
 
 EXCHANGES = 60
 # The first ones fault their buffers in.
@@ -60,28 +61,19 @@ def exchange_seconds(run: Path) -> float:
 
 def peak_bytes_of_head(parasol: Path, flags: str, out: Path, nodes: int) -> tuple[float, float]:
     """All resident memory, and the part that is not a file's pages, sampled every 5 ms."""
-    words: list[str | Path] = [
-        parasol,
-        "run",
-        *flags.split(),
-        f"--nodes={nodes}",
-        "--quiet",
-        "--force",
-        "--out",
-        out,
-    ]
+    flags += f" --nodes={nodes} --quiet --force"
+    words: list[str | Path] = [parasol, "run", *flags.split(), "--out", out]
     head = subprocess.Popen(words, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True)
     assert head.stderr is not None
     address = head.stderr.readline().split()[-1].rstrip("'")
     joined = [
         subprocess.Popen([parasol, "join", address, "--quiet", "--threads=1"]) for _ in range(nodes)
     ]
-    peaks = {"VmHWM": 0.0, "RssAnon": 0.0}
+    resident = anonymous = 0
     while head.poll() is None:
-        status = Path(f"/proc/{head.pid}/status").read_text()
-        for name, kibibytes in re.findall(r"(VmHWM|RssAnon):\s+(\d+)", status):
-            peaks[name] = max(peaks[name], 1024 * float(kibibytes))
+        resident = max(resident, bytes_in(head.pid, "status", "VmHWM"))
+        anonymous = max(anonymous, bytes_in(head.pid, "status", "RssAnon"))
         time.sleep(0.005)
     if head.returncode != 0 or any(node.wait() != 0 for node in joined):
         raise SystemExit(head.stderr.read())
-    return peaks["VmHWM"], peaks["RssAnon"]
+    return resident, anonymous
