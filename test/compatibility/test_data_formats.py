@@ -1,31 +1,18 @@
 """A run of the first release reads its data as it did then, wherever they lie now."""
 
-import json
-import tarfile
-from pathlib import Path
-
 import numpy as np
 import pytest
 
+from support.archives import expected_in, unpack
 from support.cli import Run, parasol
 
-ARCHIVE = Path(__file__).parent / "format-1-data.tar.xz"
-
-with tarfile.open(ARCHIVE) as archive:
-    EXPECTED = json.load(archive.extractfile("expected.json"))
-
-
-def unpack(name, folder):
-    with tarfile.open(ARCHIVE) as archive:
-        for entry in archive:
-            if entry.name.startswith(name):
-                (folder / entry.name).parent.mkdir(exist_ok=True)
-                (folder / entry.name).write_bytes(archive.extractfile(entry).read())
+ARCHIVE = "format-1-data.tar.xz"
+EXPECTED = expected_in(ARCHIVE)
 
 
 @pytest.mark.parametrize("name", EXPECTED)
 def test_run_resumes_to_the_loss_of_its_own_release(tmp_path, name):
-    unpack(name, tmp_path)
+    unpack(ARCHIVE, tmp_path, name)
     init = f"--init {name}.start.h5" if name == "again.npz" else ""
     parasol(f"resume {name}.h5 --data {name} --max-commits 4", init, cwd=tmp_path)
     loss = Run(tmp_path / f"{name}.h5")["evals/test_loss"][-1]
@@ -33,7 +20,7 @@ def test_run_resumes_to_the_loss_of_its_own_release(tmp_path, name):
 
 
 def test_prediction_still_divides_bits_by_255(tmp_path):
-    unpack("bits.npz", tmp_path)
+    unpack(ARCHIVE, tmp_path, "bits.npz")
     parasol("predict bits.npz.h5 --trained-on bits.npz --data bits.npz --out y.npy", cwd=tmp_path)
     weights, x = Run(tmp_path / "bits.npz.h5")["weights/final"], np.load(tmp_path / "bits.npz")["x"]
     logits = x / 255 @ weights[:4].reshape(2, 2).T + weights[4:]

@@ -1,22 +1,18 @@
 """What the first release wrote must open in this version, and what a later one writes must not."""
 
-import json
 import struct
-import tarfile
-from pathlib import Path
 
 import h5py
 import numpy as np
 import pytest
 
 import parasol as package
+from support.archives import expected_in, unpack
 from support.cli import PARASOL, Run, parasol, refusal
 
-HERE = Path(__file__).parent
-ARCHIVE = HERE / "format-1.tar.xz"
+ARCHIVE = "format-1.tar.xz"
 NEWER = "has format 9, and this Parasol reads up to "
-with tarfile.open(ARCHIVE) as archive:
-    EXPECTED = json.load(archive.extractfile("expected.json"))
+EXPECTED = expected_in(ARCHIVE)
 
 
 @pytest.fixture
@@ -24,11 +20,7 @@ def stored(tmp_path):
     """Unpacks the files whose names begin so, and returns the path of that name."""
 
     def stored(name):
-        with tarfile.open(ARCHIVE) as archive:
-            for entry in archive:
-                if entry.name.startswith(name):
-                    (tmp_path / entry.name).parent.mkdir(parents=True, exist_ok=True)
-                    (tmp_path / entry.name).write_bytes(archive.extractfile(entry).read())
+        unpack(ARCHIVE, tmp_path, name)
         return tmp_path / name
 
     return stored

@@ -1,24 +1,20 @@
 """Runs of the first release keep the defaults that they were started under."""
 
-import json
-import tarfile
 from pathlib import Path
 
 import numpy as np
 import pytest
 
+from support.archives import expected_in, unpack
 from support.cli import Run, parasol
 
-ARCHIVE = Path(__file__).with_name("format-1-defaults.tar.xz")
-with tarfile.open(ARCHIVE) as archive:
-    EXPECTED = json.load(archive.extractfile("expected.json"))
+ARCHIVE = "format-1-defaults.tar.xz"
+EXPECTED = expected_in(ARCHIVE)
 
 
 @pytest.mark.parametrize("name", EXPECTED)
 def test_a_stored_run_ends_where_its_release_would_have(tmp_path, name):
-    with tarfile.open(ARCHIVE) as archive:
-        for entry in archive:
-            (tmp_path / entry.name).write_bytes(archive.extractfile(entry).read())
+    unpack(ARCHIVE, tmp_path)
     path = tmp_path / f"{name}.h5"
     config = Run(path).config
     moved = [

@@ -3,14 +3,13 @@
 import fcntl
 import os
 import random
-import resource
 import signal
 import time
 
 import h5py
 import pytest
 
-from support.cli import PATIENCE, ROOT, Run, parasol, refusal, wait_until
+from support.cli import PATIENCE, ROOT, Run, parasol, refusal, size_limit, wait_until
 
 ENDLESS = "run --problem tridiagonal:100000 --steps 1e9 --quiet"
 
@@ -81,17 +80,14 @@ def test_file_grows_while_a_reader_holds_it_open(start, tmp_path):
 
 @pytest.mark.parametrize("clock", ["sim", "real"])
 def test_full_disk_names_the_path_and_keeps_the_last_good_file(tmp_path, clock):
-    def limit(size):
-        return lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (size, size))
-
     path = tmp_path / "run.h5"
     flags = ("run --problem beale --steps 1e9 --quiet --force --clock", clock, "--out", path)
-    done = parasol(*flags, code=1, preexec_fn=limit(3_000_000))
+    done = parasol(*flags, code=1, preexec_fn=size_limit(3_000_000))
     assert done.stderr == f"parasol: cannot write {path}: File too large\n"
     Run(path).assert_whole()
 
     before = path.read_bytes()
-    assert str(path) in parasol(*flags, code=1, preexec_fn=limit(1000)).stderr
+    assert str(path) in parasol(*flags, code=1, preexec_fn=size_limit(1000)).stderr
     assert path.read_bytes() == before
     assert list(tmp_path.iterdir()) == [path]
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from support.cli import PATIENCE, Images, Run, command, parasol, refusal, wait_until
+from support.cli import PATIENCE, Images, Run, command, parasol, refusal, size_limit, wait_until
 
 # Each step multiplies (1, 1) by 1 - 3 lr, which is -1.1 at a rate of 0.7.
 DESCENT = "--problem quadratic --start 1,1 --workers 1 --optimizer sgd --log-every 1000 --lr"
@@ -21,10 +21,6 @@ def contents(path):
 
 def names(folder):
     return sorted(path.name for path in folder.iterdir())
-
-
-def size_limit(size):
-    return lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (size, size))
 
 
 def test_a_run_without_its_checkpoint_is_kept_each_time(start, tmp_path):

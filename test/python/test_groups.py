@@ -1,5 +1,4 @@
 import shutil
-import tarfile
 
 import h5py
 import numpy as np
@@ -7,6 +6,7 @@ import pytest
 
 import parasol
 from support import cli
+from support.archives import unpack
 from support.sweeps import TINY
 
 
@@ -82,9 +82,7 @@ def test_seeds_that_share_their_start_say_so(write_run):
 
 
 def test_format_1_keeps_its_meaning_and_is_not_pooled_with_new_runs(tmp_path, train):
-    with tarfile.open(cli.ROOT / "test/compatibility/format-1.tar.xz") as archive:
-        for rule in ("gossip", "softsync"):
-            (tmp_path / f"{rule}.h5").write_bytes(archive.extractfile(f"{rule}.h5").read())
+    unpack("format-1.tar.xz", tmp_path, ("gossip.h5", "softsync.h5"))
     gossip, softsync = (parasol.Run(tmp_path / f"{rule}.h5") for rule in ("gossip", "softsync"))
     assert (gossip.settings["rule.overlap"], softsync.settings["rule.damp"]) == (False, "gradient")
     assert parasol.best(gossip) == gossip.evals.gap.min()

@@ -2,6 +2,7 @@
 
 import gzip
 import os
+import resource
 import shutil
 import subprocess
 import time
@@ -44,6 +45,11 @@ def refusal(folder, *words, **options):
     assert done.stdout == ""
     assert done.stderr.count("\n") == 1
     return done.stderr
+
+
+def size_limit(size):
+    """A `preexec_fn` under which the disk seems full once a file has that size."""
+    return lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (size, size))
 
 
 def copy_program(folder):

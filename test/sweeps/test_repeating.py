@@ -3,18 +3,18 @@
 import json
 import os
 import re
-import resource
 import shutil
 import signal
 import subprocess
-import tarfile
 import time
 from pathlib import Path
 
 import h5py
 import pytest
 
-from support.cli import PATIENCE, ROOT, Images, Run, parasol, refusal, wait_until
+from support.archives import unpack
+from support.cli import PATIENCE, ROOT, Images, Run, parasol, refusal, size_limit, wait_until
+from support.nodes import children_of, is_gone
 from support.sweeps import TINY, manifest, runs, stamps, sweep
 
 # Its last run lasts long enough to be stopped.
@@ -29,24 +29,13 @@ steps = [5, 6, 7, 8, 9, 60000]
 ENDLESS = "--problem quadratic --max-time 1e9 --log-every 1000000 --eval-every 0 --window 1000"
 
 
-def children(process):
-    return Path(f"/proc/{process.pid}/task/{process.pid}/children").read_text().split()
-
-
-def is_gone(pid):
-    try:
-        return ") Z " in Path(f"/proc/{pid}/stat").read_text()
-    except (FileNotFoundError, ProcessLookupError):
-        return True
-
-
 @pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGKILL])
 def test_a_sweep_stopped_in_its_sixth_run_finishes_only_that(tmp_path, start, train, how):
     (tmp_path / "sweep.toml").write_text(SIX)
     flags = "--threads 1 --checkpoint-every 0.05 --out"
     process = start("sweep", tmp_path / "sweep.toml", flags, tmp_path / "out")
     wait_until(lambda: list(tmp_path.glob("out/runs/*60000*.checkpoint")))
-    (child,) = children(process)
+    (child,) = children_of(process)
     process.send_signal(how)
     assert process.wait(PATIENCE) == (130 if how == signal.SIGINT else -how)
     wait_until(lambda: is_gone(child))
@@ -199,7 +188,7 @@ def test_a_run_that_dies_takes_no_other_with_it(tmp_path, start, how, cause, sta
         "sweep", flags, "--steps 1e12,5 --out", tmp_path / "out", stderr=subprocess.PIPE, text=True
     )
     wait_until(lambda: stamps(tmp_path))
-    os.kill(int(children(process)[0]), how)
+    os.kill(children_of(process)[0], how)
     assert cause in process.communicate(timeout=PATIENCE)[1]
     assert process.returncode == 1
     assert f"1 finished, {state}" in parasol("status", tmp_path / "out").stdout
@@ -211,7 +200,7 @@ def test_a_run_that_dies_takes_no_other_with_it(tmp_path, start, how, cause, sta
 def test_runs_fill_the_threads_within_the_memory(tmp_path, start, flags, at_once):
     process = start("sweep", ENDLESS, "--seed 1..5 --threads 3", flags, "--out", tmp_path / "out")
     wait_until(lambda: len(stamps(tmp_path)) >= at_once)
-    assert len(children(process)) == at_once
+    assert len(children_of(process)) == at_once
 
 
 def test_a_changed_run_file_is_never_served(tmp_path):
@@ -237,11 +226,8 @@ def test_a_strange_manifest_is_left_alone(tmp_path, content, message):
 
 
 def test_a_full_disk_fails_no_run_for_good(tmp_path):
-    def limit():
-        resource.setrlimit(resource.RLIMIT_FSIZE, (20_000, 20_000))
-
     words = ("sweep", TINY, "--seed 1..3 --quiet --out", tmp_path / "out")
-    assert "repeat the sweep" in parasol(*words, code=1, preexec_fn=limit).stderr
+    assert "repeat the sweep" in parasol(*words, code=1, preexec_fn=size_limit(20_000)).stderr
     assert "3 finished" in parasol(*words).stdout
 
 
@@ -286,8 +272,7 @@ def test_a_run_that_other_code_began_passes_for_neither(tmp_path, start, same_co
 
 
 def test_resume_finishes_the_tuning_of_an_earlier_version(tmp_path):
-    with tarfile.open(ROOT / "test/compatibility/format-1.tar.xz") as archive:
-        archive.extractall(tmp_path, filter="data")
+    unpack("format-1.tar.xz", tmp_path)
     folder = (tmp_path / "sweep").rename(tmp_path / "out")
     results, listing = runs(tmp_path), manifest(tmp_path)
     choices, listing["choices"] = listing["choices"], []
@@ -307,8 +292,7 @@ def test_resume_finishes_the_tuning_of_an_earlier_version(tmp_path):
 
 
 def test_resume_finishes_a_sweep_of_an_earlier_version(tmp_path):
-    with tarfile.open(ROOT / "test/compatibility/format-1.tar.xz") as archive:
-        archive.extractall(tmp_path, filter="data")
+    unpack("format-1.tar.xz", tmp_path)
     folder = tmp_path / "sweep"
     cut, pending = (Run(path) for path in sorted(folder.glob("runs/*.h5"))[:2])
     pending.path.unlink()
