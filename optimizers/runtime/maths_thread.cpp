@@ -1,6 +1,7 @@
 #include "optimizers/runtime/maths_thread.hpp"
 
 #include <limits>
+#include <mutex>
 #include <utility>
 
 #include <ATen/Context.h>
@@ -33,8 +34,13 @@ int set_own_threads(int openmp, int mkl) {
 
 MathsScope::MathsScope() : outermost_(!std::exchange(in_maths_scope, true)) {
   if (!outermost_) return;
-  // This also has libtorch set the thread up now, which would later undo what follows.
-  openmp_threads_ = at::get_num_threads();
+  {
+    // This also has libtorch set the thread up now, which would later undo what follows. That
+    // touches a pool which all threads share, and which the first call after a fork replaces.
+    static std::mutex mutex;
+    const std::scoped_lock lock(mutex);
+    openmp_threads_ = at::get_num_threads();
+  }
   mkl_threads_ = set_own_threads(1, 1);
   flushed_denormals_ = flushes_denormals();
   at::Context::setFlushDenormal(true);
