@@ -26,6 +26,10 @@ std::size_t outputs_of(const Pass& pass, std::size_t pointers) {
 
 template <class Pass>
 void run_here(Pass pass, std::int64_t count, c10::Stream stream, Terms* block_sums) {
+#if __has_builtin(__builtin_clear_padding)
+  // A float, with half of an old address in its padding, would pass for an address.
+  __builtin_clear_padding(&pass);
+#endif
   std::array<std::uintptr_t, sizeof(Pass) / sizeof(void*)> words{};
   std::memcpy(words.data(), &pass, sizeof words);
   std::vector<RaceChecker::Use> uses;
