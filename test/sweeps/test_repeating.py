@@ -112,7 +112,7 @@ def test_a_rules_hash_follows_its_code(tmp_path, train):
         return {name for name, value in hashes().items() if value != before[name]}
 
     assert train(TINY, "--rule adag").attrs["rule_hash"] == hashes()["adag"]
-    assert changed_by(rules / "adag.hpp", "gamma + 1", "gamma + 2") == {"adag"}
+    assert changed_by(rules / "../passes/adag_factor.hpp", "gamma + 1", "gamma + 2") == {"adag"}
     assert changed_by(rules / "agn.hpp", "= 1 /", "= 2 /") == {"agn", "adag"}
     assert changed_by(rules / "agn.hpp", "/// Commits", "/// Sends") == set()
     assert "downpour" in changed_by(rules / "../rule.cpp", "pulled(), 1)", "pulled(), 2)")
