@@ -1,5 +1,6 @@
 #pragma once
 
+#include <memory>
 #include <mutex>
 #include <string>
 #include <vector>
@@ -17,6 +18,7 @@ class TensorWatch {
   /// `role` is such as "commit.tensor".
   void keep(const Tensor& tensor, const char* role);
 
+  std::size_t kept() const { return kept_.size(); }
   /// After the run: the role of the first tensor that has changed, or nothing.
   std::string first_changed() const;
 
