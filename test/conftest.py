@@ -9,12 +9,15 @@ import pytest
 from support.cli import ROOT, Images, Run, command, parasol
 from support.manual import shell
 
-# A plug-in whose names the test chooses.
+# A plug-in whose names the test chooses, with a file that only its destructor flushes.
 NAMED = """
 #include <cstdlib>
+#include <fstream>
 #include "experiments/plugins/plugin.hpp"
 const parasol::RegisterModel model({.name = std::getenv("MODEL"), .make = {}});
 const parasol::RegisterProblem problem({.name = std::getenv("PROBLEM"), .start = {}, .value = {}});
+std::ofstream own_log(std::getenv("OWN_LOG") ? std::getenv("OWN_LOG") : "/dev/null");
+const bool is_logged = (own_log << "loaded").good();
 """
 # Only libtorch's header is shared, so a public header that lacks an include still fails.
 MORE_PLUGINS = """

@@ -1,3 +1,5 @@
+#include <cstdio>
+#include <cstdlib>
 #include <vector>
 
 #include "experiments/cli/commands.hpp"
@@ -77,9 +79,22 @@ int dispatch(const Words& words) {
                    nearest_spelling(name, command_names()));
 }
 
+/// libtorch takes a tenth of a second to unregister its operators. What is made after this call,
+/// such as a plug-in's static objects, is still destroyed. A sanitizer reports at the very end.
+void skip_libtorch_teardown() {
+#if !defined(__SANITIZE_ADDRESS__) && !defined(__SANITIZE_THREAD__)
+  const auto leave = [](int code, void* /*argument*/) {
+    std::fflush(nullptr);
+    std::_Exit(code);
+  };
+  on_exit(leave, nullptr);
+#endif
+}
+
 }  // namespace
 }  // namespace parasol
 
 int main(int argc, char** argv) {
+  parasol::skip_libtorch_teardown();
   return parasol::guarded([&] { return parasol::dispatch({argv + 1, argv + argc}); });
 }

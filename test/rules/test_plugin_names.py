@@ -4,7 +4,7 @@ import os
 
 import pytest
 
-from support.cli import refusal
+from support.cli import parasol, refusal
 
 
 @pytest.fixture
@@ -27,3 +27,9 @@ def test_built_in_names_are_taken(tmp_path, plugin):
 def test_a_model_file_of_the_same_name_is_not_passed_over(tmp_path, plugin):
     (tmp_path / "mine").touch()
     assert "write ./mine for the file" in refused(tmp_path, plugin)
+
+
+def test_a_plugins_static_objects_are_destroyed_at_the_end(tmp_path, plugin):
+    names = {**os.environ, "MODEL": "mine", "PROBLEM": "mine", "OWN_LOG": str(tmp_path / "log")}
+    parasol("rules --plugin", plugin, env=names)
+    assert (tmp_path / "log").read_text() == "loaded"

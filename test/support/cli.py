@@ -1,5 +1,6 @@
 """Runs the program as a user would, and reads what it leaves."""
 
+import functools
 import gzip
 import os
 import resource
@@ -59,13 +60,18 @@ def copy_program(folder):
     return Path(shutil.copy(PARASOL, folder / "bin")), Path(shutil.copy(ENGINE, folder / "lib"))
 
 
+@functools.cache
+def describe_rules(*name):
+    return parasol("rules", *name).stdout
+
+
 def rule_names():
-    lines = parasol("rules").stdout.split("\n\n")[0].splitlines()
+    lines = describe_rules().split("\n\n")[0].splitlines()
     return [line.split()[0] for line in lines if not line.startswith(" ")]
 
 
 def window_for(rule, window):
-    return 1 if "always 1" in parasol("rules", rule).stdout else window
+    return 1 if "always 1" in describe_rules(rule) else window
 
 
 def wait_until(condition):
