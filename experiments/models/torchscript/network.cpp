@@ -116,10 +116,10 @@ struct Network::Script {
   };
 
   explicit Script(jit::Module loaded)
-      : module(std::move(loaded)), tuned(getenv("X_NOSWAP") ? module : with_pooling_first(module)) {
+      : module(std::move(loaded)), tuned(with_pooling_first(module)) {
     PrivateRandom::install();
     install_fast_products();
-    if (!getenv("X_NOPOOL")) install_fast_pooling();
+    install_fast_pooling();
     collect(module._ivalue(), "");
     channels_last =
         std::ranges::any_of(weights,
