@@ -138,7 +138,8 @@ def _heads(name: str) -> list[str]:
         head = "problem" if name == "start" else name.partition(".")[0]
         return [head] if head != name else []
     part = name.partition("_")[0]
-    return {"cluster": ["cluster.from"], "model": ["model", "problem"]}.get(part, [part])
+    heads = {"cluster": ["cluster.from"], "model": ["model", "problem"], "simulator": ["clock"]}
+    return heads.get(part, [part])
 
 
 def differing(groups: Sequence[Group], axes: Sequence[str] = ()) -> list[str]:

@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from parasol.collection import Runs, Tuning
 from parasol.errors import InputError
 from parasol.runfile import PathLike, Run
@@ -117,6 +119,20 @@ def _without_repeats(runs: Sequence[Run]) -> list[Run]:
     return list(kept.values())
 
 
+def _repeats_differ(runs: Sequence[Run]) -> bool:
+    """Whether finished simulations that pass for one run have different results."""
+    first: dict[object, Run] = {}
+    for run in runs:
+        if run.status != "finished" or run.settings["clock"] != "sim" or "replay_of" in run.attrs:
+            continue
+        other = first.setdefault(run.attrs.get("identity", id(run)), run)
+        if other is not run and not np.array_equal(
+            other.column("weights/final"), run.column("weights/final")
+        ):
+            return True
+    return False
+
+
 def load(*sources: Source) -> Runs:
     """From run files, sweep folders, and folders that hold either, also while they run."""
     parts = [part for source in sources for part in _load_one(source)]
@@ -129,6 +145,11 @@ def load(*sources: Source) -> Runs:
     notes = [note for part in parts for note in part.source_notes]
     if len(runs) < len(named):
         notes.append(f"{len(named) - len(runs)} copies or replays of other runs are left out")
+        if _repeats_differ(named):
+            notes.append(
+                "some of those end at other weights than the run that is shown: they come from "
+                "another CPU or build, or from objects that changed under the same fingerprint"
+            )
     efforts = {(part.tuning, len(part.trial_runs) / len(part.groups)) for part in parts}
     if len(efforts) > 1:
         notes.append("these runs come from sweeps that were not tuned alike, or not all tuned")

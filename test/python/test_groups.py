@@ -65,6 +65,20 @@ def test_copies_and_replays_are_no_further_seeds(tmp_path, train):
     assert len(parasol.load(train(TINY).path, train(TINY, "--threads 1").path)) == 1
 
 
+def test_repeats_with_other_results_are_not_left_out_in_silence(train):
+    first, second = train(TINY).path, train(TINY).path
+    assert not any("other weights" in note for note in parasol.load(first, second).source_notes)
+    with h5py.File(second, "r+") as file:
+        file["weights/final"][0] += 1
+    assert any("other weights" in note for note in parasol.load(first, second).source_notes)
+
+
+def test_another_clock_is_not_another_build(train):
+    table = cli.parasol("table", train(TINY).path, train(TINY, "--clock real").path).stdout
+    assert "clock" in table
+    assert "another build" not in table
+
+
 def test_seeds_that_share_their_start_say_so(write_run):
     def seeds(model, starts):
         for seed, start in enumerate(starts):
