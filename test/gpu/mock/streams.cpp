@@ -37,6 +37,7 @@ DeviceIndex gpu_count() {
 class Guard final : public c10::impl::DeviceGuardImplInterface {
  public:
   c10::DeviceType type() const override { return gpu_type; }
+  // NOLINTNEXTLINE(bugprone-exception-escape): a mock that is set up wrongly may end the process.
   DeviceIndex deviceCount() const noexcept override { return gpu_count(); }
   Device getDevice() const override { return {gpu_type, current_gpu}; }
   void setDevice(Device gpu) const override { current_gpu = gpu.index(); }
