@@ -1,5 +1,7 @@
 #include "optimizers/objective.hpp"
 
+#include <set>
+
 #include <ATen/ops/stack.h>
 
 #include "optimizers/devices/transfer.hpp"
@@ -36,6 +38,20 @@ void check_complete(const Objective& objective, const std::string& name) {
   }
   if (info.analytic && weights.scalar_type() != at::kDouble)
     throw InputError("{} says that it is analytic: give it float64 weights", name);
+  // The run file has those beside the metrics.
+  std::set<std::string> taken{"version", "samples", "time", "wall_time"};
+  for (const Metric& metric : info.metrics) {
+    if (metric.name.empty() || metric.name.find('/') != std::string::npos ||
+        !taken.insert(metric.name).second) {
+      throw InputError("{} has a metric '{}': give it a name of its own, without a /", name,
+                       metric.name);
+    }
+  }
+  const Metric& target = info.metrics[info.target_metric];
+  if (target.better == (info.higher_is_better ? Metric::Better::lower : Metric::Better::higher)) {
+    throw InputError("{} gives {} two directions: make higher_is_better agree with its metric",
+                     name, target.name);
+  }
 }
 
 }  // namespace parasol

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <cstdint>
 #include <limits>
 #include <vector>
@@ -28,6 +29,8 @@ struct StepTime {
 /// the rest is for the simulator alone.
 struct Cluster {
   enum class Distribution : std::uint8_t { constant, lognormal, exponential, half_normal, pareto };
+  static constexpr std::array distribution_names{"constant", "log-normal", "exponential",
+                                                 "half-normal", "pareto"};
 
   std::int64_t seed = 0;
 
@@ -46,7 +49,7 @@ struct Cluster {
   std::vector<double> speeds{};
   /// In each period of `straggler_seconds`, each worker is slowed down with this chance.
   double straggler_chance = 0;
-  double straggler_slowdown = 1;
+  double straggler_slowdown = 10;
   double straggler_seconds = 1;
   /// Both are sorted by worker, then time, and a worker's intervals do not overlap.
   std::vector<Interval> pauses{};

@@ -38,9 +38,15 @@ auto with_calibrated(const Training& training, ModelState model, Use use) {
 }  // namespace
 
 std::vector<double> evaluate_on_device(const Training& training, ModelState model) {
-  return with_calibrated(training, std::move(model), [&](const ModelState& calibrated) {
+  auto values = with_calibrated(training, std::move(model), [&](const ModelState& calibrated) {
     return training.objective->evaluate_model(calibrated);
   });
+  // Rows are cells one after another, so every later one would be shifted.
+  if (const auto declared = training.objective->info().metrics.size(); values.size() != declared) {
+    throw std::logic_error(fmt::format("evaluate() gave {} values, and info() declares {} metrics",
+                                       values.size(), declared));
+  }
+  return values;
 }
 
 ModelState exported(const Training& training, ModelState model) {

@@ -10,6 +10,7 @@
 
 #include "data/runfile/hdf5_setup.hpp"
 #include "experiments/cli/progress_line.hpp"
+#include "experiments/spec/code_hash.hpp"
 #include "optimizers/devices/device_map.hpp"
 #include "optimizers/input_error.hpp"
 #include "optimizers/runtime/block_cache.hpp"
@@ -29,6 +30,8 @@ bool output_is_lost() {
 /// All that the library leaves to the program, beside catch_stop_signals().
 void take_over_process() {
   set_up_hdf5();
+  // Now, before a rebuild can replace the library's file.
+  build_hash();
   install_block_cache();
   hide_unused_gpus();
   // For threads that libtorch starts itself.

@@ -3,23 +3,13 @@
 #include <algorithm>
 #include <cmath>
 #include <map>
+#include <ranges>
 
 #include "experiments/config/intervals.hpp"
 #include "optimizers/input_error.hpp"
 
 namespace parasol {
 namespace {
-
-using Distribution = Cluster::Distribution;
-
-const std::map<std::string, Distribution>& distributions() {
-  static const std::map<std::string, Distribution> all{{"constant", Distribution::constant},
-                                                       {"log-normal", Distribution::lognormal},
-                                                       {"exponential", Distribution::exponential},
-                                                       {"half-normal", Distribution::half_normal},
-                                                       {"pareto", Distribution::pareto}};
-  return all;
-}
 
 /// Each changes only defaults.
 const std::map<std::string, Settings::Map>& presets() {
@@ -36,12 +26,9 @@ const std::map<std::string, Settings::Map>& presets() {
   return all;
 }
 
-template <class Map>
-std::vector<std::string> keys(const Map& map) {
-  std::vector<std::string> names;
-  names.reserve(map.size());
-  for (const auto& entry : map) names.push_back(entry.first);
-  return names;
+std::vector<std::string> preset_names() {
+  const auto names = std::views::keys(presets());
+  return {names.begin(), names.end()};
 }
 
 Setting seconds(std::string name, std::string help) {
@@ -136,13 +123,13 @@ SettingGroup cluster_group() {
       .title = "Cluster (the real clock imposes only speeds, stragglers and pauses)",
       .settings = {
           Setting::text("cluster.name", "a preset of defaults for the settings below")
-              .one_of(keys(presets()))
+              .one_of(preset_names())
               .by_default("uniform"),
           seconds("cluster.step-time", "mean seconds for a gradient on a full batch")
               .at_least(1e-7)
               .by_default(0.01),
           Setting::text("cluster.distribution", "of each step's time")
-              .one_of(keys(distributions()))
+              .one_of({Cluster::distribution_names.begin(), Cluster::distribution_names.end()})
               .by_default("constant"),
           Setting::real("cluster.sigma", "of log-normal step times")
               .above(0)
@@ -220,9 +207,8 @@ Cluster make_cluster(const Settings& settings) {
   Cluster cluster;
   cluster.seed = settings.integer("seed");
   cluster.step_seconds = given.real_or("step-time", 0);
-  if (given.has("distribution")) {
-    cluster.distribution = distributions().at(given.text("distribution"));
-  }
+  cluster.distribution = enum_named<Cluster::Distribution>(
+      Cluster::distribution_names, given.text_or("distribution", "constant"));
   cluster.shape = given.real_or("sigma", given.real_or("tail-index", 0));
   cluster.jitter = given.real_or("jitter", 0);
   cluster.speeds = make_speeds(given, workers);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <functional>
 #include <map>
@@ -42,6 +43,12 @@ bool is_about_contact(std::string_view name);
 
 /// `settings`, named `table.name`.
 std::vector<Setting> within(std::string_view table, std::vector<Setting> settings);
+
+/// The choice of a setting whose `names` are in the order of the enum.
+template <class Enum, class Names>
+Enum enum_named(const Names& names, const std::string& name) {
+  return static_cast<Enum>(std::ranges::find(names, name) - names.begin());
+}
 
 /// "rule" is short for "rule.name"; other names stay as they are.
 std::string full_name(const std::string& name);

@@ -2,7 +2,7 @@
 
 // Runs of a RunSpec that is made in code. Several may run at once, each on a thread of the
 // caller's. Each call throws InputError before it writes anything; what goes wrong later is in the
-// outcome.
+// outcome. A program should first call set_up_hdf5(), or a full disk may crash it at its exit.
 
 #include "experiments/runs/prepared_run.hpp"
 #include "experiments/spec/run_spec.hpp"

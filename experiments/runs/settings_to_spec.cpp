@@ -1,7 +1,5 @@
 #include "experiments/runs/settings_to_spec.hpp"
 
-#include <algorithm>
-
 #include "experiments/config/cluster_settings.hpp"
 #include "experiments/config/device_settings.hpp"
 #include "experiments/config/node_settings.hpp"
@@ -18,11 +16,6 @@
 
 namespace parasol {
 namespace {
-
-template <class Enum, class Names>
-Enum enum_named(const Names& names, const std::string& name) {
-  return static_cast<Enum>(std::ranges::find(names, name) - names.begin());
-}
 
 template <class Content>
 std::optional<Content> optional_of(const Settings& settings, const char* name) {

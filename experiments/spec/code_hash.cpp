@@ -19,7 +19,10 @@ std::string hash_of_file(const std::filesystem::path& path) {
 
 }  // namespace
 
-std::string build_hash() { return hash_of_file(own_library()); }
+std::string build_hash() {
+  static const std::string hash = hash_of_file(own_library());
+  return hash;
+}
 
 std::string code_hash(const std::string& part) {
   static const std::map<std::string, std::string> hashes{PARASOL_CODE_HASHES};

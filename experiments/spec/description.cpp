@@ -58,6 +58,18 @@ void check_method(const RunSpec& spec) {
             "an optimizer other than plain sgd", on_rule + ", which has its own form of SGD");
 }
 
+void check_schedule(const Schedule& schedule) {
+  using Shape = Schedule::Shape;
+  const bool ends = schedule.shape == Shape::linear || schedule.shape == Shape::cosine;
+  const bool repeats = !ends && schedule.shape != Shape::constant;
+  const Schedule usual;
+  refuse_if(
+      !ends && (schedule.horizon != usual.horizon || schedule.final_factor != usual.final_factor),
+      "the schedule's horizon or final_factor", "under this shape");
+  refuse_if(!repeats && (schedule.every != usual.every || schedule.factor != usual.factor),
+            "the schedule's every or factor", "under this shape");
+}
+
 void check_budget_and_data(const RunSpec& spec) {
   const BudgetSpec& budget = spec.budget;
   if (std::min({budget.length, budget.seconds, budget.samples, budget.commits}) == never &&
@@ -90,18 +102,31 @@ void check_cluster(const RunSpec& spec) {
     for (const Interval& next : *intervals) {
       const bool follows =
           next.worker > last.worker || (next.worker == last.worker && next.from >= last.until);
-      if (!follows || next.worker < 0 || next.worker >= spec.workers ||
-          !(0 <= next.from && next.from < next.until)) {
+      const bool is_crash = intervals == &cluster.absences && next.from > 0;
+      const bool is_span = 0 <= next.from && next.from < next.until;
+      if (!follows || next.worker < 0 || next.worker >= spec.workers || !is_span ||
+          (next.until == never && !is_crash)) {
         throw InputError(
-            "the cluster's pauses and absences must be of its workers, in order, and not overlap");
+            "the cluster's pauses and absences must be of its workers, in order, and not overlap, "
+            "and only a crash may last for ever");
       }
       last = next;
     }
   }
+  using Distribution = Cluster::Distribution;
+  refuse_if(cluster.seed != 0 && cluster.seed != spec.seed, "the cluster's seed",
+            "beside the run's");
+  refuse_if(cluster.shape != 0 && cluster.distribution != Distribution::lognormal &&
+                cluster.distribution != Distribution::pareto,
+            "the cluster's shape", "on this distribution");
+  refuse_if(cluster.straggler_chance == 0 &&
+                (cluster.straggler_slowdown != Cluster().straggler_slowdown ||
+                 cluster.straggler_seconds != Cluster().straggler_seconds),
+            "a straggler's slowdown or period", "while straggler_chance is 0");
   if (std::ranges::any_of(cluster.traces, &std::vector<StepTime>::empty))
     throw InputError("one of the cluster's traces is empty: give it a step");
   refuse_if(spec.real_clock &&
-                (cluster.distribution != Cluster::Distribution::constant ||
+                (cluster.distribution != Distribution::constant ||
                  cluster.step_seconds != Cluster().step_seconds || !cluster.traces.empty() ||
                  cluster.jitter > 0 || !cluster.absences.empty() || cluster.cores > 0 ||
                  cluster.latency_seconds > 0 || cluster.bytes_per_second != never ||
@@ -123,6 +148,9 @@ class Describer {
   template <class Content>
   void add_any(const std::string& name, const std::optional<Content>& value) {
     if (value) add(name, *value);
+  }
+  void add_item(const std::string& name, const std::string& item) {
+    settings.set(name, settings.has(name) ? settings.text(name) + ',' + item : item);
   }
   void add_component(const std::string& table, const std::string& name, const Settings& own) {
     settings.set(table + ".name", name);
@@ -175,6 +203,8 @@ void describe_data(Describer& out, const DataSpec& data) {
 void describe_cluster(Describer& out, const Cluster& cluster) {
   using Distribution = Cluster::Distribution;
   out.add("cluster.step-time", cluster.step_seconds);
+  out.add("cluster.distribution",
+          Cluster::distribution_names.at(static_cast<std::size_t>(cluster.distribution)));
   if (cluster.distribution == Distribution::lognormal) out.add("cluster.sigma", cluster.shape);
   if (cluster.distribution == Distribution::pareto) out.add("cluster.tail-index", cluster.shape);
   out.add("cluster.jitter", cluster.jitter);
@@ -183,6 +213,13 @@ void describe_cluster(Describer& out, const Cluster& cluster) {
   if (cluster.straggler_chance > 0) {
     out.add("cluster.straggler-slowdown", cluster.straggler_slowdown);
     out.add("cluster.straggler-seconds", cluster.straggler_seconds);
+  }
+  for (const auto& [worker, from, until] : cluster.pauses)
+    out.add_item("cluster.pause", fmt::format("{}@{}..{}", worker, from, until));
+  for (const auto& [worker, from, until] : cluster.absences) {
+    std::string item = fmt::format("{}@{}", worker, from > 0 ? from : until);
+    if (from > 0 && until != never) item += fmt::format("..{}", until);
+    out.add_item(from > 0 ? "cluster.crash" : "cluster.join", item);
   }
   out.add_unless(0.0, "cluster.latency", cluster.latency_seconds);
   out.add_unless(never, "cluster.bandwidth", cluster.bytes_per_second);
@@ -195,6 +232,7 @@ void describe_cluster(Describer& out, const Cluster& cluster) {
 RunSpec completed(RunSpec spec) {
   check_parts(spec);
   check_method(spec);
+  check_schedule(spec.optimizer.schedule);
   check_budget_and_data(spec);
   check_cluster(spec);
   RuleSpec& rule = spec.rule;
@@ -233,20 +271,15 @@ Settings settings_of(const RunSpec& spec) {
 }
 
 Attributes input_hashes(const RunSpec& spec) {
-  const Cluster& cluster = spec.cluster;
-  std::string timing = fmt::format("{}", static_cast<int>(cluster.distribution));
-  for (const auto* intervals : {&cluster.pauses, &cluster.absences}) {
-    timing += ';';
-    for (const auto& [worker, from, until] : *intervals)
-      timing += fmt::format("{}@{}..{},", worker, from, until);
-  }
-  for (const auto& trace : cluster.traces) {
+  Attributes hashes{{"data_hash", hash_tensors({})},
+                    {"model_hash", hash_bytes(spec.objective.fingerprint)}};
+  std::string timing;
+  for (const auto& trace : spec.cluster.traces) {
     timing += ';';
     for (const auto& [busy, slowed] : trace) timing += fmt::format("{}+{},", busy, slowed);
   }
-  return {{"data_hash", hash_tensors({})},
-          {"model_hash", hash_bytes(spec.objective.fingerprint)},
-          {"cluster_hash", hash_bytes(timing)}};
+  if (!timing.empty()) hashes["cluster_hash"] = hash_bytes(timing);
+  return hashes;
 }
 
 }  // namespace parasol

@@ -103,7 +103,7 @@ struct RunSpec {
   RuleSpec rule;
   OptimizerSpec optimizer;
   int workers = 4;
-  /// Its seed is the run's. It and the budget are plain data, and their own fingerprints.
+  /// It takes the run's seed. Unlike under flags, it has no jitter by default.
   Cluster cluster{};
   BudgetSpec budget{};
   std::int64_t seed = 0;

@@ -19,7 +19,7 @@ struct Schedule {
   double final_factor = 0;
   /// step, exponential: the rate is multiplied by `factor` per `every` samples.
   std::int64_t every = 0;
-  double factor = 1;
+  double factor = 0.1;
 
   double at(std::int64_t samples) const;
   /// Whether the rate is 0 from `horizon` on.

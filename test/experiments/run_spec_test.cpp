@@ -36,6 +36,12 @@ struct Bowl : Objective {
   }
 };
 
+std::shared_ptr<Bowl> bowl_with(std::vector<Metric> metrics) {
+  auto bowl = std::make_shared<Bowl>();
+  bowl->about.metrics = std::move(metrics);
+  return bowl;
+}
+
 struct Halved : Rule {
   Verdict on_commit(ServerHost& server, const Commit& commit) const override {
     server.add(commit.tensor, 0.5);
@@ -203,7 +209,47 @@ TEST_CASE("A spec that cannot be carried out as it stands is refused, and nothin
                s.cluster.latency_seconds = 1;
              }),
              contains("under the real clock"));
+  CHECK_THAT(refusal([](RunSpec& s) { s.cluster.pauses = {{0, 1, never}}; }), contains("for ever"));
+  CHECK_THAT(refusal([](RunSpec& s) { s.cluster.absences = {{0, 0, never}}; }),
+             contains("for ever"));
+  CHECK_THAT(refusal([](RunSpec& s) { s.cluster.seed = 3; }), contains("no effect"));
+  CHECK_THAT(refusal([](RunSpec& s) { s.cluster.shape = 3; }), contains("no effect"));
+  CHECK_THAT(refusal([](RunSpec& s) { s.cluster.straggler_slowdown = 3; }), contains("no effect"));
+  CHECK_THAT(refusal([](RunSpec& s) { s.optimizer.schedule.every = 3; }), contains("no effect"));
+  CHECK_THAT(refusal([](RunSpec& s) { s.optimizer.schedule.horizon = 3; }), contains("no effect"));
+  for (const char* name : {"", "time", "loss", "a/b"}) {
+    CHECK_THAT(
+        refusal([&](RunSpec& s) { s.objective.object = bowl_with({{"loss", ""}, {name, ""}}); }),
+        contains("a name of its own"));
+  }
+  CHECK_THAT(refusal([](RunSpec& s) {
+               s.objective.object = bowl_with({{"gain", "", Metric::Better::higher}});
+             }),
+             contains("two directions"));
   CHECK(!std::filesystem::exists(scratch / "run.h5"));
+}
+
+TEST_CASE("An evaluation with too few values fails the run, and leaves no row") {
+  const Scratch scratch;
+  RunSpec spec = bowl_spec();
+  spec.objective.object = bowl_with({{"loss", ""}, {"accuracy", ""}});
+  CHECK_THAT(run_training(spec, {.path = scratch / "run.h5"}).stop.reason,
+             contains("1 values, and info() declares 2"));
+  CHECK(RunReader(scratch / "run.h5").rows("evals/loss") == 0);
+}
+
+TEST_CASE("A spec's pauses and absences stand in its config as flags would give them") {
+  const Scratch scratch;
+  RunSpec spec = bowl_spec();
+  spec.workers = 4;
+  spec.cluster.pauses = {{0, 0.01, 0.02}};
+  spec.cluster.absences = {{1, 0, 0.5}, {2, 0.015, 0.25}, {3, 0.015, never}};
+  run_training(spec, {.path = scratch / "run.h5"});
+  const std::string config = RunReader(scratch / "run.h5").text("config");
+  for (const char* line :
+       {R"(pause = "0@0.01..0.02")", R"(join = "1@0.5")", R"(crash = "2@0.015..0.25,3@0.015")"}) {
+    CHECK_THAT(config, contains(line));
+  }
 }
 
 TEST_CASE("What a step or the server throws comes back with its type") {

@@ -181,7 +181,8 @@ void dry_run(Task& task, bool lenient) {
     return attempt(task, task.training_call(), batch,
                    [&] { return take_step(task, weights, batch, training); });
   };
-  const SharedRandomWatch shared_random;
+  std::optional<SharedRandomWatch> shared_random;
+  if (!task.spec) shared_random.emplace();
   const Step two = step_on(2, true);
   const Step three = step_on(3, true);
   const Step evaluation = step_on(2, false);
@@ -207,7 +208,7 @@ void dry_run(Task& task, bool lenient) {
     if (!lenient) throw InputError("{}, or if this is meant, add --model.lenient", fault);
     task.warnings.push_back(fault);
   }
-  if (shared_random.was_used()) {
+  if (shared_random->was_used()) {
     task.warnings.push_back(fmt::format(
         "{} uses the generator that all threads share, as torch.manual_seed does, so that call has "
         "no effect on dropout or may not repeat: remove it",
