@@ -1,7 +1,6 @@
-option(PARASOL_UNITY "Compile each folder as one file, which parses libtorch's headers once" ON)
-
+# Each folder is one translation unit, which parses the headers of libtorch once.
 function(parasol_compile_by_folder target)
-  set_target_properties(${target} PROPERTIES UNITY_BUILD ${PARASOL_UNITY} UNITY_BUILD_MODE GROUP)
+  set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
   # GCC takes an included source for a header, whose anonymous types would be a mistake.
   target_compile_options(${target} PRIVATE $<$<CXX_COMPILER_ID:GNU>:-Wno-subobject-linkage>)
   get_target_property(sources ${target} SOURCES)
