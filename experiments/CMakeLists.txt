@@ -17,6 +17,11 @@ target_include_directories(parasol_experiments PRIVATE "${generated}")
 # They also share a header of libtorch that has no include guard.
 set_source_files_properties(models/torchscript/script_branches.cpp models/torchscript/script_walks.cpp
   PROPERTIES COMPILE_OPTIONS -fno-sanitize=vptr SKIP_UNITY_BUILD_INCLUSION ON)
+# Without NDEBUG, RecordFunction's header reads a field that libtorch's release build never sets.
+if(NOT CMAKE_BUILD_TYPE MATCHES "Rel")
+  set_source_files_properties(models/kernels/operator_watch.cpp PROPERTIES
+    COMPILE_DEFINITIONS NDEBUG SKIP_PRECOMPILE_HEADERS ON SKIP_UNITY_BUILD_INCLUSION ON)
+endif()
 # These change with every commit, and would take their whole folder with them.
 set_source_files_properties(runs/provenance.cpp spec/code_hash.cpp
   PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
