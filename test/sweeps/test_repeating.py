@@ -153,6 +153,7 @@ def test_four_processes_share_a_sweep_with_two_failing_runs(tmp_path, start):
     assert "2 started here" in parasol(*words, "--retry-failed", code=1).stdout
 
 
+@pytest.mark.needs_plain_build
 def test_another_machines_claim_holds_until_it_expires(tmp_path):
     sweep(tmp_path, TINY, "--seed 1,2 --slurm")
     first = manifest(tmp_path)["runs"][0]
