@@ -15,6 +15,7 @@
 #include "actors/executors/simulator.hpp"
 #include "actors/executors/topology.hpp"
 #include "actors/runtime/cores.hpp"
+#include "actors/worker/warm_up.hpp"
 #include "data/files/checkpoint_file.hpp"
 #include "optimizers/runtime/block_cache.hpp"
 #include "optimizers/runtime/maths_thread.hpp"
@@ -81,7 +82,7 @@ class Session {
         search_rows_(withdraw_search(training, launch_.checkpoint)),
         control_(training.reword_failure),
         system_(ActorSystem::on_threads(std::min(launch_.threads, available_cores()))),
-        pool_(system_, control_, launch_.threads),
+        pool_(system_, control_, training.useful_threads(launch_.threads)),
         evaluator_(
             training, pool_, queue_, control_,
             launch_.checkpoint ? launch_.checkpoint->latest_evaluation : std::vector<double>(),
@@ -158,6 +159,7 @@ class Session {
     queue_.add(rows, server_->state().progress);
     collector_.publish({});
     file_open_ = true;
+    if (launch_.real_clock && !launch_.replay) warm_up_gpus(training_, pool_);
     if (launch_.checkpoint) {
       resume(*std::exchange(launch_.checkpoint, std::nullopt));
     } else {

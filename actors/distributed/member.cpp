@@ -5,6 +5,7 @@
 #include "actors/distributed/member_node.hpp"
 #include "actors/executors/topology.hpp"
 #include "actors/runtime/cores.hpp"
+#include "actors/worker/warm_up.hpp"
 #include "optimizers/input_error.hpp"
 #include "optimizers/runtime/maths_thread.hpp"
 
@@ -130,7 +131,8 @@ StopReason Member::serve(const Training& training, const Cluster& cluster) {
   const int threads = contact_.hello.threads;
   Control control(training.reword_failure);
   ActorSystem system = ActorSystem::on_threads(std::min(threads, available_cores()));
-  ComputePool pool(system, control, threads);
+  ComputePool pool(system, control, training.useful_threads(threads));
+  warm_up_gpus(training, pool);
   MemberNode node({training, cluster, workers, control, pool}, system, inbox_, head_, setup_,
                   contact_.pending_signal);
   inbox_.send(head_, node_message::Ready{address});

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <memory>
 #include <optional>
@@ -91,6 +92,12 @@ struct Training {
       objective->prepare_for(devices.gpu(place));
     }
     return scope;
+  }
+
+  /// On a GPU each thread keeps memory of its own, so there is one for each worker and one to
+  /// evaluate, at most.
+  int useful_threads(int threads) const {
+    return devices.uses_gpus() ? std::min(threads, workers() + 1) : threads;
   }
 
   int workers() const { return batches.workers; }

@@ -1,5 +1,6 @@
 #include "actors/runtime/compute_pool.hpp"
 
+#include <latch>
 #include <limits>
 
 #include "actors/runtime/owned_actor.hpp"
@@ -51,6 +52,26 @@ void ComputePool::submit_urgent(std::function<void()> task) {
     task();
     return true;
   });
+}
+
+void ComputePool::run_on_every_thread(const std::function<void()>& task) {
+  // No thread may take a second one.
+  std::latch taken(threads());
+  int left = threads();
+  for (int i = 0; i < threads(); ++i) {
+    submit_urgent([&] {
+      taken.arrive_and_wait();
+      try {
+        task();
+      } catch (...) {
+        control_.fail_with_current_exception();
+      }
+      const std::scoped_lock lock(mutex_);
+      --left;
+    });
+  }
+  std::unique_lock lock(mutex_);
+  task_ended_.wait(lock, [&] { return left == 0; });
 }
 
 void ComputePool::pause() {

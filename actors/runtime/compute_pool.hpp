@@ -31,6 +31,9 @@ class ComputePool {
   /// Runs ahead of the others, and also during a pause.
   void submit_urgent(std::function<void()> task);
 
+  /// Once on each thread, also during a pause. It returns when all are done.
+  void run_on_every_thread(const std::function<void()>& task);
+
   /// Returns once no ordinary task is running.
   void pause();
   bool pausing() const { return pausing_; }

@@ -96,7 +96,9 @@ SettingGroup device_group() {
                             "ones; see 'parasol devices'")
                   .by_default("cpu"),
               Setting::text("server-device", "cpu, or one of the devices; by default the first"),
-              Setting::flag("deterministic", "on GPUs, use only operators whose bits repeat"),
+              Setting::flag("deterministic",
+                            "on GPUs, use only operators whose bits repeat; by default true")
+                  .by_default(true),
               Setting::text("precision", "of a training step's products; the weights stay float32")
                   .one_of({"float32", "bf16"})
                   .by_default("float32")}};

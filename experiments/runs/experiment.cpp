@@ -58,7 +58,7 @@ void plan(Experiment& experiment, const RunSpec& spec, Timing timing) {
   training.reword_failure = explain_full_gpus(experiment);
   const bool must_repeat = timing == Timing::logged || !spec.real_clock;
   if (must_repeat && training.devices.uses_gpus() && !training.devices.deterministic) {
-    experiment.warnings.emplace_back("on GPUs, a run repeats exactly only with --deterministic");
+    experiment.warnings.emplace_back("on GPUs, a run that is not deterministic may not repeat");
   }
   if (timing == Timing::logged) training.budget.target.reset();
   if (training.budget.target && !training.evaluates_curve()) {

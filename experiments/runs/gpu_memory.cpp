@@ -14,6 +14,8 @@ namespace {
 
 /// CUDA's context, and cuBLAS's and cuDNN's code: a usual figure.
 constexpr double runtime_bytes = 0.6e9;
+/// What libtorch keeps for cuBLAS and cuBLASLt on each thread.
+constexpr double workspace_bytes = 34 << 20;
 
 std::string label_of(const GpuInfo& gpu) {
   return fmt::format("cuda:{} ({})", gpu.number, gpu.name);
@@ -53,7 +55,12 @@ std::vector<MemoryPart> plan_gpu_memory(const Experiment& experiment, std::size_
   for (int worker = 0; worker < training.workers(); ++worker) {
     if (map.of_worker(worker) == map.gpu(place)) ++workers;
   }
-  return plan_training_memory(experiment, workers, map.server_gpu == place);
+  const bool with_server = map.server_gpu == place;
+  auto parts = plan_training_memory(experiment, workers, with_server);
+  parts.push_back({.name = "workspaces",
+                   .bytes = workspace_bytes * busy_threads(experiment, workers, with_server),
+                   .remedy = "fewer --threads"});
+  return parts;
 }
 
 void check_gpu_memory(const Experiment& experiment) {

@@ -15,9 +15,11 @@ Settings deciding_settings(const Experiment& experiment) {
     if (!names_file(name, value) && !is_operational(name)) deciding.set(name, value);
   }
   // GPUs give other bits than the CPU, but which of them it was does not count.
-  if (experiment.training.devices.uses_gpus()) {
+  // A sweep names GPUs that are absent in its settings alone, to find its finished runs.
+  const DeviceMap& devices = experiment.training.devices;
+  if (devices.uses_gpus() || deciding.text_or("devices", "cpu") != "cpu") {
     deciding.set("devices", "cuda");
-    if (experiment.training.devices.server_gpu) deciding.erase("server-device");
+    if (deciding.text_or("server-device", "") != "cpu") deciding.erase("server-device");
   } else {
     deciding.erase("server-device");
     deciding.erase("deterministic");

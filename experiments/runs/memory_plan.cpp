@@ -45,14 +45,19 @@ double activation_bytes(const Training& training) {
 
 }  // namespace
 
+double busy_threads(const Experiment& experiment, int workers, bool with_server) {
+  const Training& training = experiment.training;
+  // Each thread has a stream on each GPU, and each stream keeps the memory that it has used.
+  const int at_work = training.devices.uses_gpus() && workers > 0 ? training.workers() : workers;
+  return std::min<double>(experiment.settings.real("threads"), at_work + (with_server ? 1 : 0));
+}
+
 std::vector<MemoryPart> plan_training_memory(const Experiment& experiment, int workers,
                                              bool with_server) {
   const Training& training = experiment.training;
   const double model = training.model_bytes();
   const double servers = with_server ? 1 : 0;
-  // Each thread has a stream on each GPU, and each stream keeps the memory that it has used.
-  const int at_work = training.devices.uses_gpus() && workers > 0 ? training.workers() : workers;
-  const double threads = std::min(experiment.settings.real("threads"), at_work + servers);
+  const double threads = busy_threads(experiment, workers, with_server);
   const OptimizerUse use = training.rule_info.optimizer_use;
   const double moments = use == OptimizerUse::none        ? 0
                          : use == OptimizerUse::on_server ? moments_of(experiment) * servers

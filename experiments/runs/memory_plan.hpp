@@ -23,6 +23,9 @@ std::vector<MemoryPart> plan_memory(const Experiment& experiment);
 std::vector<MemoryPart> plan_training_memory(const Experiment& experiment, int workers,
                                              bool with_server);
 
+/// The compute threads that take memory where those lie.
+double busy_threads(const Experiment& experiment, int workers, bool with_server);
+
 double total_of(const std::vector<MemoryPart>& parts);
 /// Such as "replicas 1.2 GB, server 80 MB".
 std::string list_of(const std::vector<MemoryPart>& parts);

@@ -266,7 +266,7 @@ Settings settings_of(const RunSpec& spec) {
   out.add("clock", spec.real_clock ? "real" : "sim");
   out.add("servers", spec.servers);
   if (spec.takeover) out.add("on-failure", "continue");
-  out.add_unless(false, "deterministic", spec.devices.deterministic);
+  out.add_unless(true, "deterministic", spec.devices.deterministic);
   return std::move(out.settings);
 }
 

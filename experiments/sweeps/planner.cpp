@@ -28,10 +28,21 @@ Experiment Planner::build(const RawConfig& given) {
 }
 
 PlannedRun Planner::plan(RawConfig given, bool trial) {
-  const Experiment experiment = build(given);
+  std::string label = points_.label(given);
+  const bool bound = on_gpus_ && value_in(given, "devices") == "auto";
+  if (bound && !*on_gpus_) {
+    change_devices(given, "cpu");
+    if (!choose_gpus("auto", survey_gpus()).empty()) {
+      warnings_.insert(
+          "the folder's runs are on the CPU, so devices auto stays there: give --devices cuda to "
+          "do all again on GPUs");
+    }
+  }
+  Experiment experiment = build(given);
   warnings_.insert(experiment.warnings.begin(), experiment.warnings.end());
   const Training& training = experiment.training;
-  std::string label = points_.label(given);
+  const bool lacks_gpu = bound && *on_gpus_ && !training.devices.uses_gpus();
+  if (lacks_gpu) experiment.settings.set("devices", given["devices"] = "cuda");
   return {.given = std::move(given),
           .settings = experiment.settings,
           .identity = identity_of(experiment),
@@ -39,7 +50,8 @@ PlannedRun Planner::plan(RawConfig given, bool trial) {
           .trial = trial,
           .cost = cost_of(experiment),
           .samples = planned_samples(training),
-          .ends_windows_early = training.window > 1 && training.rule->may_end_windows()};
+          .ends_windows_early = training.window > 1 && training.rule->may_end_windows(),
+          .lacks_gpu = lacks_gpu};
 }
 
 }  // namespace parasol

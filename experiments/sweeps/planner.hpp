@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <set>
 #include <string>
 
@@ -21,6 +22,8 @@ struct PlannedRun {
   /// That its budget allows; infinite if that does not say.
   double samples = 0;
   bool ends_windows_early = false;
+  /// It belongs on a GPU, and none is idle.
+  bool lacks_gpu = false;
 };
 
 /// Checks runs as `parasol run` would, loading each input once.
@@ -28,6 +31,9 @@ class Planner {
  public:
   /// A run under the real clock gets all `threads`.
   Planner(const Points& points, int threads);
+
+  /// From now on `devices = "auto"` means that kind. The other would give other runs.
+  void keep_device_kind(bool gpus) { on_gpus_ = gpus; }
 
   /// Throws InputError, naming the run.
   PlannedRun plan(RawConfig given, bool trial = false);
@@ -39,6 +45,7 @@ class Planner {
  private:
   const Points& points_;
   int threads_;
+  std::optional<bool> on_gpus_;
   Inputs inputs_;
   std::set<std::string> warnings_;
 };

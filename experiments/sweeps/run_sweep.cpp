@@ -41,7 +41,7 @@ class Campaign {
     if (std::error_code ignored; std::filesystem::is_regular_file(folder_.root(), ignored)) {
       throw InputError("--out {} is a file: give a folder", folder_.root().string());
     }
-    read_manifest(folder_);
+    if (const auto earlier = read_manifest(folder_)) keep_device_kind(*earlier);
     if (sweep.tuning) {
       tuning_ = plan_tuning(*sweep.tuning, points_, planner_);
       for (const TuningGroup& group : tuning_->groups) {
@@ -54,6 +54,7 @@ class Campaign {
       for (const RawConfig& point : points_.all) add(results_, planner_.plan(point));
       warn_of_unequal_work();
     }
+    check_gpus_are_there();
     fill_in_memory();
     look_for_outdated_runs();
   }
@@ -105,6 +106,26 @@ class Campaign {
   template <class Visit>
   void for_each_job(Visit visit) const {
     for (const auto* jobs : {&trials_, &results_, &awaited_}) std::ranges::for_each(*jobs, visit);
+  }
+
+  void keep_device_kind(const Manifest& earlier) {
+    for (const Manifest::Run& run : earlier.runs) {
+      if (!folder_.stored().contains(run.slot.identity)) continue;
+      const bool on_gpus = run.settings.text_or("devices", "cpu") != "cpu";
+      planner_.keep_device_kind(on_gpus);
+      if (on_gpus) return;
+    }
+  }
+
+  void check_gpus_are_there() const {
+    for_each_job([&](const Job& job) {
+      const bool retried = job.standing.state == RunState::failed && options_.retry_failed;
+      if (!job.run.lacks_gpu || (job.standing.ended() && !retried)) return;
+      throw InputError(
+          "the runs in {} are on GPUs, and none is idle for '{}': try later, or give --devices cpu "
+          "to do all again on the CPU",
+          folder_.root().string(), job.run.label);
+    });
   }
 
   /// Two spellings of the same run are one run.

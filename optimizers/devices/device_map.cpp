@@ -1,5 +1,6 @@
 #include "optimizers/devices/device_map.hpp"
 
+#include <array>
 #include <cstdlib>
 #include <mutex>
 
@@ -14,6 +15,9 @@ namespace {
 
 bool hides_gpus = false;
 
+constexpr std::array float32_operators{at::Float32Op::MATMUL, at::Float32Op::CONV,
+                                       at::Float32Op::RNN};
+
 struct GpuFlags {
   bool deterministic = false;
   bool warn_only = false;
@@ -21,18 +25,26 @@ struct GpuFlags {
   bool deterministic_cudnn = false;
   bool benchmark_cudnn = false;
   bool use_cudnn = true;
-  /// libtorch's default, which rounds float32 to ten bits of mantissa, is true.
-  bool tf32_cudnn = false;
+  /// It gives NaN at some lengths in bfloat16, which would pass for a rule's divergence.
+  bool cudnn_attention = false;
+  /// For each of float32_operators. TF32 rounds to ten bits of mantissa.
+  std::array<at::Float32Precision, 3> precisions{
+      at::Float32Precision::IEEE, at::Float32Precision::IEEE, at::Float32Precision::IEEE};
 
   static GpuFlags current() {
     const at::Context& libtorch = at::globalContext();
-    return {libtorch.deterministicAlgorithms(),
-            libtorch.deterministicAlgorithmsWarnOnly(),
-            libtorch.deterministicFillUninitializedMemory(),
-            libtorch.deterministicCuDNN(),
-            libtorch.benchmarkCuDNN(),
-            libtorch.userEnabledCuDNN(),
-            libtorch.allowTF32CuDNN()};
+    GpuFlags flags{libtorch.deterministicAlgorithms(),
+                   libtorch.deterministicAlgorithmsWarnOnly(),
+                   libtorch.deterministicFillUninitializedMemory(),
+                   libtorch.deterministicCuDNN(),
+                   libtorch.benchmarkCuDNN(),
+                   libtorch.userEnabledCuDNN(),
+                   libtorch.userEnabledCuDNNSDP()};
+    for (std::size_t i = 0; i < float32_operators.size(); ++i) {
+      flags.precisions.at(i) =
+          libtorch.float32Precision(at::Float32Backend::CUDA, float32_operators.at(i));
+    }
+    return flags;
   }
 
   void apply() const {
@@ -42,7 +54,11 @@ struct GpuFlags {
     libtorch.setDeterministicCuDNN(deterministic_cudnn);
     libtorch.setBenchmarkCuDNN(benchmark_cudnn);
     libtorch.setUserEnabledCuDNN(use_cudnn);
-    libtorch.setAllowTF32CuDNN(tf32_cudnn);
+    libtorch.setSDPUseCuDNN(cudnn_attention);
+    for (std::size_t i = 0; i < float32_operators.size(); ++i) {
+      libtorch.setFloat32Precision(at::Float32Backend::CUDA, float32_operators.at(i),
+                                   precisions.at(i));
+    }
   }
 };
 

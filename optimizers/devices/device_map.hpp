@@ -35,7 +35,7 @@ struct DeviceMap {
   std::vector<GpuInfo> gpus{};
   /// A place in `gpus`; none for the host.
   std::optional<std::size_t> server_gpu{};
-  bool deterministic = false;
+  bool deterministic = true;
 
   bool uses_gpus() const { return !gpus.empty(); }
   c10::Device gpu(std::size_t place) const;

@@ -1,4 +1,5 @@
 #include <future>
+#include <set>
 #include <thread>
 
 #include "actors/collector/row_queue.hpp"
@@ -65,6 +66,22 @@ TEST_CASE("The pool runs by rank, then first come first served, and urgent work 
   while (!control.halting()) control.wait(1);
   CHECK(order == "abcd");
   CHECK(control.stop_reason().reason == "a task's own words");
+}
+
+TEST_CASE("A task for every thread runs once on each, during a pause and though it throws") {
+  Control control;
+  ActorSystem system = ActorSystem::on_threads(1);
+  ComputePool pool(system, control, 5);
+  pool.pause();
+  std::mutex mutex;
+  std::set<std::thread::id> threads;
+  pool.run_on_every_thread([&] {
+    const std::scoped_lock lock(mutex);
+    threads.insert(std::this_thread::get_id());
+    throw std::runtime_error("no memory");
+  });
+  CHECK(threads.size() == 5);
+  CHECK(control.stop_reason().reason == "no memory");
 }
 
 TEST_CASE("After a slow checkpoint, training gets as long before the next") {

@@ -9,7 +9,7 @@ from support.cli import Run, parasol, refusal
 
 @pytest.fixture
 def small(images):
-    return ("--model mlp:8 --batch-size 5 --deterministic --data", images(60).folder)
+    return ("--model mlp:8 --batch-size 5 --data", images(60).folder)
 
 
 def test_a_gpu_that_is_absent_is_refused_with_the_reason(machine, small, tmp_path):
@@ -125,9 +125,38 @@ def test_a_sweep_forks_before_any_gpu_starts_and_knows_no_gpu_numbers(machine, i
     assert sweep(2) == first
 
 
+def test_a_sweep_under_auto_stays_on_its_kind_of_device(machine, images, tmp_path):
+    def sweep(out, seeds, code=0):
+        (tmp_path / "sweep.toml").write_text(f'devices = "auto"\n[grid]\nseed = {seeds}\n')
+        words = (tmp_path / "sweep.toml", "--model mlp:8 --data", data, "--out", tmp_path / out)
+        said = parasol("sweep", *words, code=code).stderr
+        return sorted(Run(p).config["devices"] for p in (tmp_path / out).rglob("*.h5")), said
+
+    data = images(60).folder
+    machine.install({})
+    assert sweep("gpu", [1, 2])[0] == ["cuda:0"] * 2
+    machine.install({"active": 90})
+    assert sweep("gpu", [1, 2])[0] == ["cuda:0"] * 2
+    devices, said = sweep("gpu", [1, 2, 3], code=2)
+    assert devices == ["cuda:0"] * 2
+    assert "none is idle" in said
+    assert sweep("cpu", [1])[0] == ["cpu"]
+    machine.install({})
+    assert sweep("gpu", [1, 2, 3])[0] == ["cuda:0"] * 3
+    devices, said = sweep("cpu", [1, 2])
+    assert devices == ["cpu"] * 2
+    assert "auto stays there" in said
+
+
+def test_each_thread_counts_with_its_workspace(machine, small):
+    listing = parasol("check", *small, "--devices cuda:0 --workers 12 --threads 10").stdout
+    # PyTorch's notes on CUDA give 32 MiB for a handle and stream on sm_90.
+    assert 10 * 32 <= float(re.search(r"workspaces ([\d.]+) MB", listing)[1]) / 1.048576 <= 10 * 36
+
+
 def test_a_run_that_cannot_fit_is_refused_with_its_parts(machine, images, tmp_path):
     machine.install({}, {"total": 4000, "others": 3000})
-    flags = "--model mlp:2000,2000 --workers 20 --devices cuda:1 --out a.h5 --data"
+    flags = "--model mlp:2000,2000 --workers 20 --threads 2 --devices cuda:1 --out a.h5 --data"
     complaint = refusal(tmp_path, "run", flags, images(60).folder)
     assert "on cuda:1 (Mock 1)" in complaint
     assert "others hold 3 GB of its 4 GB" in complaint
@@ -139,7 +168,7 @@ def test_a_run_that_cannot_fit_is_refused_with_its_parts(machine, images, tmp_pa
 @pytest.mark.parametrize("model", ["mlp:300,300", "mlp:300,300 --model.dropout 0.1"])
 def test_running_out_is_explained_and_the_run_resumes_exactly(machine, images, train, model):
     flags = (
-        f"--model {model} --workers 4 --deterministic --devices cuda:1 --data",
+        f"--model {model} --workers 4 --devices cuda:1 --data",
         images(60).folder,
     )
     whole = train(*flags, "--max-commits 12")
@@ -168,7 +197,9 @@ def test_the_plan_covers_the_peak_which_ignores_the_data_and_the_length(machine,
         return [train(flags, data, "--model", model).attrs["peak_device_bytes"] for data in folders]
 
     listing = parasol("check", flags, folders[0], "--model mlp:400,400").stdout
-    planned = 1e6 * float(re.search(r"cuda:0 +about ([\d.]+) MB", listing)[1])
+    sizes = re.search(r"cuda:0 +about ([\d.]+) MB.*workspaces ([\d.]+) MB", listing)
+    # The mock has no cuBLAS.
+    planned = 1e6 * (float(sizes[1]) - float(sizes[2]))
     assert all(0.6 * planned < peak < planned for peak in peaks("mlp:400,400"))
     # This model has 652 bytes. The longer run has 86,400 more bytes of pixels, and 270 more steps.
     short, long = peaks("mlp:8")

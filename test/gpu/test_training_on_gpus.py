@@ -13,6 +13,7 @@ import pytest
 import torch
 
 import parasol as package
+from parasol import torchscript
 from support.cli import PARASOL, ROOT, Run, parasol, rule_names, window_for
 
 HOME = Path(PARASOL).parents[1]
@@ -102,7 +103,7 @@ def test_a_rule_on_two_gpus_follows_the_cpu_through_a_resume(machine, images, tr
 )
 def test_real_runs_on_gpus_replay(machine, images, train, tmp_path, flags):
     model = "--model mlp:8 --model.dropout 0.2 --batch-size 5 --epochs 3 --data"
-    run = train(flags, model, images(120).folder, "--devices cuda:0,1 --clock real --deterministic")
+    run = train(flags, model, images(120).folder, "--devices cuda:0,1 --clock real")
     parasol("replay", run.path, "--out", tmp_path / "again.h5")
     Run(tmp_path / "again.h5").assert_same_bits(run, ["weights"])
 
@@ -119,6 +120,21 @@ def test_a_window_waits_for_its_gpu_once(machine, images, train, model):
 
     # For the window's losses, and on the server for the commit's figures.
     assert np.subtract(waits(30), waits(10)) == pytest.approx([20, 20], abs=1)
+
+
+def test_runs_on_gpus_are_deterministic_unless_told_otherwise(machine, images, train):
+    flags = ("--model mlp:8 --devices cuda:0 --data", images(60).folder)
+    assert train(*flags).config["deterministic"] is True
+    assert "may not repeat" in train(*flags, "--deterministic false").stderr
+
+
+def test_threads_use_each_gpu_before_the_real_clock_starts(machine, images, train):
+    flags = "--model mlp:8 --workers 2 --threads 5 --max-commits 1 --eval-every 0 --clock real"
+    train(flags, "--devices cuda:0,1 --data", images(60).folder)
+    for slot in (0, 1):
+        own = [s for s in machine.streams() if s["slot"] == slot and s["stream"] != 0]
+        # A thread for each worker, and one for evaluations.
+        assert sum(stream["waits"] > 0 for stream in own) == 3
 
 
 def test_a_loss_that_is_not_finite_is_logged_at_its_step(machine, images, train):
@@ -141,6 +157,32 @@ class Traced(torch.nn.Module):
     def forward(self, x):
         ramp = torch.arange(8, device=x.device) / 8 + self.constants.offset
         return self.head(self.norm(self.frozen(x)) * ramp)
+
+
+class Packed(torch.nn.Module):
+    """The lengths of a packed sequence must be on the CPU."""
+
+    def __init__(self):
+        super().__init__()
+        self.convolution = torch.nn.Conv1d(1, 1, 1)
+        self.head = torch.nn.Linear(16, 3)
+
+    def forward(self, x):
+        rows = self.convolution(x.unsqueeze(1))
+        lengths = (x[:, 0] > -1).long().to("cpu")
+        return self.head(torch.nn.utils.rnn.pack_padded_sequence(rows, lengths, True).data)
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("traced", [False, True])
+def test_what_must_stay_on_the_cpu_stays_there(machine, images, train, tmp_path, traced):
+    module = (
+        torchscript.trace(Packed(), torch.rand(4, 16)) if traced else torchscript.script(Packed())
+    )
+    module.save(tmp_path / "net.pt")
+    flags = ("--optimizer sgd --model", tmp_path / "net.pt", "--data", images(120).folder)
+    expected, run = train(*flags), train(*flags, "--devices cuda:0")
+    np.testing.assert_allclose(run["weights/final"], expected["weights/final"], atol=1e-5)
 
 
 @pytest.mark.filterwarnings("ignore")

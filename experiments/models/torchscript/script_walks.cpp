@@ -5,6 +5,7 @@
 
 #include <torch/csrc/jit/ir/constants.h>
 #include <torch/csrc/jit/passes/constant_propagation.h>
+#include <torch/csrc/jit/passes/dead_code_elimination.h>
 #include <torch/csrc/jit/passes/inliner.h>
 #include <torch/csrc/jit/runtime/graph_iterator.h>
 
@@ -103,16 +104,44 @@ bool has_fixed_mode(const jit::Node& node) {
   return !idle && (constant("train") || constant("training") || constant("use_input_stats"));
 }
 
-void move_constant(jit::Node& node, c10::Device gpu) {
+/// A trace's node has a whole Python stack for its source, and a script's a part of a function.
+bool is_traced(std::shared_ptr<jit::Graph> graph) {
+  jit::DepthFirstGraphNodeIterator nodes(graph);
+  while (const jit::Node* node = nodes.next()) {
+    const auto origin = node->sourceRange().findSourceRangeThatGenerated();
+    if (!node->kind().is_aten() || !origin || !origin->source()) continue;
+    if (origin->size() > 0 && origin->size() == origin->source()->size()) return true;
+  }
+  return false;
+}
+
+/// Tracing writes the device that the tensors had, and cuDNN's flags of that moment, into the code.
+void undo_tracing_on_cpu(jit::Node& node, c10::Device gpu) {
+  jit::Graph& graph = *node.owningGraph();
+  const jit::WithInsertPoint here(&node);
   if (node.kind() == c10::aten::device && node.inputs().size() == 1) {
     const auto name = jit::toIValue(node.input());
-    if (!name || !name->isString() || name->toStringRef() != "cpu") return;
-    const jit::WithInsertPoint here(&node);
-    node.replaceInput(0, node.owningGraph()->insertConstant(gpu.str()));
+    if (name && name->isString() && name->toStringRef() == "cpu") {
+      node.replaceInput(0, graph.insertConstant(gpu.str()));
+    }
+  } else if (node.kind() == c10::prim::Constant) {
+    const auto value = jit::toIValue(node.output());
+    if (value && value->isDevice()) node.s_(c10::attr::value, gpu.str());
+  } else if (node.kind() == c10::aten::_convolution) {
+    // Without its last arguments, it follows the run's flags.
+    constexpr std::size_t plain_arguments = 9;
+    const auto inputs = node.inputs().slice(0, plain_arguments);
+    const std::vector<jit::NamedValue> arguments(inputs.begin(), inputs.end());
+    node.output()->replaceAllUsesWith(graph.insert(c10::aten::convolution, arguments));
+  } else if (node.kind() == c10::aten::_pack_padded_sequence) {
+    // Its lengths were on the CPU on purpose.
+    node.replaceInput(1, graph.insert(c10::Symbol::aten("cpu"), {node.input(1)}));
   }
+}
+
+void move_constant(jit::Node& node, c10::Device gpu) {
   if (node.kind() != c10::prim::Constant) return;
   const auto value = jit::toIValue(node.output());
-  if (value && value->isDevice()) node.s_(c10::attr::value, gpu.str());
   // A number in a tensor works on the host, and some operators want it there.
   if (value && value->isTensor() && value->toTensor().dim() > 0) {
     node.t_(c10::attr::value, moved_to(value->toTensor(), gpu));
@@ -172,7 +201,12 @@ jit::Module with_code_for(const jit::Module& module, c10::Device gpu) {
     for (const jit::Method& method : part.get_methods()) {
       auto graph = method.graph();
       jit::DepthFirstGraphNodeIterator nodes(graph);
-      while (jit::Node* node = nodes.next()) move_constant(*node, gpu);
+      const bool traced = is_traced(graph);
+      while (jit::Node* node = nodes.next()) {
+        move_constant(*node, gpu);
+        if (traced) undo_tracing_on_cpu(*node, gpu);
+      }
+      if (traced) jit::EliminateDeadCode(graph);
     }
   }
   return copy;

@@ -41,8 +41,8 @@ c10::IValue rebuilt(const c10::IValue& value, const Swap& swap, const Done& done
   return copy;
 }
 
-/// The same tensors, with code of its own. Tracing writes constants and the CPU's name into
-/// the code, and in this copy both are the GPU's.
+/// The same tensors, with code of its own. Its constants are on the GPU, and so is all that a
+/// trace puts on the CPU. A script that names the CPU means it.
 torch::jit::Module with_code_for(const torch::jit::Module& module, c10::Device gpu);
 
 /// A ReLU after max pooling gives the same values and gradients as one before it, for a fraction of

@@ -97,7 +97,7 @@ def bf16(rig: Rig) -> str:
 
 
 def replay(rig: Rig) -> str:
-    flags = f"--devices {rig.gpu()} --deterministic"
+    flags = f"--devices {rig.gpu()}"
     cases = [
         (f"{flags} --rule adag --window 3 --model mlp:12", rig.images),
         (f"{flags} --rule gossip --model mlp:12", rig.images),
@@ -117,7 +117,7 @@ def replay(rig: Rig) -> str:
 
 def resume(rig: Rig) -> str:
     def check(rule: str) -> None:
-        flags = (f"--rule {rule} --model mlp:12 --batch-size 10 --deterministic --data", rig.images)
+        flags = (f"--rule {rule} --model mlp:12 --batch-size 10 --data", rig.images)
         whole = rig.train(*flags, f"--devices {rig.gpu()} --max-commits 20")
         halves = rig.train(*flags, f"--devices {rig.gpu()} --max-commits 9 --keep-checkpoint")
         rig.parasol("resume", halves, "--max-commits 20 --quiet")
