@@ -81,6 +81,8 @@ if(NOT PROJECT_IS_TOP_LEVEL)
   return()
 endif()
 
+add_subdirectory(python)
+
 # Each file in examples/ is an experiment binary.
 add_custom_target(programs DEPENDS parasol)
 file(GLOB examples CONFIGURE_DEPENDS examples/*.cpp)

@@ -39,7 +39,7 @@ void check_complete(const Objective& objective, const std::string& name) {
   if (info.analytic && weights.scalar_type() != at::kDouble)
     throw InputError("{} says that it is analytic: give it float64 weights", name);
   // The run file has those beside the metrics.
-  std::set<std::string> taken{"version", "samples", "time", "wall_time"};
+  std::set<std::string> taken{"version", "samples", "tokens", "time", "wall_time"};
   for (const Metric& metric : info.metrics) {
     if (metric.name.empty() || metric.name.find('/') != std::string::npos ||
         !taken.insert(metric.name).second) {

@@ -48,6 +48,8 @@ struct Metric {
   std::string description;
   /// For the target metric, ObjectiveInfo::higher_is_better says it too.
   Better better = Better::unknown;
+  /// Whether it can be NaN for a sound model, as a precision without positives is.
+  bool may_be_undefined = false;
 };
 
 struct ObjectiveInfo {
@@ -64,6 +66,14 @@ struct ObjectiveInfo {
   /// Places in `shapes` of the tensors that a batch may leave out of the loss. As in PyTorch, an
   /// optimizer skips such a tensor when it has no gradient, which here is one of all zeros.
   std::vector<std::size_t> maybe_unused{};
+  /// Whether it tells a missing gradient from one that is zero, by filling it with -0.
+  bool marks_unused = false;
+  /// Places in `shapes` of the embeddings and the output layer, if it knows them.
+  std::optional<std::vector<std::size_t>> embeddings{};
+  /// If not 0, its labels are tokens, and an example has about that many.
+  double tokens_per_example = 0;
+  /// Whether a thread's first step takes much longer than later ones, also on the CPU.
+  bool starts_slowly = false;
   /// The work of evaluating one set of weights, in forward passes of one example; 0 if unknown.
   double evaluation_passes = 0;
   /// About how many multiply-adds such a pass takes; 0 if unknown. It must not be a measured time,
@@ -115,6 +125,10 @@ class Objective {
   /// What `parasol check` shows of it, as headings with their texts.
   using Description = std::vector<std::pair<std::string, std::string>>;
   virtual Description describe(const Batch& batch) const;
+  /// Attributes for the run file, by name.
+  virtual Description attributes() const { return {}; }
+  /// After a run under the real clock: how the objective itself has distorted its timing.
+  virtual std::vector<std::string> timing_warnings() const { return {}; }
   /// Called before any thread hands it weights on this GPU.
   virtual void prepare_for(c10::Device /*gpu*/) const {}
   /// Moves a worker's first copy of the weights, if each worker has a start of its own.

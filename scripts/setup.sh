@@ -6,7 +6,7 @@ venv=${PARASOL_VENV:-${XDG_CACHE_HOME:-$HOME/.cache}/parasol/venv}
 python=$venv/bin/python
 
 debian_packages=(
-  g++ cmake ninja-build ccache mold pkg-config python3 python3-venv
+  g++ cmake ninja-build ccache mold pkg-config python3 python3-venv python3-dev
   libcaf-dev libhdf5-dev libboost-program-options-dev libtomlplusplus-dev libfmt-dev
   nlohmann-json3-dev zlib1g-dev libxxhash-dev catch2 librapidcheck-dev dataset-fashion-mnist
   libssl-dev libzip-dev libbenchmark-dev bible-kjv bible-kjv-text

@@ -36,7 +36,7 @@ PARASOL_ENCODED(PeerState, replica, optimizer, store, numbers, parked, computing
 PARASOL_ENCODED(WorkerState, phase, idle_since, transfer, timing, peer)
 
 PARASOL_ENCODED(Progress, version, commits, steps, samples, staleness_sum, time, train_seconds,
-                loss, accuracy)
+                loss, accuracy, labels)
 PARASOL_ENCODED(WorkerStatus, present, expected, retired, has_held_commit)
 PARASOL_ENCODED(WorkerRecord, status, cursor, steps, commits, served, served_version, fresh_at,
                 seconds, idle_since, working, waits, generation, borrowed, lent, borrowed_samples,
@@ -44,7 +44,7 @@ PARASOL_ENCODED(WorkerRecord, status, cursor, steps, commits, served, served_ver
 PARASOL_ENCODED(PeerRecord, events, moved_at, replica)
 PARASOL_ENCODED(PeerLog, peers, causes_pending, moved_since_evaluation)
 PARASOL_ENCODED(ModelState, weights, buffers, members, member_buffers)
-PARASOL_ENCODED(Snapshot, model, version, samples, time, wall_time)
+PARASOL_ENCODED(Snapshot, model, version, samples, time, wall_time, labels)
 PARASOL_ENCODED(ParkedPull, worker, starts_window, transfer)
 PARASOL_ENCODED(Occupancy, uplink, downlink, server, cores, peer_links)
 PARASOL_ENCODED(StopReason, status, reason, signal)
@@ -56,10 +56,8 @@ void from_json(const json& in, WorkerTable& workers) {
 }
 
 void to_json(json& out, const Budget& budget) {
-  out = {{"length", budget.length},
-         {"seconds", budget.seconds},
-         {"samples", budget.samples},
-         {"commits", budget.commits}};
+  out = {{"length", budget.length},   {"seconds", budget.seconds}, {"samples", budget.samples},
+         {"commits", budget.commits}, {"steps", budget.steps},     {"tokens", budget.tokens}};
   if (budget.target) out["target"] = *budget.target;
 }
 
@@ -69,7 +67,9 @@ void from_json(const json& in, Budget& budget) {
   in.at("samples").get_to(budget.samples);
   in.at("commits").get_to(budget.commits);
   if (in.contains("target")) budget.target = in.at("target").get<double>();
-  encoding::check_all_read(in, budget.target ? 5 : 4, "Budget");
+  const std::array optional{budget.target.has_value(), encoding::read(in, "steps", budget.steps),
+                            encoding::read(in, "tokens", budget.tokens)};
+  encoding::check_all_read(in, 4 + std::ranges::count(optional, true), "Budget");
 }
 
 void to_json(json& out, const Event& value) {

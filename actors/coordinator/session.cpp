@@ -57,12 +57,14 @@ std::vector<double> withdraw_search(const Training& training,
 /// What is wrong with the loss, if these final metrics are those of a run that diverged.
 std::optional<std::string> final_divergence(const Training& training,
                                             const std::vector<double>& metrics) {
-  if (!std::ranges::all_of(metrics, [](double metric) { return std::isfinite(metric); }))
-    return "is not finite";
   const Objective& objective = *training.objective;
   const auto& declared = objective.info().metrics;
+  for (std::size_t i = 0; i < metrics.size(); ++i) {
+    if (!std::isfinite(metrics[i]) && !declared[i].may_be_undefined) return "is not finite";
+  }
   const auto loss = std::ranges::find_if(declared, [](const Metric& metric) {
-    return metric.name == "loss" || metric.name == "test_loss";
+    return std::ranges::count(std::array{"loss", "test_loss", "val_loss", "train_loss"},
+                              metric.name) > 0;
   });
   const double explosion = training.explosion;
   const auto place = static_cast<std::size_t>(loss - declared.begin());
@@ -159,7 +161,7 @@ class Session {
     queue_.add(rows, server_->state().progress);
     collector_.publish({});
     file_open_ = true;
-    if (launch_.real_clock && !launch_.replay) warm_up_gpus(training_, pool_);
+    if (launch_.real_clock && !launch_.replay) warm_up(training_, pool_);
     if (launch_.checkpoint) {
       resume(*std::exchange(launch_.checkpoint, std::nullopt));
     } else {
@@ -242,6 +244,8 @@ class Session {
   std::vector<std::string> warnings() const {
     if (status() != Status::finished) return {};
     auto found = distortions(training_, server_->state());
+    if (launch_.real_clock && !launch_.replay)
+      std::ranges::move(training_.objective->timing_warnings(), std::back_inserter(found));
     if (training_.budget.target && !control_.stop_reason().reason.starts_with(target_reached) &&
         !meets_target(training_, evaluator_.latest())) {
       found.emplace_back("the budget ran out before the target was reached");

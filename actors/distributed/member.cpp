@@ -132,7 +132,7 @@ StopReason Member::serve(const Training& training, const Cluster& cluster) {
   Control control(training.reword_failure);
   ActorSystem system = ActorSystem::on_threads(std::min(threads, available_cores()));
   ComputePool pool(system, control, training.useful_threads(threads));
-  warm_up_gpus(training, pool);
+  warm_up(training, pool);
   MemberNode node({training, cluster, workers, control, pool}, system, inbox_, head_, setup_,
                   contact_.pending_signal);
   inbox_.send(head_, node_message::Ready{address});

@@ -19,6 +19,7 @@ struct Snapshot {
   std::int64_t samples = 0;
   double time = 0;
   double wall_time = 0;
+  double labels = 0;
   /// Versions since the last evaluation, in case this one meets the target. Oldest first.
   std::vector<Snapshot> earlier{};
 };

@@ -63,6 +63,8 @@ struct Progress {
   /// Of the workers' batches, smoothed over about fifty steps. For display only.
   double loss = 0;
   double accuracy = 0;
+  /// Those that the committed losses counted.
+  double labels = 0;
 
   void count_steps(const std::vector<StepRecord>& records) {
     for (const StepRecord& record : records) {

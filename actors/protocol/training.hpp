@@ -26,6 +26,9 @@ struct Budget {
   double samples = never;
   double commits = never;
   std::optional<double> target;
+  /// Of all workers.
+  double steps = never;
+  double tokens = never;
 
   bool operator==(const Budget&) const = default;
 };
@@ -94,10 +97,11 @@ struct Training {
     return scope;
   }
 
-  /// On a GPU each thread keeps memory of its own, so there is one for each worker and one to
-  /// evaluate, at most.
+  /// On a GPU, and for a Task, each thread keeps memory of its own. There is then one for each
+  /// worker and one to evaluate, at most.
   int useful_threads(int threads) const {
-    return devices.uses_gpus() ? std::min(threads, workers() + 1) : threads;
+    const bool costly = devices.uses_gpus() || objective->info().starts_slowly;
+    return costly ? std::min(threads, workers() + 1) : threads;
   }
 
   int workers() const { return batches.workers; }
@@ -105,6 +109,7 @@ struct Training {
   Footprint footprint() const {
     return peer ? peer->footprint(workers()) : rule->footprint(workers());
   }
+  bool has_tokens() const { return objective->info().tokens_per_example > 0; }
   bool has_examples() const { return objective->info().examples > 0; }
   double model_bytes() const {
     const ObjectiveInfo& info = objective->info();

@@ -59,6 +59,7 @@ void Recorder::commit(const Commit& commit, const CommitFacts& facts, const Wind
   rows_.add(TableId::commits, commit.worker, facts.version, facts.pulled, facts.staleness,
             facts.distance, commit.steps, commit.samples, facts.norm, facts.bytes, facts.applied,
             progress.time, progress.train_seconds);
+  if (training_->has_tokens()) rows_.add(TableId::commits, commit.labels);
   for (const double metric : facts.metrics) rows_.add(TableId::commits, metric);
   if (timed_) {
     rows_.add(TableId::windows, commit.worker, timing.start, timing.computing, timing.slowed,
@@ -189,10 +190,16 @@ std::vector<Table> Recorder::tables() const {
       .columns = {whole("version", "The version of the centre that was evaluated"),
                   whole("samples", "Samples committed by then"), time_column(), wall_column()}};
   const auto only_if = [](bool wanted, Table table) { return wanted ? std::move(table) : Table{}; };
-  return {with_metrics(commits_table(), training_->rule_info.metrics),
+  const auto with_tokens = [&](Table table, const char* description) {
+    if (training_->has_tokens()) table.columns.push_back(whole("tokens", description));
+    return table;
+  };
+  return {with_metrics(with_tokens(commits_table(), "Tokens that the steps' losses counted"),
+                       training_->rule_info.metrics),
           only_if(timed_, windows_table()),
           steps_table(),
-          with_metrics(evals, training_->objective->info().metrics),
+          with_metrics(with_tokens(evals, "Tokens committed by then"),
+                       training_->objective->info().metrics),
           only_if(training_->planar(), centre_path_table()),
           only_if(training_->planar(), worker_paths_table()),
           order_table(),

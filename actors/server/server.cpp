@@ -97,6 +97,10 @@ StopReason Server::stop_reason() const {
   if (static_cast<double>(state_.progress.samples) >= training_.budget.samples) {
     return finished(training_.length_is_shared ? whole_length : "reached max-samples");
   }
+  if (state_.progress.labels >= training_.budget.tokens) return finished("reached max-tokens");
+  if (static_cast<double>(state_.progress.steps) >= training_.budget.steps) {
+    return finished("took all steps");
+  }
   if (expects_input()) return {};
   if (workers.live() == 0 && workers.retired() > 0) return finished(whole_length);
   if (workers.live() == 0) return {Status::failed, "every worker has crashed, and none returns"};
@@ -139,7 +143,8 @@ Snapshot Server::snapshot() {
           .version = progress.version,
           .samples = progress.samples,
           .time = progress.time,
-          .wall_time = metrics_.wall_time()};
+          .wall_time = metrics_.wall_time(),
+          .labels = progress.labels};
 }
 
 void Server::evaluate() {

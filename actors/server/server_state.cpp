@@ -24,6 +24,7 @@ void ServerState::count_commit(const Commit& commit, int part, const WindowTimin
   record.idle_since = timing.start + timing.computing;
   ++progress.commits;
   progress.samples += commit.samples;
+  progress.labels += commit.labels;
   progress.staleness_sum += commit.staleness;
 }
 

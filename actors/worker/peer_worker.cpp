@@ -152,6 +152,7 @@ void PeerWorker::end_step() {
   effects_.event.commit.worker = worker();
   effects_.event.commit.steps = 1;
   effects_.event.commit.samples = computed.window_samples;
+  effects_.event.commit.labels = computed.window_labels;
   effects_.event.commit.staleness = effects_.event.version - peer().version_at_gradient;
   effects_.event.distance = kernels::distance(moved_to(computed.pulled, job()->device()),
                                               has_stepped ? effects_.before_step : peer().replica);

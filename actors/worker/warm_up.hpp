@@ -5,8 +5,9 @@
 
 namespace parasol {
 
-/// CUDA loads each kernel at its first use, and sets up its libraries for each thread. So that no
-/// real clock counts that, the pool's threads take a step on scratch weights, on each GPU.
-void warm_up_gpus(const Training& training, ComputePool& pool);
+/// CUDA loads each kernel at its first use, and sets up its libraries for each thread. A Task
+/// copies its module. So that no real clock counts that, each thread takes a step on scratch
+/// weights.
+void warm_up(const Training& training, ComputePool& pool);
 
 }  // namespace parasol

@@ -10,6 +10,7 @@
 
 #include "data/runfile/hdf5_setup.hpp"
 #include "experiments/cli/progress_line.hpp"
+#include "experiments/plugins/external_task.hpp"
 #include "experiments/spec/code_hash.hpp"
 #include "optimizers/devices/device_map.hpp"
 #include "optimizers/input_error.hpp"
@@ -33,7 +34,8 @@ void take_over_process() {
   // Now, before a rebuild can replace the library's file.
   build_hash();
   install_block_cache();
-  hide_unused_gpus();
+  // A task's own code may have started CUDA already.
+  if (!can_load_tasks()) hide_unused_gpus();
   // For threads that libtorch starts itself.
   at::set_num_threads(1);
   prepare_maths_thread();

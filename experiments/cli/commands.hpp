@@ -17,6 +17,9 @@ inline constexpr int exit_failed = 1;
 inline constexpr int exit_bad_input = 2;
 inline constexpr int exit_diverged = 3;
 
+/// Takes all words, and finds the command that the first one names.
+int dispatch(const Words& words);
+
 int run_command(const Words& words);
 int resume_command(const Words& words);
 int replay_command(const Words& words);

@@ -6,6 +6,7 @@
 #include <fmt/ranges.h>
 
 #include "experiments/cli/progress_line.hpp"
+#include "experiments/config/resolve.hpp"
 
 namespace parasol {
 namespace {
@@ -13,8 +14,8 @@ namespace {
 std::string describe(const Experiment& experiment) {
   const Settings& settings = experiment.settings;
   const std::string task =
-      settings.has("problem")
-          ? settings.text("problem")
+      !settings.has("data.name")
+          ? task_of(settings)
           : fmt::format("{} on {}", settings.text("model.name"), settings.text("data.name"));
   return fmt::format("{}, workers {}, window {}, optimizer {}, {}, {} clock",
                      settings.text("rule.name"), settings.integer("workers"),

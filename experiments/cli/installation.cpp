@@ -1,7 +1,9 @@
 #include "experiments/cli/installation.hpp"
 
 #include "build_paths.hpp"
+#include "experiments/plugins/external_task.hpp"
 #include "optimizers/runtime/environment.hpp"
+#include "optimizers/runtime/own_library.hpp"
 
 namespace parasol {
 namespace {
@@ -10,7 +12,8 @@ namespace fs = std::filesystem;
 
 Installation locate() {
   const auto python = environment("PARASOL_PYTHON");
-  const fs::path self = fs::read_symlink("/proc/self/exe");
+  const fs::path self = can_load_tasks() ? own_library().parent_path().parent_path() / "bin/parasol"
+                                         : fs::read_symlink("/proc/self/exe");
   // cmake/Install.cmake puts the program into lib/parasol/bin, and the launcher's files above it.
   const fs::path own = self.parent_path().parent_path();
   if (std::error_code ignored; fs::exists(own / "facts.sh", ignored)) {

@@ -22,7 +22,7 @@ namespace {
 constexpr std::array contact_flags{"threads", "certs", "insecure",    "advertise",
                                    "token",   "quiet", "join-timeout"};
 /// Those of the head that a node may replace.
-constexpr std::array own_flags{"data.name", "model.name", "plugin", "devices"};
+constexpr std::array own_flags{"task", "data.name", "model.name", "plugin", "devices"};
 
 Contact contact_from(const RawConfig& given) {
   Resolver resolver(given);
@@ -109,7 +109,7 @@ int join_as_rank(const Launched& launched, const RawConfig& given, const Rendezv
   RawConfig code;
   for (const auto& [name, text] : given) {
     const bool is_model_file = name == "model.name" && std::filesystem::exists(text);
-    if (is_model_file || name == "plugin" || name == "devices") code[name] = text;
+    if (is_model_file || name == "task" || name == "plugin" || name == "devices") code[name] = text;
   }
   catch_stop_signals();
   return exit_code(join_run(contact, code));

@@ -10,6 +10,7 @@
 #include "experiments/config/model_settings.hpp"
 #include "experiments/config/node_settings.hpp"
 #include "experiments/config/rule_settings.hpp"
+#include "experiments/plugins/external_task.hpp"
 #include "optimizers/compression/catalogue.hpp"
 #include "optimizers/local/local_optimizer.hpp"
 #include "optimizers/local/schedule.hpp"
@@ -74,6 +75,7 @@ SettingGroup problem_group() {
 SettingGroup optimizer_group() {
   std::vector<std::string> optimizers;
   for (const auto& optimizer : local_optimizers()) optimizers.push_back(optimizer.name);
+  optimizers.emplace_back(tasks_own);
   return {
       .title = "Local optimizer",
       .settings = {
@@ -92,6 +94,7 @@ SettingGroup optimizer_group() {
               .by_default("constant"),
           count("schedule.warmup", "samples over which the rate first rises from 0", 0)
               .by_default(0),
+          count("schedule.warmup-steps", "the same in local steps for each worker").at_most(1e9),
           count("schedule.samples", "linear, cosine: where the decay ends; by default the budget"),
           Setting::real("schedule.final", "linear, cosine: the last rate, as a share of lr")
               .at_least(0)
@@ -112,10 +115,10 @@ SettingGroup budget_group() {
           Setting::real("epochs", "times the training set's size, in samples of all workers")
               .above(0)
               .at_most(1e6),
-          count("steps", "for a problem: local steps for each worker"),
+          count("steps", "local steps for each worker; a model's are counted over all workers"),
           Setting::flag("retire",
-                        "each worker stops after its own share of epochs, steps or max-samples; by "
-                        "default true for steps"),
+                        "each worker stops after its own share of epochs, a problem's steps or "
+                        "max-samples; by default true for those steps"),
           Setting::text(
               "last-round",
               "what becomes of a round of windows that the budget cuts short; by default discard")
@@ -123,6 +126,7 @@ SettingGroup budget_group() {
           Setting::flag("whole-windows", "never cut a window to a worker's share of the samples"),
           Setting::real("max-time", "seconds on the run's clock").above(0).at_most(1e9),
           count("max-samples", "samples committed by all workers"),
+          count("max-tokens", "tokens that the committed steps' losses counted"),
           count("max-commits", "commits by all workers"),
           Setting::real("target",
                         "the value to reach in the model's usual metric, such as test accuracy (0 "

@@ -62,7 +62,8 @@ std::optional<std::size_t> server_gpu_of(const std::string& text,
 /// Why the run's maths cannot move to a GPU; or null.
 const char* bound_to_host(const Settings& settings) {
   if (settings.has("problem")) return "an analytic problem";
-  return plugin_model(settings.text("model.name")) != nullptr ? "a plug-in's model" : nullptr;
+  return plugin_model(settings.text_or("model.name", "")) != nullptr ? "a plug-in's model"
+                                                                     : nullptr;
 }
 
 bool can_use_gpus() {

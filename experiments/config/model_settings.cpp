@@ -19,6 +19,8 @@ Setting size(std::string name, std::string help, double most) {
 
 std::vector<Setting> network_settings() {
   return {
+      Setting::text("task", "FILE.py:NAME of a parasol.Task, in place of model, data and loss")
+          .as(Setting::Role::file),
       Setting::text("model.name",
                     "a TorchScript file; or mlp, cnn, resnet20, edsr, lstm or transformer, with "
                     "sizes as in mlp:200,100")
@@ -103,7 +105,8 @@ std::vector<Setting> dividing_settings() {
           .at_least(0)
           .below(1),
       size("data.eval-subset", "evaluate at most this many fixed examples of each set", 1e15),
-      size("batch-size", "samples per local step", 1e7).by_default(128)};
+      size("batch-size", "samples in a batch", 1e7).by_default(128),
+      size("accumulate", "batches in a local step; by default 1", 1e5)};
 }
 
 /// A switch that is off leaves no setting, so that a new one changes no earlier run's config.
@@ -164,13 +167,7 @@ SettingGroup model_group() {
   return group;
 }
 
-void resolve_model(Resolver& resolver) {
-  Settings& settings = resolver.settings();
-  take_those_given(resolver);
-  resolver.take("eval-train");
-  resolve_network(settings);
-  resolve_encoding(settings);
-  if (!settings.has("init")) refuse(settings, "init-unchecked", "without init");
+void resolve_partition(Settings& settings) {
   const std::string partition = settings.text("data.partition");
   const std::string under = "under data.partition " + partition;
   if (partition == "none" || partition == "dirichlet") refuse(settings, "data.shares", under);
@@ -179,6 +176,16 @@ void resolve_model(Resolver& resolver) {
   } else if (!settings.has("data.alpha")) {
     settings.set("data.alpha", 0.5);
   }
+}
+
+void resolve_model(Resolver& resolver) {
+  Settings& settings = resolver.settings();
+  take_those_given(resolver);
+  resolver.take("eval-train");
+  resolve_network(settings);
+  resolve_encoding(settings);
+  if (!settings.has("init")) refuse(settings, "init-unchecked", "without init");
+  resolve_partition(settings);
   if (!settings.has("data.shape")) return;
   for (const double extent : settings.reals("data.shape")) {
     if (extent != std::floor(extent))

@@ -12,6 +12,7 @@
 #include "experiments/config/node_settings.hpp"
 #include "experiments/config/resolver.hpp"
 #include "experiments/config/rule_settings.hpp"
+#include "experiments/config/task_settings.hpp"
 #include "experiments/plugins/loader.hpp"
 #include "optimizers/input_error.hpp"
 #include "optimizers/settings/spelling.hpp"
@@ -30,7 +31,7 @@ bool resolve_plugin_model(Resolver& resolver) {
         to_text(*given));
   }
   Settings& settings = resolver.settings();
-  resolver.take_all({"model.name", "data.partition", "batch-size"});
+  resolver.take_all({"model.name", "data.partition", "batch-size", "accumulate"});
   settings.set("model.name", lowercase(trimmed(settings.text("model.name"))));
   resolver.take_or("data.name", no_data);
   const std::string& partition = settings.text("data.partition");
@@ -48,13 +49,12 @@ bool resolve_plugin_model(Resolver& resolver) {
 
 void resolve_objective(Resolver& resolver) {
   Settings& settings = resolver.settings();
+  if (resolver.is_given("task")) resolve_task(resolver);
   if (!resolver.is_given("problem")) {
     resolver.refuse(
         {"start", "start-spread", "noise", "noise-tail", "rows-per-step", "heterogeneity"},
         "without a problem");
-    resolver.refuse({"steps"},
-                    "on a model, whose budget is epochs, max-samples, max-commits or max-time");
-    if (!resolve_plugin_model(resolver)) resolve_model(resolver);
+    if (!settings.has("task") && !resolve_plugin_model(resolver)) resolve_model(resolver);
     return;
   }
   for (const Setting& setting : model_group().settings) {
@@ -73,11 +73,15 @@ void resolve_objective(Resolver& resolver) {
 }
 
 void resolve_schedule(Resolver& resolver) {
-  resolver.take_all({"schedule.name", "schedule.warmup"});
+  resolver.take_all({"schedule.name", "schedule.warmup", "schedule.warmup-steps"});
+  const bool in_samples = resolver.settings().integer("schedule.warmup") > 0;
+  const bool in_steps = resolver.settings().has("schedule.warmup-steps");
+  if (in_samples && in_steps)
+    throw InputError("the warm-up is given twice: remove schedule.warmup or schedule.warmup-steps");
   const std::string shape = resolver.settings().text("schedule.name");
   if (shape == "linear" || shape == "cosine") {
     resolver.take_all({"schedule.samples", "schedule.final"});
-  } else if (shape != "constant") {
+  } else if (shape == "step" || shape == "exponential") {
     if (!resolver.is_given("schedule.every")) {
       throw InputError("schedule {} needs its period: add --schedule.every SAMPLES", shape);
     }
@@ -85,8 +89,7 @@ void resolve_schedule(Resolver& resolver) {
   }
   resolver.refuse({"schedule.samples", "schedule.final", "schedule.every", "schedule.factor"},
                   "under schedule " + shape);
-  if (shape != "constant" || resolver.settings().integer("schedule.warmup") > 0)
-    resolver.take("schedule.pace");
+  if (shape != "constant" || in_samples || in_steps) resolver.take("schedule.pace");
   resolver.refuse({"schedule.pace"}, "at a constant rate");
 }
 
@@ -100,12 +103,14 @@ void resolve_budget(Resolver& resolver) {
       resolver.take_or("epochs", 1);
     }
   }
-  if (settings.has("epochs") || settings.has("steps") || settings.has("max-samples"))
-    resolver.take_or("retire", settings.has("steps"));
+  const bool own_steps = settings.has("steps") && settings.has("problem");
+  if (settings.has("epochs") || own_steps || settings.has("max-samples"))
+    resolver.take_or("retire", own_steps);
   resolver.take("last-round");
-  if (settings.has("retire")) resolver.take("whole-windows");
-  resolver.refuse({"whole-windows"}, "without epochs, steps or max-samples");
-  resolver.refuse({"retire"}, "without epochs, steps or max-samples");
+  if (settings.has("retire") || settings.has("steps") || settings.has("max-tokens"))
+    resolver.take("whole-windows");
+  resolver.refuse({"whole-windows"}, "without epochs, steps, max-samples or max-tokens");
+  resolver.refuse({"retire"}, "without epochs, a problem's steps or max-samples");
 }
 
 void resolve_output(Resolver& resolver) {
@@ -125,6 +130,7 @@ void resolve_output(Resolver& resolver) {
 
 Settings resolve(RawConfig given) {
   if (given.contains("plugin")) given["plugin"] = load_plugins(given["plugin"]);
+  add_settings_of_task(given);
   Resolver resolver(std::move(given));
   resolve_rule(resolver);
   resolve_objective(resolver);
@@ -139,6 +145,7 @@ Settings resolve(RawConfig given) {
 }
 
 std::string task_of(const Settings& settings) {
+  if (settings.has("task")) return settings.text("task");
   return settings.text(settings.has("problem") ? "problem" : "model.name");
 }
 

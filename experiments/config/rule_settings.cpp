@@ -1,5 +1,6 @@
 #include "experiments/config/rule_settings.hpp"
 
+#include "experiments/plugins/external_task.hpp"
 #include "optimizers/compression/catalogue.hpp"
 #include "optimizers/input_error.hpp"
 #include "optimizers/local/catalogue.hpp"
@@ -16,6 +17,8 @@ bool asks_for_optimizer_other_than(const Resolver& resolver, const std::string& 
 
 void resolve_own_formulas(Resolver& resolver, const RuleInfo& rule) {
   const std::string when = fmt::format("on rule {}, which has its own form of SGD", rule.name);
+  if (resolver.peek("optimizer.name") == Value(tasks_own))
+    throw InputError("the task's optimizer has no effect {}: give a task without one", when);
   if (asks_for_optimizer_other_than(resolver, "sgd")) resolver.refuse({"optimizer.name"}, when);
   resolver.take_or("optimizer.name", "sgd");
   resolver.refuse({"clip-value", "clip-norm"}, when);
@@ -45,7 +48,7 @@ void resolve_optimizer(Resolver& resolver, const RuleInfo& rule) {
   if (takes_reset(rule)) resolver.take_or("optimizer.reset", rule.defaults.reset);
   resolver.refuse({"optimizer.reset"},
                   fmt::format("on rule {}, which has no windows of optimizer steps", rule.name));
-  const OptimizerInfo& optimizer = local_optimizer(settings.text("optimizer.name"));
+  const OptimizerInfo& optimizer = optimizer_called(settings.text("optimizer.name"));
   resolver.take_all({"clip-value", "clip-norm"});
   if (rule.optimizer_use != OptimizerUse::none)
     resolver.take_component("optimizer", optimizer.settings);
@@ -64,6 +67,12 @@ void resolve_compression(Resolver& resolver) {
 }
 
 }  // namespace
+
+const OptimizerInfo& optimizer_called(const std::string& name) {
+  static const OptimizerInfo own{
+      .name = tasks_own, .default_lr = task_lr, .settings = {}, .make = {}};
+  return name == tasks_own ? own : local_optimizer(name);
+}
 
 bool takes_server_optimizer(const RuleInfo& rule) {
   return rule.optimizer_use == OptimizerUse::on_server || rule.make_gradient_form;

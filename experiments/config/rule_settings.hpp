@@ -6,9 +6,13 @@
 #include <string>
 
 #include "experiments/config/resolver.hpp"
+#include "optimizers/local/local_optimizer.hpp"
 #include "optimizers/registry.hpp"
 
 namespace parasol {
+
+/// A built-in one, or one without settings or `make` that stands for a task's.
+const OptimizerInfo& optimizer_called(const std::string& name);
 
 bool takes_server_optimizer(const RuleInfo& rule);
 bool takes_reset(const RuleInfo& rule);

@@ -18,7 +18,7 @@ void add_code_hashes(Attributes& hashes, const RunSpec& spec) {
   hashes["rule_hash"] = spec.rule.fingerprint;
   hashes["optimizer_hash"] = spec.optimizer.fingerprint;
   if (spec.compression.object) hashes["compression_hash"] = spec.compression.fingerprint;
-  hashes["model_code_hash"] = code_hash("models");
+  hashes.try_emplace("model_code_hash", code_hash("models"));
   hashes["simulator_hash"] = code_hash(spec.real_clock ? "clock:real" : "clock:sim");
   hashes["engine_hash"] = code_hash("engine");
 }

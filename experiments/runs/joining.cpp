@@ -5,6 +5,7 @@
 #include "experiments/config/device_settings.hpp"
 #include "experiments/config/model_settings.hpp"
 #include "experiments/config/resolve.hpp"
+#include "experiments/plugins/external_task.hpp"
 #include "experiments/plugins/loader.hpp"
 #include "experiments/runs/data_source.hpp"
 #include "experiments/runs/experiment.hpp"
@@ -77,6 +78,10 @@ Experiment build_and_compare(const RawConfig& given, const node_message::Setup& 
 Experiment build_from_setup(Member& member, const RawConfig& own, const Contact& contact) {
   const node_message::Setup& setup = member.setup();
   RawConfig given = setup.settings;
+  if (given.contains("task") && !own.contains("task")) {
+    throw InputError(
+        "the run trains a Task, which is not sent: give this node --task FILE.py:NAME");
+  }
   if (own.contains("devices")) change_devices(given, own.at("devices"));
   for (const auto& [name, value] : own) {
     if (!given.contains(name)) throw InputError("the run has no {}: remove it", name);
@@ -115,6 +120,8 @@ Experiment build_from_setup(Member& member, const RawConfig& own, const Contact&
 }  // namespace
 
 StopReason join_run(Contact contact, const RawConfig& own) {
+  // Before the head counts on this process, which Python may yet replace.
+  if (own.contains("task")) find_task(own.at("task"));
   try {
     Member member(contact);
     try {

@@ -93,6 +93,8 @@ PreparedRun prepare(Experiment experiment, const fs::path& out) {
   if (const auto gpus = gpus_of(experiment); !gpus.empty()) launch.attributes["cards"] = gpus;
   launch.attributes["config"] = to_toml(stored);
   launch.attributes.merge(run_facts(experiment));
+  for (const auto& [name, text] : experiment.training.objective->attributes())
+    launch.attributes[name] = text;
   launch.attributes["warnings"] = fmt::format("{}", fmt::join(experiment.warnings, "\n"));
   launch.real_clock = stored.text("clock") == "real";
   launch.cluster = experiment.cluster;
@@ -152,6 +154,12 @@ void check_same_inputs(const RunReader& run, Experiment& experiment) {
     const auto hash = experiment.hashes.find(name);
     if (hash != experiment.hashes.end() &&
         (!run.has_attribute(name) || Attribute(run.text(name)) != hash->second)) {
+      if (experiment.settings.has("task") && name != std::string_view("cluster_hash")) {
+        throw InputError(
+            "this task and that of {} differ in their {}: give the original", run.path().string(),
+            name == std::string_view("data_hash") ? "data or transforms"
+                                                  : "model, loss, optimizer, schedule or metrics");
+      }
       throw InputError(fmt::runtime(fixes.at(name)), run.path().string());
     }
   }

@@ -57,9 +57,11 @@ Settings changed_settings(const RunReader& run, const RawConfig& changes,
 }
 
 /// For reading only: the GPUs that it had need not be here.
-Settings stored_settings(const RunReader& run) {
-  return changed_settings(run, {{"devices", "cpu"}, {"precision", "float32"}},
-                          {"devices", "precision"});
+Settings stored_settings(const RunReader& run, const Settings& now) {
+  RawConfig changes{{"devices", "cpu"}, {"precision", "float32"}};
+  // Nor need its task be where it was.
+  if (now.has("task")) changes["task"] = now.text("task");
+  return changed_settings(run, changes, {"devices", "precision", "task"});
 }
 
 /// Whether any budget is raised. Throws if one is lowered or new.
@@ -106,8 +108,8 @@ std::string identity_on_resuming(const RunReader& run, const Attributes& now) {
 std::vector<std::string> resume_settings() {
   std::vector<std::string> names(budget_settings.begin(), budget_settings.end());
   names.insert(names.end(),
-               {"data.name", "model.name", "init", "plugin", "cluster.from", "threads", "devices",
-                "server-device", "checkpoint-every", "keep-checkpoint", "quiet"});
+               {"task", "data.name", "model.name", "init", "plugin", "cluster.from", "threads",
+                "devices", "server-device", "checkpoint-every", "keep-checkpoint", "quiet"});
   for (const Setting& setting : node_group().settings) {
     if (is_about_contact(setting.name) || setting.name == "local-nodes")
       names.push_back(setting.name);
@@ -116,8 +118,9 @@ std::vector<std::string> resume_settings() {
 }
 
 std::vector<std::string> replay_settings() {
-  return {"eval-every", "eval-seconds", "eval-train", "log-every", "data.name",     "model.name",
-          "init",       "plugin",       "threads",    "devices",   "server-device", "quiet"};
+  return {"eval-every", "eval-seconds",  "eval-train", "log-every", "task",
+          "data.name",  "model.name",    "init",       "plugin",    "threads",
+          "devices",    "server-device", "quiet"};
 }
 
 PreparedRun prepare_run(RawConfig given, const RunOutput& output, Inputs inputs) {
@@ -145,7 +148,7 @@ std::variant<PreparedRun, AlreadyEnded> prepare_resume(const fs::path& run,
     throw InputError("{} is a replay: replay the original again instead", run.string());
   }
   Settings settings = changed_settings(file, changes, resume_settings());
-  const Settings original = stored_settings(file);
+  const Settings original = stored_settings(file, settings);
   const bool raised = raises_budget(file, original, settings);
   const bool has_checkpoint = fs::exists(checkpoint_path(path));
   const std::string status = file.text("status");
@@ -194,8 +197,8 @@ PreparedRun prepare_replay(const fs::path& original, const RawConfig& changes,
   if (file.has_attribute("cluster_hash"))
     experiment.hashes["cluster_hash"] = file.text("cluster_hash");
 
-  return prepare_to_replay(std::move(experiment), file, stored_settings(file).integer("log-every"),
-                           output);
+  const std::int64_t log_every = stored_settings(file, experiment.settings).integer("log-every");
+  return prepare_to_replay(std::move(experiment), file, log_every, output);
 }
 
 }  // namespace parasol

@@ -6,6 +6,7 @@
 #include "experiments/config/resolve.hpp"
 #include "experiments/config/rule_settings.hpp"
 #include "experiments/models/problems/problems.hpp"
+#include "experiments/plugins/external_task.hpp"
 #include "experiments/plugins/loader.hpp"
 #include "experiments/runs/model_source.hpp"
 #include "experiments/runs/plugin_model.hpp"
@@ -26,7 +27,8 @@ std::optional<Content> optional_of(const Settings& settings, const char* name) {
 std::vector<std::vector<StepTime>> load_traces(Experiment& experiment, Inputs& inputs) {
   Settings& settings = experiment.settings;
   MeasuredCluster measured = inputs.cluster(
-      settings.text("cluster.from"), static_cast<std::int64_t>(settings.real_or("batch-size", 1)));
+      settings.text("cluster.from"), static_cast<std::int64_t>(settings.real_or("batch-size", 1) *
+                                                               settings.real_or("accumulate", 1)));
   settings.set("cluster.from", std::filesystem::canonical(settings.text("cluster.from")).string());
   if (rule_of(settings).make_peer) measured.defaults.erase("cluster.server-time");
   measured.defaults.try_emplace("workers", declaration("workers").fallback.value_or(1));
@@ -73,9 +75,23 @@ RuleSpec rule_spec(const Settings& settings) {
   return rule;
 }
 
-OptimizerSpec optimizer_spec(const Settings& settings) {
-  OptimizerSpec optimizer = built_in_optimizer(settings.text("optimizer.name"), settings.real("lr"),
-                                               settings.table("optimizer").values());
+TaskParts load_external_task(Experiment& experiment) {
+  const ExternalTask& task = find_task(experiment.settings.text("task"));
+  for (const auto& [name, hash] : task.hashes) experiment.hashes[name] = hash;
+  std::ranges::copy(task.warnings, std::back_inserter(experiment.warnings));
+  return task.make(experiment.settings);
+}
+
+OptimizerSpec optimizer_spec(const Settings& settings, const TaskParts& task) {
+  const std::string& name = settings.text("optimizer.name");
+  OptimizerSpec optimizer{.info = optimizer_called(name), .fingerprint = name, .schedule = {}};
+  if (name == tasks_own) {
+    optimizer.info.make = [make = task.make_optimizer](const Settings&) { return make(); };
+  } else {
+    optimizer = built_in_optimizer(name, settings.real("lr"), settings.table("optimizer").values());
+  }
+  optimizer.warmup_steps = optional_of<std::int64_t>(settings, "schedule.warmup-steps").value_or(0);
+  optimizer.share_at_step = task.schedule;
   optimizer.schedule = {
       .lr = settings.real("lr"),
       .shape = enum_named<Schedule::Shape>(Schedule::shape_names, settings.text("schedule.name")),
@@ -92,27 +108,36 @@ OptimizerSpec optimizer_spec(const Settings& settings) {
 }
 
 BudgetSpec budget_spec(const Settings& settings) {
-  BudgetSpec budget{.length = settings.real_or("epochs", settings.real_or("steps", never)),
+  const bool is_problem = settings.has("problem");
+  BudgetSpec budget{.length = settings.real_or(is_problem ? "steps" : "epochs", never),
                     .seconds = settings.real_or("max-time", never),
                     .samples = settings.real_or("max-samples", never),
                     .commits = settings.real_or("max-commits", never),
                     .target = optional_of<double>(settings, "target"),
                     .target_on_validation = settings.text_or("target-set", "test") != "test",
                     .retire = optional_of<bool>(settings, "retire"),
-                    .whole_windows = optional_of<bool>(settings, "whole-windows").value_or(false)};
+                    .whole_windows = optional_of<bool>(settings, "whole-windows").value_or(false),
+                    .steps = is_problem ? never : settings.real_or("steps", never),
+                    .tokens = settings.real_or("max-tokens", never)};
   if (settings.has("last-round"))
     budget.discard_last_round = settings.text("last-round") == "discard";
   return budget;
 }
 
-DataSpec data_spec(const Settings& settings) {
-  return {
+DataSpec data_spec(const Settings& settings, const TaskParts& task) {
+  DataSpec data{
       .batch_size = optional_of<std::int64_t>(settings, "batch-size").value_or(1),
       .partition = enum_named<DataSpec::Split>(DataSpec::split_names,
                                                settings.text_or("data.partition", "iid")),
       .shares = settings.has("data.shares") ? settings.reals("data.shares") : std::vector<double>(),
       .alpha = settings.real_or("data.alpha", 0),
-      .small_parts_take_full_time = settings.text_or("cluster.small-parts", "") == "full-time"};
+      .small_parts_take_full_time = settings.text_or("cluster.small-parts", "") == "full-time",
+      .accumulate = optional_of<std::int64_t>(settings, "accumulate").value_or(1)};
+  if (!task.parts.empty()) {
+    data.partition = DataSpec::Split::contiguous;
+    data.shares = task.parts;
+  }
+  return data;
 }
 
 CompressionSpec compression_spec(const Settings& settings) {
@@ -133,7 +158,8 @@ RunSpec spec_from_settings(Experiment& experiment, Inputs& inputs, Timing timing
     traces = load_traces(experiment, inputs);
   Cluster cluster = make_cluster(settings);
   cluster.traces = std::move(traces);
-  auto objective = load_objective(experiment, inputs);
+  const TaskParts task = settings.has("task") ? load_external_task(experiment) : TaskParts();
+  auto objective = task.objective ? task.objective : load_objective(experiment, inputs);
   check_processes(settings);
   if (settings.has("plugin")) {
     const auto paths = split(settings.text("plugin"), ',');
@@ -144,12 +170,12 @@ RunSpec spec_from_settings(Experiment& experiment, Inputs& inputs, Timing timing
                         .fingerprint = std::get<std::string>(experiment.hashes.at("model_hash")) +
                                        std::get<std::string>(experiment.hashes.at("data_hash"))},
           .rule = rule_spec(settings),
-          .optimizer = optimizer_spec(settings),
+          .optimizer = optimizer_spec(settings, task),
           .workers = static_cast<int>(settings.integer("workers")),
           .cluster = std::move(cluster),
           .budget = budget_spec(settings),
           .seed = settings.integer("seed"),
-          .data = data_spec(settings),
+          .data = data_spec(settings, task),
           .evaluation = {.samples = optional_of<std::int64_t>(settings, "eval-every"),
                          .seconds = settings.real_or("eval-seconds", 0),
                          .target = optional_of<double>(settings, "eval-target"),

@@ -37,6 +37,9 @@ FinalState read_final_state(const RunReader& run) {
   if (stored_config(run).contains("problem")) {
     throw InputError("{} solved an analytic problem, and has no model: give another run", path);
   }
+  if (stored_config(run).contains("task")) {
+    throw InputError("{} trained a Task: in Python, use parasol.load_weights(module, run)", path);
+  }
   if (const std::string status = run.text("status");
       !run.has("weights/final") || status == "diverged") {
     throw InputError("{} is {}, and has no final weights to use: give a run that finished", path,

@@ -45,7 +45,7 @@ BatchPlan make_batch_plan(const RunSpec& spec) {
   const std::int64_t examples = objective.info().examples;
   BatchPlan plan{.examples = examples, .workers = spec.workers, .seed = spec.seed};
   if (examples == 0) return plan;
-  plan.batch_size = spec.data.batch_size;
+  plan.batch_size = spec.data.batch_size * spec.data.accumulate;
   if (plan.workers > examples) {
     throw InputError("{} workers cannot share {} training examples: use at most {} workers",
                      plan.workers, examples, examples);

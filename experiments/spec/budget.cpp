@@ -25,6 +25,17 @@ std::int64_t steps_for(const Training& training, double samples) {
   return static_cast<std::int64_t>(std::clamp(steps, 1.0, 1e15));
 }
 
+/// About as many as the budget's tokens take.
+double samples_in_tokens(const Training& training) {
+  return std::ceil(training.budget.tokens / training.objective->info().tokens_per_example);
+}
+
+double samples_in_steps(const Training& training) {
+  if (training.budget.steps == never) return never;
+  const auto steps = static_cast<std::int64_t>(training.budget.steps / training.workers());
+  return static_cast<double>(StepsInSamples(training.batches).samples_in(steps));
+}
+
 std::int64_t default_window(const Training& training) {
   const std::int64_t window = training.rule_info.defaults.window;
   if (window != RuleDefaults::local_epoch) return window;
@@ -51,6 +62,20 @@ double samples_per_length(const BatchPlan& batches) {
 
 }  // namespace
 
+StepsInSamples::StepsInSamples(const BatchPlan& batches)
+    : round_(batches.workers * batches.batch_size),
+      epoch_(batches.examples == 0 || batches.partition == Partition::none ? round_
+                                                                           : batches.examples),
+      steps_per_epoch_((epoch_ + round_ - 1) / round_) {}
+
+std::int64_t StepsInSamples::samples_in(std::int64_t steps) const {
+  return steps / steps_per_epoch_ * epoch_ + steps % steps_per_epoch_ * round_;
+}
+
+std::int64_t StepsInSamples::steps_in(std::int64_t samples) const {
+  return samples / epoch_ * steps_per_epoch_ + samples % epoch_ / round_;
+}
+
 double own_length(const BudgetSpec& budget, const BatchPlan& batches) {
   if (!budget.retire.value_or(batches.examples == 0 && budget.length != never)) return never;
   if (budget.length != never) return budget.length;
@@ -64,7 +89,12 @@ void add_budget(Training& training, const RunSpec& spec) {
                                       .seconds = asked.seconds,
                                       .samples = asked.samples,
                                       .commits = asked.commits,
-                                      .target = asked.target};
+                                      .target = asked.target,
+                                      .steps = asked.steps * training.workers(),
+                                      .tokens = asked.tokens};
+  if (asked.tokens != never && !training.has_tokens()) {
+    throw InputError("max-tokens needs labels that are sequences of tokens: use max-samples");
+  }
   training.target_metric = target_metric(training.objective->info(), asked.target_on_validation);
   if (budget.length == never) {
     const double shared =
@@ -78,8 +108,12 @@ void add_budget(Training& training, const RunSpec& spec) {
 
   // With a longer window, the first to commit would use up the others' shares.
   training.window = spec.rule.window.value_or(default_window(training));
-  if (!asked.whole_windows)
-    training.window = std::min(training.window, steps_for(training, budget.samples));
+  if (!asked.whole_windows) {
+    const double samples = std::min(budget.samples, samples_in_tokens(training));
+    training.window = std::min(training.window, steps_for(training, samples));
+    if (asked.steps != never)
+      training.window = std::min(training.window, static_cast<std::int64_t>(asked.steps));
+  }
 
   training.discards_short_round = asked.discard_last_round.value_or(has_rounds(training));
   if (training.discards_short_round && !has_rounds(training)) {
@@ -100,7 +134,8 @@ double planned_samples(const Training& training) {
     quotas += static_cast<double>(training.batches.quota(worker, budget.length));
   }
   const double per_commit = static_cast<double>(training.window) * training.mean_batch;
-  return std::min({quotas, budget.samples, std::round(budget.commits * per_commit)});
+  return std::min({quotas, budget.samples, std::round(budget.commits * per_commit),
+                   samples_in_steps(training), samples_in_tokens(training)});
 }
 
 std::optional<double> share_done(const Training& training, const Progress& progress) {

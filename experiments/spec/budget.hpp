@@ -7,6 +7,23 @@
 
 namespace parasol {
 
+/// Between the steps of each worker and the samples of all, with the short batch that ends an
+/// epoch. It is exact for equal parts, and the same for every seed.
+class StepsInSamples {
+ public:
+  explicit StepsInSamples(const BatchPlan& batches);
+
+  std::int64_t samples_in(std::int64_t steps) const;
+  /// Those that are complete.
+  std::int64_t steps_in(std::int64_t samples) const;
+
+ private:
+  /// The samples of one step by every worker, and of an epoch.
+  std::int64_t round_;
+  std::int64_t epoch_;
+  std::int64_t steps_per_epoch_;
+};
+
 /// The epochs or steps after which each worker retires; infinite if none does.
 double own_length(const BudgetSpec& budget, const BatchPlan& batches);
 

@@ -63,6 +63,8 @@ void check_schedule(const Schedule& schedule) {
   const bool ends = schedule.shape == Shape::linear || schedule.shape == Shape::cosine;
   const bool repeats = !ends && schedule.shape != Shape::constant;
   const Schedule usual;
+  if (schedule.shape == Shape::task)
+    throw InputError("only a Task has a schedule of its own: choose another shape");
   refuse_if(
       !ends && (schedule.horizon != usual.horizon || schedule.final_factor != usual.final_factor),
       "the schedule's horizon or final_factor", "under this shape");
@@ -72,7 +74,8 @@ void check_schedule(const Schedule& schedule) {
 
 void check_budget_and_data(const RunSpec& spec) {
   const BudgetSpec& budget = spec.budget;
-  if (std::min({budget.length, budget.seconds, budget.samples, budget.commits}) == never &&
+  if (std::min({budget.length, budget.seconds, budget.samples, budget.commits, budget.steps,
+                budget.tokens}) == never &&
       !budget.target) {
     throw InputError(
         "the RunSpec has no budget: give a length, seconds, samples, commits or target");
@@ -184,6 +187,8 @@ void describe_budget(Describer& out, const BudgetSpec& budget, bool has_examples
   out.add_unless(never, "max-time", budget.seconds);
   out.add_unless(never, "max-samples", budget.samples);
   out.add_unless(never, "max-commits", budget.commits);
+  out.add_unless(never, "steps", budget.steps);
+  out.add_unless(never, "max-tokens", budget.tokens);
   out.add_any("target", budget.target);
   if (budget.target_on_validation) out.add("target-set", "validation");
   out.add_any("retire", budget.retire);
@@ -260,6 +265,8 @@ Settings settings_of(const RunSpec& spec) {
   out.add_any("eval-every", spec.evaluation.samples);
   out.add_unless(0.0, "eval-seconds", spec.evaluation.seconds);
   out.add_any("eval-target", spec.evaluation.target);
+  out.add_unless(std::int64_t{1}, "accumulate", spec.data.accumulate);
+  out.add_unless(std::int64_t{0}, "schedule.warmup-steps", spec.optimizer.warmup_steps);
   out.add("log-every", spec.evaluation.log_every);
   if (spec.compression.object)
     out.settings.set("compression.feedback", spec.compression.error_feedback);

@@ -4,11 +4,10 @@
 #include <cmath>
 #include <numeric>
 
-#include <c10/util/accumulate.h>
-
 #include "experiments/config/declarations.hpp"
 #include "experiments/config/rule_settings.hpp"
 #include "experiments/plugins/loader.hpp"
+#include "experiments/spec/accumulation.hpp"
 #include "experiments/spec/batches.hpp"
 #include "experiments/spec/budget.hpp"
 #include "experiments/spec/code_hash.hpp"
@@ -16,17 +15,6 @@
 
 namespace parasol {
 namespace {
-
-std::vector<WeightRange> maybe_unused_weights(const ObjectiveInfo& info) {
-  std::vector<WeightRange> ranges;
-  std::int64_t first = 0;
-  for (std::size_t place = 0; place < info.shapes.size(); ++place) {
-    const std::int64_t size = c10::multiply_integers(info.shapes[place]);
-    if (std::ranges::count(info.maybe_unused, place) > 0) ranges.push_back({first, size});
-    first += size;
-  }
-  return ranges;
-}
 
 /// The rule, the optimizer and the compressor.
 void add_method(Training& training, const RunSpec& spec) {
@@ -40,8 +28,7 @@ void add_method(Training& training, const RunSpec& spec) {
   const Settings settings = Settings::defaults(info.settings, spec.optimizer.settings.values());
   auto optimizer = info.make(settings);
   optimizer->set_clipping(spec.optimizer.clipping);
-  optimizer->set_shapes(training.objective->info().shapes);
-  optimizer->set_maybe_unused(maybe_unused_weights(training.objective->info()));
+  optimizer->fit_to(training.objective->info());
   training.optimizer = std::move(optimizer);
   training.reset_optimizer =
       spec.optimizer.reset.value_or(takes_reset(rule) && rule.defaults.reset);
@@ -55,6 +42,13 @@ void add_method(Training& training, const RunSpec& spec) {
 void add_schedule(Training& training, const OptimizerSpec& optimizer) {
   using Shape = Schedule::Shape;
   Schedule& schedule = training.schedule = optimizer.schedule;
+  const StepsInSamples steps(training.batches);
+  if (optimizer.warmup_steps > 0) schedule.warmup = steps.samples_in(optimizer.warmup_steps);
+  if (optimizer.share_at_step) {
+    schedule.share = [steps, share = optimizer.share_at_step](std::int64_t samples) {
+      return share(steps.steps_in(samples));
+    };
+  }
   training.equal_pace =
       optimizer.equal_pace.value_or(schedule.shape == Shape::constant && schedule.warmup == 0);
   if (schedule.shape != Shape::linear && schedule.shape != Shape::cosine) return;
@@ -150,6 +144,7 @@ RuleSpec registered_rule(const std::string& name, Settings::Map settings) {
 }
 
 OptimizerSpec built_in_optimizer(const std::string& name, double lr, Settings::Map settings) {
+  if (name == "task") throw InputError("no built-in optimizer is called task: choose another");
   const OptimizerInfo& info = local_optimizer(to_text(declaration("optimizer.name").parse(name)));
   return {.info = info,
           .fingerprint = code_hash("optimizer:" + info.name),
@@ -159,7 +154,7 @@ OptimizerSpec built_in_optimizer(const std::string& name, double lr, Settings::M
 
 Training plan_training(const RunSpec& spec) {
   Training training;
-  training.objective = spec.objective.object;
+  training.objective = with_accumulation(spec.objective.object, spec.data);
   add_method(training, spec);
   add_batches(training, spec);
   add_budget(training, spec);

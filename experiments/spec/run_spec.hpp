@@ -45,6 +45,10 @@ struct OptimizerSpec {
   std::optional<bool> reset{};
   /// See Training::equal_pace. By default only at a constant rate, where it changes nothing.
   std::optional<bool> equal_pace{};
+  /// In place of the schedule's warm-up in samples: local steps for each worker.
+  std::int64_t warmup_steps = 0;
+  /// For a schedule of Shape::task: the share of lr, by a worker's steps.
+  std::function<double(std::int64_t)> share_at_step{};
 };
 
 /// Throws InputError if there is none.
@@ -65,6 +69,9 @@ struct BudgetSpec {
   bool whole_windows = false;
   /// Of a round of windows that the budget cuts short; by default it is left out.
   std::optional<bool> discard_last_round{};
+  /// For an objective with examples: local steps for each worker, which are counted over all.
+  double steps = never;
+  double tokens = never;
 };
 
 /// How the workers share an objective's examples.
@@ -80,6 +87,8 @@ struct DataSpec {
   double alpha = 0.5;
   /// See Training::largest_batch.
   bool small_parts_take_full_time = true;
+  /// Batches in one step.
+  std::int64_t accumulate = 1;
 };
 
 struct EvaluationSpec {

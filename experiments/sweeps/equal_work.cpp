@@ -16,7 +16,7 @@ RawConfig budget_of(const Settings& settings) {
   std::vector<std::string> names(budget_settings.begin(), budget_settings.end());
   std::erase(names, "target");
   if (settings.has("steps")) names.emplace_back("workers");
-  if (settings.has("epochs")) names.insert(names.end(), {"data.name", "data.validation"});
+  if (settings.has("epochs")) names.insert(names.end(), {"task", "data.name", "data.validation"});
   RawConfig budget;
   for (const auto& [name, value] : settings.values()) {
     if (std::ranges::count(names, name) > 0) budget[name] = to_text(value);

@@ -53,7 +53,7 @@ bool takes(const RawConfig& point, const std::string& name) {
   }
   const std::string optimizer =
       value_in(point, steps_on_server ? "server-optimizer" : "optimizer.name");
-  return !name.starts_with("optimizer.") || declares(local_optimizer(optimizer).settings);
+  return !name.starts_with("optimizer.") || declares(optimizer_called(optimizer).settings);
 }
 
 /// A run's settings as they are gathered.

@@ -56,7 +56,8 @@ Points with_validation(Points points, Planner& planner) {
   std::map<std::string, bool> brings_one;
   for (RawConfig& point : points.all) {
     if (point.contains("problem") || point.contains("data.validation")) continue;
-    const auto [place, is_new] = brings_one.try_emplace(value_in(point, "data.name"));
+    const auto [place, is_new] =
+        brings_one.try_emplace(value_in(point, "data.name") + value_in(point, "task"));
     if (is_new) place->second = validates(planner.build(point));
     if (!place->second) point["data.validation"] = usual_validation;
   }

@@ -3,6 +3,7 @@
 #include <dlfcn.h>
 
 #include <ATen/detail/CUDAHooksInterface.h>
+#include <c10/core/impl/DeviceGuardImplInterface.h>
 #include <torch/csrc/autograd/engine.h>
 
 #include "optimizers/devices/gpus.hpp"
@@ -25,8 +26,10 @@ std::string module_path() {
 void load_accelerator() {
   if (loaded != nullptr) return;
   // Autograd counts the GPUs when it starts, which starts CUDA and rules out a later fork. Started
-  // now it finds none, and we want none of its threads.
-  torch::autograd::Engine::get_default_engine().initialize_device_threads_pool();
+  // now it finds none, and we want none of its threads. Python has brought libtorch's CUDA half
+  // already, so there it must wait until the run's own process.
+  if (!c10::impl::hasDeviceGuardImpl(c10::kCUDA))
+    torch::autograd::Engine::get_default_engine().initialize_device_threads_pool();
   void* module = dlopen(module_path().c_str(), RTLD_NOW | RTLD_GLOBAL);
   void* entry = module == nullptr ? nullptr : dlsym(module, "parasol_accelerator");
   if (entry == nullptr) {

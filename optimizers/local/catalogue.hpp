@@ -13,6 +13,18 @@ OptimizerInfo adagrad_info();
 OptimizerInfo rmsprop_info();
 OptimizerInfo muon_info();
 
+/// An elementwise optimizer, with decayed_setting() added.
+OptimizerInfo with_selective_decay(OptimizerInfo info);
+
+inline Setting decayed_setting() {
+  return Setting::text("decayed",
+                       "the weights that decay: by default all; matrices spares norms and biases")
+      .one_of({"all", "matrices"});
+}
+
+/// By that setting. Throws InputError if there is no decay to spare them from.
+bool spares_vectors(const Settings& settings);
+
 inline Setting weight_decay_setting(double fallback) {
   return Setting::real("weight-decay", "weight decay").by_default(fallback).at_least(0);
 }

@@ -12,6 +12,8 @@
 
 namespace parasol {
 
+struct ObjectiveInfo;
+
 namespace kernels {
 class Consumer;
 }
@@ -35,12 +37,6 @@ struct Clipping {
 /// Makes a float32 gradient on the host, and hands each element over once.
 using GradientPieces = std::function<void(kernels::Consumer&)>;
 
-/// One of the two.
-struct Gradient {
-  Tensor whole{};
-  const GradientPieces* pieces = nullptr;
-};
-
 /// A run of flat weights.
 struct WeightRange {
   std::int64_t first = 0;
@@ -49,17 +45,26 @@ struct WeightRange {
   Tensor of(const Tensor& flat) const { return flat.narrow(0, first, size); }
 };
 
+struct Gradient {
+  /// One of these two.
+  Tensor whole{};
+  const GradientPieces* pieces = nullptr;
+  /// The tensors that have none.
+  std::vector<WeightRange> unused{};
+};
+
+/// One for each of ObjectiveInfo::shapes.
+std::vector<WeightRange> ranges_of(const ObjectiveInfo& objective);
+
 /// A step with the formulas of torch.optim. It holds settings only, so threads may share it.
 class LocalOptimizer {
  public:
   virtual ~LocalOptimizer() = default;
 
   void set_clipping(Clipping clipping) { clipping_ = clipping; }
-  /// As ObjectiveInfo::shapes. Only an optimizer that is not elementwise needs them.
-  virtual void set_shapes(const std::vector<std::vector<std::int64_t>>& /*shapes*/) {}
+  /// Before any step. Throws InputError if the settings do not fit that objective.
+  virtual void fit_to(const ObjectiveInfo& objective);
 
-  /// As ObjectiveInfo::maybe_unused.
-  void set_maybe_unused(std::vector<WeightRange> ranges) { maybe_unused_ = std::move(ranges); }
   /// Those without a gradient in this one, which begins at `offset`. A step leaves their weights
   /// and moments alone, as PyTorch does.
   std::vector<WeightRange> unused_in(const Tensor& gradient, std::int64_t offset) const;
@@ -68,7 +73,7 @@ class LocalOptimizer {
   void step(Tensor& weights, const Tensor& gradient, double lr, OptimizerState& state) const;
 
   /// Whether it can step on a gradient as that is made. The bits are the same either way.
-  bool takes_pieces() const {
+  virtual bool takes_pieces() const {
     return elementwise() && clipping_.value == 0 && clipping_.norm == 0 && maybe_unused_.empty();
   }
   void step(Tensor& weights, const GradientPieces& pieces, double lr, OptimizerState& state) const;
@@ -84,6 +89,7 @@ class LocalOptimizer {
  private:
   Clipping clipping_;
   std::vector<WeightRange> maybe_unused_;
+  bool unused_are_marked_ = false;
 };
 
 struct OptimizerInfo {

@@ -7,8 +7,10 @@
 
 #include <c10/util/accumulate.h>
 
+#include "optimizers/input_error.hpp"
 #include "optimizers/kernels/flat_maths.hpp"
 #include "optimizers/local/catalogue.hpp"
+#include "optimizers/objective.hpp"
 
 namespace parasol {
 namespace {
@@ -25,6 +27,10 @@ Tensor orthogonalised(const Tensor& matrix, std::int64_t steps, double eps) {
   return tall ? x.t() : x;
 }
 
+std::unique_ptr<LocalOptimizer> adamw_with_decay(double decay) {
+  return adamw_info().make(Settings::defaults(adamw_info().settings, {{"weight-decay", decay}}));
+}
+
 class Muon final : public LocalOptimizer {
  public:
   explicit Muon(const Settings& settings)
@@ -34,11 +40,17 @@ class Muon final : public LocalOptimizer {
         steps_(settings.integer("ns-steps")),
         nesterov_(settings.flag("nesterov")),
         match_adamw_(settings.text("adjust-lr-fn") != "original"),
-        for_vectors_(adamw_info().make(
-            Settings::defaults(adamw_info().settings, {{"weight-decay", weight_decay_}}))) {}
+        spares_embeddings_(settings.text_or("embeddings", "muon") == "adamw"),
+        for_vectors_(adamw_with_decay(spares_vectors(settings) ? 0 : weight_decay_)),
+        for_embeddings_(adamw_with_decay(weight_decay_)) {}
 
-  void set_shapes(const std::vector<std::vector<std::int64_t>>& shapes) override {
-    shapes_ = shapes;
+  void fit_to(const ObjectiveInfo& objective) override {
+    LocalOptimizer::fit_to(objective);
+    shapes_ = objective.shapes;
+    if (!spares_embeddings_) return;
+    if (!objective.embeddings)
+      throw InputError("only a Task shows its embeddings: remove optimizer.embeddings");
+    embeddings_ = *objective.embeddings;
   }
 
   bool elementwise() const override { return false; }
@@ -52,19 +64,20 @@ class Muon final : public LocalOptimizer {
       return;
     }
     std::int64_t offset = 0;
-    for (const auto& shape : shapes_) {
+    for (std::size_t place = 0; place < shapes_.size(); ++place) {
+      const auto& shape = shapes_[place];
       const std::int64_t size = c10::multiply_integers(shape);
       if (size == 0) continue;
       const auto part = [&](const Tensor& flat) { return flat.narrow(0, offset, size); };
       Tensor own = part(weights);
       const Tensor velocity = part(state.moment("velocity", weights));
-      if (shape.size() >= 2) {
+      if (shape.size() >= 2 && std::ranges::count(embeddings_, place) == 0) {
         step_matrix(own, part(gradient), velocity, shape[0], lr);
       } else {
         const Tensor square = state.moment("square-" + std::to_string(offset), own);
         OptimizerState adam{.steps = state.steps - 1,
                             .moments = {{"mean", velocity}, {"square", square}}};
-        for_vectors_->step(own, part(gradient), lr, adam);
+        (shape.size() >= 2 ? for_embeddings_ : for_vectors_)->step(own, part(gradient), lr, adam);
       }
       offset += size;
     }
@@ -90,7 +103,10 @@ class Muon final : public LocalOptimizer {
   std::int64_t steps_;
   bool nesterov_;
   bool match_adamw_;
+  bool spares_embeddings_;
   std::unique_ptr<LocalOptimizer> for_vectors_;
+  std::unique_ptr<LocalOptimizer> for_embeddings_;
+  std::vector<std::size_t> embeddings_;
   std::vector<std::vector<std::int64_t>> shapes_;
 };
 
@@ -107,7 +123,10 @@ OptimizerInfo muon_info() {
            Setting::text("adjust-lr-fn", "how a matrix's shape scales its rate")
                .one_of({"original", "match_rms_adamw"})
                .by_default("original"),
-           eps_setting(1e-7), weight_decay_setting(0.1)},
+           Setting::text("embeddings",
+                         "what steps on a Task's embeddings and output layer; by default muon")
+               .one_of({"muon", "adamw"}),
+           eps_setting(1e-7), weight_decay_setting(0.1), decayed_setting()},
       .make = [](const Settings& settings) { return std::make_unique<Muon>(settings); }};
 }
 

@@ -24,6 +24,8 @@ double Schedule::at(std::int64_t samples) const {
       return lr * std::pow(factor, std::floor(ratio(since, every)));
     case Shape::exponential:
       return lr * std::pow(factor, ratio(since, every));
+    case Shape::task:
+      return lr * share(since);
   }
   return lr;
 }

@@ -11,10 +11,17 @@
 #include <system_error>
 
 namespace parasol {
+namespace {
+
+pid_t (*chosen_fork)() = fork;
+
+}  // namespace
+
+void fork_through(pid_t (*own_fork)()) { chosen_fork = own_fork; }
 
 pid_t fork_dependent(const char* what) {
   const pid_t parent = getpid();
-  const pid_t child = fork();
+  const pid_t child = chosen_fork();
   if (child < 0) {
     const std::error_code cause(errno, std::generic_category());
     throw std::system_error(cause, std::string("cannot start ") + what);

@@ -12,6 +12,9 @@ namespace parasol {
 /// says that it cannot start `what`.
 pid_t fork_dependent(const char* what);
 
+/// For a host whose runtime must know of a fork, as Python's must. Call it before any thread runs.
+void fork_through(pid_t (*own_fork)());
+
 /// Waits for the child's end, and returns the status that waitpid() gives.
 int wait_for_child(pid_t child);
 

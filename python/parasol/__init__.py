@@ -9,7 +9,7 @@ from parasol.collection import Runs
 from parasol.conversion import save_data
 from parasol.errors import InputError, RunError
 from parasol.intervals import Interval, difference, interval, ratio
-from parasol.launch import resume, run, sweep
+from parasol.launch import replay, resume, run, sweep
 from parasol.loading import load
 from parasol.measures import (
     area,
@@ -26,14 +26,17 @@ from parasol.reporting import report
 from parasol.runfile import Run
 from parasol.summaries import summary
 from parasol.tables import table
+from parasol.task import Metric, Task
 
 __all__ = [
     "InputError",
     "Interval",
+    "Metric",
     "Preparation",
     "Run",
     "RunError",
     "Runs",
+    "Task",
     "area",
     "best",
     "difference",
@@ -44,6 +47,7 @@ __all__ = [
     "load_weights",
     "plot",
     "ratio",
+    "replay",
     "report",
     "resume",
     "run",

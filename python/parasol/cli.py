@@ -13,6 +13,7 @@ from parasol import datasets, earlier_output
 from parasol.collection import Runs
 from parasol.console import Parser, complain, say, say_path
 from parasol.errors import InputError, RunError
+from parasol.host.main import host
 from parasol.loading import load
 from parasol.measures import MEASURES
 from parasol.outputs import check_output, write_whole
@@ -132,7 +133,7 @@ def plot_command(words: Sequence[str]) -> None:
     add("--out", type=Path, required=True, help="a .pdf, .svg or .png file")
     add("--kind", type=str.lower, choices=KINDS, default="curves", help="by default curves")
     add(
-        "--x", help="of curves: time, samples, commits, bytes, version or wall_time; else a setting"
+        "--x", help="of curves: time, samples, tokens, commits, bytes, version or wall_time; else a setting"
     )
     add("--y", help="of curves: a column, such as commits/staleness; of a heatmap: a setting")
     add("--measure", choices=MEASURES, help="of a metric; by default what the runs were tuned by")
@@ -202,6 +203,8 @@ def main(words: Sequence[str]) -> int:
     # As an exception, so that a sweep that we started is stopped too.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     try:
+        if words and words[0] == "host":
+            host(list(words[1:]))
         if not words or words[0] not in COMMANDS:
             raise InputError(f"give one of the commands {', '.join(COMMANDS)}")
         COMMANDS[words[0]](words[1:])

@@ -10,7 +10,7 @@ class RunError(RuntimeError):
     """A run failed, or was stopped from outside."""
 
 
-def first_line(error: Exception) -> str:
+def first_line(error: BaseException) -> str:
     lines = [line.strip() for line in str(error).splitlines() if line.strip()]
     return lines[0].rstrip(":.") if lines else type(error).__name__
 

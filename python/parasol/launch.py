@@ -1,6 +1,7 @@
 """Starts the program. An interrupt stops it in good order, with checkpoints, and is then raised."""
 
 import json
+import os
 import signal
 import subprocess
 import sys
@@ -8,12 +9,14 @@ import tempfile
 from collections.abc import Mapping
 from pathlib import Path
 
+from parasol import handover
 from parasol.collection import Runs
 from parasol.errors import InputError, RunError
 from parasol.loading import load
 from parasol.locations import program
 from parasol.runfile import PathLike, Run
 from parasol.settings import LIST_SETTINGS, flatten, plain, to_stored_text, to_text
+from parasol.task import wrong_type
 
 EXIT_BAD_INPUT = 2
 EXIT_DIVERGED = 3
@@ -21,11 +24,17 @@ EXIT_DIVERGED = 3
 EVENTS = {"cluster.crash", "cluster.join", "cluster.pause"}
 
 
-def call(*words: PathLike, summary: bool = True) -> int:
-    """Returns 0, or 3 for divergence. Passes the output on, since a notebook would not show it."""
+def call(*words: PathLike, summary: bool = True, tasks: Path | None = None) -> int:
+    """Returns 0, or 3 for divergence. Passes the output on, since a notebook would not show it.
+
+    With the folder `tasks`, a Python like this one hosts the engine.
+    """
+    handover.check_not_in_host()
+    command, environment = handover.host_command(tasks) if tasks else ([program()], None)
     complaints = []
     process = subprocess.Popen(
-        [program(), *words],
+        [*command, *words],
+        env=environment,
         stdout=subprocess.PIPE if summary else subprocess.DEVNULL,
         stderr=subprocess.STDOUT if summary else subprocess.PIPE,
         text=True,
@@ -53,6 +62,8 @@ def call(*words: PathLike, summary: bool = True) -> int:
         output.close()
     if code in (0, EXIT_DIVERGED):
         return code
+    if tasks and (error := handover.users_exception(tasks)):
+        raise error
     cause = complaints[-1] if complaints and code <= EXIT_BAD_INPUT else f"stopped with code {code}"
     raise InputError(cause) if code == EXIT_BAD_INPUT else RunError(cause)
 
@@ -92,19 +103,40 @@ def _toml(value: object) -> str:
     )
 
 
+def _carry_out(*words: PathLike, settings: Mapping[str, object], axes: bool = False) -> None:
+    if settings.get("task") is None:
+        call(*words, *flags_of(settings, axes=axes))
+        return
+    with tempfile.TemporaryDirectory(prefix="parasol-") as scratch:
+        named = handover.hand_over(settings, Path(scratch), axes=axes)
+        call(*words, *flags_of(named, axes=axes), tasks=Path(scratch))
+
+
 def run(config: PathLike | None = None, *, out: PathLike, **settings: object) -> Run:
     """`parasol run`, as in run(rule={"name": "adag", "gamma": 1e-3}, max_time=10, out="a.h5").
 
     A diverged run is returned like any other. After an interrupt, resume() carries on.
     """
-    call("run", *([Path(config).absolute()] if config else []), *flags_of({**settings, "out": out}))
+    if config is not None and not isinstance(config, str | os.PathLike):
+        raise wrong_type("config", config, "a TOML file's path, and a task as task=")
+    _carry_out("run", *([Path(config).absolute()] if config else []), settings={**settings, "out": out})
     return Run(out)
 
 
-def resume(path: PathLike, **settings: object) -> Run:
-    """`parasol resume`."""
-    call("resume", Path(path).absolute(), *flags_of(settings))
-    return Run(path)
+def _path_of(run: Run | PathLike) -> Path:
+    return run.path if isinstance(run, Run) else Path(run)
+
+
+def resume(path: Run | PathLike, **settings: object) -> Run:
+    """`parasol resume`. A run of a Task object takes that again, as task=."""
+    _carry_out("resume", _path_of(path).absolute(), settings=settings)
+    return Run(_path_of(path))
+
+
+def replay(path: Run | PathLike, *, out: PathLike, **settings: object) -> Run:
+    """`parasol replay`. A run of a Task object takes that again, as task=."""
+    _carry_out("replay", _path_of(path).absolute(), settings={**settings, "out": out})
+    return Run(out)
 
 
 def sweep(
@@ -117,11 +149,13 @@ def sweep(
     """
     for name in {"dry_run", "slurm"} & settings.keys():
         raise InputError(f"{name} leaves no runs to return: use the command 'parasol sweep'")
-    flags = flags_of({**settings, "out": out}, axes=True)
+    if plan is not None and not isinstance(plan, str | os.PathLike | Mapping):
+        raise wrong_type("plan", plan, "a sweep file's path or a dictionary, and a task as task=")
     with tempfile.TemporaryDirectory() as scratch:
         if isinstance(plan, Mapping):
             lines = [f"{_toml(name)} = {_toml(value)}\n" for name, value in plain(plan).items()]
             plan = Path(scratch, "plan.toml")
             plan.write_text("".join(lines), "utf-8")
-        call("sweep", *([Path(plan).absolute()] if plan else []), *flags)
+        files = [Path(plan).absolute()] if plan else []
+        _carry_out("sweep", *files, settings={**settings, "out": out}, axes=True)
     return load(out)

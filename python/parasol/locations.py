@@ -23,6 +23,13 @@ def program() -> str:
     return str(found)
 
 
+def libraries() -> Path:
+    """The program's own. An installed copy has them below lib/parasol."""
+    prefix = Path(program()).resolve().parents[1]
+    installed = prefix / "lib/parasol/lib"
+    return installed if installed.is_dir() else prefix / "lib"
+
+
 def papers_folder() -> Path:
     """That of this package's tree, or else of the program's."""
     if (TREE / "python/parasol").is_dir() and (TREE / "papers").is_dir():

@@ -18,6 +18,7 @@ from parasol.errors import InputError
 from parasol.launch import call, flags_of
 from parasol.outputs import check_path, write_whole
 from parasol.runfile import PathLike, Run
+from parasol.task import Task
 
 if TYPE_CHECKING:
     from torch import Tensor, nn
@@ -95,12 +96,34 @@ def _exported(path: Path, moved: Mapping[str, PathLike]) -> tuple["nn.Module", d
         return _open_export(exported)
 
 
-def load_model(source: Run | PathLike, **moved: PathLike) -> "nn.Module":
+def _run_of_task(source: Run | PathLike, moved: Mapping[str, PathLike]) -> Run | None:
+    path = _path_of(source)
+    run = Run(path) if h5py.is_hdf5(path) else None
+    if run is None or "layout" not in run.attrs:
+        return None
+    if moved:
+        raise InputError(f"{', '.join(moved)} has no effect on the run of a Task: remove it")
+    return run
+
+
+def load_model(
+    source: Run | PathLike, *, task: Task | None = None, member: int | None = None, **moved: PathLike
+) -> "nn.Module":
     """The trained model of a run, or of its exported file, in eval mode and ready to call.
 
-    `moved` may be trained_on and model, as for `parasol export`.
+    The run of a Task needs that `task`, and of an ensemble a `member`. For other runs, `moved` may
+    be trained_on and model, as for `parasol export`.
     """
-    return _exported(_path_of(source), moved)[0]
+    run = _run_of_task(source, moved)
+    if run is None:
+        if task is not None or member is not None:
+            raise InputError(f"{_path_of(source)} trained no Task: remove task and member")
+        return _exported(_path_of(source), moved)[0]
+    if not isinstance(task, Task):
+        raise InputError(f"{run.path} holds no code: give its Task as task=, or use load_weights")
+    from parasol.layout import trained_module
+
+    return trained_module(task, run, member)
 
 
 def _under(state: Mapping[str, "Tensor"], prefix: str) -> dict[str, "Tensor"]:
@@ -116,8 +139,12 @@ def load_weights(
     `moved` may be trained_on and model, as for `parasol export`. Returns what the run did to its
     data. Call the module's eval() before you predict.
     """
+    from parasol.layout import load_into
     from parasol.scripting import TRACED
 
+    if run := _run_of_task(source, moved):
+        load_into(module, run, member)
+        return Preparation([], {}, {}, {})
     path = _path_of(source)
     exported, notes = _exported(path, moved)
     whole = dict(exported.state_dict())

@@ -9,6 +9,7 @@ from parasol.traffic import COMMIT, bytes_sent
 LABELS = {
     "time": "time (s)",
     "samples": "samples",
+    "tokens": "tokens",
     "commits": "commits",
     "bytes": "bytes sent",
     "version": "updates of the centre",
@@ -54,9 +55,11 @@ def positions(run: Run, group: str, x: str) -> Array:
         raise unknown("x axis", x, LABELS)
     if group not in ("evals", "commits", "steps", "windows"):
         raise InputError(f"{group}/ has no place in time: choose evals, commits, steps or windows")
+    if x == "tokens" and x not in run.columns("evals"):
+        raise InputError(f"{run.path.name} counted no tokens: use samples")
     own = run.columns("commits" if group == "windows" else group)
     # In commits/, these two are per commit rather than so far.
-    if x in own and (group == "evals" or x not in ("samples", "bytes")):
+    if x in own and (group == "evals" or x not in ("samples", "tokens", "bytes")):
         return own[x]
     thinned = run.log_every > 1
     if thinned and x not in ("commits", "bytes"):
@@ -68,5 +71,5 @@ def positions(run: Run, group: str, x: str) -> Array:
     if x == "commits":
         return made
     values = bytes_sent(run) if x == "bytes" else run.column(f"commits/{x}")
-    so_far = np.cumsum(values) if x == "samples" else values
+    so_far = np.cumsum(values) if x in ("samples", "tokens") else values
     return np.asarray(np.concatenate([[0], so_far])[made])

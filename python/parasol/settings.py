@@ -4,10 +4,13 @@ import json
 import os
 from collections.abc import Iterable, Mapping
 from importlib import resources
+from numbers import Number
 from typing import Any
 from urllib.parse import quote, unquote
 
 import numpy as np
+
+from parasol.task import wrong_type
 
 Value = bool | int | float | str | tuple[float, ...]
 Settings = dict[str, Value]
@@ -40,17 +43,22 @@ FILE_HASHES = {
 }
 
 
-def plain(value: Any) -> Any:  # noqa: ANN401
-    """NumPy's values, ranges and paths as Python's own."""
-    if isinstance(value, np.generic):
+def plain(value: Any, name: str = "") -> Any:  # noqa: ANN401
+    """NumPy's values, ranges and paths as Python's own. Any other object is refused by name."""
+    if isinstance(value, np.generic) or getattr(value, "ndim", None) == 0:
         return value.item()
     if isinstance(value, os.PathLike):
         return os.fspath(value)
+    if value is None or isinstance(value, str | Number):
+        return value
     if isinstance(value, Mapping):
-        return {name: plain(inner) for name, inner in value.items()}
-    if isinstance(value, Iterable) and not isinstance(value, str):
-        return [plain(item) for item in value]
-    return value
+        return {key: plain(inner, f"{name}.{key}".lstrip(".")) for key, inner in value.items()}
+    # A Sequential or a DataLoader can be iterated, but is no list of values.
+    is_torchs = any(kind.__module__.startswith("torch.") for kind in type(value).__mro__)
+    if isinstance(value, Iterable) and not is_torchs and not isinstance(value, bytes):
+        return [plain(item, name) for item in value]
+    hint = ", or put it in a parasol.Task and give task=" if is_torchs or callable(value) else ""
+    raise wrong_type(name or "a setting", value, f"a number, a string, a path or a list{hint}")
 
 
 def flatten(nested: Mapping[str, Any]) -> dict[str, Any]:

@@ -17,7 +17,7 @@ from parasol.notes import some_rows
 from parasol.runfile import Run
 from parasol.settings import flatten
 
-TASK = ("problem", "model", "data")
+TASK = ("problem", "task", "model", "data")
 
 
 @dataclass(frozen=True)

@@ -95,6 +95,8 @@ void Model::describe_sizes() {
   info_.mapped_bytes = data_bytes(data, /*mapped=*/true);
   info_.bytes_per_example = task_->bytes_per_example;
   info_.evaluation_batch = std::min(task_->evaluation_batch(), data.test.size());
+  if (data.is_text() && task_->counts_labels)
+    info_.tokens_per_example = static_cast<double>(data.train.targets.front().width());
   info_.test_labels = most_labels(data.test);
   if (!data.validation.empty()) info_.validation_labels = most_labels(data.validation);
 }

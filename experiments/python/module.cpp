@@ -1,0 +1,91 @@
+// The extension module. It runs the program's commands in a Python process that exists for that
+// alone, python/parasol/host/, and takes tasks from it.
+
+#include <pybind11/functional.h>
+#include <unistd.h>
+
+#include "experiments/cli/commands.hpp"
+#include "experiments/models/kernels/allocation_meter.hpp"
+#include "experiments/models/kernels/fast_pooling.hpp"
+#include "experiments/models/kernels/fast_products.hpp"
+#include "experiments/models/kernels/operation_count.hpp"
+#include "experiments/models/kernels/private_random.hpp"
+#include "experiments/plugins/external_task.hpp"
+#include "experiments/python/python_objective.hpp"
+#include "experiments/python/python_optimizer.hpp"
+#include "optimizers/runtime/child_process.hpp"
+
+namespace parasol::python {
+namespace {
+
+pid_t fork_interpreter() {
+  const py::gil_scoped_acquire lock;
+  PyOS_BeforeFork();
+  const pid_t child = fork();
+  const int cause = errno;
+  child == 0 ? PyOS_AfterFork_Child() : PyOS_AfterFork_Parent();
+  errno = cause;
+  return child;
+}
+
+TaskParts parts_of(const py::object& task, const Settings& settings) {
+  const py::object objective = task.attr("objective")(settings.values());
+  TaskParts parts{.objective = wrap_objective(objective, settings.integer("seed")),
+                  .parts = objective.attr("parts").cast<std::vector<double>>(),
+                  .make_optimizer = [own = share(objective)] { return wrap_optimizer(own); },
+                  .schedule = {}};
+  if (!task.attr("has_schedule").cast<bool>()) return parts;
+  parts.schedule = [share_of_lr = share(task.attr("share_of_lr"))](std::int64_t step) {
+    return locked([&] { return (*share_of_lr)(step).cast<double>(); });
+  };
+  return parts;
+}
+
+ExternalTask external_task(const py::object& task) {
+  return {.name = task.attr("name").cast<std::string>(),
+          .hashes = task.attr("hashes").cast<std::map<std::string, std::string>>(),
+          .warnings = task.attr("warnings").cast<std::vector<std::string>>(),
+          .workers = task.attr("workers").cast<int>(),
+          .has_optimizer = task.attr("has_optimizer").cast<bool>(),
+          .optimizer_ignores_lr = task.attr("optimizer_ignores_lr").cast<bool>(),
+          .has_schedule = task.attr("has_schedule").cast<bool>(),
+          .make = [own = share(task)](const Settings& settings) {
+            return locked([&] { return parts_of(*own, settings); }, /*before_start=*/true);
+          }};
+}
+
+int run_program(const Words& words, const py::object& load_task) {
+  fork_through(fork_interpreter);
+  set_task_loader([load = share(load_task)](const std::string& name) {
+    return locked([&] { return external_task((*load)(py::bytes(name))); }, /*before_start=*/true);
+  });
+  const py::gil_scoped_release unlocked;
+  PrivateRandom::install();
+  install_fast_products();
+  install_fast_pooling();
+  return guarded([&] { return dispatch(words); });
+}
+
+/// A PrivateRandom that ends when Python says, and not when it collects garbage.
+struct RandomScope {
+  std::unique_ptr<PrivateRandom> random;
+};
+
+}  // namespace
+}  // namespace parasol::python
+
+// NOLINTNEXTLINE: the macro's own code.
+PYBIND11_MODULE(_engine, module) {
+  using namespace parasol;
+  using python::RandomScope;
+  module.def("run_program", &python::run_program);
+  module.def("fork", [] { return fork_dependent("a trial of the task"); });
+  module.def("count_operations", &count_operations);
+  module.def("bytes_kept_by", &bytes_kept_by);
+  pybind11::class_<RandomScope>(module, "PrivateRandom")
+      .def(pybind11::init(
+          [](std::uint64_t seed) { return RandomScope{std::make_unique<PrivateRandom>(seed)}; }))
+      .def("generator", [](const RandomScope& scope) { return scope.random->generator(); })
+      .def("used", [](const RandomScope& scope) { return scope.random->used(); })
+      .def("close", [](RandomScope& scope) { scope.random.reset(); });
+}

@@ -1,0 +1,81 @@
+"""Between the caller's process and the one that hosts its tasks. They share a private folder."""
+
+import dataclasses
+import os
+import pickle
+import sys
+from collections.abc import Mapping
+from pathlib import Path
+
+from parasol.errors import InputError
+from parasol.locations import program
+from parasol.task import Task, wrong_type
+
+VARIABLE = "PARASOL_TASK_FOLDER"
+#: The file that holds the first exception of the user's code.
+EXCEPTION = "exception"
+_host: dict[str, str] = {}
+
+
+def become_host() -> None:
+    _host["folder"] = os.environ.pop(VARIABLE, "")
+
+
+def shared_folder() -> Path | None:
+    """In the host. None if the command line has started it."""
+    return Path(_host["folder"]) if _host.get("folder") else None
+
+
+def check_not_in_host() -> None:
+    if _host:
+        raise InputError(
+            "the task's file starts a run as it is imported: put that under "
+            "if __name__ == '__main__'"
+        )
+
+
+def _name_in(folder: Path, task: object, schedule: object, name: str = "") -> str:
+    from parasol.pickling import save_task
+
+    if isinstance(task, str) and schedule is None:
+        return task
+    if not isinstance(task, Task):
+        raise wrong_type("task", task, "a parasol.Task" + ("" if schedule else ", or FILE.py:NAME"))
+    changes = {"schedule": schedule or task.schedule, "name": name or task.name}
+    task = dataclasses.replace(task, **changes)  # type: ignore[arg-type]
+    name, number = task.label, 1
+    while (folder / f"{name}.task").exists():
+        number += 1
+        name = f"{task.label}-{number}"
+    save_task(task, folder / f"{name}.task")
+    return name
+
+
+def hand_over(settings: Mapping[str, object], folder: Path, *, axes: bool) -> dict[str, object]:
+    """Writes the tasks among the settings into the folder. Returns the settings with their names."""
+    named = dict(settings)
+    task = named["task"]
+    schedule = named.pop("schedule") if callable(named.get("schedule")) else None
+    if axes and isinstance(task, Mapping):
+        named["task"] = [_name_in(folder, one, schedule, str(name)) for name, one in task.items()]
+    elif axes and isinstance(task, list | tuple):
+        named["task"] = [_name_in(folder, one, schedule) for one in task]
+    else:
+        named["task"] = _name_in(folder, task, schedule)
+    return named
+
+
+def host_command(folder: Path) -> tuple[list[str], dict[str, str]]:
+    """With its environment, in which it finds the same modules as the caller."""
+    paths = os.pathsep.join(str(Path(path).absolute()) for path in sys.path)
+    own = {"PYTHONPATH": paths, "PARASOL_BINARY": program(), VARIABLE: str(folder)}
+    return [sys.executable, "-P", "-m", "parasol", "host"], os.environ | own
+
+
+def users_exception(folder: Path) -> BaseException | None:
+    """With its own traceback. None if there was none, or its class is unknown here."""
+    try:
+        error: BaseException = pickle.loads((folder / EXCEPTION).read_bytes())
+    except (OSError, ImportError, AttributeError, TypeError):
+        return None
+    return error

@@ -1,0 +1,124 @@
+"""The task that a setting names, as the engine asks for it."""
+
+import functools
+import importlib
+import importlib.util
+import math
+import os
+import sys
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from parasol.errors import InputError, unknown
+from parasol.handover import shared_folder
+from parasol.host.batches import Examples
+from parasol.host.engine import in_child
+from parasol.host.objective import Objective
+from parasol.host.randomness import PrivateRandom
+from parasol.host.scoring import is_pair
+from parasol.host.trial import try_task
+from parasol.layout import seed_globals
+from parasol.pickling import load_task
+from parasol.task import Task
+
+
+def _classes(examples: Examples) -> list[int]:
+    """Empty unless each example has one."""
+    labels = []
+    with PrivateRandom(0):
+        for row in range(len(examples)):
+            example = examples.dataset[row]
+            if isinstance(example, Mapping):
+                label = example.get("labels", example.get("label"))
+            else:
+                label = example[1] if is_pair(example) else None
+            if label is None or isinstance(label, str):
+                return []
+            value = torch.as_tensor(label)
+            if value.numel() != 1 or value.item() != int(value):
+                return []
+            labels.append(int(value))
+    return labels
+
+
+class HostedTask:
+    def __init__(self, name: str, task: Task) -> None:
+        self._task = task
+        self._found = in_child(lambda: try_task(task))
+        self.name = os.fsencode(name)
+        self.hashes = self._found.hashes
+        self.warnings = self._found.warnings
+        self.workers = len(task.parts)
+        self.has_optimizer = task.optimizer is not None
+        self.optimizer_ignores_lr = self._found.optimizer_ignores_lr
+        self.has_schedule = task.schedule is not None
+        self._labels = functools.cache(
+            lambda: in_child(lambda: _classes(Examples.sets_of(task)["train"]))
+        )
+
+    def objective(self, settings: dict[str, Any]) -> Objective:
+        return Objective(self._task, self._found, settings, self._labels)
+
+    def share_of_lr(self, step: int) -> float:
+        assert self._task.schedule is not None
+        share = float(self._task.schedule(step))
+        if not 0 <= share < math.inf:
+            raise InputError(f"the task's schedule({step}) is {share}: return a factor on lr")
+        return share
+
+
+@functools.cache
+def _module_in(file: Path) -> Any:  # noqa: ANN401
+    spec = importlib.util.spec_from_file_location(f"parasol_task_{len(sys.modules)}", file)
+    if spec is None or spec.loader is None or not file.is_file():
+        raise InputError(f"there is no Python file {file}: give --task FILE.py:NAME")
+    module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
+    # As for a script, which finds its neighbours and reads its own arguments.
+    sys.path.insert(0, str(file.parent))
+    sys.argv = [str(file)]
+    # So that a split or random data are the same each time.
+    seed_globals(0)
+    spec.loader.exec_module(module)
+    return module
+
+
+def _in_file(file: Path, name: str) -> Task:
+    names = vars(_module_in(file))
+    if name not in names:
+        tasks = [key for key, value in names.items() if isinstance(value, Task)]
+        raise unknown(f"task in {file.name} called", name, tasks)
+    seed_globals(0)
+    task = names[name]() if callable(names[name]) else names[name]
+    if not isinstance(task, Task):
+        raise InputError(f"{name} in {file} gives a {type(task).__name__}: name a parasol.Task")
+    return task
+
+
+@functools.cache
+def _hosted(name: str) -> HostedTask:
+    file, colon, inner = name.rpartition(":")
+    folder = shared_folder()
+    if colon:
+        task = _in_file(Path(file), inner)
+    elif folder and (folder / f"{name}.task").is_file():
+        task = load_task(folder / f"{name}.task")
+    else:
+        raise InputError(
+            f"task {name} is neither FILE.py:NAME nor an object that was given: add --task "
+            "FILE.py:NAME, or in Python task=TASK"
+        )
+    # The user's file may have asked for more.
+    torch.set_num_threads(1)
+    if task.optimizer is not None:
+        # torch.optim does this at its first use, which would cost each run of a sweep seconds.
+        importlib.import_module("torch._dynamo")
+    return HostedTask(name, task)
+
+
+def find_task(setting: bytes) -> HostedTask:
+    name = os.fsdecode(setting)
+    file, colon, inner = name.rpartition(":")
+    return _hosted(f"{Path(file).resolve()}:{inner}" if colon else name)

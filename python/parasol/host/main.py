@@ -1,0 +1,43 @@
+"""Runs one of the program's commands in this process."""
+
+import os
+import signal
+import sys
+from typing import NoReturn
+
+from parasol import handover
+from parasol.errors import RunError
+
+
+def host(words: list[str]) -> NoReturn:
+    # As in the program, an interrupt ends it until a run has begun, and then stops that run.
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+    handover.become_host()
+    # Neither CUDA nor a tokenizer's threads survive a fork.
+    os.environ.setdefault("PYTORCH_NVML_BASED_CUDA_CHECK", "1")
+    os.environ.setdefault("TOKENIZERS_PARALLELISM", "false")
+    # A forked run ends without flushing. Fingerprints follow long chains of objects.
+    sys.stdout.reconfigure(line_buffering=True)  # type: ignore[union-attr]
+    sys.setrecursionlimit(10_000)
+
+    import torch
+
+    from parasol.host import randomness
+    from parasol.host.engine import engine
+
+    torch.set_num_threads(1)
+    try:
+        run_program = engine().run_program
+    except ImportError as error:
+        raise RunError(
+            f"the engine does not load beside PyTorch {torch.__version__} ({error}): install the "
+            "version that it was built for, which 'parasol --version' names"
+        ) from error
+    from parasol.host.hosted_task import find_task
+
+    randomness.install()
+    code = run_program([os.fsencode(word) for word in words], find_task)
+    sys.stdout.flush()
+    sys.stderr.flush()
+    # The engine's threads may still hold objects, and unloading libtorch takes long.
+    os._exit(code)

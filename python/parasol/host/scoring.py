@@ -1,0 +1,129 @@
+"""A batch's loss, by the task's function or by default, and what its metrics are given."""
+
+import copy
+from collections.abc import Iterable, Mapping
+from typing import Any, NamedTuple
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from parasol.errors import InputError
+from parasol.task import Metric, Task
+
+IGNORED = -100
+
+
+class Scored(NamedTuple):
+    loss: Tensor
+    #: The labels that the loss is a mean over; None for the batch's rows.
+    labels: float | None = None
+    #: How many of those were predicted.
+    correct: Tensor | None = None
+
+
+def is_pair(batch: object) -> bool:
+    return isinstance(batch, list | tuple) and len(batch) == 2
+
+
+def labels_of(batch: Any) -> Tensor | None:  # noqa: ANN401
+    labels = batch[1] if is_pair(batch) else batch.get("labels") if isinstance(batch, Mapping) else None
+    return labels if isinstance(labels, Tensor) else None
+
+
+def logits_of(output: Any) -> Tensor:  # noqa: ANN401
+    logits = getattr(output, "logits", output[0] if isinstance(output, tuple) else output)
+    if not isinstance(logits, Tensor):
+        raise InputError(f"the model returns a {type(output).__name__}: give the task a loss")
+    return logits
+
+
+def _shifts_labels(model: nn.Module) -> bool:
+    """Hugging Face's causal models predict each label from the tokens before it."""
+    config = getattr(model, "config", None)
+    return hasattr(model, "generate") and getattr(config, "is_encoder_decoder", None) is False
+
+
+def with_classes_second(logits: Tensor, labels: Tensor) -> Tensor:
+    """As cross_entropy() takes them."""
+    second = logits.ndim > 1 and logits.shape[:1] + logits.shape[2:] == labels.shape
+    last = logits.ndim > 2 and logits.shape[:-1] == labels.shape
+    if second == last or labels.is_floating_point():
+        raise InputError(
+            f"the default loss takes a score for each class and whole labels, and "
+            f"{'cannot tell the class axis' if second and last else 'does not fit'} of outputs "
+            f"{tuple(logits.shape)} with {labels.dtype} {tuple(labels.shape)}: give the task a loss"
+        )
+    return logits if second else logits.movedim(-1, 1)
+
+
+def cross_entropy(logits: Tensor, labels: Tensor) -> Scored:
+    """Of logits with_classes_second()."""
+    # In rows, since the kernel for maps does not repeat on a GPU.
+    rows, labels = logits.movedim(1, -1).flatten(0, -2).float(), labels.flatten().long()
+    correct = (rows.argmax(1) == labels).sum()
+    return Scored(functional.cross_entropy(rows, labels), float((labels != IGNORED).sum()), correct)
+
+
+def _default_loss(model: nn.Module, batch: Any) -> Scored:  # noqa: ANN401
+    labels = labels_of(batch)
+    if is_pair(batch) and labels is not None:
+        return cross_entropy(with_classes_second(logits_of(model(batch[0])), labels), labels)
+    if not isinstance(batch, Mapping):
+        raise InputError("a batch is neither (x, y) nor a dictionary: give the task a loss")
+    output = model(**batch)
+    loss = output.get("loss") if isinstance(output, Mapping) else getattr(output, "loss", None)
+    if loss is None:
+        raise InputError("model(**batch) has no loss: add labels to the examples, or give a loss")
+    if labels is None or labels.is_floating_point():
+        return Scored(loss)
+    counted = labels[..., 1:] if _shifts_labels(model) else labels
+    return Scored(loss, float((counted != IGNORED).sum()))
+
+
+def score(task: Task, model: nn.Module, batch: Any) -> Scored:  # noqa: ANN401
+    if task.loss is None:
+        scored = _default_loss(model, batch)
+    elif isinstance(result := task.loss(model, batch), tuple) and len(result) == 2:
+        count = result[1]
+        if getattr(count, "requires_grad", False) or not torch.as_tensor(count).numel() == 1:
+            raise InputError("the loss returns a pair that is no (loss, count): return the loss")
+        if not float(count) >= 0:
+            raise InputError(f"the loss returns a count of {count}: give how many labels it has")
+        scored = Scored(result[0], float(count))
+    else:
+        scored = Scored(result)
+    loss = scored.loss
+    if not isinstance(loss, Tensor) or loss.numel() != 1:
+        found = f"shape {tuple(loss.shape)}" if isinstance(loss, Tensor) else type(loss).__name__
+        raise InputError(f"the loss gives a {found}: return the batch's mean, as a tensor")
+    return scored._replace(loss=loss.reshape(()))
+
+
+def _predictions(model: nn.Module, batch: Any) -> tuple[Tensor, Tensor]:  # noqa: ANN401
+    labels = labels_of(batch)
+    if labels is None:
+        raise InputError("torchmetrics needs (x, y) or labels in a batch: use a parasol.Metric")
+    if is_pair(batch):
+        return logits_of(model(batch[0])), labels
+    logits = logits_of(model(**batch))
+    return (logits[:, :-1], labels[:, 1:]) if _shifts_labels(model) else (logits, labels)
+
+
+def measure(
+    name: str, metric: Any, model: nn.Module, batches: Iterable[Any], device: torch.device  # noqa: ANN401
+) -> float:
+    if isinstance(metric, Metric):
+        value = metric.function(model, batches)
+    else:
+        # Several evaluations may run at once.
+        own = copy.deepcopy(metric).to(device)
+        own.reset()
+        for batch in batches:
+            own.update(*_predictions(model, batch))
+        value = own.compute()
+    try:
+        return float(value)
+    except (TypeError, ValueError, RuntimeError):
+        found = getattr(value, "shape", type(value).__name__)
+        raise InputError(f"metric {name} gives {found}: return one number") from None

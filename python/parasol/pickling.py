@@ -1,0 +1,143 @@
+"""Sends a task to the process that trains it, and copies a module for each thread there."""
+
+import io
+import mmap
+import pickle
+import pkgutil
+import random
+from pathlib import Path
+from types import SimpleNamespace
+from typing import Any
+
+import cloudpickle
+import numpy as np
+import torch
+from torch import nn
+from torch.nn.utils import parametrize
+
+from parasol.errors import InputError, first_line
+from parasol.task import Task
+
+_GLOBAL_GENERATORS = {
+    id(getattr(random.random, "__self__", None)): "random",
+    id(np.random.mtrand._rand): "numpy.random",
+}
+
+
+def _hooks_of(parameter: nn.Parameter) -> list[list[Any]]:
+    kinds = (parameter._backward_hooks, parameter._post_accumulate_grad_hooks)
+    return [list((hooks or {}).values()) for hooks in kinds]
+
+
+def _parameter(
+    kind: type[nn.Parameter], data: torch.Tensor, trained: bool, own: dict[str, Any], hooks: list[list[Any]]
+) -> nn.Parameter:
+    parameter = torch.Tensor._make_subclass(kind, data, trained)
+    vars(parameter).update(own)
+    for hook in hooks[0]:
+        parameter.register_hook(hook)  # type: ignore[no-untyped-call]
+    for hook in hooks[1]:
+        parameter.register_post_accumulate_grad_hook(hook)  # type: ignore[no-untyped-call]
+    return parameter
+
+
+def _parts_of(parameter: nn.Parameter) -> tuple[Any, ...]:
+    return (
+        type(parameter),
+        # Unlike detach(), it has its own count of changes, which autograd checks.
+        parameter.data,
+        parameter.requires_grad,
+        vars(parameter),
+        _hooks_of(parameter),
+    )
+
+
+def _blank(kind: type) -> object:
+    return object.__new__(kind)
+
+
+class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
+    """Also takes what plain pickling refuses, drops or would copy in vain."""
+
+    def reducer_override(self, value: Any) -> Any:  # noqa: ANN401
+        if isinstance(value, nn.Module) and parametrize.is_parametrized(value):
+            return _blank, (type(value),), vars(value)
+        if isinstance(value, nn.Parameter) and any(_hooks_of(value)):
+            return _parameter, _parts_of(value)
+        if isinstance(value, np.memmap) and isinstance(value.base, mmap.mmap) and value.mode == "r":
+            order = "C" if value.flags.c_contiguous else "F"
+            return np.memmap, (value.filename, value.dtype, "r", value.offset, value.shape, order)
+        if type(value).__name__ in ("method", "builtin_function_or_method") and (
+            module := _GLOBAL_GENERATORS.get(id(value.__self__))
+        ):
+            # As after `from random import uniform`, which would take the generator's state along.
+            return pkgutil.resolve_name, (f"{module}:{value.__name__}",)
+        return super().reducer_override(value)
+
+
+def _save(value: object, file: Path | io.BytesIO) -> None:
+    module = SimpleNamespace(__name__=__name__, Pickler=_Pickler)
+    torch.save(value, file, pickle_module=module, pickle_protocol=pickle.HIGHEST_PROTOCOL)
+
+
+def save_task(task: Task, path: Path) -> None:
+    try:
+        _save(task, path)
+    except (pickle.PicklingError, TypeError, AttributeError) as error:
+        raise InputError(
+            f"the task's {_unpicklable_part(task)} cannot be sent to the process that trains it "
+            f"({first_line(error)}): open such things at their first use, or give task='FILE.py:NAME'"
+        ) from error
+
+
+def _unpicklable_part(task: Task) -> str:
+    for name, part in vars(task).items():
+        try:
+            _save(part, io.BytesIO())
+        except (pickle.PicklingError, TypeError, AttributeError):
+            return name
+    return "parts"
+
+
+def load_task(path: Path) -> Task:
+    """Only for a file that save_task() has just written. A GPU's tensors come to the host."""
+    task: Task = torch.load(path, map_location="cpu", weights_only=False, mmap=True)
+    return task
+
+
+def copy_of(module: nn.Module) -> nn.Module:
+    """Its parameters share the original's memory. Unlike deepcopy(), it also copies closures, so a
+    hook that refers to the module refers to the copy."""
+    copies: dict[int, object] = {}
+    # While they live, no other object takes their ids.
+    originals = []
+
+    class Copier(_Pickler):
+        def persistent_id(self, value: object) -> int | None:
+            if id(value) in copies:
+                return id(value)
+            if isinstance(value, nn.Parameter):
+                copies[id(value)] = _parameter(*_parts_of(value))
+            elif isinstance(value, torch.Tensor):
+                copies[id(value)] = value.detach().clone()
+            elif isinstance(value, type | np.ndarray):
+                copies[id(value)] = value
+            else:
+                return None
+            originals.append(value)
+            return id(value)
+
+    class Reader(pickle.Unpickler):
+        def persistent_load(self, key: int) -> object:
+            return copies[key]
+
+    file = io.BytesIO()
+    try:
+        Copier(file).dump(module)
+    except (pickle.PicklingError, TypeError) as error:
+        raise InputError(
+            f"each thread needs a copy of the model, which cannot be made ({first_line(error)}): "
+            "keep that outside the module"
+        ) from error
+    copy: nn.Module = Reader(io.BytesIO(file.getvalue())).load()
+    return copy
