@@ -10,7 +10,18 @@ import numpy as np
 from parasol.runfile import Run
 from parasol.settings import FILE_HASHES, Settings, Value, is_hash, to_text
 
-FIRST = ("rule", "problem", "task", "model", "data", "cluster", "workers", "window", "optimizer", "lr")
+FIRST = (
+    "rule",
+    "problem",
+    "task",
+    "model",
+    "data",
+    "cluster",
+    "workers",
+    "window",
+    "optimizer",
+    "lr",
+)
 MOSTLY_DERIVED = ("eval-every", "log-every", "schedule.samples", "model_hash")
 # Only some rules have these, each with a default of its own.
 BY_RULE = ("optimizer.reset", "last-round")
@@ -138,7 +149,12 @@ def _heads(name: str) -> list[str]:
         head = "problem" if name == "start" else name.partition(".")[0]
         return [head] if head != name else []
     part = name.partition("_")[0]
-    heads = {"cluster": ["cluster.from"], "model": ["model", "problem", "task"], "data": ["data", "task"], "simulator": ["clock"]}
+    heads = {
+        "cluster": ["cluster.from"],
+        "model": ["model", "problem", "task"],
+        "data": ["data", "task"],
+        "simulator": ["clock"],
+    }
     return heads.get(part, [part])
 
 

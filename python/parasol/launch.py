@@ -119,7 +119,9 @@ def run(config: PathLike | None = None, *, out: PathLike, **settings: object) ->
     """
     if config is not None and not isinstance(config, str | os.PathLike):
         raise wrong_type("config", config, "a TOML file's path, and a task as task=")
-    _carry_out("run", *([Path(config).absolute()] if config else []), settings={**settings, "out": out})
+    _carry_out(
+        "run", *([Path(config).absolute()] if config else []), settings={**settings, "out": out}
+    )
     return Run(out)
 
 

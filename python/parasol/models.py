@@ -107,7 +107,11 @@ def _run_of_task(source: Run | PathLike, moved: Mapping[str, PathLike]) -> Run |
 
 
 def load_model(
-    source: Run | PathLike, *, task: Task | None = None, member: int | None = None, **moved: PathLike
+    source: Run | PathLike,
+    *,
+    task: Task | None = None,
+    member: int | None = None,
+    **moved: PathLike,
 ) -> "nn.Module":
     """The trained model of a run, or of its exported file, in eval mode and ready to call.
 

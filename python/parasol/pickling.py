@@ -30,7 +30,11 @@ def _hooks_of(parameter: nn.Parameter) -> list[list[Any]]:
 
 
 def _parameter(
-    kind: type[nn.Parameter], data: torch.Tensor, trained: bool, own: dict[str, Any], hooks: list[list[Any]]
+    kind: type[nn.Parameter],
+    data: torch.Tensor,
+    trained: bool,
+    own: dict[str, Any],
+    hooks: list[list[Any]],
 ) -> nn.Parameter:
     parameter = torch.Tensor._make_subclass(kind, data, trained)
     vars(parameter).update(own)

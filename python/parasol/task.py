@@ -113,7 +113,9 @@ class Task:
             raise wrong_type("loss", self.loss, "lambda model, batch: f(model(batch[0]), batch[1])")
         if isinstance(self.optimizer, type) and issubclass(self.optimizer, torch.optim.Optimizer):
             kind = self.optimizer.__name__
-            raise InputError(f"optimizer is a class: give lambda model, lr: {kind}(model.parameters(), lr)")
+            raise InputError(
+                f"optimizer is a class: give lambda model, lr: {kind}(model.parameters(), lr)"
+            )
         forms = {
             "loss": "loss(model, batch)",
             "collate": "collate(examples)",

@@ -49,7 +49,9 @@ class Evaluation:
         for name, metric in task.metrics.items():
             kinds[name] = Column(name, "The task's own metric on {}", metric.higher_is_better, True)
         self.columns = [
-            Column(f"{name}_{k.name}", k.description.format(SETS[name]), k.higher_is_better, k.is_users)
+            Column(
+                f"{name}_{k.name}", k.description.format(SETS[name]), k.higher_is_better, k.is_users
+            )
             for name in sets
             for k in (kinds.values() if self._is_whole(name) else [kinds["loss"]])
         ]
@@ -77,7 +79,11 @@ class Evaluation:
                 for key, metric in self._task.metrics.items() if self._is_whole(name) else ():
                     own[key] = sum(
                         scoring.measure(
-                            key, metric, replica.prepare(*m, training=False), batches, replica.device
+                            key,
+                            metric,
+                            replica.prepare(*m, training=False),
+                            batches,
+                            replica.device,
                         )
                         for m in members
                     ) / len(members)
@@ -133,7 +139,9 @@ class Evaluation:
         """
         module = replica.prepare(*member, training=False)
         moving = {name.rpartition(".")[0] for name in self._found.layout.buffers}
-        norms = [m for name, m in module.named_modules() if name in moving and isinstance(m, _NormBase)]
+        norms = [
+            m for name, m in module.named_modules() if name in moving and isinstance(m, _NormBase)
+        ]
         before = [(norm.momentum, copy.deepcopy(norm.num_batches_tracked)) for norm in norms]
         seen = dict.fromkeys(norms, 0)
 

@@ -157,7 +157,9 @@ class Fingerprints:
             if not is_library(module.__name__):
                 found = [vars(module)[name] for name in names if name in vars(module)]
                 taken += found
-                modules += [v for v in found if isinstance(v, types.ModuleType) and v not in modules]
+                modules += [
+                    v for v in found if isinstance(v, types.ModuleType) and v not in modules
+                ]
         defaults = (function.__defaults__, function.__kwdefaults__)
         return function.__code__, defaults, closure, used, taken
 
@@ -176,4 +178,6 @@ class Fingerprints:
         if isinstance(reduced, str):
             module_name = getattr(value, "__module__", None)
             return self._name(module_name, reduced), getattr(value, "__wrapped__", None)
-        return type(value), *(list(part) if isinstance(part, Iterator) else part for part in reduced)
+        return type(value), *(
+            list(part) if isinstance(part, Iterator) else part for part in reduced
+        )

@@ -135,7 +135,9 @@ class Objective:
     def _start(self) -> nn.Module:
         """Not before the run's own process needs it: a sweep plans many runs."""
         module = build_module(self._task, self._seed)
-        own = {n: list(p.shape) for n, p in module.named_parameters() if p.requires_grad and p.numel()}
+        own = {
+            n: list(p.shape) for n, p in module.named_parameters() if p.requires_grad and p.numel()
+        }
         if list(own.items()) != list(self._found.layout.weights.items()):
             raise InputError("the model's parameters differ from seed to seed: fix their shapes")
         return module
@@ -165,7 +167,11 @@ class Objective:
     def describe(self) -> list[tuple[str, str]]:
         sets = {"train": self._train} | self._evaluation.sets | {"train": self._train}
         buffers = sum(map(math.prod, self._found.layout.buffers.values()))
-        counts = {"trained": self.info.parameters, "frozen": self._found.frozen, "in buffers": buffers}
+        counts = {
+            "trained": self.info.parameters,
+            "frozen": self._found.frozen,
+            "in buffers": buffers,
+        }
         return [
             ("examples", ", ".join(f"{len(examples)} {name}" for name, examples in sets.items())),
             ("parameters", ", ".join(f"{count} {kind}" for kind, count in counts.items() if count)),
@@ -184,7 +190,10 @@ class Objective:
     def timing_warnings(self) -> list[str]:
         seconds = sum(thread.seconds for thread in self._threads.values())
         waiting = seconds - sum(thread.busy_seconds for thread in self._threads.values())
-        if waiting <= TOLERATED_WAITING * seconds or sum(t.steps > 1 for t in self._threads.values()) < 2:
+        if (
+            waiting <= TOLERATED_WAITING * seconds
+            or sum(t.steps > 1 for t in self._threads.values()) < 2
+        ):
             return []
         return [
             f"steps spent {waiting / seconds:.0%} of their time waiting, for Python's global lock, "
@@ -207,7 +216,11 @@ class Objective:
         batch = moved_to(self._train.load(rows, data_seed), device)
         module = thread.replica.prepare(weights, buffers, training=True)
         # Autograd would otherwise take all workers' backward passes on one thread for each GPU.
-        with PrivateRandom(model_seed), torch.enable_grad(), torch.autograd.set_multithreading_enabled(False):
+        with (
+            PrivateRandom(model_seed),
+            torch.enable_grad(),
+            torch.autograd.set_multithreading_enabled(False),
+        ):
             with torch.autocast(device.type, torch.bfloat16, self._bf16, cache_enabled=False):
                 loss, labels, correct = scoring.score(self._task, module, batch)
             labels = len(rows) * self._found.labels_per_row if labels is None else labels
@@ -249,7 +262,9 @@ class Objective:
         if not self._recomputes:
             return buffers
         replica = self._thread(weights.device).replica
-        return self._evaluation.recomputed(replica, (weights, buffers.to(weights.device)), self._train)
+        return self._evaluation.recomputed(
+            replica, (weights, buffers.to(weights.device)), self._train
+        )
 
     def evaluate(self, members: list[Member]) -> list[float]:
         with torch.autograd.set_multithreading_enabled(False):

@@ -26,7 +26,9 @@ def make_optimizers(factory: Factory, module: nn.Module, lr: float) -> list[Opti
     for optimizer in optimizers:
         if not isinstance(optimizer, Optimizer):
             kind = type(optimizer).__name__
-            raise InputError(f"the task's optimizer() gives a {kind}: return torch.optim optimizers")
+            raise InputError(
+                f"the task's optimizer() gives a {kind}: return torch.optim optimizers"
+            )
         if any(id(parameter) not in own for parameter in _parameters(optimizer)):
             raise InputError("the task's optimizer steps on other weights: use its argument model")
     return optimizers
@@ -50,7 +52,10 @@ def _encode(value: Any, name: str, tensors: dict[str, Tensor]) -> Any:  # noqa: 
     if value is None or isinstance(value, int | float | str):
         return value
     if isinstance(value, dict) and all(isinstance(key, int | str) for key in value):
-        return ["dict", [[key, _encode(part, f"{name}.{key}", tensors)] for key, part in value.items()]]
+        return [
+            "dict",
+            [[key, _encode(part, f"{name}.{key}", tensors)] for key, part in value.items()],
+        ]
     if type(value) in (list, tuple):
         parts = [_encode(part, f"{name}.{i}", tensors) for i, part in enumerate(value)]
         return [type(value).__name__, parts]

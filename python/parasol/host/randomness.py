@@ -83,7 +83,11 @@ def install() -> None:
     for name in set(np.random.__all__) & set(dir(np.random.RandomState)):
         _replace(np.random, name, _method(lambda scope: scope.numpy, name))
     # Activation checkpointing goes back to a state, to draw the same dropout again.
-    methods = {"get_rng_state": "get_state", "set_rng_state": "set_state", "manual_seed": "manual_seed"}
+    methods = {
+        "get_rng_state": "get_state",
+        "set_rng_state": "set_state",
+        "manual_seed": "manual_seed",
+    }
     for module in (torch, torch.random):
         for name, method in methods.items():
             _replace(module, name, _method(lambda scope: scope.operators.generator(), method))

@@ -81,8 +81,12 @@ class Replica:
         """As the module has left them."""
         for name, (owner, key, buffer, version) in self._constant.items():
             if owner._buffers[key] is not buffer or buffer._version != version:
-                raise InputError(f"the model changes its buffer {name} only at times: do so in every step")
-        parts = [getattr(owner, key).detach().reshape(-1).double() for owner, key, _ in self._moving]
+                raise InputError(
+                    f"the model changes its buffer {name} only at times: do so in every step"
+                )
+        parts = [
+            getattr(owner, key).detach().reshape(-1).double() for owner, key, _ in self._moving
+        ]
         return torch.cat(parts) if parts else None
 
     def take_gradient(self, out: Tensor) -> None:

@@ -27,7 +27,9 @@ def is_pair(batch: object) -> bool:
 
 
 def labels_of(batch: Any) -> Tensor | None:  # noqa: ANN401
-    labels = batch[1] if is_pair(batch) else batch.get("labels") if isinstance(batch, Mapping) else None
+    labels = (
+        batch[1] if is_pair(batch) else batch.get("labels") if isinstance(batch, Mapping) else None
+    )
     return labels if isinstance(labels, Tensor) else None
 
 
@@ -111,7 +113,11 @@ def _predictions(model: nn.Module, batch: Any) -> tuple[Tensor, Tensor]:  # noqa
 
 
 def measure(
-    name: str, metric: Any, model: nn.Module, batches: Iterable[Any], device: torch.device  # noqa: ANN401
+    name: str,
+    metric: Any,
+    model: nn.Module,
+    batches: Iterable[Any],
+    device: torch.device,  # noqa: ANN401
 ) -> float:
     if isinstance(metric, Metric):
         value = metric.function(model, batches)

@@ -184,11 +184,15 @@ class _Trial:
             if are_tokens and labels is not None:
                 counted = int((labels != scoring.IGNORED).sum()) / len(labels)
                 whole = bool((labels != scoring.IGNORED).all()) and self.has_one_length(labels)
-                self.found.tokens_per_example = (scored.labels or 0) / self.rows if whole else counted
+                self.found.tokens_per_example = (
+                    (scored.labels or 0) / self.rows if whole else counted
+                )
         elif scored.labels is not None:
             per_row = scored.labels / self.rows
             self.found.tokens_per_example = per_row if per_row > 1 else 0
-        elif are_tokens and labels is not None and labels.min() >= 0 and self.has_one_length(labels):
+        elif (
+            are_tokens and labels is not None and labels.min() >= 0 and self.has_one_length(labels)
+        ):
             self.found.tokens_per_example = self.found.labels_per_row = labels.shape[1]
 
     def has_one_length(self, labels: Tensor) -> bool:
