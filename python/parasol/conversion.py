@@ -2,16 +2,16 @@
 
 import re
 import tempfile
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Mapping
 from contextlib import ExitStack
 from pathlib import Path
-from typing import Any
 
 import h5py
 import numpy as np
 from PIL.Image import Image
 
 from parasol.errors import InputError
+from parasol.fixed_examples import fixed_examples
 from parasol.outputs import check_path, put_in_place
 from parasol.runfile import Array, PathLike
 
@@ -47,12 +47,6 @@ def _named(item: object, split: str) -> dict[str, object]:
     return named
 
 
-def _examples(dataset: Any) -> Iterator[object]:  # noqa: ANN401
-    """Python would index a map-style dataset until it fails, which not all of them do."""
-    by_index = not isinstance(dataset, Iterable) and hasattr(dataset, "__len__")
-    return (dataset[row] for row in range(len(dataset))) if by_index else iter(dataset)
-
-
 class _Column:
     """Streams rows to a file, so that a dataset need not fit in memory."""
 
@@ -84,14 +78,19 @@ class _Column:
 
 
 def _read_split(dataset: object, split: str, stack: ExitStack, folder: Path) -> list[_Column]:
+    def convert(item: object) -> dict[str, Array]:
+        return {name: _as_array(value) for name, value in _named(item, split).items()}
+
     columns: dict[str, _Column] = {}
-    for row, item in enumerate(_examples(dataset)):
-        values = {name: _as_array(value) for name, value in _named(item, split).items()}
-        columns = columns or {n: _Column(n, value, stack, folder) for n, value in values.items()}
-        if values.keys() != columns.keys():
-            raise InputError(f"row {row} of {split} has other parts than row 0: make them alike")
-        for name, value in values.items():
-            columns[name].add(value)
+    with fixed_examples(dataset, split, convert) as examples:
+        for row, values in enumerate(examples):
+            columns = columns or {n: _Column(n, v, stack, folder) for n, v in values.items()}
+            if values.keys() != columns.keys():
+                raise InputError(
+                    f"row {row} of {split} has other parts than row 0: make them alike"
+                )
+            for name, value in values.items():
+                columns[name].add(value)
     if not columns:
         raise InputError(f"the {split} set is empty: give examples, or leave it out")
     return list(columns.values())
@@ -128,7 +127,8 @@ def save_data(path: PathLike, train: object, test: object = None, val: object = 
     files, which the program maps instead of loading.
 
     Inputs and targets may be tensors, arrays, numbers, PIL images or dicts of those, and a target
-    may be a word. Images become bytes, with the channels first.
+    may be a word. Images become bytes, with the channels first. A DataLoader is refused, and so is
+    a dataset with a random transform.
     """
     if not isinstance(path, str | Path) and not hasattr(path, "__fspath__"):
         raise InputError("the path comes first: write save_data(path, train, test)")

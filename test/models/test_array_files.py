@@ -1,6 +1,7 @@
 """Arrays as NumPy and h5py write them."""
 
 import pickle
+import random
 import zipfile
 
 import h5py
@@ -8,6 +9,7 @@ import numpy as np
 import pytest
 import torch
 from PIL import Image
+from torch.utils.data import DataLoader, Dataset, IterableDataset, Subset
 
 from parasol import InputError, save_data
 from support.cli import parasol, refusal
@@ -171,6 +173,94 @@ def test_save_data_names_several_arrays_and_refuses_ragged_ones(tmp_path):
     with pytest.raises(InputError, match=r"x_train has float32 \(2,\) in row 1"):
         save_data(tmp_path / "ragged", [(torch.ones(n), 0) for n in (1, 2)])
     assert [path.name for path in tmp_path.iterdir()] == ["data.npz"]
+
+
+class Rows(Dataset):
+    def __init__(self, value):
+        self.value = value
+
+    def __len__(self):
+        return 200
+
+    def __getitem__(self, row):
+        return np.float32([self.value(row)]), row % 2
+
+
+class Stream(IterableDataset):
+    def __init__(self, value):
+        self.value = value
+
+    def __iter__(self):
+        return ((np.float32([self.value(row)]), row % 2) for row in range(200))
+
+
+def drawing(kind, seed):
+    """A function that draws from one kind of generator, which is freshly seeded."""
+    torch.manual_seed(seed)
+    random.seed(seed)
+    np.random.seed(seed)
+    own = torch.Generator().manual_seed(seed)
+    return {
+        "torch": lambda: torch.rand(()).item(),
+        "random": random.random,
+        "numpy": np.random.normal,
+        "own torch": lambda: torch.rand((), generator=own).item(),
+        "own random": random.Random(seed).random,
+        "own numpy": np.random.default_rng(seed).random,
+        "own old numpy": np.random.RandomState(seed).normal,
+    }[kind]
+
+
+@pytest.mark.parametrize("wrap", [Rows, Stream, lambda value: iter(Stream(value))])
+@pytest.mark.parametrize(
+    "kind", ["torch", "random", "numpy", "own torch", "own random", "own numpy", "own old numpy"]
+)
+def test_save_data_refuses_a_random_transform_and_leaves_its_generator(tmp_path, kind, wrap):
+    draw = drawing(kind, 5)
+    expected = [draw() for _ in range(3)]
+    draw = drawing(kind, 5)
+    first = draw()
+    # It draws for one late row only, and almost never changes that.
+    dataset = wrap(lambda row: row == 151 and draw() > 0.9999)
+    with pytest.raises(InputError, match=r"^the test set draws random numbers.*parasol\.Task"):
+        save_data(tmp_path / "data.npz", Rows(float), dataset)
+    assert [first, draw(), draw()] == expected
+    assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("wrap", [Rows, Stream])
+def test_save_data_refuses_a_generator_that_it_cannot_see(tmp_path, wrap):
+    with pytest.raises(InputError, match=r"other values when row 0 .*parasol\.Task"):
+        save_data(tmp_path / "data.npz", wrap(lambda _: np.random.default_rng().random()))
+
+
+def test_save_data_finds_a_generator_in_the_datasets_module(tmp_path):
+    before = RANDOM.bit_generator.state
+    with pytest.raises(InputError, match="from its own generator"):
+        save_data(tmp_path / "data.npz", Subset(Rows(lambda _: RANDOM.random()), [3]))
+    assert RANDOM.bit_generator.state == before
+
+
+@pytest.mark.parametrize("wrap", [Rows, Stream])
+def test_save_data_takes_examples_that_are_seeded_by_their_row(tmp_path, wrap):
+    def value(row):
+        random.seed(row)
+        return random.random()
+
+    before = random.getstate()
+    saved = np.load(save_data(tmp_path / "data.npz", wrap(value)))
+    assert random.getstate() == before
+    expected = np.float32([[random.Random(row).random()] for row in range(200)])
+    np.testing.assert_array_equal(saved["x_train"], expected)
+
+
+@pytest.mark.parametrize("wrap", [lambda x: x, iter, lambda x: ((a / 2, b) for a, b in x)])
+def test_save_data_refuses_a_loader(tmp_path, wrap):
+    loader = DataLoader(Rows(float), batch_size=10)
+    with pytest.raises(InputError, match=r"DataLoader.*give loader\.dataset"):
+        save_data(tmp_path / "data.npz", wrap(loader))
+    saved = np.load(save_data(tmp_path / "data.npz", loader.dataset))
+    assert saved["x_train"].tolist() == [[row] for row in range(200)]
 
 
 def with_value(array, row, value):
