@@ -3,7 +3,9 @@
 import copy
 import inspect
 import io
-from collections.abc import Callable, Iterator, Mapping, Sequence
+import itertools
+import re
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from types import CodeType
 from typing import Any
@@ -118,6 +120,22 @@ def _gradients(outputs: Sequence[Tensor], weights: Sequence[Tensor]) -> list[Ten
     return [None if w.grad is None else w.grad.to_dense() for w in weights]
 
 
+def _cause(error: Exception) -> str:
+    """The interpreter's message is a traceback that ends in the cause."""
+    causes = re.findall(r"^[\w.]*Error: (.+)", str(error), re.MULTILINE)
+    if "TorchScript" not in first_line(error) or not causes:
+        return first_line(error)
+    return str(causes[-1]).partition(": save it with")[0]
+
+
+def _other_batch(rows: int, cause: str) -> InputError:
+    return InputError(
+        f"as TorchScript, the model fails on a batch of {rows} ({cause}), and a run's batches vary "
+        "in size: give an example of several rows, take one path for all sizes, and write size(0) "
+        "for len()"
+    )
+
+
 def _steps(twin: nn.Module, call: Callable[..., object], example: Example) -> Iterator[_Step]:
     torch.manual_seed(0)
     weights = [weight for weight in twin.parameters() if weight.requires_grad]
@@ -131,8 +149,10 @@ def _steps(twin: nn.Module, call: Callable[..., object], example: Example) -> It
             with torch.jit.optimized_execution(False):  # type: ignore[attr-defined]
                 outputs = list(_tensors(call(*(tensor.clone() for tensor in batch))))
         except Exception as error:
+            if batch is not example and isinstance(twin, torch.jit.ScriptModule):
+                raise _other_batch(len(batch[0]), _cause(error)) from error
             raise InputError(
-                f"the model fails on the example ({first_line(error)}): give a batch of inputs"
+                f"the model fails on the example ({_cause(error)}): give a batch of inputs"
             ) from error
         yield _Step(
             [output.detach().clone() for output in outputs],
@@ -145,6 +165,10 @@ def _close(a: Tensor, b: Tensor, atol: float = 1e-5) -> bool:
     return a.shape == b.shape and torch.allclose(
         a.to_dense().double(), b.to_dense().double(), rtol=1e-4, atol=atol, equal_nan=True
     )
+
+
+def _same_outputs(a: _Step, b: _Step) -> bool:
+    return len(a.outputs) == len(b.outputs) and all(map(_close, a.outputs, b.outputs))
 
 
 def _largest(tensor: Tensor | None) -> float:
@@ -184,6 +208,33 @@ def _check_buffers(expected: _Step, found: _Step) -> None:
             )
 
 
+def check_batch_sizes(
+    module: nn.Module, content: bytes, example: Example, sizes: Collection[int]
+) -> None:
+    """A trace that checks sizes must follow the module on each batch that the module takes."""
+    names = [name for name, weight in module.named_parameters() if weight.requires_grad]
+    for training, size in itertools.product((True, False), sorted(sizes)):
+        twin, loaded = copy.deepcopy(module), torchscript.load(io.BytesIO(content))
+        if not training:
+            twin.eval()
+            loaded.eval()
+        batch = tuple(tensor[torch.arange(size) % len(tensor)] for tensor in example)
+        try:
+            with _Watch():
+                expected = next(_steps(twin, twin, batch))
+        except InputError:
+            continue
+        try:
+            found = next(_steps(loaded, loaded.forward, batch))
+        except InputError as error:
+            cause = error.__cause__ if isinstance(error.__cause__, Exception) else error
+            raise _other_batch(size, _cause(cause)) from error
+        if not _same_outputs(expected, found):
+            raise _other_batch(size, "it gives other outputs than the module")
+        _check_gradients(names, expected, found)
+        _check_buffers(expected, found)
+
+
 def check_steps(module: nn.Module, content: bytes, example: Example) -> set[CodeType]:
     """`module` is in train mode, and `content` is its file. Returns the functions that ran."""
     watch = _Watch()
@@ -199,9 +250,7 @@ def check_steps(module: nn.Module, content: bytes, example: Example) -> set[Code
             raise InputError(f"TorchScript would drop a gradient hook in forward(): {HOOK_ADVICE}")
         # The program calls forward() itself, which leaves out the whole module's hooks.
         for expected, found in zip(ours, _steps(loaded, loaded.forward, example), strict=True):
-            if len(expected.outputs) != len(found.outputs) or not all(
-                map(_close, expected.outputs, found.outputs)
-            ):
+            if not _same_outputs(expected, found):
                 raise InputError(
                     f"as TorchScript, the model gives other outputs in {mode} mode: remove what "
                     "only Python runs, such as hooks and random numbers from NumPy"

@@ -1,3 +1,4 @@
+import math
 import re
 
 import numpy as np
@@ -6,6 +7,7 @@ import torch
 from torch import nn
 
 import parasol as package
+from parasol import torchscript
 from support import networks
 from support.cli import parasol, refusal
 from support.networks import accuracy, blobs
@@ -81,6 +83,119 @@ def test_what_torchscript_would_change_is_not_saved(tmp_path, module, message):
     with pytest.raises(package.InputError, match=message):
         package.save_model(module, tmp_path / "model.pt")
     assert not list(tmp_path.iterdir())
+
+
+class Traced(nn.Module):
+    """TorchScript cannot compile a call of the function that it is given."""
+
+    def __init__(self, function):
+        super().__init__()
+        self.words, self.function = nn.Embedding(5, 5), function
+
+    def forward(self, ids):
+        return (lambda: self.function(self.words(ids), ids))()
+
+
+def asserting(x, ids):
+    assert ids.size(1) <= 8, "too long"
+    assert ids.size(0) <= 100
+    return x
+
+
+def attending(x, ids):
+    causal = bool(x.shape[1] > 1)
+    return nn.functional.scaled_dot_product_attention(x, x, x, is_causal=causal)
+
+
+def cropping(x, ids):
+    return x if ids.size(1) <= 6 else x[:, -6:]
+
+
+def broadcasting(x, ids):
+    places = torch.arange(ids.size(1)).view(1, -1, 1)
+    if places.size(0) != ids.size(0):
+        places = places.expand(ids.size(0), -1, -1)
+    return x + places
+
+
+IDS = torch.arange(12).view(3, 4) % 5
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        asserting,
+        attending,
+        cropping,
+        broadcasting,
+        lambda x, ids: x / math.sqrt(x.size(-1)) + torch.tensor(2.0),
+        lambda x, ids: x.view(ids.size(0), ids.size(1), -1)[:, : ids.size(1) - 1],
+        lambda x, ids: x if x[:, [0, 1]].numel() > 0 else -x,
+    ],
+)
+def test_a_check_of_a_size_is_traced(script, function):
+    module = Traced(function)
+    loaded = torchscript.load(script(module, IDS))
+    for shape in [(1, 4), (7, 6), (40, 2)]:
+        ids = torch.randint(5, shape)
+        torch.testing.assert_close(loaded(ids), module(ids))
+
+
+@pytest.mark.parametrize(
+    "function", [cropping, lambda x, ids: sum(x[:, : i + 1].mean() for i in range(x.size(1))) + x]
+)
+def test_a_run_refuses_sizes_for_which_the_trace_is_wrong(tmp_path, script, npz, function):
+    model = script(Traced(function), IDS)
+    short, long = (np.arange(20 * length).reshape(20, length) % 5 for length in (4, 7))
+    data = npz({"x_train": short, "y_train": short})
+    assert "25 trained" in parasol("check --batch-size 2 --model", model, "--data", data).stdout
+    data = npz({"x_train": long, "y_train": long})
+    message = refusal(tmp_path, "check --batch-size 2 --model", model, "--data", data)
+    assert re.search(r"test_saving_models.py line \d+ was traced for other sizes", message)
+
+
+@pytest.mark.parametrize(
+    ("function", "message"),
+    [
+        (lambda x, ids: x if ids.max() < 9 else -x, "depends on the data"),
+        (lambda x, ids: x if ids[ids > 8].size(0) == 0 else -x, "depends on the data"),
+        (lambda x, ids: x if ids.unique().numel() < 9 else -x, "depends on the data"),
+        (lambda x, ids: x if len(torch.where(ids > 8)[0]) else -x, "depends on the data"),
+        (lambda x, ids: x if x[:, : ids.max()].size(1) > 1 else -x, "depends on the data"),
+        (lambda x, ids: sum(x for _ in range(ids.max())), "depends on the data"),
+        (lambda x, ids: x * torch.tensor([ids.max()]), "depends on the data"),
+        (lambda x, ids: x if torch.rand(()) < 0.999 else -x, "or chance"),
+        (lambda x, ids: x if x.size(0) > 1 else -x, "batch of 1 .*other outputs"),
+        (lambda x, ids: x if x.size(0) <= 50 else -x, r"batch of 51 \(test_saving_models.py line"),
+        (lambda x, ids: x / len(x), r"batch of 6 .*size\(0\) for len"),
+        (lambda x, ids: (x, None), "add the targets to example"),
+    ],
+)
+def test_a_trace_that_other_batches_would_prove_wrong_is_not_saved(script, function, message):
+    with pytest.raises(package.InputError, match=rf"{message}.*parasol\.Task$"):
+        script(Traced(function), IDS)
+
+
+class Mistyped(nn.Linear):
+    def forward(self, x):
+        return x * (0.5 if x.sum() > 0 else 1)
+
+
+class Scale:
+    def __init__(self, x):
+        self.factor = 0.5 if x.sum() > 0 else 1
+
+
+class MistypedHelper(nn.Linear):
+    def forward(self, x):
+        return x * Scale(x).factor
+
+
+@pytest.mark.parametrize("kind", [Mistyped, MistypedHelper])
+def test_a_second_refusal_names_the_same_cause(script, kind):
+    for _ in range(3):
+        with pytest.raises(package.InputError, match="true branch has type float"):
+            script(nn.Sequential(kind(2, 2), kind(2, 2)))
 
 
 @torch.no_grad()
