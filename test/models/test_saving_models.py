@@ -339,6 +339,35 @@ def test_a_stopped_gradient_trains_as_in_pytorch(train, npz, script, kind):
     np.testing.assert_allclose(run["weights/final"], expected, atol=1e-6)
 
 
+class WithLoss(nn.Linear):
+    def forward(self, x, y):
+        guess = (x @ self.weight.t() + self.bias).squeeze()
+        return guess, (guess - y).square().mean()
+
+
+class TracedWithLoss(WithLoss):
+    def forward(self, x, y):
+        assert x.size(1) <= 6
+        return (lambda: WithLoss.forward(self, x, y))()
+
+
+@pytest.mark.parametrize("kind", [WithLoss, TracedWithLoss])
+@pytest.mark.parametrize("rows", [1, 4])
+def test_the_loss_may_follow_the_prediction(train, npz, script, kind, rows):
+    # All examples are alike, so their order plays no part. One row's prediction is one number too.
+    module, x, y = kind(6, 1), torch.rand(6).repeat(4, 1), torch.full((4,), 0.5)
+    data = npz({"x_train": x, "y_train": y, "x_test": x, "y_test": y})
+    flags = f"--loss model --workers 1 --optimizer sgd --lr 0.1 --batch-size {rows} --epochs 1"
+    run = train("--model", script(module, x, y), "--data", data, flags)
+    optimizer = torch.optim.SGD(module.parameters(), 0.1)
+    for _ in range(4 // rows):
+        optimizer.zero_grad()
+        module(x[:rows], y[:rows])[1].backward()
+        optimizer.step()
+    expected = torch.cat([p.detach().flatten() for p in module.parameters()])
+    np.testing.assert_allclose(run["weights/final"], expected, atol=1e-6)
+
+
 def test_saving_never_replaces_a_run(train):
     run = train("--problem beale --steps 1")
     before, rows = run.path.read_bytes(), [(torch.randn(6), n % 3) for n in range(12)]

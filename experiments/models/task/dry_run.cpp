@@ -57,6 +57,22 @@ Step take_step(const Task& task, const Tensor& weights, const Examples& batch, b
   return step;
 }
 
+/// The only output that is one number, as in (logits, loss), or else the first. It is chosen once,
+/// since for a batch of one example a prediction may be one number too.
+std::size_t find_loss_output(const Task& task, const Tensor& weights) {
+  const c10::AutoGradMode tracking(false);
+  const Examples batch = sample_batch(task, 2, /*training=*/true);
+  const Network::Result result = attempt(task, task.training_call(), batch, [&] {
+    return task.run(task.training_call(), trial_values(task, weights), batch, true);
+  });
+  std::vector<std::size_t> places;
+  for (std::size_t i = 0; i < result.outputs.size(); ++i) {
+    const Tensor& output = result.outputs[i].tensor;
+    if (output.defined() && output.numel() == 1) places.push_back(i);
+  }
+  return places.size() == 1 ? places.front() : 0;
+}
+
 void find_moving_buffers(Task& task, const std::vector<Tensor>& after) {
   for (std::size_t index = 0; index < after.size(); ++index) {
     const auto& [name, initial] = task.network->buffers()[index];
@@ -183,6 +199,7 @@ void dry_run(Task& task, bool lenient) {
   };
   std::optional<SharedRandomWatch> shared_random;
   if (!task.spec) shared_random.emplace();
+  if (task.own_loss) task.loss_output = find_loss_output(task, weights);
   const Step two = step_on(2, true);
   const Step three = step_on(3, true);
   const Step evaluation = step_on(2, false);

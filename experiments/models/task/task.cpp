@@ -123,7 +123,9 @@ Tensor Task::loss(const std::vector<ModelOutput>& outputs, const Examples& batch
                   std::vector<Scored>* scores, std::span<const double> factors) const {
   if (own_loss) {
     auto found = std::ranges::find(outputs, "loss", &ModelOutput::name);
-    if (found == outputs.end()) found = outputs.begin();
+    if (found == outputs.end() && loss_output < outputs.size()) {
+      found = outputs.begin() + static_cast<std::ptrdiff_t>(loss_output);
+    }
     if (found == outputs.end() || !found->tensor.defined() || found->tensor.numel() != 1) {
       throw ModelError(fmt::format("{}() does not return one number: return the batch's mean loss",
                                    own_loss->method));

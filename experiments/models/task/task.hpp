@@ -56,6 +56,8 @@ struct Task {
   std::optional<Call> predicting{};
   /// If the model computes its loss, the heads only measure.
   std::optional<Call> own_loss{};
+  /// The place of that loss among the outputs, unless one is named loss.
+  std::size_t loss_output = 0;
   std::vector<OutputHead> heads{};
   /// If false, a batch weighs as much as it has rows, whatever its labels.
   bool counts_labels = true;
