@@ -123,32 +123,34 @@ def _frozen(split: str, cause: str) -> InputError:
 def _digest(row: Row) -> bytes:
     digest = hashlib.sha256()
     for name, array in row.items():
-        digest.update(f"{name} {array.dtype} {array.shape}".encode() + array.tobytes())
+        digest.update(f"{name} {array.dtype.str} {array.shape}".encode() + array.tobytes())
     return digest.digest()
 
 
-def _check_same(digest: bytes, again: Row, number: int, split: str) -> None:
-    if _digest(again) != digest:
+def _check_same(digest: bytes, again: bytes, number: int, split: str) -> None:
+    if again != digest:
         raise _frozen(split, f"gives other values when row {number} is read again")
 
 
 def _by_index(
     read: Callable[[int], Row], size: int, generators: _Generators, split: str
 ) -> Iterator[Row]:
-    states = generators.states()
-    for number in range(size):
-        row = read(number)
-        yield row
+    # Reading the generators' states takes longer than reading a small row, so it is done by block.
+    step, states = max(1, size // REPEATS), generators.states()
+    for start in range(0, size, step):
+        block = range(start, min(start + step, size))
+        digests = {}
+        for number in block:
+            row = read(number)
+            digests[number] = _digest(row)
+            yield row
         before, states = states, generators.states()
-        sampled = number % max(1, size // REPEATS) == 0
-        if states == before and not sampled:
-            continue
         # A dataset that seeds by the row moves a generator too, but always to the same place.
-        digest = _digest(row)
         for _ in range(max(1, REPEATS // size)):
-            again = read(number)
+            again = {n: _digest(read(n)) for n in (block[:1] if states == before else block)}
             generators.check_still_at(states, split)
-            _check_same(digest, again, number, split)
+            for number, digest in again.items():
+                _check_same(digests[number], digest, number, split)
 
 
 def _in_order(
@@ -163,7 +165,7 @@ def _in_order(
     # Only a whole second pass shows whether the dataset seeds the generator that it has moved.
     for row in islice(read(), REPEATS if after == before else None) if repeats else ():
         if count < len(digests):
-            _check_same(digests[count], row, count, split)
+            _check_same(digests[count], _digest(row), count, split)
         count += 1
     generators.check_still_at(after if count else before, split)
 
