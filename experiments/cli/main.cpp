@@ -23,6 +23,8 @@ int dispatch_or_hand_over(const Words& words) {
   try {
     return dispatch(words);
   } catch (const NeedsPython&) {
+    // The order of a set must not change a result.
+    setenv("PYTHONHASHSEED", "0", /*replace=*/1);
     return python_command("host", words);
   }
 }

@@ -7,7 +7,6 @@
 #include "experiments/cli/commands.hpp"
 #include "experiments/models/kernels/allocation_meter.hpp"
 #include "experiments/models/kernels/fast_pooling.hpp"
-#include "experiments/models/kernels/fast_products.hpp"
 #include "experiments/models/kernels/operation_count.hpp"
 #include "experiments/models/kernels/private_random.hpp"
 #include "experiments/plugins/external_task.hpp"
@@ -61,7 +60,7 @@ int run_program(const Words& words, const py::object& load_task) {
   });
   const py::gil_scoped_release unlocked;
   PrivateRandom::install();
-  install_fast_products();
+  // It keeps PyTorch's bits, which our matrix products would not.
   install_fast_pooling();
   return guarded([&] { return dispatch(words); });
 }

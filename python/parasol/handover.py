@@ -69,6 +69,8 @@ def host_command(folder: Path) -> tuple[list[str], dict[str, str]]:
     """With its environment, in which it finds the same modules as the caller."""
     paths = os.pathsep.join(str(Path(path).absolute()) for path in sys.path)
     own = {"PYTHONPATH": paths, "PARASOL_BINARY": program(), VARIABLE: str(folder)}
+    # The order of a set must not change a result.
+    own["PYTHONHASHSEED"] = "0"
     return [sys.executable, "-P", "-m", "parasol", "host"], os.environ | own
 
 

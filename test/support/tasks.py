@@ -83,39 +83,9 @@ def grouped_adamw(model, lr):
     return torch.optim.AdamW(groups, lr, weight_decay=0.1)
 
 
-def gpt2(dropout):
-    from transformers import GPT2Config, GPT2LMHeadModel
-
-    rates = dict.fromkeys(("resid_pdrop", "embd_pdrop", "attn_pdrop"), dropout)
-    sizes = {"vocab_size": 30, "n_positions": 8, "n_embd": 16, "n_layer": 2, "n_head": 2}
-    return GPT2LMHeadModel(GPT2Config(**sizes, **rates, bos_token_id=0, eos_token_id=0))
-
-
-def llama(dropout):
-    from transformers import LlamaConfig, LlamaForCausalLM
-
-    sizes = {"vocab_size": 30, "hidden_size": 16, "intermediate_size": 24, "num_hidden_layers": 2}
-    return LlamaForCausalLM(LlamaConfig(**sizes, num_attention_heads=2, attention_dropout=dropout))
-
-
-def resnet(dropout):
-    import timm
-
-    rates = {"drop_rate": dropout, "drop_path_rate": dropout}
-    return timm.create_model("test_resnet", num_classes=3, **rates)
-
-
 def images(count=60):
     x = torch.randn(count, 3, 40, 40, generator=torch.Generator().manual_seed(0))
     return TensorDataset(x, torch.arange(count) % 3)
-
-
-ZOO = {
-    "gpt2": (gpt2, tokens),
-    "llama": (llama, tokens),
-    "resnet": (resnet, images),
-    "unusual": (Unusual, points),
-}
 
 
 class Recorded:
@@ -153,12 +123,16 @@ def plain_loop(make_model, make_optimizer, batches, seed=0, accumulate=1, schedu
     made = make_optimizer(model)
     optimizers = made if isinstance(made, list) else [made]
     rates = [torch.optim.lr_scheduler.LambdaLR(o, schedule or (lambda _: 1)) for o in optimizers]
+    # As in a run. With two, PyTorch's own ResNet ends 4e-3 away.
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
     for first in range(0, len(batches), accumulate):
         model.zero_grad()
         for batch in batches[first : first + accumulate]:
             (usual_loss(model, batch) / accumulate).backward()
         for part in (*optimizers, *rates):
             part.step()
+    torch.set_num_threads(threads)
     return model
 
 

@@ -11,12 +11,11 @@ from torch.nn import functional as f
 from torchmetrics.classification import MulticlassF1Score
 
 import parasol
+from support.language_models import gpt2
 from support.tasks import (
     BATCH,
-    ZOO,
     Recorded,
     assert_same_model,
-    gpt2,
     grouped_adamw,
     plain_loop,
     points,
@@ -24,6 +23,7 @@ from support.tasks import (
     tokens,
     usual_loss,
 )
+from support.zoo import ZOO
 
 pytestmark = [pytest.mark.needs_plain_build, pytest.mark.filterwarnings("ignore")]
 ALONE = {

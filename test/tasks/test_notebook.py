@@ -17,7 +17,7 @@ from torch.utils.data import DataLoader
 
 import parasol
 from support import cli
-from support.nodes import free_port
+from support.nodes import free_address
 from support.tasks import assert_same_bits, points, small_net, usual_loss
 
 pytestmark = pytest.mark.needs_plain_build
@@ -97,7 +97,7 @@ except KeyboardInterrupt:
 
 def test_the_command_line_takes_a_file_and_reading_its_run_executes_nothing(start):
     Path("job.py").write_text(FILE)
-    address = f"127.0.0.1:{free_port()}"
+    address = free_address()
     node = start("join", address, "--task job.py:task")
     cli.parasol(
         f"run --task job.py:task --clock real --nodes 1 --listen {address} --epochs 9 --out a.h5"

@@ -10,7 +10,8 @@ from torch import nn
 
 import parasol
 from support.cli import Run, rule_names
-from support.tasks import ZOO, Noisy, assert_same_bits, grouped_adamw, points, small_net, usual_loss
+from support.tasks import Noisy, assert_same_bits, grouped_adamw, points, small_net, usual_loss
+from support.zoo import ZOO
 
 pytestmark = [pytest.mark.needs_plain_build, pytest.mark.filterwarnings("ignore")]
 EIGHT = {"rule": "adag", "workers": 8, "window": 2, "batch_size": 4, "eval_every": 0, "quiet": True}
@@ -58,11 +59,8 @@ def test_a_tasks_own_sgd_is_the_built_in_one_wherever_a_rule_steps():
         return torch.optim.SGD(model.parameters(), lr, momentum=0.5)
 
     rules = ["downpour", "sync", "softsync", "fedavg", "gossip", "allreduce", "diloco"]
-    usual = {"rule": rules, "lr": 0.05, "batch_size": 4, "epochs": 4, "quiet": True}
-    grid = [
-        {"rule": rule} | ({"window": 2} if rule == "diloco" else {}) for rule in usual.pop("rule")
-    ]
-    plan = {"grid": {"case": grid}}
+    usual = {"lr": 0.05, "batch_size": 4, "epochs": 4, "quiet": True}
+    plan = {"grid": {"rule": rules}, "for": {"diloco": {"window": 2}}}
     own = parasol.sweep(
         plan, task=parasol.Task(small_net, points(), optimizer=sgd), out="a", **usual
     )

@@ -53,6 +53,11 @@ def _instructions(code: types.CodeType) -> Iterator[dis.Instruction]:
             yield from _instructions(constant)
 
 
+def _is_string_hash(key: object) -> bool:
+    """Hugging Face keeps a hash() under this one, which differs from kernel to kernel."""
+    return isinstance(key, str) and key == "_original_object_hash"
+
+
 def _contents(cell: types.CellType) -> object:
     try:
         return cell.cell_contents
@@ -101,7 +106,7 @@ class Fingerprints:
         if type(value) in (list, tuple):
             return type(value).__name__, *value
         if type(value) in (dict, types.MappingProxyType):
-            return "dict", *value.items()
+            return "dict", *(item for item in value.items() if not _is_string_hash(item[0]))
         if isinstance(value, types.FunctionType):
             return self._function(value)
         if isinstance(value, types.CodeType):
@@ -124,8 +129,6 @@ class Fingerprints:
             state = {
                 name: list(part.values()) if "_hooks" in name and isinstance(part, dict) else part
                 for name, part in vars(value).items()
-                # torchmetrics wraps these two in closures that hold the object itself.
-                if name not in ("_update_signature", "_compiled_call_impl")
             }
             return type(value), sorted(state.items())
         return self._reduced(value)
