@@ -20,6 +20,10 @@ if(TARGET parasol_cuda)
   install(CODE "file(RPATH_REMOVE FILE \"${own}/lib/$<TARGET_FILE_NAME:parasol_cuda>\")")
 endif()
 
+if(TARGET parasol_python)
+  install(TARGETS parasol_python DESTINATION lib/parasol/lib)
+endif()
+
 install(TARGETS ${exported} EXPORT parasol DESTINATION lib/parasol/lib)
 install(CODE "file(RPATH_CHANGE FILE \"${own}/lib/libparasol.so\"
   OLD_RPATH [==[${libtorch_lib}]==] NEW_RPATH [[$ORIGIN]])")
@@ -45,6 +49,7 @@ install(DIRECTORY cmake docs papers DESTINATION share/parasol PATTERN __pycache_
 install(DIRECTORY experiments/demo experiments/examples DESTINATION share/parasol/experiments)
 install(DIRECTORY experiments/plugins/templates DESTINATION share/parasol/experiments/plugins)
 install_matching(experiments/cli share/parasol complete.*)
+install_matching(python/examples share/parasol *.py)
 install_matching(python/scripts share/parasol *.py)
 install_matching(python/parasol share/parasol *.py py.typed schema.json)
 install(FILES python/pyproject.toml DESTINATION share/parasol/python)

@@ -12,9 +12,9 @@ endif()
 
 Python_add_library(parasol_python MODULE WITH_SOABI
   module.cpp python_objective.cpp python_optimizer.cpp)
-# pybind11's types are hidden, and so must be all that holds one.
+# pybind11's types are hidden, and so must be all that holds one. Python loads libtorch first.
 set_target_properties(parasol_python PROPERTIES OUTPUT_NAME _engine CXX_VISIBILITY_PRESET hidden
-  BUILD_RPATH_USE_ORIGIN ON)
+  BUILD_WITH_INSTALL_RPATH ON INSTALL_RPATH [[$ORIGIN]])
 target_link_libraries(parasol_python PRIVATE parasol_cli "${LibTorch_PYTHON_LIBRARY}")
 parasol_compile_by_folder(parasol_python)
 add_dependencies(parasol parasol_python)

@@ -13,7 +13,7 @@ from parasol import handover
 from parasol.collection import Runs
 from parasol.errors import InputError, RunError
 from parasol.loading import load
-from parasol.locations import program
+from parasol.locations import environment, program
 from parasol.runfile import PathLike, Run
 from parasol.settings import LIST_SETTINGS, flatten, plain, to_stored_text, to_text
 from parasol.task import wrong_type
@@ -30,11 +30,11 @@ def call(*words: PathLike, summary: bool = True, tasks: Path | None = None) -> i
     With the folder `tasks`, a Python like this one hosts the engine.
     """
     handover.check_not_in_host()
-    command, environment = handover.host_command(tasks) if tasks else ([program()], None)
+    command, variables = handover.host_command(tasks) if tasks else ([program()], environment())
     complaints = []
     process = subprocess.Popen(
         [*command, *words],
-        env=environment,
+        env=variables,
         stdout=subprocess.PIPE if summary else subprocess.DEVNULL,
         stderr=subprocess.STDOUT if summary else subprocess.PIPE,
         text=True,
@@ -70,7 +70,9 @@ def call(*words: PathLike, summary: bool = True, tasks: Path | None = None) -> i
 
 def output_of(*words: PathLike) -> str:
     """What a command prints, for those that write no file."""
-    done = subprocess.run([program(), *words], capture_output=True, text=True, errors="replace")
+    done = subprocess.run(
+        [program(), *words], env=environment(), capture_output=True, text=True, errors="replace"
+    )
     if done.returncode == 0:
         return done.stdout
     cause = done.stderr.strip().removeprefix("parasol: ")

@@ -10,15 +10,30 @@ from parasol.errors import RunError
 TREE = Path(__file__).resolve().parents[2]
 
 
+def _wheels_program() -> Path | None:
+    program = Path(__file__).resolve().parents[1] / "parasol_lab/bin/parasol"
+    return program if program.is_file() else None
+
+
+def environment() -> dict[str, str]:
+    """For the program. The wheel's must use this Python and its PyTorch."""
+    if _wheels_program() is None:
+        return dict(os.environ)
+    import parasol_lab
+
+    return parasol_lab.environment() | os.environ
+
+
 def program() -> str:
     """$PARASOL_BINARY, the one that this package came with, or the one on the PATH."""
     is_installed = TREE.parts[-2:] == ("share", "parasol")
     own = TREE.parents[1] / "bin/parasol" if is_installed else TREE / "build/bin/parasol"
+    own = _wheels_program() or own
     found = shutil.which(os.environ.get("PARASOL_BINARY") or (own if own.is_file() else "parasol"))
     if found is None:
         raise RunError(
-            "cannot find the program parasol: install it or run scripts/build, and put it on the "
-            "PATH or set PARASOL_BINARY"
+            "cannot find the program parasol: install parasol-lab or run scripts/build, and put it "
+            "on the PATH or set PARASOL_BINARY"
         )
     return str(found)
 

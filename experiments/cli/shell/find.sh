@@ -43,6 +43,11 @@ find_libtorch() {
     fix="set PARASOL_LIBTORCH to that version's folder, or unset it and run 'parasol setup'"
     return 1
   fi
+  # The wheel's copy lies beside PyTorch, in an environment's site-packages.
+  if [ "${prefix##*/}" = parasol_lab ] && try_libtorch "$prefix/../torch"; then
+    venv=${prefix%/lib*/python3*}
+    return 0
+  fi
   try_venv "$own_venv" && return 0
   problem=${other:-"$own_venv has none"}
   if [ -n "$other" ]; then

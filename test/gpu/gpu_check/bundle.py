@@ -47,18 +47,17 @@ def write_bundle(home: Path, out: Path) -> str:
         for part in ("bin", "lib"):
             (folder / part).mkdir()
         has_module = (home / MODULE).exists()
-        for name in [*PROGRAMS, ENGINE, *([MODULE] if has_module else [])]:
+        extensions = [f"lib/{path.name}" for path in home.glob("lib/_engine.*.so")]
+        for name in [*PROGRAMS, ENGINE, *extensions, *([MODULE] if has_module else [])]:
             subprocess.run(
                 ["strip", "--strip-unneeded", "-o", folder / name, home / name], check=True
             )
         for name, path in libraries_of(home / PROGRAMS[0]).items():
             if not (folder / "lib" / name).exists():
                 shutil.copy(path, folder / "lib" / name)
-        shutil.copytree(
-            Path(__file__).parent,
-            folder / "gpu_check",
-            ignore=shutil.ignore_patterns("__pycache__"),
-        )
+        ignored = shutil.ignore_patterns("__pycache__")
+        for package in (Path(__file__).parent, Path(__file__).parents[3] / "python/parasol"):
+            shutil.copytree(package, folder / package.name, ignore=ignored)
         (folder / "gpu-check").write_text(LAUNCHER.format(version=torch.__version__.split("+")[0]))
         (folder / "gpu-check").chmod(0o755)
         with tarfile.open(out, "w:gz", compresslevel=6) as archive:

@@ -10,6 +10,7 @@ import torch
 
 from .rig import CheckError, Rig, SkipError, side_by_side
 from .speed import against_pytorch
+from .tasks import tasks
 
 # Under plain SGD, rounding stays as small as it began.
 SMALL = "--workers 4 --batch-size 10 --optimizer sgd --lr 0.05 --epochs 1 --retire"
@@ -166,6 +167,7 @@ CHECKS: dict[str, Callable[[Rig], str]] = {
     "bf16": bf16,
     "replay": replay,
     "resume": resume,
+    "tasks": tasks,
     "two-gpus": two_gpus,
     "sanitizer": sanitizer,
     "speed": against_pytorch,
