@@ -16,10 +16,12 @@ from processes import CommandError
 from scaling import scaling
 from simulator import prediction, scale
 from sweeps import sweeps
+from tasks import tasks
 from throughput import ROWS, throughput
 
 BENCHMARKS: dict[str, Callable[[Bench], None]] = {
     "throughput": throughput,
+    "tasks": tasks,
     "scaling": scaling,
     "logging": logging_cost,
     "precision": precision,
@@ -47,7 +49,7 @@ def parse_arguments() -> argparse.Namespace:
         "--length",
         type=float,
         default=1,
-        help="a factor on the runs of throughput, scaling, logging and precision (default 1)",
+        help="a factor on the runs of throughput, tasks, scaling, logging and precision (default 1)",
     )
     size.add_argument(
         "--quick", action="store_true", help="shrinks those and kernels, to see only that they run"

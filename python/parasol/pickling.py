@@ -1,12 +1,13 @@
 """Sends a task to the process that trains it, and copies a module for each thread there."""
 
 import io
+import marshal
 import mmap
 import pickle
 import pkgutil
 import random
 from pathlib import Path
-from types import SimpleNamespace
+from types import CodeType, SimpleNamespace
 from typing import Any
 
 import cloudpickle
@@ -64,6 +65,9 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
     """Also takes what plain pickling refuses, drops or would copy in vain."""
 
     def reducer_override(self, value: Any) -> Any:  # noqa: ANN401
+        if isinstance(value, CodeType):
+            # With its file's name, which a traceback needs to show the user's lines.
+            return marshal.loads, (marshal.dumps(value),)
         if isinstance(value, nn.Module) and parametrize.is_parametrized(value):
             return _blank, (type(value),), vars(value)
         if isinstance(value, nn.Parameter) and any(_hooks_of(value)):
