@@ -49,7 +49,7 @@ def parse_arguments() -> argparse.Namespace:
         "--length",
         type=float,
         default=1,
-        help="a factor on the runs of throughput, tasks, scaling, logging and precision (default 1)",
+        help="a factor on throughput, tasks, scaling, logging and precision (default 1)",
     )
     size.add_argument(
         "--quick", action="store_true", help="shrinks those and kernels, to see only that they run"

@@ -34,8 +34,7 @@ class Block(nn.Module):
         query, key, value = heads.permute(2, 0, 3, 1, 4)
         mixed = functional.scaled_dot_product_attention(query, key, value, is_causal=True)
         x = x + self.attention_out(mixed.transpose(1, 2).flatten(2))
-        x = x + self.mlp_out(functional.gelu(self.mlp_in(self.before_mlp(x))))
-        return x
+        return torch.add(x, self.mlp_out(functional.gelu(self.mlp_in(self.before_mlp(x)))))
 
 
 class Gpt(nn.Module):

@@ -134,7 +134,8 @@ def plot_command(words: Sequence[str]) -> None:
     add("--kind", type=str.lower, choices=KINDS, default="curves", help="by default curves")
     add(
         "--x",
-        help="of curves: time, samples, tokens, commits, bytes, version or wall_time; else a setting",
+        help="of curves: time, samples, tokens, commits, bytes, version or wall_time; "
+        "else a setting",
     )
     add("--y", help="of curves: a column, such as commits/staleness; of a heatmap: a setting")
     add("--measure", choices=MEASURES, help="of a metric; by default what the runs were tuned by")

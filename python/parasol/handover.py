@@ -52,7 +52,7 @@ def _name_in(folder: Path, task: object, schedule: object, name: str = "") -> st
 
 
 def hand_over(settings: Mapping[str, object], folder: Path, *, axes: bool) -> dict[str, object]:
-    """Writes the tasks among the settings into the folder. Returns the settings with their names."""
+    """Writes the tasks into the folder. Returns the settings, with their names in their place."""
     named = dict(settings)
     task = named["task"]
     schedule = named.pop("schedule") if callable(named.get("schedule")) else None

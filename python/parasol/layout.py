@@ -21,7 +21,7 @@ Shapes = dict[str, list[int]]
 
 def seed_globals(seed: int) -> None:
     random.seed(seed)
-    np.random.seed(seed % 2**32)  # noqa: NPY002
+    np.random.seed(seed % 2**32)
     torch.default_generator.manual_seed(seed)
 
 
@@ -89,7 +89,7 @@ def load_into(module: nn.Module, run: Run, member: int | None) -> None:
             "only the trained ones: use parasol.load_model(run, task=task)"
         )
     for shapes, flat in zip((layout.weights, layout.buffers), _member(run, member), strict=True):
-        parts = torch.tensor(flat).split([math.prod(shape) for shape in shapes.values()])
+        parts = torch.split(torch.tensor(flat), [math.prod(shape) for shape in shapes.values()])
         for name, part in zip(shapes, parts, strict=False):
             values = part if own[name].is_floating_point() else part.round()
             with torch.no_grad():
@@ -98,13 +98,13 @@ def load_into(module: nn.Module, run: Run, member: int | None) -> None:
 
 def trained_module(task: Task, run: Run, member: int | None) -> nn.Module:
     """It leaves the global generators, and a module that the task holds, as they were."""
-    states = random.getstate(), np.random.get_state()  # noqa: NPY002
+    states = random.getstate(), np.random.get_state()
     try:
         with torch.random.fork_rng(devices=[]):
             module = build_module(task, run.seed)
     finally:
         random.setstate(states[0])
-        np.random.set_state(states[1])  # noqa: NPY002
+        np.random.set_state(states[1])
     module = copy_of(module)
     for parameter in module.parameters():
         parameter.data = parameter.data.clone()

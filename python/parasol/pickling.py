@@ -94,7 +94,7 @@ def save_task(task: Task, path: Path) -> None:
     except (pickle.PicklingError, TypeError, AttributeError) as error:
         raise InputError(
             f"the task's {_unpicklable_part(task)} cannot be sent to the process that trains it "
-            f"({first_line(error)}): open such things at their first use, or give task='FILE.py:NAME'"
+            f"({first_line(error)}): open that at its first use, or give task='FILE.py:NAME'"
         ) from error
 
 

@@ -16,4 +16,4 @@ def environment() -> dict[str, str]:
 
 
 def main() -> None:
-    os.execve(PROGRAM, [PROGRAM, *sys.argv[1:]], environment() | os.environ)
+    os.execve(PROGRAM, [str(PROGRAM), *sys.argv[1:]], environment() | os.environ)

@@ -1,4 +1,4 @@
-"""A Task from a notebook and from the command line: errors, interrupts, and what stays untouched."""
+"""A Task from a notebook and from the command line: errors, interrupts and side effects."""
 
 import copy
 import random

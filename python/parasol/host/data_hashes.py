@@ -34,7 +34,7 @@ class _Reading:
     def _note(self, event: str, arguments: tuple[Any, ...]) -> None:
         if event != "open" or isinstance(arguments[0], int) or arguments[2] & os.O_WRONLY:
             return
-        path = os.path.abspath(os.fsdecode(arguments[0]))  # noqa: PTH100
+        path = os.path.abspath(os.fsdecode(arguments[0]))
         if not path.startswith(NO_DATA) and not path.endswith((".py", ".pyc")):
             self.files[path] = None
 

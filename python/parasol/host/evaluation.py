@@ -71,7 +71,7 @@ class Evaluation:
         return sum(sizes.values()) + own + (3 * sizes["train"] if self._with_norm else 0)
 
     def values(self, replica: Replica, members: list[Member]) -> list[float]:
-        values = {}
+        values: dict[str, float] = {}
         for name, examples in self.sets.items():
             batches = Batches(examples, self.batch_size, replica.device)
             with PrivateRandom(0), torch.no_grad():

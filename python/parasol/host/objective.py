@@ -91,7 +91,7 @@ class Objective:
         if share := settings.get("data.validation"):
             self._hold_out(sets, share)
         self._train = sets["train"]
-        names = [name for name in ("test", "val") if name in sets]
+        names: list[str] = [name for name in ("test", "val") if name in sets]
         names += ["train"] if settings["eval-train"] or not names else []
         most = settings.get("data.eval-subset", math.inf)
         evaluated = {n: sets[n] if len(sets[n]) <= most else sets[n].sample(most) for n in names}
@@ -209,7 +209,7 @@ class Objective:
         model_seed: int,
         out: Tensor,
     ) -> tuple[Tensor, float]:
-        """Returns the loss and the accuracy in one tensor, and the labels that they are means of."""
+        """Returns the loss and the accuracy in one tensor, and the labels that they count."""
         device = weights.device
         thread = self._thread(device)
         began, busy = time.perf_counter(), time.thread_time()

@@ -114,10 +114,10 @@ def _predictions(model: nn.Module, batch: Any) -> tuple[Tensor, Tensor]:  # noqa
 
 def measure(
     name: str,
-    metric: Any,
+    metric: Any,  # noqa: ANN401
     model: nn.Module,
     batches: Iterable[Any],
-    device: torch.device,  # noqa: ANN401
+    device: torch.device,
 ) -> float:
     if isinstance(metric, Metric):
         value = metric.function(model, batches)

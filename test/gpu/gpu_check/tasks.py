@@ -56,7 +56,7 @@ def tasks(rig: Rig) -> str:
     noisy = parasol.Task(with_dropout, data, test=data, optimizer=adamw)
     usual: dict[str, Any] = {"batch_size": 10, "lr": 0.01, "max_commits": 24, "quiet": True}
 
-    def train(**settings: Any) -> parasol.Run:  # noqa: ANN401
+    def train(**settings: Any) -> parasol.Run:
         return parasol.run(out=rig.new_path(), task=noisy, devices=gpu, **usual | settings)
 
     def gap(a: parasol.Run, b: parasol.Run) -> float:
@@ -72,7 +72,7 @@ def tasks(rig: Rig) -> str:
         half = train(max_commits=11, threads=4, keep_checkpoint=True)
         return gap(parasol.resume(half, task=noisy, max_commits=24, quiet=True), train(threads=1))
 
-    def replayed(**settings: Any) -> float:  # noqa: ANN401
+    def replayed(**settings: Any) -> float:
         run = train(clock="real", **settings)
         return gap(run, parasol.replay(run, task=noisy, out=rig.new_path(), quiet=True))
 
