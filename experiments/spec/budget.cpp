@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <cmath>
+#include <cstdlib>
+#include <ranges>
 
 #include "optimizers/input_error.hpp"
 
@@ -62,18 +64,29 @@ double samples_per_length(const BatchPlan& batches) {
 
 }  // namespace
 
-StepsInSamples::StepsInSamples(const BatchPlan& batches)
-    : round_(batches.workers * batches.batch_size),
-      epoch_(batches.examples == 0 || batches.partition == Partition::none ? round_
-                                                                           : batches.examples),
-      steps_per_epoch_((epoch_ + round_ - 1) / round_) {}
+StepsInSamples::StepsInSamples(const BatchPlan& batches) : batch_(batches.batch_size) {
+  const bool whole_batches = batches.examples == 0 || batches.partition == Partition::none;
+  for (int worker = 0; worker < batches.workers; ++worker) {
+    ++parts_[whole_batches ? batch_ : batches.examples_of(worker)];
+  }
+}
 
 std::int64_t StepsInSamples::samples_in(std::int64_t steps) const {
-  return steps / steps_per_epoch_ * epoch_ + steps % steps_per_epoch_ * round_;
+  // In a double, since a budget may be far beyond what a run will take.
+  double samples = 0;
+  for (const auto& [size, workers] : parts_) {
+    const auto [epochs, rest] = std::div(steps, (size + batch_ - 1) / batch_);
+    samples +=
+        static_cast<double>(workers) * (static_cast<double>(epochs) * static_cast<double>(size) +
+                                        static_cast<double>(rest * batch_));
+  }
+  return static_cast<std::int64_t>(std::min(samples, 1e18));
 }
 
 std::int64_t StepsInSamples::steps_in(std::int64_t samples) const {
-  return samples / epoch_ * steps_per_epoch_ + samples % epoch_ / round_;
+  const auto candidates = std::views::iota(std::int64_t{1}, samples + 1);
+  const auto is_complete = [&](std::int64_t steps) { return samples_in(steps) <= samples; };
+  return *std::ranges::partition_point(candidates, is_complete) - 1;
 }
 
 double own_length(const BudgetSpec& budget, const BatchPlan& batches) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <optional>
 
 #include "actors/protocol/rows.hpp"
@@ -8,7 +9,7 @@
 namespace parasol {
 
 /// Between the steps of each worker and the samples of all, with the short batch that ends an
-/// epoch. It is exact for equal parts, and the same for every seed.
+/// epoch. It is exact while all workers take as many steps.
 class StepsInSamples {
  public:
   explicit StepsInSamples(const BatchPlan& batches);
@@ -18,10 +19,9 @@ class StepsInSamples {
   std::int64_t steps_in(std::int64_t samples) const;
 
  private:
-  /// The samples of one step by every worker, and of an epoch.
-  std::int64_t round_;
-  std::int64_t epoch_;
-  std::int64_t steps_per_epoch_;
+  std::int64_t batch_;
+  /// How many workers have a part of each size.
+  std::map<std::int64_t, std::int64_t> parts_;
 };
 
 /// The epochs or steps after which each worker retires; infinite if none does.

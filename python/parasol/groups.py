@@ -104,11 +104,13 @@ def _keys(runs: Sequence[Run]) -> list[Key]:
 
 
 def _without_drawn_horizons(keys: Sequence[Key], runs: Sequence[Run]) -> list[Key]:
-    """Under max-commits a schedule's end follows from the parts, which each seed may draw anew.
-    It tells runs apart only if one seed has several."""
+    """Under max-commits or steps a schedule's end follows from the parts, which each seed may
+    draw anew. It tells runs apart only if one seed has several."""
 
     def bare(key: Key) -> Key:
-        if ("data.partition", "dirichlet") not in key or "max-commits" not in dict(key):
+        if ("data.partition", "dirichlet") not in key or not {"max-commits", "steps"} & dict(
+            key
+        ).keys():
             return key
         return frozenset(item for item in key if item[0] != "schedule.samples")
 

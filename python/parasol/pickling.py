@@ -6,8 +6,10 @@ import mmap
 import pickle
 import pkgutil
 import random
+import sys
+import warnings
 from pathlib import Path
-from types import CodeType, SimpleNamespace
+from types import CodeType, ModuleType, SimpleNamespace
 from typing import Any
 
 import cloudpickle
@@ -18,7 +20,9 @@ from torch.nn.utils import parametrize
 
 from parasol.errors import InputError, first_line
 from parasol.task import Task
+from parasol.user_code import instructions_of, is_library
 
+UNPICKLABLE = (pickle.PickleError, TypeError, AttributeError)
 _GLOBAL_GENERATORS = {
     id(getattr(random.random, "__self__", None)): "random",
     id(np.random.mtrand._rand): "numpy.random",
@@ -57,6 +61,28 @@ def _parts_of(parameter: nn.Parameter) -> tuple[Any, ...]:
     )
 
 
+def _sent_whole() -> set[str]:
+    names: set[str] = cloudpickle.list_registry_pickle_by_value()
+    return names
+
+
+def _own_imports(code: CodeType) -> list[ModuleType]:
+    """The user's modules that it imports as it runs, with their packages."""
+    imported = [i.argval.split(".") for i in instructions_of(code) if i.opname == "IMPORT_NAME"]
+    names = {".".join(parts[: end + 1]) for parts in imported for end in range(len(parts))}
+    return [sys.modules[name] for name in sorted(names & _sent_whole())]
+
+
+def _code(marshalled: bytes, _imported: list[ModuleType]) -> CodeType:
+    code: CodeType = marshal.loads(marshalled)
+    return code
+
+
+def _module(name: str) -> ModuleType:
+    """A later import finds it."""
+    return sys.modules.setdefault(name, ModuleType(name))
+
+
 def _blank(kind: type) -> object:
     return object.__new__(kind)
 
@@ -67,7 +93,11 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
     def reducer_override(self, value: Any) -> Any:  # noqa: ANN401
         if isinstance(value, CodeType):
             # With its file's name, which a traceback needs to show the user's lines.
-            return marshal.loads, (marshal.dumps(value),)
+            return _code, (marshal.dumps(value), _own_imports(value))
+        if isinstance(value, ModuleType) and value.__name__ in _sent_whole():
+            kept = ("__file__", "__path__", "__package__", "__all__")
+            state = {k: v for k, v in vars(value).items() if k in kept or not k.startswith("__")}
+            return _module, (value.__name__,), state
         if isinstance(value, nn.Module) and parametrize.is_parametrized(value):
             return _blank, (type(value),), vars(value)
         if isinstance(value, nn.Parameter) and any(_hooks_of(value)):
@@ -89,20 +119,41 @@ def _save(value: object, file: Path | io.BytesIO) -> None:
 
 
 def save_task(task: Task, path: Path) -> None:
+    """With the user's own modules as they are now, since a notebook may have changed them."""
+    taken = cloudpickle.list_registry_pickle_by_value() | {"__main__"}
+    own = [
+        module
+        for name, module in list(sys.modules.items())
+        if name not in taken and not is_library(name) and module.__name__ == name
+    ]
+    try:
+        for module in own:
+            cloudpickle.register_pickle_by_value(module)
+        return _save(task, path)
+    except UNPICKLABLE as error:
+        cause = first_line(error)
+    finally:
+        for module in own:
+            cloudpickle.unregister_pickle_by_value(module)
     try:
         _save(task, path)
-    except (pickle.PicklingError, TypeError, AttributeError) as error:
+    except UNPICKLABLE as error:
         raise InputError(
             f"the task's {_unpicklable_part(task)} cannot be sent to the process that trains it "
             f"({first_line(error)}): open that at its first use, or give task='FILE.py:NAME'"
         ) from error
+    warnings.warn(
+        f"the task's own modules cannot be sent as they are ({cause}), so they are imported again "
+        "from their files: what was changed in them since their import has no effect",
+        stacklevel=2,
+    )
 
 
 def _unpicklable_part(task: Task) -> str:
     for name, part in vars(task).items():
         try:
             _save(part, io.BytesIO())
-        except (pickle.PicklingError, TypeError, AttributeError):
+        except UNPICKLABLE:
             return name
     return "parts"
 

@@ -47,12 +47,17 @@ def _is_own_dataset(item: object) -> bool:
     return _is_indexed(item) and not is_example and not hasattr(item, "keys")
 
 
+def _is_inputs_and_labels(value: object) -> bool:
+    is_short = isinstance(value, tuple) or (isinstance(value, list) and len(value) == 2)
+    return is_short and all(hasattr(part, "dtype") for part in value)  # type: ignore[attr-defined]
+
+
 def _check_dataset(name: str, dataset: Any) -> None:  # noqa: ANN401
     from torch.utils.data import DataLoader, IterableDataset
 
     if isinstance(dataset, DataLoader):
         raise wrong_type(name, dataset, "its .dataset, and its collate_fn as collate")
-    if isinstance(dataset, tuple) and all(hasattr(part, "dtype") for part in dataset):
+    if _is_inputs_and_labels(dataset):
         raise wrong_type(name, dataset, "TensorDataset(x, y)")
     if isinstance(dataset, IterableDataset | str | Mapping) or not _is_indexed(dataset):
         raise wrong_type(name, dataset, "a dataset with __len__ and __getitem__")
@@ -109,8 +114,9 @@ class Task:
         for name in ("val", "test"):
             if getattr(self, name) is not None:
                 _check_dataset(name, getattr(self, name))
-        if type(self.loss).__module__ == "torch.nn.modules.loss":
-            raise wrong_type("loss", self.loss, "lambda model, batch: f(model(batch[0]), batch[1])")
+        if getattr(self.loss, "__module__", "") in ("torch.nn.modules.loss", "torch.nn.functional"):
+            form = "lambda model, batch: f(model(batch[0]), batch[1])"
+            raise InputError(f"loss takes a model and a batch: give {form}")
         if isinstance(self.optimizer, type) and issubclass(self.optimizer, torch.optim.Optimizer):
             kind = self.optimizer.__name__
             raise InputError(

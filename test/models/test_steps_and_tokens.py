@@ -40,6 +40,13 @@ def test_a_warm_up_in_steps_counts_the_short_batches(train, images):
     np.testing.assert_allclose(run["steps/lr"], np.minimum(samples / 44, 1))
 
 
+def test_a_decay_ends_with_the_steps_on_unequal_parts(train, images):
+    flags = "--rule sync --workers 2 --data.shares 48,2 --batch-size 8 --steps 10 --schedule linear"
+    run = train(flags, "--model mlp:4 --lr 1 --data", images(50).folder)
+    rates = run.table("steps").query("worker == 0").lr
+    np.testing.assert_allclose(rates, np.arange(10, 0, -1) / 10)
+
+
 def test_accumulated_batches_are_one_larger_batch(train, images):
     flags = ("--model mlp:4 --optimizer sgd --lr 0.1 --epochs 2 --data", images(100).folder)
     small, large = train(*flags, "--batch-size 3 --accumulate 3"), train(*flags, "--batch-size 9")

@@ -167,7 +167,10 @@ def test_metrics_are_those_of_the_exported_weights():
         return nn.Sequential(nn.Linear(6, 8), nn.Dropout(0.5), nn.BatchNorm1d(8), nn.Linear(8, 3))
 
     def margin(model, batches):
-        return torch.cat([model(x).softmax(1).max(1).values for x, _ in batches]).mean()
+        found = torch.cat([model(x).softmax(1).max(1).values for x, _ in batches]).mean()
+        # As many evaluation functions end.
+        model.train()
+        return found
 
     train, test, val = points(200), points(301, seed=1), points(50, seed=2)
     metrics = {
@@ -200,12 +203,21 @@ def test_metrics_are_those_of_the_exported_weights():
     np.testing.assert_allclose(model[2].running_var, inputs.var(0), atol=1e-5)
 
 
+class Wrapped(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.inner = gpt2(0)
+
+    def forward(self, **batch):
+        return self.inner(**batch)
+
+
 def test_padding_counts_for_nothing_and_tokens_end_the_run():
     rows = tokens(300)
     for number, row in enumerate(rows):
         row["labels"] = row["labels"].clone()
         row["labels"][2 + number % 7 :] = -100
-    task = recorded("a", partial(gpt2, 0), rows)
+    task = recorded("a", Wrapped, rows)
     run = parasol.run(task=task, workers=1, batch_size=BATCH, max_tokens=200, out="a.h5")
     counts = [int((batch["labels"][:, 1:] != -100).sum()) for batch in task.train.batches()]
     used = np.searchsorted(np.cumsum(counts), 200) + 1

@@ -149,6 +149,10 @@ def test_a_wrong_type_of_setting_is_named(settings, words):
         parasol.run(out="a.h5", **settings)
 
 
+def with_scheduler(model, lr):
+    return torch.optim.lr_scheduler.LinearLR(torch.optim.SGD(model.parameters(), lr)).optimizer
+
+
 def fixed_rate(model, _lr):
     return torch.optim.SGD(model.parameters(), 0.1)
 
@@ -160,6 +164,10 @@ def fixed_rate(model, _lr):
         ({"optimizer": fixed_rate}, {"rule": "dana"}, "has no effect on rule dana"),
         ({"model": nn.Sequential(small_net(), nn.Softmax(1))}, {}, "ends in a softmax"),
         ({"train": [(torch.ones(6), torch.ones(3))] * 9}, {}, "give the task a loss"),
+        ({"optimizer": with_scheduler}, {}, "has a scheduler"),
+        ({"loss": lambda model, b: usual_loss(model, b) * len(b[0])}, {}, "is a sum"),
+        ({"loss": lambda model, b: (usual_loss(model, b), 0.75)}, {}, "no count of labels"),
+        ({"loss": lambda _, b: usual_loss(small_net(), b)}, {}, "uses another module"),
         ({}, {"data__flip": True}, "data.flip has no effect on a task"),
     ],
 )

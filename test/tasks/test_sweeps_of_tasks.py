@@ -1,6 +1,7 @@
 """A changed task is never served from old results, and an unchanged one is never redone."""
 
 import json
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -98,6 +99,35 @@ def test_a_sweep_redoes_what_has_changed_and_nothing_else():
     assert first.items() <= second.items()
     np.save("123.npy", np.ones(2, "f"))
     assert len(sweep([NOTEBOOK], "three")) == 2 + len(CHANGES)
+
+
+def test_what_a_notebook_changes_outside_the_task_counts(monkeypatch):
+    Path("own_config.py").write_text("FIRST = SECOND = 1\n")
+    Path("factor.txt").write_text("1")
+    monkeypatch.syspath_prepend(Path.cwd())
+    monkeypatch.setenv("OWN_FACTOR", "1")
+    import own_config
+
+    def schedule(step):
+        from own_config import SECOND
+
+        outside = float(Path("factor.txt").read_text()) * float(os.environ["OWN_FACTOR"])
+        return own_config.FIRST * SECOND * schedule.factor * outside if step else 1
+
+    def rate():
+        task = parasol.Task(small_net, points(), schedule=schedule)
+        (run,) = parasol.sweep(task=task, workers=1, steps=2, lr=0.001, out="sweep")
+        return round(run.steps.lr[1] * 1000)
+
+    schedule.factor = 1
+    own_config.FIRST, own_config.SECOND = 2, 3
+    assert rate() == 6
+    schedule.factor = 5
+    assert rate() == 30
+    Path("factor.txt").write_text("7")
+    assert rate() == 210
+    monkeypatch.setenv("OWN_FACTOR", "2")
+    assert rate() == 420
 
 
 def test_a_factory_starts_each_seed_anew_and_a_module_starts_all_alike():

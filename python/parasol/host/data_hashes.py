@@ -9,7 +9,8 @@ from typing import Any
 import torch
 
 from parasol.host.batches import Batches, Examples
-from parasol.host.fingerprint import LIBRARY_FOLDERS, Fingerprints
+from parasol.host.fingerprint import Fingerprints
+from parasol.user_code import LIBRARY_FOLDERS
 
 SAMPLE = 64
 NO_DATA = (*LIBRARY_FOLDERS, "/proc/", "/sys/", "/dev/")
@@ -24,7 +25,7 @@ def _count(text: str) -> int:
     return int(text.split()[1])
 
 
-class _Reading:
+class Reading:
     """Notes the files that are opened to be read. An audit hook stays, so this is for a child."""
 
     def __init__(self) -> None:
@@ -38,6 +39,9 @@ class _Reading:
         if not path.startswith(NO_DATA) and not path.endswith((".py", ".pyc")):
             self.files[path] = None
 
+    def hashes(self) -> list[str]:
+        return [_hash_of_file(path) for path in list(self.files) if Path(path).is_file()]
+
 
 def _hash_of_examples(examples: Examples, fingerprints: Fingerprints) -> str:
     batches = Batches(examples, SAMPLE, torch.device("cpu"))
@@ -49,10 +53,12 @@ def _hash_of_file(path: str) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
-def hashes_of(sets: dict[str, Examples], fingerprints: Fingerprints) -> tuple[str, str]:
+def hashes_of(
+    sets: dict[str, Examples], fingerprints: Fingerprints, reading: Reading
+) -> tuple[str, str]:
     """One of the data themselves, and one of a sample as it is loaded. The second also notices what
     the first cannot, but its last bits may depend on the CPU."""
-    reading = _Reading()
+    earlier = dict(reading.files)
     contents, samples = [], []
     for examples in sets.values():
         reading.files.clear()
@@ -65,8 +71,8 @@ def hashes_of(sets: dict[str, Examples], fingerprints: Fingerprints) -> tuple[st
             # A file for each example, or files that Python does not see.
             contents.append(_hash_of_examples(examples, fingerprints))
         else:
-            files = [path for path in first_files if Path(path).is_file()]
-            contents.append(fingerprints.of([_hash_of_file(path) for path in files]))
+            contents.append(fingerprints.of(reading.hashes()))
+    reading.files = earlier
     # Only now, since a dataset may load everything at its first use.
     objects = {name: (examples.dataset, examples.collate) for name, examples in sets.items()}
     return fingerprints.of(objects, contents), fingerprints.of(samples)

@@ -9,12 +9,10 @@ import copyreg
 import dis
 import functools
 import hashlib
-import site
+import os
 import sys
-import sysconfig
 import types
 from collections.abc import Iterable, Iterator
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -22,13 +20,8 @@ import torch
 from torch import nn
 
 from parasol.layout import bytes_of
+from parasol.user_code import instructions_of, is_library
 
-LIBRARY_FOLDERS = (
-    *(sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib")),
-    *site.getsitepackages(),
-    site.getusersitepackages(),
-    str(Path(__file__).parents[1]) + "/",
-)
 PLAIN = {int, float, complex, bool, str, type(None), type(...), range, slice, torch.dtype}
 # Of a class: where it stands, and what Python keeps for itself.
 INCIDENTAL = {
@@ -36,21 +29,6 @@ INCIDENTAL = {
     *("__annotations__", "__orig_bases__", "__parameters__", "__static_attributes__", "_abc_impl"),
     *("__dataclass_fields__", "__dataclass_params__"),
 }
-
-
-@functools.cache
-def is_library(module_name: str | None) -> bool:
-    if module_name == "__main__" or module_name not in sys.modules:
-        return False
-    file = getattr(sys.modules[module_name], "__file__", None)
-    return file is None or file.startswith(LIBRARY_FOLDERS) or "/site-packages/" in file
-
-
-def _instructions(code: types.CodeType) -> Iterator[dis.Instruction]:
-    yield from dis.get_instructions(code)
-    for constant in code.co_consts:
-        if isinstance(constant, types.CodeType):
-            yield from _instructions(constant)
 
 
 def _is_string_hash(key: object) -> bool:
@@ -69,6 +47,8 @@ class Fingerprints:
     def __init__(self) -> None:
         #: Of the libraries that were met.
         self.versions: dict[str, str] = {}
+        #: The environment's variables that the user's code names.
+        self.variables: dict[str, str] = {}
         # With each object, so that no other takes its id.
         self._known: dict[int, tuple[object, bytes]] = {}
 
@@ -144,7 +124,7 @@ class Fingerprints:
         # functools.wraps gives a function another's __module__, but not its globals.
         if is_library(function.__globals__.get("__name__")):
             return self._name(function.__module__, function.__qualname__), closure
-        instructions = list(_instructions(function.__code__))
+        instructions = list(instructions_of(function.__code__))
         used: dict[str, object] = {}
         for instruction in instructions:
             name = instruction.argval
@@ -152,6 +132,9 @@ class Fingerprints:
                 used[name] = function.__globals__[name]
             elif instruction.opname == "IMPORT_NAME" and name in sys.modules:
                 used[name] = sys.modules[name]
+        for text in (i.argval for i in instructions if isinstance(i.argval, str)):
+            if text.isidentifier() and text in os.environ:
+                self.variables[text] = os.environ[text]
         names = sorted({i.argval for i in instructions if i.opcode in dis.hasname})
         # Of the user's own modules, whatever the function may take from them.
         modules = [v for v in (*used.values(), *closure) if isinstance(v, types.ModuleType)]
@@ -164,7 +147,7 @@ class Fingerprints:
                     v for v in found if isinstance(v, types.ModuleType) and v not in modules
                 ]
         defaults = (function.__defaults__, function.__kwdefaults__)
-        return function.__code__, defaults, closure, used, taken
+        return function.__code__, defaults, vars(function), closure, used, taken
 
     def _class(self, kind: type) -> Iterable[object]:
         if is_library(kind.__module__):

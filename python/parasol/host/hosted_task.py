@@ -24,6 +24,8 @@ from parasol.layout import seed_globals
 from parasol.pickling import load_task
 from parasol.task import Task
 
+_names_by_hashes: dict[str, str] = {}
+
 
 def _classes(examples: Examples) -> list[int]:
     """Empty unless each example has one."""
@@ -115,7 +117,10 @@ def _hosted(name: str) -> HostedTask:
     if task.optimizer is not None:
         # torch.optim does this at its first use, which would cost each run of a sweep seconds.
         importlib.import_module("torch._dynamo")
-    return HostedTask(name, task)
+    hosted = HostedTask(name, task)
+    if (first := _names_by_hashes.setdefault(str(hosted.hashes), name)) != name:
+        hosted.warnings.append(f"the tasks {first} and {name} are the same, and share runs")
+    return hosted
 
 
 def find_task(setting: bytes) -> HostedTask:

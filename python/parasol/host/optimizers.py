@@ -29,6 +29,10 @@ def make_optimizers(factory: Factory, module: nn.Module, lr: float) -> list[Opti
             raise InputError(
                 f"the task's optimizer() gives a {kind}: return torch.optim optimizers"
             )
+        if any("initial_lr" in group for group in optimizer.param_groups):
+            raise InputError(
+                "the task's optimizer has a scheduler, which nothing steps: give a schedule instead"
+            )
         if any(id(parameter) not in own for parameter in _parameters(optimizer)):
             raise InputError("the task's optimizer steps on other weights: use its argument model")
     return optimizers

@@ -32,7 +32,6 @@ class Replica:
         self._zeros = torch.zeros(len(self.offsets), device=self.device)
         self._initial_buffers = flat_buffers(self.module, layout)
         self._bound = 0
-        self._training: bool | None = None
         # Each buffer with its place, since forward() may put another tensor there.
         self._moving: list[tuple[nn.Module, str, Tensor]] = []
         self._constant: dict[str, tuple[nn.Module, str, Tensor, int]] = {}
@@ -66,9 +65,8 @@ class Replica:
 
     def prepare(self, weights: Tensor, buffers: Tensor | None, *, training: bool) -> nn.Module:
         self.bind(weights)
-        if training != self._training:
-            self.module.train(training)
-            self._training = training
+        # Each time, since the user's code may switch it.
+        self.module.train(training)
         flat = self._initial_buffers if buffers is None else buffers
         if flat is not None:
             parts = flat.split([buffer.numel() for _, _, buffer in self._moving])  # type: ignore[no-untyped-call]

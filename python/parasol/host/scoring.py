@@ -42,8 +42,11 @@ def logits_of(output: Any) -> Tensor:  # noqa: ANN401
 
 def _shifts_labels(model: nn.Module) -> bool:
     """Hugging Face's causal models predict each label from the tokens before it."""
-    config = getattr(model, "config", None)
-    return hasattr(model, "generate") and getattr(config, "is_encoder_decoder", None) is False
+    return any(
+        hasattr(type(part), "generate")
+        and getattr(getattr(part, "config", None), "is_encoder_decoder", None) is False
+        for part in model.modules()
+    )
 
 
 def with_classes_second(logits: Tensor, labels: Tensor) -> Tensor:
@@ -79,7 +82,7 @@ def _default_loss(model: nn.Module, batch: Any) -> Scored:  # noqa: ANN401
         raise InputError("model(**batch) has no loss: add labels to the examples, or give a loss")
     if labels is None or labels.is_floating_point():
         return Scored(loss)
-    counted = labels[..., 1:] if _shifts_labels(model) else labels
+    counted = labels[:, 1:] if labels.ndim == 2 and _shifts_labels(model) else labels
     return Scored(loss, float((counted != IGNORED).sum()))
 
 
@@ -90,8 +93,11 @@ def score(task: Task, model: nn.Module, batch: Any) -> Scored:  # noqa: ANN401
         count = result[1]
         if getattr(count, "requires_grad", False) or not torch.as_tensor(count).numel() == 1:
             raise InputError("the loss returns a pair that is no (loss, count): return the loss")
-        if not float(count) >= 0:
-            raise InputError(f"the loss returns a count of {count}: give how many labels it has")
+        if not (float(count) >= 1 or float(count) == 0):
+            raise InputError(
+                f"the loss returns (loss, {float(count):.3g}), which is no count of labels: return "
+                "the loss alone, and give other figures as metrics"
+            )
         scored = Scored(result[0], float(count))
     else:
         scored = Scored(result)
@@ -109,7 +115,16 @@ def _predictions(model: nn.Module, batch: Any) -> tuple[Tensor, Tensor]:  # noqa
     if is_pair(batch):
         return logits_of(model(batch[0])), labels
     logits = logits_of(model(**batch))
-    return (logits[:, :-1], labels[:, 1:]) if _shifts_labels(model) else (logits, labels)
+    shifted = labels.ndim == 2 and _shifts_labels(model)
+    return (logits[:, :-1], labels[:, 1:]) if shifted else (logits, labels)
+
+
+def unused_copy(metric: Any) -> Any:  # noqa: ANN401
+    if isinstance(metric, Metric):
+        return metric
+    own = copy.deepcopy(metric)
+    own.reset()
+    return own
 
 
 def measure(
@@ -123,8 +138,7 @@ def measure(
         value = metric.function(model, batches)
     else:
         # Several evaluations may run at once.
-        own = copy.deepcopy(metric).to(device)
-        own.reset()
+        own = unused_copy(metric).to(device)
         for batch in batches:
             own.update(*_predictions(model, batch))
         value = own.compute()

@@ -12,7 +12,7 @@ from torch.nn.modules.batchnorm import _NormBase
 from parasol.errors import InputError, first_line
 from parasol.host import scoring
 from parasol.host.batches import Examples
-from parasol.host.data_hashes import hashes_of
+from parasol.host.data_hashes import Reading, hashes_of
 from parasol.host.engine import engine
 from parasol.host.fingerprint import Fingerprints
 from parasol.host.optimizers import Optimizers, make_optimizers
@@ -85,6 +85,7 @@ def _same(a: object, b: object) -> bool:
 class _Trial:
     def __init__(self, task: Task) -> None:
         self.task = task
+        self.reading = Reading()
         self.sets = Examples.sets_of(task)
         self.sample = self.sets["train"].sample(16 * ROWS)
         self.rows = min(ROWS, len(self.sample))
@@ -106,6 +107,8 @@ class _Trial:
             if not scored.loss.requires_grad:
                 raise InputError("the loss has no gradient: compute it from its argument model")
             scored.loss.backward()  # type: ignore[no-untyped-call]
+        if all(parameter.grad is None for parameter in replica.parameters):
+            raise InputError("the loss uses another module: compute it from its argument model")
         replica.write_back(weights)
         if not _same(weights, self.weights):
             raise InputError("the model changes its weights as it runs: do that in the optimizer")
@@ -176,6 +179,18 @@ class _Trial:
             raise InputError("the default loss needs two or more outputs: give the task a loss")
         if logits.min() >= 0 and (logits.sum(1) - 1).abs().max() < 1e-4:
             raise InputError("the model ends in a softmax, and so does the default loss: remove it")
+
+    def check_loss_is_a_mean(self, replica: Replica) -> None:
+        if self.task.loss is None:
+            return
+        with PrivateRandom(0), torch.no_grad():
+            module = replica.prepare(self.weights, None, training=False)
+            once, twice = (
+                scoring.score(self.task, module, self.sample.load([*range(self.rows)] * n, 0)).loss
+                for n in (1, 2)
+            )
+        if (twice / once - 2).abs() < 1e-3:
+            raise InputError("the loss is a sum over the batch: return its mean")
 
     def count_tokens(self, scored: scoring.Scored) -> None:
         labels = scoring.labels_of(self.batch(len(self.sample)))
@@ -253,9 +268,10 @@ class _Trial:
         task, found, fingerprints = self.task, self.found, Fingerprints()
         # Before any step, which may change the user's globals.
         initial = fingerprints.of(self.module)
-        code = (task.model, task.loss, task.optimizer, task.schedule, dict(task.metrics.items()))
-        functions = fingerprints.of(code)
-        data, sample = hashes_of(self.sets, fingerprints)
+        factory = None if isinstance(task.model, nn.Module) else task.model
+        metrics = {name: scoring.unused_copy(metric) for name, metric in task.metrics.items()}
+        functions = fingerprints.of(factory, task.loss, task.optimizer, task.schedule, metrics)
+        data, sample = hashes_of(self.sets, fingerprints, self.reading)
         self.find_moving_buffers()
         replica = Replica(self.module, found.layout)
         scored, gradient = self.check_repeats(replica)
@@ -263,14 +279,18 @@ class _Trial:
             raise InputError(f"the first batch's loss is {scored.loss}: check the model and data")
         found.has_accuracy = scored.correct is not None
         self.check_default_loss(replica)
+        self.check_loss_is_a_mean(replica)
         self.count_tokens(scored)
         self.measure_sizes(replica)
         self.check_optimizer(gradient)
         model = fingerprints.of(initial, functions, found.layout.weights)
         # These only tell a sweep that its runs are out of date. They never stop a resume.
-        own_code = [file.read_bytes() for file in sorted(Path(__file__).parent.glob("*.py"))]
+        rates = [task.schedule(0)] if task.schedule else []
         result = f"{scored.loss.item():.3e} {gradient.norm().item():.3e}"
-        rest = fingerprints.of(sorted(fingerprints.versions.items()), own_code, sample, result)
+        files = self.reading.hashes()
+        own_code = [file.read_bytes() for file in sorted(Path(__file__).parent.glob("*.py"))]
+        outside = sorted((fingerprints.versions | fingerprints.variables).items())
+        rest = fingerprints.of(outside, files, own_code, sample, result, rates)
         found.hashes = {
             "model_hash": model,
             "data_hash": data,
