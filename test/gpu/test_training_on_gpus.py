@@ -32,7 +32,7 @@ def gpu_check(*words):
 def test_real_gpus():
     if "There is no GPU" in parasol("devices").stdout:
         pytest.skip("needs a GPU")
-    names = ("kernels", "rules", "models", "bf16", "replay", "resume", "two-gpus")
+    names = ("kernels", "rules", "models", "bf16", "replay", "resume", "tasks", "two-gpus")
     done = gpu_check(*(f"--only={name}" for name in names))
     assert done.returncode == 0, done.stdout
 
