@@ -31,7 +31,7 @@ REFUSALS = [
     ("--data .", "has no train-images"),
     ("--data.shares 1,2", "2 numbers for 4 workers"),
     ("--workers 60001", "cannot share 60000"),
-    ("--steps 5", "epochs, max-samples, max-commits or max-time"),
+    ("--steps 5 --retire", "retire has no effect"),
     ("--from a.h5", "did you mean '--cluster.from'"),
     ("--rule my-own", "add the --plugin"),
     ("--noise 1", "without a problem"),

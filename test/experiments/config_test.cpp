@@ -15,7 +15,10 @@ TEST_CASE("Resolved settings survive being stored and resolved again") {
       {{"data.name", "a \"b\" \\ c\n\xC3\xA9 'd'"}, {"model.name", "mlp:"}},
       {{"schedule.name", "step"}, {"schedule.every", "10"}, {"cluster.speeds", "1,2,3,4"}}};
   for (const char* name : {"rule.name", "optimizer.name", "cluster.name", "cluster.distribution"}) {
-    for (const auto& choice : declaration(name).choices) cases.push_back({{name, choice}});
+    for (const auto& choice : declaration(name).choices) {
+      // That one needs Python, and test/tasks/ resumes its runs.
+      if (choice != "task") cases.push_back({{name, choice}});
+    }
   }
   for (const RawConfig& given : cases) {
     const Settings settings = resolve(given);
