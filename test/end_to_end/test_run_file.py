@@ -112,5 +112,5 @@ def test_a_closed_pipe_does_not_stop_the_run(start, tmp_path):
 
 def test_help_is_grouped_and_shows_defaults():
     text = " ".join(parasol("run --help").stdout.split())
-    for part in ("Budget:", "Settings of rule adag: --rule.gamma", "per local step (default 128)"):
+    for part in ("Budget:", "Settings of rule adag: --rule.gamma", "in a batch (default 128)"):
         assert part in text
