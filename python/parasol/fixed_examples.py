@@ -1,6 +1,5 @@
 """Reads a dataset's examples, unless a file of them would train otherwise than the dataset."""
 
-import dis
 import gc
 import hashlib
 import pickle
@@ -11,13 +10,14 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from itertools import islice
-from types import CodeType, FrameType, FunctionType, ModuleType
+from types import FrameType, FunctionType, ModuleType
 from typing import Any
 
 import numpy as np
 
 from parasol.errors import InputError
 from parasol.runfile import Array
+from parasol.user_code import instructions_of
 
 Row = Mapping[str, Array]
 
@@ -28,13 +28,6 @@ MOST_OBJECTS, MOST_PARTS, MOST_WATCHED = 200_000, 1_000, 32
 LIBRARIES = tuple(sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib"))
 
 
-def _globals_in(code: CodeType) -> Iterator[str]:
-    yield from (op.argval for op in dis.get_instructions(code) if op.opname == "LOAD_GLOBAL")
-    for constant in code.co_consts:
-        if isinstance(constant, CodeType):
-            yield from _globals_in(constant)
-
-
 def _parts(value: object) -> list[object]:
     """What an object holds, and what the user's code names. A library's code leads everywhere."""
     if isinstance(value, type):
@@ -42,7 +35,8 @@ def _parts(value: object) -> list[object]:
         return [] if file.startswith(LIBRARIES) else [*vars(value).values(), *value.__mro__]
     if type(value) is FunctionType:
         code, scope = value.__code__, value.__globals__
-        names = () if code.co_filename.startswith(LIBRARIES) else _globals_in(code)
+        own = () if code.co_filename.startswith(LIBRARIES) else instructions_of(code)
+        names = (op.argval for op in own if op.opname == "LOAD_GLOBAL")
         return [value.__closure__, value.__defaults__, value.__kwdefaults__, *map(scope.get, names)]
     return [] if issubclass(type(value), ModuleType | FrameType) else gc.get_referents(value)
 
