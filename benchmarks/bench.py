@@ -13,6 +13,7 @@ from logging_cost import logging_cost
 from nodes import exchange, server_memory
 from precision import precision
 from processes import CommandError
+from python_rules import python_rules
 from scaling import scaling
 from simulator import prediction, scale
 from sweeps import sweeps
@@ -22,6 +23,7 @@ from throughput import ROWS, throughput
 BENCHMARKS: dict[str, Callable[[Bench], None]] = {
     "throughput": throughput,
     "tasks": tasks,
+    "python-rules": python_rules,
     "scaling": scaling,
     "logging": logging_cost,
     "precision": precision,
@@ -49,7 +51,7 @@ def parse_arguments() -> argparse.Namespace:
         "--length",
         type=float,
         default=1,
-        help="a factor on throughput, tasks, scaling, logging and precision (default 1)",
+        help="a factor on throughput, tasks, python-rules, scaling, logging and precision (default 1)",
     )
     size.add_argument(
         "--quick", action="store_true", help="shrinks those and kernels, to see only that they run"

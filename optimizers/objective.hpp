@@ -63,6 +63,8 @@ struct ObjectiveInfo {
   bool higher_is_better = false;
   /// Of the tensors that lie one after another in the flat weights. Empty for one vector.
   std::vector<std::vector<std::int64_t>> shapes{};
+  /// One for each of `shapes`, if it knows them.
+  std::vector<std::string> names{};
   /// Places in `shapes` of the tensors that a batch may leave out of the loss. As in PyTorch, an
   /// optimizer skips such a tensor when it has no gradient, which here is one of all zeros.
   std::vector<std::size_t> maybe_unused{};

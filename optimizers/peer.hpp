@@ -58,6 +58,11 @@ class PeerHost {
   virtual double number(std::string_view name) const = 0;
   /// A stream of its own for each worker and step.
   virtual RandomStream random() const = 0;
+  /// The same stream on every peer, for the whole run. Branch it by a count.
+  virtual RandomStream shared_random() const = 0;
+  virtual const Layers& layers() const = 0;
+  /// The local optimizer's, by name. Change them in place, or clear them.
+  virtual TensorStore& moments() = 0;
 };
 
 class Peer {

@@ -22,6 +22,8 @@ enum class Purpose : std::uint8_t {
   dropout = 14,
   augmentation = 15,
   evaluation_subset = 16,
+  shared_by_rule = 17,
+  rule_on_server = 18,
 };
 
 /// Random numbers as a pure function of (seed, node, purpose, counter). With no state to advance,

@@ -17,7 +17,6 @@ void RuleRegistry::add(RuleInfo info) {
   if (!rules_.try_emplace(name, std::move(info)).second) {
     throw std::logic_error("two rules are called " + name);
   }
-  ++revision_;
 }
 
 std::vector<RuleInfo> RuleRegistry::intercept(const std::function<void()>& load) {

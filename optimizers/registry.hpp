@@ -22,6 +22,15 @@ enum class Exchange : std::uint8_t { commit_then_pull, pull_then_commit };
 /// Where a rule steps with the run's optimizer. Under `none` it has formulas of its own.
 enum class OptimizerUse : std::uint8_t { on_worker, on_server, none };
 
+/// What the setting `compression` does to a rule's commits.
+enum class CompressionUse : std::uint8_t {
+  usual,
+  /// Without error feedback. The rule learns from on_sent() what arrives.
+  tracked,
+  /// It is refused, as the rule packs what it sends.
+  none,
+};
+
 /// What a rule runs with unless told otherwise, where its source needs that.
 struct RuleDefaults {
   /// As many steps as a pass over a part of the mean size takes.
@@ -34,6 +43,8 @@ struct RuleDefaults {
   bool reset = false;
   /// For a model under that optimizer; 0 for PyTorch's, at which plain SGD barely learns.
   double lr = 0;
+  /// Empty for none.
+  std::string compression{};
 };
 
 /// All that the hosts, `parasol rules` and the tests know about a rule.
@@ -55,6 +66,9 @@ struct RuleInfo {
   /// The simulator times a step before it runs, so it must know this in advance.
   int gradients_per_step = 1;
   OptimizerUse optimizer_use = OptimizerUse::on_worker;
+  CompressionUse compression_use = CompressionUse::usual;
+  /// Whether each worker's link ends at a server in its own region.
+  bool regional_servers = false;
   RuleDefaults defaults{};
   /// If the server's half cannot work on a slice of the weights, the reason.
   std::string needs_whole_vector{};
@@ -82,12 +96,9 @@ class RuleRegistry {
   std::vector<RuleInfo> intercept(const std::function<void()>& load);
 
   const std::map<std::string, RuleInfo>& rules() const { return rules_; }
-  /// Changes whenever the rules do.
-  std::size_t revision() const { return revision_; }
 
  private:
   std::map<std::string, RuleInfo> rules_;
-  std::size_t revision_ = 0;
   std::vector<RuleInfo>* intercepted_ = nullptr;
 };
 

@@ -1,5 +1,7 @@
 #include "optimizers/rule.hpp"
 
+#include <stdexcept>
+
 #include "optimizers/kernels/flat_maths.hpp"
 
 namespace parasol {
@@ -15,6 +17,10 @@ void ServerHost::add(const Tensor& delta, double scale) {
 }
 
 void Rule::on_pull(WorkerHost& worker) const { kernels::copy(worker.replica(), worker.pulled()); }
+
+void Rule::on_reply(WorkerHost& /*worker*/, const Payload& /*reply*/) const {
+  throw std::logic_error("the rule has a reply(), which needs an on_reply()");
+}
 
 void Rule::step(WorkerHost& worker) const { worker.descend(); }
 

@@ -8,17 +8,20 @@
 
 #include <cstdint>
 #include <map>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "optimizers/kernels/flat_maths.hpp"
+#include "optimizers/layers.hpp"
 #include "optimizers/random.hpp"
+#include "optimizers/settings/setting.hpp"
 #include "optimizers/tensor.hpp"
 
 namespace parasol {
 
-/// What a worker's half sends.
+/// What travels. Its tensors may have any size and type, and are charged their true bytes.
 struct Payload {
   enum class Kind : std::uint8_t { delta, gradient, weights };
 
@@ -26,6 +29,18 @@ struct Payload {
   Tensor tensor;
   TensorStore more_tensors{};
   std::map<std::string, double> scalars{};
+
+  // Like a packet's header, these cost nothing.
+  /// What it is about, such as a fragment. Error feedback is kept apart for each.
+  std::int64_t tag = 0;
+  /// Of a commit: the worker trains on, and takes the answer in after that many steps, or else at
+  /// the end of its next window. It waits only if the answer is late.
+  std::int64_t delay = 0;
+  /// Of a commit: if false, another commit() follows the answer, with no step in between. The
+  /// window's steps count with its last commit.
+  bool last = true;
+  /// Of a commit: whether it travels as it is, also under `compression`.
+  bool exact = false;
 
   std::int64_t bytes() const;
 };
@@ -42,6 +57,24 @@ struct Commit : Payload {
   double labels = 0;
   /// The size of the part of the data that they came from; 1 for an analytic problem.
   std::int64_t examples = 0;
+  /// On the run's clock, since the worker was last answered.
+  double seconds = 0;
+};
+
+/// What a rule is told before a run.
+struct RunFacts {
+  int workers = 1;
+  /// Local steps per commit.
+  std::int64_t window = 1;
+  Layers layers{};
+  /// By worker, as the cluster's settings give them. The fastest has 1.
+  std::vector<double> speeds{};
+  /// By worker, from 0.
+  std::vector<int> regions{};
+  /// Whether each window begins with fresh moments.
+  bool resets_optimizer = false;
+  /// If the compressor is right on average: its variance, as a share of the values' squared norm.
+  std::optional<double> compression_variance{};
 };
 
 /// What a rule keeps at most, in copies of the weights, for the estimate of a run's memory.
@@ -63,13 +96,25 @@ class WorkerHost {
   virtual int live_workers() const = 0;
   /// A stream of its own for each worker and step.
   virtual RandomStream random() const = 0;
+  /// The same stream on every worker and on the server, for the whole run. Branch it by a count.
+  virtual RandomStream shared_random() const = 0;
+  virtual const Layers& layers() const = 0;
   /// The worker's own weights, flat. Change them in place.
   virtual Tensor& replica() = 0;
   /// The centre that was pulled last.
   virtual const Tensor& pulled() const = 0;
+  /// Keeps that up to date under replies of the rule's own. `weights` must not change afterwards.
+  virtual void set_pulled(Tensor weights) = 0;
+  /// The centre's, as of the last answer that was taken in.
+  virtual std::int64_t version() const = 0;
   virtual TensorStore& store() = 0;
-  /// Steps completed in this window.
+  /// The local optimizer's, by name. Change them in place, or clear them.
+  virtual TensorStore& moments() = 0;
+  /// Steps completed in this window, and in the whole run.
   virtual std::int64_t steps() const = 0;
+  virtual std::int64_t step() const = 0;
+  /// The run's `window`.
+  virtual std::int64_t window() const = 0;
   /// The scheduled learning rate of the current step; after a window, of its last.
   virtual double lr() const = 0;
 
@@ -112,6 +157,11 @@ class ServerHost {
   virtual double lr() const = 0;
   virtual TensorStore& store() = 0;
   virtual const TensorStore& store() const = 0;
+  /// Of the whole model, so a rule that uses them needs the whole vector.
+  virtual const Layers& layers() const = 0;
+  /// A stream of its own for each commit and version.
+  virtual RandomStream random() const = 0;
+  virtual RandomStream shared_random() const = 0;
 
   /// Makes `weights` the next version. They must not be changed afterwards.
   virtual void set_centre(Tensor weights) = 0;
@@ -124,6 +174,16 @@ class ServerHost {
   /// The same at `factor` times the scheduled rate. Scaling the gradient is no substitute, since an
   /// adaptive optimizer undoes that.
   virtual void damped_step(const Tensor& gradient, double factor) = 0;
+  /// One update by a built-in optimizer of the rule's choice, which takes -delta for a gradient.
+  virtual void outer_step(const Tensor& delta, std::string_view optimizer, double lr,
+                          const Settings::Map& settings) = 0;
+
+  /// Has on_timer() called with the tag, after that many seconds on the run's clock.
+  virtual void set_timer(double seconds, std::int64_t tag) = 0;
+  /// From a region's server to another's, or to the top one. It ends in on_message(), after the
+  /// time that the link takes. The tensors must not be changed afterwards.
+  virtual void send(int from, int to, Payload payload) = 0;
+  static constexpr int top = -1;
 
   /// Not counting the one being handled by on_commit().
   virtual std::int64_t held_commits() const = 0;
@@ -144,23 +204,42 @@ class Rule {
  public:
   virtual ~Rule() = default;
 
+  /// Once, before the run. Throws InputError if the settings do not fit.
+  virtual void fit_to(const RunFacts& /*run*/) {}
+
+  /// The steps of the window that is about to begin. Its answer has not yet been taken in.
+  virtual std::int64_t window(WorkerHost& worker) const { return worker.window(); }
   /// Takes in the centre that was pulled before a window. The very first is always copied.
   virtual void on_pull(WorkerHost& worker) const;
+  /// The same for what reply() has sent instead.
+  virtual void on_reply(WorkerHost& worker, const Payload& reply) const;
   virtual void step(WorkerHost& worker) const;
   /// The simulator times a window before it runs, so it must know this in advance.
   virtual bool may_end_windows() const { return false; }
   /// What to send after a window. The tensors must not be changed afterwards.
   virtual Payload commit(WorkerHost& worker) const;
+  /// Under CompressionUse::tracked: what the server will make of that commit's tensor.
+  virtual void on_sent(WorkerHost& /*worker*/, const Payload& /*arriving*/) const {}
 
   virtual Verdict on_commit(ServerHost& server, const Commit& commit) const;
-  /// Follows every commit, and every worker joining, finishing or being lost.
+  /// Follows every commit, timer and message, and every worker joining, finishing or being lost.
   virtual void on_change(ServerHost& /*server*/) const {}
+  virtual void on_timer(ServerHost& /*server*/, std::int64_t /*tag*/) const {}
+  virtual void on_message(ServerHost& /*server*/, int /*from*/, int /*to*/,
+                          const Payload& /*payload*/) const {}
   /// The budget is spent: flush what is held.
   virtual void on_finish(ServerHost& /*server*/) const {}
   /// A refused worker is asked about again after each change, other than a commit being held.
   virtual bool may_read(const ServerHost& /*server*/, int /*worker*/) const { return true; }
   /// What a pull returns. It must not be changed afterwards.
   virtual Tensor read(const ServerHost& server, int /*worker*/) const { return server.centre(); }
+  /// Answers a worker's commit in place of read(). The tensors must not be changed afterwards. A
+  /// worker that starts, or has missed a reply, gets read() and first_store() instead.
+  virtual std::optional<Payload> reply(const ServerHost& /*server*/, int /*worker*/) const {
+    return std::nullopt;
+  }
+  /// Copied into such a worker's store.
+  virtual TensorStore first_store(const ServerHost& /*server*/, int /*worker*/) const { return {}; }
   /// The weights of an ensemble, whose predictions are evaluated instead of the centre's.
   virtual std::vector<Tensor> members(const ServerHost& /*server*/) const { return {}; }
 
@@ -174,8 +253,8 @@ class BarrierRule : public Rule {
  public:
   Verdict on_commit(ServerHost& server, const Commit& commit) const override;
   void on_change(ServerHost& server) const override;
-  void on_finish(ServerHost& server) const final;
-  bool may_read(const ServerHost& server, int worker) const final;
+  void on_finish(ServerHost& server) const override;
+  bool may_read(const ServerHost& server, int worker) const override;
   bool synchronous() const override { return true; }
   Footprint footprint(int workers) const override;
 

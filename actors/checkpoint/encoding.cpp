@@ -6,21 +6,24 @@ using nlohmann::json;
 
 PARASOL_ENCODED(Cursor, position, quota)
 PARASOL_ENCODED(OptimizerState, steps, moments)
-PARASOL_ENCODED(Payload, kind, tensor, more_tensors, scalars)
+PARASOL_ENCODED(Payload, kind, tensor, more_tensors, scalars, tag, delay, last, exact)
 PARASOL_ENCODED(Commit, kind, tensor, more_tensors, scalars, worker, steps, samples, staleness,
-                labels, examples)
+                labels, examples, tag, delay, last, exact, seconds)
 PARASOL_ENCODED(StepRecord, loss, accuracy, lr, time, position)
 PARASOL_ENCODED(WindowTiming, start, computing, slowed, waiting, transfer)
 PARASOL_ENCODED(Letter, tensor, numbers)
 
 PARASOL_ENCODED(Centre, worker, weights, samples, live_workers, cursor, step, transfer, rest,
-                buffers, borrowed, then_wait, generation, pace)
+                buffers, borrowed, then_wait, generation, pace, version, answers_commit, reply,
+                store)
 PARASOL_ENCODED(Trained, worker, timing, step_times, generation)
 PARASOL_ENCODED(Crash, worker)
 PARASOL_ENCODED(Pull, worker, transfer, generation)
-PARASOL_ENCODED(Push, worker, commit, steps, timing, transfer, rest, packed, buffers, generation)
+PARASOL_ENCODED(Push, worker, commit, steps, timing, transfer, rest, packed, buffers, generation,
+                trains_on, packed_size)
 PARASOL_ENCODED(Join, worker)
 PARASOL_ENCODED(Lost, worker, returns)
+PARASOL_ENCODED(Due, id, seconds, from, to, bytes)
 PARASOL_ENCODED(PeerStart, worker, quota, weights, buffers)
 PARASOL_ENCODED(PeerMessage, worker, from, number, letter, transfer, known_samples)
 PARASOL_ENCODED(PeerEvent, worker, number, cause, cause_number, effects, moved, replica, hash,
@@ -29,22 +32,25 @@ PARASOL_ENCODED(PeerEvent, worker, number, cause, cause_number, effects, moved, 
 PARASOL_ENCODED(Replica, weights, pulled, optimizer, store, cursor, step, schedule_position,
                 live_workers, fresh_pull, window_samples, window_steps, window_timing, window_done,
                 payload, error, rest, packed, buffers, compression_errors, borrowed, generation,
-                pace, window_labels)
+                pace, window_labels, answer, delay, awaits_answer, steps_before_stop, version,
+                window, steps_done, packed_size)
 PARASOL_ENCODED(PeerState, replica, optimizer, store, numbers, parked, computing, gradient, timing,
                 quota, inputs, steps, schedule_position, version, version_at_gradient, bytes_sent,
                 known_samples)
-PARASOL_ENCODED(WorkerState, phase, idle_since, transfer, timing, peer)
+PARASOL_ENCODED(WorkerState, phase, idle_since, transfer, timing, peer, early, then_wait)
 
 PARASOL_ENCODED(Progress, version, commits, steps, samples, staleness_sum, time, train_seconds,
-                loss, accuracy, labels)
+                loss, accuracy, labels, bytes)
 PARASOL_ENCODED(WorkerStatus, present, expected, retired, has_held_commit)
 PARASOL_ENCODED(WorkerRecord, status, cursor, steps, commits, served, served_version, fresh_at,
                 seconds, idle_since, working, waits, generation, borrowed, lent, borrowed_samples,
-                samples_at_start, measured_pace, pace)
+                samples_at_start, measured_pace, pace, in_step, answers_at_retirement, served_at,
+                pulled_bytes)
 PARASOL_ENCODED(PeerRecord, events, moved_at, replica)
 PARASOL_ENCODED(PeerLog, peers, causes_pending, moved_since_evaluation)
 PARASOL_ENCODED(ModelState, weights, buffers, members, member_buffers)
 PARASOL_ENCODED(Snapshot, model, version, samples, time, wall_time, labels)
+PARASOL_ENCODED(Deferred, due, payload)
 PARASOL_ENCODED(ParkedPull, worker, starts_window, transfer)
 PARASOL_ENCODED(Occupancy, uplink, downlink, server, cores, peer_links)
 PARASOL_ENCODED(StopReason, status, reason, signal)
@@ -84,7 +90,8 @@ void from_json(const json& in, Event& value) {
 
 PARASOL_ENCODED(ServerState, centre, hash, optimizer, store, workers, held, parked, progress,
                 length, held_samples, settled_samples, evaluated, first_retirement, buffers,
-                lent_parts, peer_log, committers, unevaluated)
+                lent_parts, peer_log, committers, unevaluated, deferred, deferrals, idle_dues,
+                answers, outer)
 PARASOL_ENCODED(TargetSearch, done, rows, next_row)
 PARASOL_ENCODED(ExecutorState, now, wall_time, events, occupancy)
 PARASOL_ENCODED(Checkpoint, run_id, rows, budget, stop, latest_evaluation, executor, server,

@@ -4,6 +4,7 @@
 #include <array>
 #include <cstdint>
 #include <limits>
+#include <optional>
 #include <vector>
 
 namespace parasol {
@@ -23,6 +24,12 @@ struct StepTime {
   double busy = 0;
   /// Spent waiting on top of that.
   double slowed = 0;
+};
+
+/// One way of a connection.
+struct Route {
+  double latency_seconds = 0;
+  double bytes_per_second = never;
 };
 
 /// The machines that a run takes place on. The real clock imposes speeds, stragglers and pauses;
@@ -62,6 +69,22 @@ struct Cluster {
   /// Of the server's link, in each direction.
   double bytes_per_second = never;
   double server_seconds = 0;
+  /// In place of bytes_per_second, towards the server and from it.
+  std::optional<double> upload{};
+  std::optional<double> download{};
+
+  /// By worker; empty if all are in region 0.
+  std::vector<int> regions{};
+  int server_region = 0;
+  /// If not empty, routes[a][b] is what each machine of region a has to each of region b. They take
+  /// the place of the server's link.
+  std::vector<std::vector<Route>> routes{};
+  /// If not 0, a worker's floating-point operations per second, from which step_seconds follows.
+  double flops = 0;
+
+  int region_of(int worker) const {
+    return regions.empty() ? 0 : regions[static_cast<std::size_t>(worker)];
+  }
 
   /// For the real clock, where waiting can only slow a worker down.
   void make_speeds_relative() {

@@ -14,32 +14,69 @@ Nanoseconds later(Nanoseconds time, double seconds) {
   return time + std::llround(seconds * 1e9);
 }
 
-SimulatedNetwork::SimulatedNetwork(const Cluster& cluster)
-    : cluster_(cluster),
-      occupancy_{.cores = std::vector<Nanoseconds>(static_cast<std::size_t>(cluster.cores))} {}
+namespace {
 
-Passage SimulatedNetwork::cross(Nanoseconds& link, Nanoseconds now, std::int64_t bytes) const {
-  link = later(std::max(link, now), static_cast<double>(bytes) / cluster_.bytes_per_second);
-  const Nanoseconds arrival = later(link, cluster_.latency_seconds);
+Passage cross(Nanoseconds& link, const Route& route, Nanoseconds now, std::int64_t bytes) {
+  link = later(std::max(link, now), static_cast<double>(bytes) / route.bytes_per_second);
+  const Nanoseconds arrival = later(link, route.latency_seconds);
   return {.due = arrival, .transfer_seconds = to_seconds(arrival - now)};
 }
 
-Passage SimulatedNetwork::upload(Nanoseconds now, std::int64_t bytes, double share) {
-  Passage passage = cross(occupancy_.uplink, now, bytes);
+Route route_between(const Cluster& cluster, int from, int to) {
+  if (cluster.routes.empty()) return {cluster.latency_seconds, cluster.bytes_per_second};
+  return cluster.routes[static_cast<std::size_t>(from)][static_cast<std::size_t>(to)];
+}
+
+}  // namespace
+
+SimulatedNetwork::SimulatedNetwork(const Cluster& cluster, bool regional_servers)
+    : cluster_(cluster),
+      regional_servers_(regional_servers),
+      occupancy_{.cores = std::vector<Nanoseconds>(static_cast<std::size_t>(cluster.cores))} {}
+
+Passage SimulatedNetwork::travel(int from, int to, Nanoseconds now, std::int64_t bytes) const {
+  Nanoseconds own = 0;
+  return cross(own, route_between(cluster_, from, to), now, bytes);
+}
+
+Passage SimulatedNetwork::on_servers_link(bool up, Nanoseconds now, std::int64_t bytes) {
+  const double rate =
+      (up ? cluster_.upload : cluster_.download).value_or(cluster_.bytes_per_second);
+  return cross(up ? occupancy_.uplink : occupancy_.downlink, {cluster_.latency_seconds, rate}, now,
+               bytes);
+}
+
+int SimulatedNetwork::server_of(int worker) const {
+  return regional_servers_ ? cluster_.region_of(worker) : cluster_.server_region;
+}
+
+Passage SimulatedNetwork::upload(int worker, Nanoseconds now, std::int64_t bytes, double share) {
+  if (!cluster_.routes.empty())
+    return travel(cluster_.region_of(worker), server_of(worker), now, bytes);
+  Passage passage = on_servers_link(/*up=*/true, now, bytes);
   passage.due = occupancy_.server =
       later(std::max(occupancy_.server, passage.due), share * cluster_.server_seconds);
   return passage;
 }
 
-Passage SimulatedNetwork::from_peer(int sender, Nanoseconds now, std::int64_t bytes) {
+Passage SimulatedNetwork::download(int worker, Nanoseconds now, std::int64_t bytes) {
+  if (cluster_.routes.empty()) return on_servers_link(/*up=*/false, now, bytes);
+  return travel(server_of(worker), cluster_.region_of(worker), now, bytes);
+}
+
+Passage SimulatedNetwork::from_peer(int sender, int receiver, Nanoseconds now, std::int64_t bytes) {
   auto& links = occupancy_.peer_links;
   const auto index = static_cast<std::size_t>(sender);
   links.resize(std::max(links.size(), index + 1));
-  return cross(links[index], now, bytes);
+  const Route route =
+      route_between(cluster_, cluster_.region_of(sender), cluster_.region_of(receiver));
+  return cross(links[index], route, now, bytes);
 }
 
-Passage SimulatedNetwork::download(Nanoseconds now, std::int64_t bytes) {
-  return cross(occupancy_.downlink, now, bytes);
+Passage SimulatedNetwork::between_servers(int from, int to, Nanoseconds now, std::int64_t bytes) {
+  if (cluster_.routes.empty()) return on_servers_link(/*up=*/from >= 0, now, bytes);
+  const int top = cluster_.server_region;
+  return travel(from < 0 ? top : from, to < 0 ? top : to, now, bytes);
 }
 
 Nanoseconds SimulatedNetwork::next_free_core(Nanoseconds now) const {

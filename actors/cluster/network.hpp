@@ -38,13 +38,16 @@ struct Passage {
 /// order of their times.
 class SimulatedNetwork {
  public:
-  explicit SimulatedNetwork(const Cluster& cluster);
+  /// With `regional_servers`, a worker talks to a server in its own region.
+  SimulatedNetwork(const Cluster& cluster, bool regional_servers);
 
   /// Shards have a link and a CPU each, and follow one order, so the largest slice decides.
   /// `share` is its part of a commit's server time: 0 for a pull.
-  Passage upload(Nanoseconds now, std::int64_t bytes, double share);
-  Passage from_peer(int sender, Nanoseconds now, std::int64_t bytes);
-  Passage download(Nanoseconds now, std::int64_t bytes);
+  Passage upload(int worker, Nanoseconds now, std::int64_t bytes, double share);
+  Passage download(int worker, Nanoseconds now, std::int64_t bytes);
+  Passage from_peer(int sender, int receiver, Nanoseconds now, std::int64_t bytes);
+  /// Each is a region, or -1 for the top server.
+  Passage between_servers(int from, int to, Nanoseconds now, std::int64_t bytes);
 
   Nanoseconds next_free_core(Nanoseconds now) const;
   /// Takes that core.
@@ -54,9 +57,13 @@ class SimulatedNetwork {
   const Occupancy& occupancy() const { return occupancy_; }
 
  private:
-  Passage cross(Nanoseconds& link, Nanoseconds now, std::int64_t bytes) const;
+  /// The way between two regions. Nobody else queues for it.
+  Passage travel(int from, int to, Nanoseconds now, std::int64_t bytes) const;
+  Passage on_servers_link(bool up, Nanoseconds now, std::int64_t bytes);
+  int server_of(int worker) const;
 
   const Cluster& cluster_;
+  bool regional_servers_;
   Occupancy occupancy_;
 };
 

@@ -62,10 +62,10 @@ std::optional<std::string> final_divergence(const Training& training,
   for (std::size_t i = 0; i < metrics.size(); ++i) {
     if (!std::isfinite(metrics[i]) && !declared[i].may_be_undefined) return "is not finite";
   }
-  const auto loss = std::ranges::find_if(declared, [](const Metric& metric) {
-    return std::ranges::count(std::array{"loss", "test_loss", "val_loss", "train_loss"},
-                              metric.name) > 0;
-  });
+  auto loss = declared.end();
+  for (const char* name : {"loss", "test_loss", "val_loss", "train_loss"}) {
+    if (loss == declared.end()) loss = std::ranges::find(declared, name, &Metric::name);
+  }
   const double explosion = training.explosion;
   const auto place = static_cast<std::size_t>(loss - declared.begin());
   if (place >= metrics.size() || metrics[place] <= explosion) return std::nullopt;

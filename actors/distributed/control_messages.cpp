@@ -16,8 +16,8 @@ namespace parasol {
 PARASOL_ENCODED(Placement, workers, shards)
 PARASOL_ENCODED(ShardCommand, kind, worker, time, length, transfer)
 PARASOL_ENCODED(CommitFacts, version, pulled, staleness, distance, norm, bytes, applied, finite,
-                metrics)
-PARASOL_ENCODED(ShardAck, shard, version, hash, finite, answers, commit, path)
+                metrics, pulled_bytes)
+PARASOL_ENCODED(ShardAck, shard, version, hash, finite, answers, commit, path, bytes)
 
 namespace node_message {
 

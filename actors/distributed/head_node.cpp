@@ -83,7 +83,9 @@ void HeadNode::distribute() {
   plan.now = own.now;
   std::vector<Message> for_server;
   for (Event& event : std::exchange(own.events, {})) {
-    if (!goes_to_worker(event.message)) {
+    if (std::holds_alternative<Due>(event.message)) {
+      own.events.push_back(std::move(event));
+    } else if (!goes_to_worker(event.message)) {
       for_server.push_back(std::move(event.message));
     } else if (const int node = router_.node_of(worker_of(event.message)); node == 0) {
       own.events.push_back(std::move(event));
@@ -284,8 +286,10 @@ void HeadNode::lose_workers_of(int node, bool returns) {
   }
   router_.set_placement(std::move(remaining));
   ExecutorState state = scheduler_.take_state();
-  std::erase_if(state.events,
-                [&](const Event& event) { return router_.node_of(worker_of(event.message)) < 0; });
+  std::erase_if(state.events, [&](const Event& event) {
+    const int worker = worker_of(event.message);
+    return worker >= 0 && router_.node_of(worker) < 0;
+  });
   scheduler_.restore(std::move(state));
 }
 

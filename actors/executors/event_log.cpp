@@ -29,8 +29,10 @@ EventLog read_event_log(const RunReader& run, int workers, double length, std::i
     const bool names_worker =
         (kind >= static_cast<int>(Input::pull) && kind <= static_cast<int>(Input::away)) ||
         kind == static_cast<int>(Input::message);
-    const bool known_kind = kind >= 0 && kind <= static_cast<int>(Input::message);
-    const bool known_worker = names_worker ? worker >= 0 && worker < workers : worker == -1;
+    const bool known_kind = kind >= 0 && kind <= static_cast<int>(Input::due);
+    const bool known_worker = kind == static_cast<int>(Input::due) ? worker >= 0
+                              : names_worker                       ? worker >= 0 && worker < workers
+                                                                   : worker == -1;
     if (!known_kind || !known_worker || (kind == 0) != (row == 0)) {
       throw damaged(fmt::format("row {} of order/ is impossible", row));
     }

@@ -128,6 +128,21 @@ double RealTimeScheduler::release_delayed() {
   }
 }
 
+void RealTimeScheduler::send(Message message) {
+  auto* timer = std::get_if<Due>(&message);
+  if (timer == nullptr || timer->seconds == 0) return router_.send(std::move(message));
+  const double due = now() + std::exchange(timer->seconds, 0);
+  send_at(due, std::move(message));
+}
+
+void RealTimeScheduler::send_at(double due, Message message) {
+  {
+    const std::scoped_lock lock(mutex_);
+    delayed_.emplace(due, std::move(message));
+  }
+  run_.control.nudge();
+}
+
 void RealTimeScheduler::post(Message message) {
   {
     const std::scoped_lock lock(mutex_);
@@ -184,7 +199,7 @@ void RealTimeScheduler::allow_steps(int worker, std::int64_t logged) {
 bool RealTimeScheduler::run_job(WindowJob& job) {
   Replica& replica = job.state();
   WindowTiming& measured = replica.window_timing;
-  if (replica.window_steps.empty()) measured.start = now();
+  if (replica.steps_of_job().empty()) measured.start = now();
   Stopwatch step;
   job.work([&] {
     measured.computing += std::exchange(step, Stopwatch()).seconds();
@@ -200,11 +215,7 @@ bool RealTimeScheduler::run_job(WindowJob& job) {
   }
   // A slow worker waits without holding a core.
   const double due = timing.start + timing.computing;
-  {
-    const std::scoped_lock lock(mutex_);
-    delayed_.emplace(due, std::move(trained));
-  }
-  run_.control.nudge();
+  send_at(due, std::move(trained));
   return true;
 }
 
@@ -219,7 +230,7 @@ Trained RealTimeScheduler::slow_down(const WindowJob& job) const {
   if (slowed <= 0) return trained;
   trained.timing.slowed = slowed;
   trained.timing.computing += slowed;
-  const auto& steps = job.state().window_steps;
+  const auto steps = job.state().steps_of_job();
   for (std::size_t done = 1; done <= steps.size(); ++done) {
     const double work = turn * static_cast<double>(done) / static_cast<double>(steps.size());
     trained.step_times.push_back(

@@ -34,7 +34,7 @@ class RealTimeScheduler final : public Context, private Gate {
                     Server* server);
 
   double now() const override;
-  void send(Message message) override { router_.send(std::move(message)); }
+  void send(Message message) override;
   void train(const std::shared_ptr<WindowJob>& job) override;
   void end(StopReason stop) override { run_.control.end(std::move(stop)); }
   void acknowledge(const PeerEvent& event, std::int64_t steps) override {
@@ -69,6 +69,7 @@ class RealTimeScheduler final : public Context, private Gate {
   bool run_job(WindowJob& job);
   /// The end of a finished job's window, with the cluster's slowness added.
   Trained slow_down(const WindowJob& job) const;
+  void send_at(double due, Message message);
   /// Sends the delayed messages that are due, and returns the seconds until the next.
   double release_delayed();
   void check_deadline();
@@ -87,7 +88,7 @@ class RealTimeScheduler final : public Context, private Gate {
   std::condition_variable all_handled_;
   int in_mailboxes_ = 0;
   std::vector<Message> kept_;
-  /// Ends of windows that the cluster's settings slow down.
+  /// The rule's timers, and the ends of windows that the cluster's settings slow down.
   std::multimap<double, Message> delayed_;
   /// By worker.
   std::vector<Allowance> allowances_;

@@ -26,7 +26,8 @@ Replayer::Replayer(const ExecutorContext& run, Server& server, const EventLog& l
       scheduler_(run, server, *this) {
   for (std::size_t row = 0; row < log.entries.size(); ++row) {
     const int worker = log.entries[row].worker;
-    if (worker >= 0) backlogs_[static_cast<std::size_t>(worker)].rows.push_back(row);
+    if (worker >= 0 && log.entries[row].kind != Input::due)
+      backlogs_[static_cast<std::size_t>(worker)].rows.push_back(row);
   }
 }
 
@@ -35,6 +36,7 @@ void Replayer::run_until_halted() {
 }
 
 void Replayer::send(Message message) {
+  if (std::holds_alternative<Due>(message)) return;
   Backlog& backlog = backlogs_[static_cast<std::size_t>(worker_of(message))];
   if (!goes_to_worker(message)) {
     backlog.sent.push_back(std::move(message));
@@ -110,6 +112,7 @@ bool Replayer::replay(const EventLog::Entry& entry) {
   if (entry.kind == Input::start) server_.start(log_.lengths.at(next_length_++), *this);
   if (entry.kind == Input::extend) server_.extend(log_.lengths.at(next_length_++), *this);
   if (entry.kind == Input::finish) server_.finish(*this);
+  if (entry.kind == Input::due) return replay_due(static_cast<std::size_t>(entry.worker));
   if (entry.worker < 0) return true;
 
   Backlog& backlog = backlogs_[static_cast<std::size_t>(entry.worker)];
@@ -127,13 +130,27 @@ bool Replayer::replay(const EventLog::Entry& entry) {
   return true;
 }
 
+bool Replayer::replay_due(std::size_t place) {
+  const auto& pending = server_.state().deferred;
+  if (place >= pending.size()) {
+    fail_at(server_.state().progress.version + 1,
+            fmt::format(": the rule has set no timer for row {} of order/", next_row_));
+    return false;
+  }
+  scheduler_.deliver(pending[place].due);
+  return true;
+}
+
 bool Replayer::prompt(const EventLog::Entry& entry, Backlog& backlog) {
   if (entry.cause != PeerEvent::by_job) {
     auto& waiting = backlog.inbox[entry.cause];
     if (waiting.empty()) return true;
     scheduler_.deliver(std::move(waiting.front()));
     waiting.pop_front();
-  } else if (backlog.window) {
+    return true;
+  }
+  // A window that stops for an answer is two jobs.
+  while (backlog.window && backlog.sent.empty()) {
     if (!scheduler_.await_job(entry.worker)) return false;
     scheduler_.deliver(*std::exchange(backlog.window, std::nullopt));
   }

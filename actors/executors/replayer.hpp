@@ -42,6 +42,7 @@ class Replayer final : public Executor, private Context {
   /// False if a halt came first.
   bool replay(const EventLog::Entry& entry);
   bool replay_request(const EventLog::Entry& entry, Backlog& backlog);
+  bool replay_due(std::size_t place);
   /// Gives the worker the input that makes it send. False if a halt came first.
   bool prompt(const EventLog::Entry& entry, Backlog& backlog);
   void deliver_answers();

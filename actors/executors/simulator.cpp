@@ -9,7 +9,7 @@ namespace parasol {
 
 Simulator::Simulator(const ExecutorContext& run, Server& server, std::optional<ExecutorState> saved)
     : run_(run),
-      network_(run.cluster),
+      network_(run.cluster, run.training.rule_info.regional_servers),
       deadline_(std::isinf(run.training.budget.seconds)
                     ? std::numeric_limits<Nanoseconds>::max()
                     : to_nanoseconds(run.training.budget.seconds)),
@@ -65,23 +65,24 @@ Nanoseconds Simulator::carry(Message& message) {
   const int shards = run_.training.servers;
   Passage passage;
   std::int64_t bytes = 0;
-  if (auto* direct = std::get_if<PeerMessage>(&message)) {
-    passage = network_.from_peer(direct->from, now_, direct->bytes());
+  if (auto* due = std::get_if<Due>(&message)) {
+    if (due->is_timer()) return later(now_, std::exchange(due->seconds, 0));
+    passage = network_.between_servers(due->from, due->to, now_, due->bytes);
+  } else if (auto* direct = std::get_if<PeerMessage>(&message)) {
+    passage = network_.from_peer(direct->from, direct->worker, now_, direct->bytes());
     direct->transfer = passage.transfer_seconds;
   } else if (auto* centre = std::get_if<Centre>(&message)) {
-    for (int shard = 0; shard < shards; ++shard) {
-      bytes = std::max(bytes, static_cast<std::int64_t>(centre->slice(shard).nbytes()));
-    }
-    passage = network_.download(now_, bytes);
+    for (int shard = 0; shard < shards; ++shard) bytes = std::max(bytes, centre->bytes(shard));
+    passage = network_.download(centre->worker, now_, bytes);
     centre->transfer += passage.transfer_seconds;
   } else if (auto* push = std::get_if<Push>(&message)) {
     for (int shard = 0; shard < shards && !push->diverged(); ++shard) {
       bytes = std::max(bytes, push->slice(shard).bytes());
     }
-    passage = network_.upload(now_, bytes, 1.0 / shards);
+    passage = network_.upload(push->worker, now_, bytes, 1.0 / shards);
     push->transfer = passage.transfer_seconds;
   } else {
-    passage = network_.upload(now_, 0, 0);
+    passage = network_.upload(worker_of(message), now_, 0, 0);
     std::get<Pull>(message).transfer = passage.transfer_seconds;
   }
   return passage.due;
@@ -99,6 +100,7 @@ Simulator::Window Simulator::time_window(const WindowJob& job, Nanoseconds start
   batches.resize(std::min(batches.size(), most_steps));
   std::int64_t step = job.state().step - std::ssize(job.state().window_steps);
   double factor = draw_jitter(run_.cluster, worker, step);
+  step += job.state().steps_before_stop;
   // Or a worker with a handful of examples would make nearly all commits.
   if (const auto own = training.batches.examples_of(job.part()); own < training.largest_batch)
     factor *= static_cast<double>(training.largest_batch) / static_cast<double>(own);
@@ -122,10 +124,9 @@ Simulator::Window Simulator::time_window(const WindowJob& job, Nanoseconds start
 }
 
 void Simulator::train(const std::shared_ptr<WindowJob>& job) {
-  const Training& training = run_.training;
   // A window that may end early is due after one step, and then moves to its true end.
-  const std::int64_t steps = training.rule->may_end_windows() ? 1 : training.window;
-  Window window = time_window(*job, network_.next_free_core(now_), static_cast<std::size_t>(steps));
+  const std::size_t steps = run_.training.rule->may_end_windows() ? 1 : SIZE_MAX;
+  Window window = time_window(*job, network_.next_free_core(now_), steps);
   network_.occupy_core(window.core_free);
   scheduler_.begin_job(job, window.due);
   schedule(window.due, std::move(window.trained));
@@ -133,7 +134,7 @@ void Simulator::train(const std::shared_ptr<WindowJob>& job) {
 
 bool Simulator::move_to_true_end(const Trained& trained) {
   const WindowJob& job = *run_.worker(trained.worker).job();
-  const std::size_t steps = job.state().window_steps.size();
+  const std::size_t steps = job.state().steps_of_job().size();
   if (steps <= trained.step_times.size()) return false;
   Window window = time_window(job, to_nanoseconds(trained.timing.start), steps);
   schedule(std::max(window.due, now_), std::move(window.trained));
@@ -141,9 +142,12 @@ bool Simulator::move_to_true_end(const Trained& trained) {
 }
 
 void Simulator::schedule(Nanoseconds due, Message message) {
-  // A peer's event must come before those of the messages that it caused.
-  const Key key(due, std::holds_alternative<PeerEvent>(message) ? -1 : worker_of(message),
-                scheduled_++);
+  // A peer's event must come before those of the messages that it caused. A timer runs out after
+  // all that arrives at the same time.
+  int rank = std::holds_alternative<PeerEvent>(message) ? -1 : worker_of(message);
+  if (const auto* own = std::get_if<Due>(&message); own != nullptr && own->is_timer())
+    rank = std::numeric_limits<int>::max();
+  const Key key(due, rank, scheduled_++);
   events_.emplace(key, std::move(message));
 }
 

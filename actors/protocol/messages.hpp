@@ -41,7 +41,7 @@ struct WindowTiming {
 /// To a worker: the answer to a pull, and all else it needs from shared state.
 struct Centre {
   int worker = 0;
-  /// Shard 0's slice.
+  /// Shard 0's slice. Without a tensor if there is a `reply`.
   Tensor weights;
   /// Samples committed by all workers so far.
   std::int64_t samples = 0;
@@ -57,13 +57,25 @@ struct Centre {
   Tensor buffers{};
   /// The absent worker whose data `cursor` belongs to, or -1.
   int borrowed = -1;
-  /// Under pull-then-commit: after the commit, wait to be told what to train on.
+  /// After the next commit, wait to be told what to train on.
   bool then_wait = false;
   /// Counts the worker's restarts. Messages of an earlier generation are ignored.
   std::int64_t generation = 0;
   /// See pace.hpp. If it is 0, `live_workers` stands in.
   double pace = 0;
+  std::int64_t version = 0;
+  /// False if the worker starts afresh, or has missed something.
+  bool answers_commit = false;
+  /// Of Rule::reply(), and of Rule::first_store().
+  Payload reply{};
+  TensorStore store{};
 
+  /// What one shard sends.
+  std::int64_t bytes(int shard) const {
+    const Tensor& own = const_cast<Centre&>(*this).slice(shard);
+    const Payload whole{.tensor = own, .more_tensors = store};
+    return own.defined() ? whole.bytes() : reply.bytes();
+  }
   Tensor& slice(int shard) {
     return shard == 0 ? weights : rest.at(static_cast<std::size_t>(shard - 1));
   }
@@ -109,6 +121,10 @@ struct Push {
   std::vector<std::string> packed{};
   Tensor buffers{};
   std::int64_t generation = 0;
+  /// Whether the worker has begun its next window, on its own part of the data.
+  bool trains_on = false;
+  /// The elements that the main tensor had, if it is compressed and not one for each weight.
+  std::int64_t packed_size = 0;
 
   bool diverged() const { return !commit.tensor.defined(); }
   Payload& slice(int shard) {
@@ -126,6 +142,22 @@ struct Join {
 struct Lost {
   int worker = 0;
   bool returns = false;
+};
+
+/// To the server, from itself: a rule's timer has run out, or one server's message reaches another.
+struct Due {
+  static constexpr int worker = -1;
+
+  /// Of one of ServerState::deferred.
+  std::int64_t id = 0;
+  /// A timer's, until the executor has taken it.
+  double seconds = 0;
+  /// A message's, as in ServerHost::send().
+  int from = 0;
+  int to = 0;
+  std::int64_t bytes = 0;
+
+  bool is_timer() const { return from == to; }
 };
 
 /// To a peer: the run begins, or its budget is raised.
@@ -186,8 +218,8 @@ struct PeerEvent {
 };
 
 /// Checkpoints store the index of the alternative: add new ones at the end.
-using Message =
-    std::variant<Centre, Trained, Crash, Pull, Push, Join, Lost, PeerMessage, PeerEvent, PeerStart>;
+using Message = std::variant<Centre, Trained, Crash, Pull, Push, Join, Lost, PeerMessage, PeerEvent,
+                             PeerStart, Due>;
 
 inline int worker_of(const Message& message) {
   return std::visit([](const auto& content) { return content.worker; }, message);

@@ -36,6 +36,8 @@ enum class Input : std::uint8_t {
   finish = 8,
   /// A peer's input that ends no step.
   message = 9,
+  /// A timer or a message between servers. Its `worker` is its place among those pending.
+  due = 10,
 };
 
 /// Rows on their way to the run file: per table, their cells one after another.
@@ -65,6 +67,8 @@ struct Progress {
   double accuracy = 0;
   /// Those that the committed losses counted.
   double labels = 0;
+  /// Of commits, of the answers that led to them, and of messages between servers.
+  std::int64_t bytes = 0;
 
   void count_steps(const std::vector<StepRecord>& records) {
     for (const StepRecord& record : records) {

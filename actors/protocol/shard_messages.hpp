@@ -30,6 +30,7 @@ struct CommitFacts {
   bool applied = false;
   bool finite = true;
   std::vector<double> metrics{};
+  std::int64_t pulled_bytes = 0;
 };
 
 /// What one command did to one shard's slice.
@@ -43,6 +44,10 @@ struct ShardAck {
   CommitFacts commit{};
   /// The slice at each new version; 2-D problems only.
   std::vector<Tensor> path{};
+  /// What it adds to Progress::bytes.
+  std::int64_t bytes = 0;
+  /// What the rule has deferred. Only shard 0's count, so they never travel.
+  std::vector<Due> dues{};
 };
 
 }  // namespace parasol

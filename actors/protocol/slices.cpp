@@ -16,20 +16,32 @@ Tensor& named(Payload& payload, const std::string& name) {
   return name.empty() ? payload.tensor : payload.more_tensors.at(name);
 }
 
-/// Packs each slice of `values`, and returns what the packed bytes leave out.
+/// Packs each slice of `values`. Returns what the bytes stand for, if anybody needs that.
 Tensor pack(const Training& training, const Tensor& values, const std::string& name,
             const RandomStream& random, EncodedCommit& encoded) {
-  std::vector<Tensor> dropped;
+  const bool tracked = training.rule_info.compression_use == CompressionUse::tracked;
+  std::vector<Tensor> arriving;
   for (int shard = 0; shard < training.servers; ++shard) {
     const Tensor slice = on_host(slice_of(training, values, shard));
     const Tensor bytes = training.compressor->pack(slice, random.branch(shard));
     named(encoded.slices[static_cast<std::size_t>(shard)], name) = bytes;
-    if (!training.error_feedback) continue;
-    dropped.push_back(
-        kernels::scaled_difference(slice, training.compressor->unpack(bytes, slice), 1));
+    if (training.error_feedback || tracked)
+      arriving.push_back(training.compressor->unpack(bytes, slice));
   }
   encoded.packed.push_back(name);
-  return dropped.empty() ? Tensor() : joined(dropped, values.device());
+  return arriving.empty() ? Tensor() : joined(arriving, values.device());
+}
+
+void check_partial(const Training& training, const Payload& payload, const Tensor& pulled) {
+  if (training.servers > 1) {
+    throw std::logic_error(
+        "with shards, a commit needs one element per weight: set the rule's needs_whole_vector");
+  }
+  if (payload.tensor.dim() != 1 || payload.tensor.scalar_type() != pulled.scalar_type() ||
+      payload.kind == Payload::Kind::weights) {
+    throw std::logic_error(
+        "of some weights, only flat changes or gradients can be compressed: remove compression");
+  }
 }
 
 }  // namespace
@@ -56,9 +68,11 @@ EncodedCommit encode_commit(const Training& training, Payload payload, const Ten
                             TensorStore& errors, const RandomStream& random) {
   EncodedCommit encoded{.slices = std::vector(static_cast<std::size_t>(training.servers), payload)};
 
-  if (payload.tensor.sizes() != pulled.sizes()) {
-    throw std::logic_error("with shards or compression, a commit needs one element per weight");
-  }
+  const bool compresses = training.compressor && !payload.exact;
+  const bool is_partial = payload.tensor.sizes() != pulled.sizes();
+  if (is_partial && (compresses || training.servers > 1)) check_partial(training, payload, pulled);
+  if (is_partial && compresses) encoded.packed_size = payload.tensor.numel();
+  encoded.arriving = payload.tensor;
   std::vector<std::string> names{""};
   for (const auto& [name, tensor] : payload.more_tensors) {
     if (tensor.sizes() == pulled.sizes()) names.push_back(name);
@@ -66,14 +80,18 @@ EncodedCommit encode_commit(const Training& training, Payload payload, const Ten
   std::int64_t index = 0;
   for (const std::string& name : names) {
     const Tensor whole = named(payload, name).contiguous();
-    if (training.compressor && whole.scalar_type() == pulled.scalar_type()) {
+    if (compresses && whole.scalar_type() == pulled.scalar_type() && whole.numel() > 0) {
       const bool is_weights = name.empty() && payload.kind == Payload::Kind::weights;
       Tensor values = is_weights ? kernels::scaled_difference(whole, pulled, 1) : whole;
-      if (errors.contains(name)) values = kernels::scaled_sum(values, errors.at(name), 1);
+      const std::string key = payload.tag == 0 ? name : name + '#' + std::to_string(payload.tag);
+      if (errors.contains(key))
+        values = kernels::scaled_sum(values, errors.at(key), training.feedback_decay);
       // Compression could hide a divergence, so such a tensor travels as it is.
       if (kernels::fingerprint(values).finite) {
-        const Tensor dropped = pack(training, values, name, random.branch(index++), encoded);
-        if (dropped.defined()) errors[name] = dropped;
+        const Tensor arriving = pack(training, values, name, random.branch(index++), encoded);
+        if (training.error_feedback) errors[key] = kernels::scaled_difference(values, arriving, 1);
+        if (name.empty() && arriving.defined())
+          encoded.arriving = is_weights ? kernels::scaled_sum(arriving, pulled, 1) : arriving;
         continue;
       }
     }
@@ -90,7 +108,11 @@ Payload decode_commit(const Training& training, const Push& push, int shard, con
   if (training.devices.uses_gpus()) to_device(payload, served.device());
   for (const std::string& name : push.packed) {
     Tensor& tensor = named(payload, name);
-    const Tensor like = served.is_cpu() ? served : at::empty(served.sizes(), served.scalar_type());
+    const bool is_partial = name.empty() && push.packed_size > 0;
+    const Tensor like =
+        served.is_cpu() && !is_partial
+            ? served
+            : at::empty({is_partial ? push.packed_size : served.numel()}, served.scalar_type());
     tensor = moved_to(training.compressor->unpack(tensor, like), served.device());
     if (name.empty() && payload.kind == Payload::Kind::weights) {
       kernels::add_scaled(tensor, served, 1);

@@ -26,10 +26,14 @@ struct EncodedCommit {
   std::vector<Payload> slices;
   /// The names of the tensors that are compressed; the main one's is empty.
   std::vector<std::string> packed{};
+  /// As in Push.
+  std::int64_t packed_size = 0;
+  /// The main tensor as the server will see it, if the rule tracks that.
+  Tensor arriving{};
 };
 
 /// Cuts a payload up and compresses it, if the training does. `errors` holds what compression has
-/// dropped so far. Tensors of another size than the model's go whole to every shard.
+/// dropped so far. Further tensors of another size than the model's go whole to every shard.
 EncodedCommit encode_commit(const Training& training, Payload payload, const Tensor& pulled,
                             TensorStore& errors, const RandomStream& random);
 

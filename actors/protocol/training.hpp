@@ -36,6 +36,7 @@ struct Budget {
 /// What is trained, and how. It never changes during a run, and every thread reads it.
 struct Training {
   std::shared_ptr<const Objective> objective;
+  Layers layers;
   RuleInfo rule_info;
   std::shared_ptr<const Rule> rule;
   /// Null unless the workers are peers.
@@ -45,6 +46,8 @@ struct Training {
   std::shared_ptr<const Compressor> compressor;
   /// Whether what compression drops is added to the worker's next commit.
   bool error_feedback = true;
+  /// The factor on that, at each commit.
+  double feedback_decay = 1;
   /// Whether each window begins with fresh moments.
   bool reset_optimizer = false;
   /// Added to the gradients of a rule that has formulas of its own, times the weights.
@@ -55,6 +58,7 @@ struct Training {
   /// The cluster's, for a first estimate of that pace. No speeds means equal ones.
   std::vector<double> relative_speeds;
   std::vector<Interval> pauses;
+  int regions = 1;
   BatchPlan batches;
   /// The mean over the workers of BatchPlan::mean_batch.
   double mean_batch = 1;
@@ -105,6 +109,7 @@ struct Training {
   }
 
   int workers() const { return batches.workers; }
+  RandomStream shared_random() const { return {batches.seed, 0, Purpose::shared_by_rule}; }
   bool evaluates_curve() const { return eval_schedule || eval_samples > 0 || eval_seconds > 0; }
   Footprint footprint() const {
     return peer ? peer->footprint(workers()) : rule->footprint(workers());

@@ -7,6 +7,7 @@
 //     Push       have every shard take the commit; answer with a Centre once the rule allows
 //     Pull       the same without a commit
 //     Join, Lost change who is counted on
+//     Due        hand the rule one of its timers, or a message between regions' servers
 //
 //   PeerServer, which holds no centre (peer_server.cpp)
 //     PeerEvent  log what a peer did with one input

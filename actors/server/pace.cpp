@@ -20,7 +20,8 @@ double workers_at_work(const Training& training, const ServerState& state) {
 
 void measure_pace(ServerState& state, const Commit& commit) {
   WorkerRecord& record = state.workers[commit.worker];
-  if (record.commits == 1) ++state.committers;
+  if (commit.samples == 0) return;
+  if (record.steps == commit.steps) ++state.committers;
   const double measured = static_cast<double>(state.progress.samples - record.samples_at_start) /
                           static_cast<double>(commit.samples);
   // One stalled window must not make the next race through the schedule.

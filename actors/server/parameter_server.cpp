@@ -1,5 +1,7 @@
 #include "actors/server/parameter_server.hpp"
 
+#include <algorithm>
+
 #include <fmt/format.h>
 
 #include "actors/protocol/slices.hpp"
@@ -11,7 +13,8 @@ ParameterServer::ParameterServer(const Training& training, Recorder recorder, Me
     : Server(training, std::move(recorder), metrics, shards.at(0).state()), shards_(shards) {}
 
 void ParameterServer::handle(const Message& message, Context& context) {
-  dispatch<Push, Pull, Join, Lost>(message, [&](const auto& content) { on(content, context); });
+  dispatch<Push, Pull, Join, Lost, Due>(message,
+                                        [&](const auto& content) { on(content, context); });
 }
 
 void ParameterServer::on(const Push& push, Context& context) {
@@ -54,6 +57,14 @@ void ParameterServer::on(const Lost& lost, Context& context) {
   follow({.kind = kind, .worker = lost.worker, .time = context.now()}, context);
 }
 
+void ParameterServer::on(const Due& due, Context& context) {
+  const auto& pending = state().deferred;
+  const auto found =
+      std::ranges::find(pending, due.id, [](const Deferred& each) { return each.due.id; });
+  const auto place = static_cast<int>(found - pending.begin());
+  follow({.kind = Input::due, .worker = place, .time = context.now()}, context);
+}
+
 void ParameterServer::follow(const ShardCommand& command, Context& context) {
   log(command, command_shards(command, nullptr, context), context);
 }
@@ -65,6 +76,8 @@ ShardAck ParameterServer::command_shards(const ShardCommand& command, const Push
   follow_together(training(), shards_, command, push, context, acks_);
   if (!is_whole()) remote().collect(acks_);
   ShardAck ack = combined(training(), acks_);
+  shards_.at(0).state().progress.bytes += ack.bytes;
+  for (const Due& due : ack.dues) context.send(due);
   recorder().input(command, ack.hash);
   return ack;
 }
@@ -83,7 +96,9 @@ ModelState ParameterServer::model() {
 }
 
 bool ParameterServer::expects_input() const {
-  return state().workers.expected() > 0 || state().workers.live() > std::ssize(state().parked);
+  const int live = state().workers.live();
+  return state().workers.expected() > 0 || live > std::ssize(state().parked) ||
+         (live > 0 && !state().deferred.empty());
 }
 
 std::string ParameterServer::awaited() const {

@@ -24,6 +24,7 @@ class ParameterServer final : public Server {
   void on(const Push& push, Context& context);
   void on(const Join& join, Context& context);
   void on(const Lost& lost, Context& context);
+  void on(const Due& due, Context& context);
   /// Also makes the row of order/.
   ShardAck command_shards(const ShardCommand& command, const Push* push, Context& context);
 

@@ -81,6 +81,7 @@ void PeerServer::note_replica(const PeerEvent& event) {
 void PeerServer::count_commit(const PeerEvent& event) {
   state_->count_commit(event.commit, event.worker, event.timing);
   ++state_->progress.version;
+  state_->progress.bytes += event.bytes;
   const std::int64_t quota = training().batches.quota(event.worker, state_->length);
   if (state_->workers[event.worker].cursor.position >= quota) state_->retire(event.worker);
   recorder().commit(event.commit,

@@ -13,6 +13,11 @@ Column whole(std::string name, std::string description, Column::Type type = Colu
   return {.name = std::move(name), .type = type, .description = std::move(description)};
 }
 
+Column since_format_2(Column column) {
+  column.may_be_missing = true;
+  return column;
+}
+
 Column worker_column() { return whole("worker", "The worker, from 0", Column::Type::int32); }
 Column step_column() { return whole("step", "The worker's own count of local steps, from 0"); }
 Column time_column() { return real("time", "Seconds on the run's clock"); }
@@ -38,7 +43,9 @@ Table commits_table() {
           whole("bytes", "Size of the commit's payload"),
           whole("applied", "1 if the rule used the commit, at once or later; 0 if it dropped it",
                 Column::Type::int8),
-          time_column(), wall_column()}};
+          time_column(), wall_column(),
+          since_format_2(whole("pulled_bytes", "Size of the answers that led to the commit")),
+          since_format_2(whole("total_bytes", "Payload bytes on all links so far, both ways"))}};
 }
 
 Table windows_table() {
@@ -58,7 +65,7 @@ void Recorder::commit(const Commit& commit, const CommitFacts& facts, const Wind
   if (!kept(progress.commits - 1)) return;
   rows_.add(TableId::commits, commit.worker, facts.version, facts.pulled, facts.staleness,
             facts.distance, commit.steps, commit.samples, facts.norm, facts.bytes, facts.applied,
-            progress.time, progress.train_seconds);
+            progress.time, progress.train_seconds, facts.pulled_bytes, progress.bytes);
   if (training_->has_tokens()) rows_.add(TableId::commits, commit.labels);
   for (const double metric : facts.metrics) rows_.add(TableId::commits, metric);
   if (timed_) {
@@ -121,14 +128,16 @@ namespace {
 
 Table order_table() {
   return {.group = "order",
-          .columns = {whole("kind",
-                            "What the server was told: 0 start, 1 pull, 2 commit, 3 divergence, "
-                            "4 join, 5 lost for good, 6 lost for a time, 7 extend, 8 finish, "
-                            "9 a peer's input that ended no step",
-                            Column::Type::int8),
-                      whole("worker", "The worker concerned, or -1", Column::Type::int32),
-                      time_column(),
-                      whole("hash", "Hash of the centre's bits afterwards", Column::Type::uint32)}};
+          .columns = {
+              whole("kind",
+                    "What the server was told: 0 start, 1 pull, 2 commit, 3 divergence, "
+                    "4 join, 5 lost for good, 6 lost for a time, 7 extend, 8 finish, "
+                    "9 a peer's input that ended no step, 10 a timer or a server's message",
+                    Column::Type::int8),
+              whole("worker", "The worker concerned, or -1; for 10, the place among those pending",
+                    Column::Type::int32),
+              time_column(),
+              whole("hash", "Hash of the centre's bits afterwards", Column::Type::uint32)}};
 }
 
 Table extensions_table() {

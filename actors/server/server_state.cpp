@@ -21,7 +21,7 @@ void ServerState::count_commit(const Commit& commit, int part, const WindowTimin
   record.seconds.computing += timing.computing;
   record.seconds.waiting += timing.waiting;
   record.seconds.transfer += timing.transfer;
-  record.idle_since = timing.start + timing.computing;
+  if (commit.last) record.idle_since = timing.start + timing.computing;
   ++progress.commits;
   progress.samples += commit.samples;
   progress.labels += commit.labels;
@@ -30,6 +30,7 @@ void ServerState::count_commit(const Commit& commit, int part, const WindowTimin
 
 void ServerState::retire(int worker) {
   workers.set(worker, &WorkerStatus::retired, true);
+  workers[worker].answers_at_retirement = answers;
   if (first_retirement.commits == 0) first_retirement = progress;
 }
 
@@ -63,7 +64,9 @@ void to_device(ServerState& state, c10::Device device) {
   const TensorVisitor visit = mover_to(device);
   visit(state.centre);
   for_each_tensor(state.optimizer.moments, visit);
+  for_each_tensor(state.outer.moments, visit);
   for_each_tensor(state.store, visit);
+  for (Deferred& deferred : state.deferred) for_each_tensor(deferred.payload, visit);
   for (Commit& commit : state.held) for_each_tensor(commit, visit);
   for (int worker = 0; worker < std::ssize(state.workers.records()); ++worker) {
     visit(state.workers[worker].served);

@@ -19,6 +19,12 @@ struct ParkedPull {
   double transfer = 0;
 };
 
+/// A rule's timer, whose tag is the payload's, or a message between servers.
+struct Deferred {
+  Due due;
+  Payload payload;
+};
+
 /// What the server knows of one peer.
 struct PeerRecord {
   /// The events that are logged, and the number of the last in which its replica moved.
@@ -63,6 +69,14 @@ struct ServerState {
   int committers = 0;
   /// On shard 0: the next evaluation's Snapshot::earlier.
   std::vector<Snapshot> unevaluated;
+  /// Oldest first; and how many there have been.
+  std::vector<Deferred> deferred;
+  std::int64_t deferrals = 0;
+  /// Those in a row that came while time stood still or all workers waited, and answered nobody.
+  std::int64_t idle_dues = 0;
+  std::int64_t answers = 0;
+  /// Of ServerHost::outer_step().
+  OptimizerState outer;
 
   /// A PeerServer's.
   PeerLog peer_log;

@@ -13,11 +13,19 @@
 #include "optimizers/local/stepped.hpp"
 
 namespace parasol {
+namespace {
+
+std::logic_error needs_whole_vector(const char* what) {
+  return std::logic_error(fmt::format(
+      "a rule with {} cannot be sharded: set its needs_whole_vector, and remove servers", what));
+}
+
+}  // namespace
 
 Shard::Shard(const Training& training, int index, ServerState state)
     : training_(&training), rule_(training.rule.get()), index_(index), state_(std::move(state)) {
   to_device(state_, training.devices.of_server());
-  state_.optimizer.offset = slice_start(training, index);
+  state_.optimizer.offset = state_.outer.offset = slice_start(training, index);
 }
 
 ShardAck Shard::follow(const ShardCommand& command, const Push* push,
@@ -25,6 +33,9 @@ ShardAck Shard::follow(const ShardCommand& command, const Push* push,
   ack_ = {.shard = index_};
   ack_.commit.metrics.assign(training_->rule_info.metrics.size(), std::nan(""));
   answers_ = &answers;
+  const bool is_idle = command.kind == Input::due && (command.time == state_.progress.time ||
+                                                      live_workers() <= std::ssize(state_.parked));
+  state_.idle_dues = is_idle ? state_.idle_dues + 1 : 0;
   state_.progress.time = command.time;
   const std::int64_t version_before = version();
 
@@ -72,6 +83,8 @@ void Shard::carry_out(const ShardCommand& command, const Push* push) {
     case Input::lost:
     case Input::away:
       return on_loss(command.worker, command.kind == Input::away);
+    case Input::due:
+      return on_due(static_cast<std::size_t>(command.worker));
     case Input::divergence:
     case Input::message:
       return;
@@ -101,8 +114,9 @@ void Shard::on_push(const Push& push) {
   const WorkerRecord& record = state_.workers[push.worker];
   const bool waits = training_->rule_info.exchange == Exchange::commit_then_pull || record.waits ||
                      record.cursor.exhausted();
-  release_part(state_, push.worker);
-  const bool retires = waits && !assign_part(*training_, state_, push.worker);
+  const bool keeps_part = push.trains_on || !push.commit.last;
+  if (!keeps_part) release_part(state_, push.worker);
+  const bool retires = waits && !keeps_part && !assign_part(*training_, state_, push.worker);
   if (retires) state_.retire(push.worker);
   if (shared) recall_retired();
   rule_->on_change(*this);
@@ -111,8 +125,8 @@ void Shard::on_push(const Push& push) {
     release_parked();
   }
   if (retires) return;
-  if (waits) return request({.worker = push.worker, .transfer = push.transfer});
-  answer_commit(push, version_before);
+  if (!waits) return answer_commit(push, version_before);
+  request({.worker = push.worker, .starts_window = push.commit.last, .transfer = push.transfer});
 }
 
 Verdict Shard::take_commit(const Push& push) {
@@ -122,13 +136,17 @@ Verdict Shard::take_commit(const Push& push) {
   // Staleness: the updates by others since the pull that this commit's steps began from.
   commit.staleness = version() - record.fresh_at;
   commit.examples = examples_of(part_of(state_, push.worker));
+  commit.seconds = time() - record.served_at;
   record.working = false;
+  record.in_step = true;
 
   CommitFacts& facts = ack_.commit;
   facts.version = version();
   facts.pulled = record.served_version;
   facts.staleness = commit.staleness;
   facts.bytes = push.slice(index_).bytes();
+  facts.pulled_bytes = std::exchange(record.pulled_bytes, 0);
+  ack_.bytes += facts.bytes + facts.pulled_bytes;
 
   in_hand_ = {.centre = state_.centre, .served = record.served, .delta = commit.tensor};
   const Verdict verdict = rule_->on_commit(*this, commit);
@@ -150,8 +168,14 @@ void Shard::measure_commit(const kernels::CommitParts& parts) {
                      measured_->from.delta.is_same(parts.delta);
   CommitFacts& facts = ack_.commit;
   facts.distance = known ? measured_->distance : kernels::distance(parts.served, parts.centre);
-  facts.norm = known ? measured_->norm : kernels::norm(parts.delta);
-  facts.finite = std::isfinite(facts.norm) || kernels::fingerprint(parts.delta).finite;
+  // What a rule has packed has no norm.
+  if (parts.delta.scalar_type() != parts.centre.scalar_type()) {
+    facts.norm = std::nan("");
+    return;
+  }
+  const Tensor values = known ? parts.delta : parts.delta.contiguous();
+  facts.norm = known ? measured_->norm : kernels::norm(values);
+  facts.finite = std::isfinite(facts.norm) || kernels::fingerprint(values).finite;
 }
 
 void Shard::answer_commit(const Push& push, std::int64_t version_before) {
@@ -160,6 +184,42 @@ void Shard::answer_commit(const Push& push, std::int64_t version_before) {
   record.fresh_at = record.served_version + (version() - version_before);
   record.samples_at_start = state_.progress.samples;
   record.working = true;
+}
+
+void Shard::on_due(std::size_t place) {
+  const auto [due, payload] = std::move(state_.deferred.at(place));
+  state_.deferred.erase(state_.deferred.begin() + static_cast<std::ptrdiff_t>(place));
+  if (state_.idle_dues > std::int64_t{1000} * workers()) {
+    throw std::logic_error("deadlock: the rule sets timer after timer, and no worker gets on");
+  }
+  due.is_timer() ? rule_->on_timer(*this, payload.tag)
+                 : rule_->on_message(*this, due.from, due.to, payload);
+  after_change();
+}
+
+void Shard::defer(Due due, Payload payload) {
+  due.id = ++state_.deferrals;
+  ack_.dues.push_back(due);
+  ack_.bytes += due.bytes;
+  state_.deferred.push_back({.due = due, .payload = std::move(payload)});
+}
+
+void Shard::set_timer(double seconds, std::int64_t tag) {
+  if (!(seconds >= 0 && seconds < 1e9))
+    throw std::invalid_argument(fmt::format("the rule sets a timer of {} seconds", seconds));
+  defer({.seconds = seconds}, {.tensor = {}, .tag = tag});
+}
+
+void Shard::send(int from, int to, Payload payload) {
+  if (training_->servers > 1) throw needs_whole_vector("send()");
+  if (from == to || std::min(from, to) < top || std::max(from, to) >= training_->regions ||
+      !payload.tensor.defined()) {
+    throw std::invalid_argument(fmt::format(
+        "the rule sends from {} to {}: send a tensor between two servers, of {} regions or the top",
+        from, to, training_->regions));
+  }
+  const Due due{.from = from, .to = to, .bytes = payload.bytes()};
+  defer(due, std::move(payload));
 }
 
 void Shard::on_join(int worker) {
@@ -175,7 +235,9 @@ void Shard::on_join(int worker) {
 void Shard::on_loss(int worker, bool returns) {
   state_.workers.set(worker, &WorkerStatus::present, false);
   state_.workers.set(worker, &WorkerStatus::expected, returns);
-  state_.workers[worker].working = false;
+  WorkerRecord& record = state_.workers[worker];
+  record.working = record.in_step = false;
+  ack_.bytes += std::exchange(record.pulled_bytes, 0);
   std::erase_if(state_.parked, [&](const ParkedPull& pull) { return pull.worker == worker; });
   release_part(state_, worker);
   if (training_->takeover) recall_retired();
@@ -184,7 +246,7 @@ void Shard::on_loss(int worker, bool returns) {
 
 void Shard::recall_retired() {
   for (int worker = 0; worker < workers(); ++worker) {
-    const WorkerRecord& record = state_.workers[worker];
+    WorkerRecord& record = state_.workers[worker];
     if (!record.status.retired) continue;
     const bool has_data =
         record.status.present
@@ -192,6 +254,7 @@ void Shard::recall_retired() {
             : record.cursor.position < training_->batches.quota(worker, state_.length);
     if (!has_data) continue;
     state_.workers.set(worker, &WorkerStatus::retired, false);
+    if (record.answers_at_retirement != state_.answers) record.in_step = false;
     if (!record.status.present) continue;
     state_.parked.push_back({.worker = worker});
     newly_parked_ = true;
@@ -228,7 +291,8 @@ void Shard::serve(const ParkedPull& pull) {
   if (!weights.is_same(record.served) || weights.is_same(state_.centre))
     record.served_version = version();
   record.served = weights.contiguous();
-  record.waits = !pull.starts_window && parts_are_shared(*training_, state_);
+  record.served_at = time();
+  record.waits = parts_are_shared(*training_, state_);
   if (pull.starts_window) {
     record.fresh_at = record.served_version;
     record.samples_at_start = state_.progress.samples;
@@ -239,7 +303,7 @@ void Shard::serve(const ParkedPull& pull) {
   cursor.quota = training_->batches.quota(part, state_.length);
   ack_.answers += pull.worker + 1;
   answers_->push_back({.worker = pull.worker,
-                       .weights = record.served,
+                       .weights = {},
                        .samples = state_.progress.samples,
                        .live_workers = live_workers(),
                        .cursor = cursor,
@@ -248,7 +312,39 @@ void Shard::serve(const ParkedPull& pull) {
                        .buffers = state_.buffers,
                        .borrowed = record.borrowed,
                        .then_wait = record.waits,
-                       .generation = record.generation});
+                       .generation = record.generation,
+                       .version = version(),
+                       .answers_commit = record.in_step});
+  fill(answers_->back());
+  record.pulled_bytes += answers_->back().bytes(0);
+  state_.idle_dues = 0;
+  if (pull.starts_window) ++state_.answers;
+}
+
+void Shard::fill(Centre& answer) {
+  auto reply = answer.answers_commit ? rule_->reply(*this, answer.worker) : std::nullopt;
+  if (!answer.answers_commit) answer.store = rule_->first_store(*this, answer.worker);
+  if (training_->servers > 1 && (reply || !answer.store.empty()))
+    throw needs_whole_vector("reply() or first_store()");
+  // The server's own may yet change.
+  for (auto& [name, tensor] : answer.store) tensor = tensor.clone();
+  if (!reply) {
+    answer.weights = state_.workers[answer.worker].served;
+    return;
+  }
+  if (!reply->tensor.defined()) throw std::invalid_argument("the rule's reply has no tensor");
+  answer.reply = std::move(*reply);
+}
+
+const Layers& Shard::layers() const {
+  if (training_->servers > 1) throw needs_whole_vector("layers()");
+  return training_->layers;
+}
+
+RandomStream Shard::random() const {
+  return RandomStream(training_->batches.seed, index_, Purpose::rule_on_server)
+      .branch(state_.progress.commits)
+      .branch(version());
 }
 
 std::int64_t Shard::staleness_of(int worker) const {
@@ -260,6 +356,8 @@ void Shard::restart(int worker) {
   WorkerRecord& record = state_.workers[worker];
   if (!std::exchange(record.working, false)) return;
   ++record.generation;
+  record.in_step = false;
+  ack_.bytes += std::exchange(record.pulled_bytes, 0);
   std::erase_if(state_.parked, [&](const ParkedPull& pull) { return pull.worker == worker; });
   state_.parked.push_back({.worker = worker});
   newly_parked_ = true;
@@ -293,6 +391,17 @@ void Shard::apply(const kernels::CentreUpdate& update) {
 void Shard::damped_step(const Tensor& gradient, double factor) {
   set_centre(
       stepped(*training_->optimizer, state_.centre, gradient, factor * lr(), state_.optimizer));
+}
+
+void Shard::outer_step(const Tensor& delta, std::string_view optimizer, double lr,
+                       const Settings::Map& settings) {
+  const OptimizerInfo& info = local_optimizer(optimizer);
+  const auto made = info.make(Settings::checked(info.settings, settings, info.name));
+  if (training_->servers > 1 && !made->elementwise()) throw needs_whole_vector("such an optimizer");
+  ObjectiveInfo facts = training_->objective->info();
+  facts.maybe_unused.clear();
+  made->fit_to(facts);
+  set_centre(stepped(*made, state_.centre, delta.neg(), lr, state_.outer));
 }
 
 bool Shard::holds_commit_of(int worker) const {

@@ -33,6 +33,8 @@ class Shard final : private ServerHost {
   Verdict take_commit(const Push& push);
   void measure_commit(const kernels::CommitParts& parts);
   void answer_commit(const Push& push, std::int64_t version_before);
+  void on_due(std::size_t place);
+  void defer(Due due, Payload payload);
   void on_join(int worker);
   void on_loss(int worker, bool returns);
   /// Calls back the retired workers for whom there are data again.
@@ -41,6 +43,8 @@ class Shard final : private ServerHost {
   void request(const ParkedPull& pull);
   void release_parked();
   void serve(const ParkedPull& pull);
+  /// Adds the rule's own reply to an answer, or else the weights.
+  void fill(Centre& answer);
 
   const Tensor& centre() const override { return state_.centre; }
   std::int64_t version() const override { return state_.progress.version; }
@@ -58,10 +62,17 @@ class Shard final : private ServerHost {
   double lr() const override { return training_->schedule.at(state_.settled_samples); }
   TensorStore& store() override { return state_.store; }
   const TensorStore& store() const override { return state_.store; }
+  const Layers& layers() const override;
+  RandomStream random() const override;
+  RandomStream shared_random() const override { return training_->shared_random(); }
   void set_centre(Tensor weights) override;
   void add(const Tensor& delta, double scale) override;
   void apply(const kernels::CentreUpdate& update) override;
   void damped_step(const Tensor& gradient, double factor) override;
+  void outer_step(const Tensor& delta, std::string_view optimizer, double lr,
+                  const Settings::Map& settings) override;
+  void set_timer(double seconds, std::int64_t tag) override;
+  void send(int from, int to, Payload payload) override;
   std::int64_t held_commits() const override { return std::ssize(state_.held); }
   bool holds_commit_of(int worker) const override;
   bool holds_commit_of_every_live_worker() const override;

@@ -63,6 +63,8 @@ ShardAck combined(const Training& training, std::vector<ShardAck>& acks) {
     facts.distance = joint_norm(facts.distance, part.commit.distance);
     facts.norm = joint_norm(facts.norm, part.commit.norm);
     facts.bytes += part.commit.bytes;
+    facts.pulled_bytes += part.commit.pulled_bytes;
+    whole.bytes += part.bytes;
     // A running mean by weight leaves a metric that all shards agree on as it is.
     const double share = 1 - static_cast<double>(slice_start(training, part.shard)) /
                                  static_cast<double>(slice_start(training, part.shard + 1));

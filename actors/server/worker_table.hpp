@@ -38,6 +38,13 @@ struct WorkerRecord {
   /// What it was last told as Centre::then_wait.
   bool waits = false;
   std::int64_t generation = 0;
+  /// Whether it has had every answer but that to its last commit, so that a reply() will do.
+  bool in_step = false;
+  /// ServerState::answers when it retired.
+  std::int64_t answers_at_retirement = 0;
+  /// When it was last answered, and the bytes of the answers since its last commit.
+  double served_at = 0;
+  std::int64_t pulled_bytes = 0;
 
   /// The absent worker whose data it trains on, or -1; and whether another trains on its own.
   int borrowed = -1;

@@ -4,8 +4,10 @@
 // result, and begins again. Its behaviour depends on the topology:
 //
 //   PushPullWorker, under a parameter server (push_pull_worker.cpp)
-//     Centre       take the weights, and start a window on the compute pool
-//     Trained      send the window's result as a Push, or first a Pull if the rule asks for that
+//     Centre       take the answer, and start a window on the compute pool, or let one go on
+//     Trained      send the window's result as a Push, or first a Pull if the rule asks for that.
+//                  After a Push with a delay, the next window starts at once, and stops at that
+//                  step until the Centre is there
 //     Crash        forget everything
 //
 //   PeerWorker, without one (peer_worker.cpp)

@@ -1,5 +1,6 @@
 #include "actors/worker/window_job.hpp"
 
+#include <algorithm>
 #include <cmath>
 #include <stdexcept>
 #include <utility>
@@ -16,14 +17,33 @@ namespace parasol {
 WindowJob::WindowJob(const Training& training, int worker, Replica state)
     : training_(training), worker_(worker), state_(std::move(state)) {}
 
+void WindowJob::begin_window() {
+  state_.begin_window();
+  state_.window = training_.rule->window(*this);
+  if (state_.window < 1) throw std::logic_error("the rule's window() must be at least one step");
+}
+
+void WindowJob::resume_window() {
+  state_.steps_before_stop = steps();
+  state_.window_timing = {};
+  state_.window_done = false;
+  // The others have gone on too.
+  const double pace = state_.pace > 0 ? state_.pace : state_.live_workers;
+  state_.schedule_position += std::llround(static_cast<double>(state_.window_samples) * (pace - 1));
+}
+
+std::int64_t WindowJob::last_step() const {
+  return state_.awaits_answer ? std::min(state_.delay, length()) : length();
+}
+
 std::vector<std::int64_t> WindowJob::planned_batches() const {
   std::vector<std::int64_t> sizes;
   Cursor cursor = state_.cursor;
   for (cursor.position -= state_.window_samples;
-       !cursor.exhausted() && std::ssize(sizes) < training_.window;
-       cursor.position += sizes.back()) {
+       !cursor.exhausted() && std::ssize(sizes) < last_step(); cursor.position += sizes.back()) {
     sizes.push_back(training_.batches.next_size(part(), cursor));
   }
+  sizes.erase(sizes.begin(), sizes.begin() + state_.steps_before_stop);
   return sizes;
 }
 
@@ -47,14 +67,24 @@ void WindowJob::work(const std::function<bool()>& go_on) {
   }
 }
 
-void WindowJob::take_step() {
+void WindowJob::take_in_answer() {
+  state_.fresh_pull = false;
+  const Centre answer = std::exchange(state_.answer, {});
+  state_.version = answer.version;
+  if (answer.weights.defined()) state_.pulled = answer.weights;
+  for (const auto& [name, tensor] : answer.store) state_.store[name] = tensor.clone();
   if (!state_.weights.defined()) {
     state_.weights = state_.pulled.clone();
     if (state_.step == 0) training_.objective->displace_start(state_.weights, worker_);
-  } else if (state_.fresh_pull) {
+  } else if (answer.reply.tensor.defined()) {
+    training_.rule->on_reply(*this, answer.reply);
+  } else if (!state_.steps_done || training_.rule_info.exchange == Exchange::commit_then_pull) {
     training_.rule->on_pull(*this);
   }
-  state_.fresh_pull = false;
+}
+
+void WindowJob::take_step() {
+  if (state_.fresh_pull && steps() >= state_.delay) take_in_answer();
   if (training_.reset_optimizer && steps() == 0) state_.optimizer = {};
 
   const StepRecord record = ask_rule_to_step();
@@ -70,12 +100,13 @@ void WindowJob::take_step() {
   state_.schedule_position += std::llround(static_cast<double>(samples) * pace);
   ++state_.step;
 
-  state_.window_done =
-      ended_early || state_.diverged() || state_.cursor.exhausted() || steps() == training_.window;
+  state_.steps_done =
+      ended_early || state_.diverged() || state_.cursor.exhausted() || steps() == length();
+  state_.window_done = state_.steps_done || steps() == last_step();
   // Each unread score holds a little of the GPU's memory.
   constexpr std::size_t most_unread = 1024;
   if (state_.window_done || unread_scores_.size() == most_unread) read_back_scores();
-  if (state_.window_done && !state_.diverged() &&
+  if (state_.window_done && !state_.diverged() && !state_.awaits_answer &&
       training_.rule_info.exchange == Exchange::commit_then_pull) {
     make_payload();
   }
@@ -116,22 +147,49 @@ void WindowJob::read_back_scores() {
   }
 }
 
-void WindowJob::make_payload() {
-  Payload payload = training_.rule->commit(*this);
+void WindowJob::check_commit(const Payload& payload) const {
   if (!payload.tensor.defined()) throw std::logic_error("the rule's commit has no tensor");
   if (payload.tensor.is_alias_of(state_.weights)) {
     throw std::logic_error("the rule committed the replica itself: commit a clone()");
   }
-  if (training_.servers == 1 && !training_.compressor) {
+  if (payload.delay < 0 || (payload.delay > 0 && !payload.last))
+    throw std::logic_error("only a window's last commit can have a delay, of 0 steps or more");
+  if (training_.rule_info.exchange == Exchange::pull_then_commit &&
+      (payload.delay > 0 || !payload.last)) {
+    throw std::logic_error("a rule that pulls before it commits has one commit, without a delay");
+  }
+}
+
+void WindowJob::make_payload() {
+  state_.steps_done = true;
+  if (state_.fresh_pull) take_in_answer();
+  Payload payload = training_.rule->commit(*this);
+  check_commit(payload);
+  const bool tracked = training_.rule_info.compression_use == CompressionUse::tracked;
+  if (training_.servers == 1 && !training_.compressor && !tracked) {
     state_.payload = std::move(payload);
     return;
   }
-  const RandomStream random(training_.batches.seed, worker_, Purpose::compression);
-  EncodedCommit encoded = encode_commit(training_, std::move(payload), state_.pulled,
-                                        state_.compression_errors, random.branch(state_.step));
+  // Two commits of one window are told apart by their tags.
+  RandomStream random =
+      RandomStream(training_.batches.seed, worker_, Purpose::compression).branch(state_.step);
+  if (payload.tag != 0) random = random.branch(-payload.tag);
+  EncodedCommit encoded =
+      encode_commit(training_, payload, state_.pulled, state_.compression_errors, random);
   state_.payload = std::move(encoded.slices.front());
   state_.rest.assign(encoded.slices.begin() + 1, encoded.slices.end());
   state_.packed = std::move(encoded.packed);
+  state_.packed_size = encoded.packed_size;
+  payload.tensor = std::move(encoded.arriving);
+  if (tracked) training_.rule->on_sent(*this, payload);
+}
+
+void WindowJob::set_pulled(Tensor weights) {
+  if (!weights.defined() || weights.sizes() != state_.pulled.sizes() ||
+      weights.scalar_type() != state_.pulled.scalar_type() || weights.is_alias_of(state_.weights)) {
+    throw std::invalid_argument("set_pulled() takes a new tensor like the centre");
+  }
+  state_.pulled = weights.contiguous();
 }
 
 RandomStream WindowJob::random() const {

@@ -20,7 +20,11 @@ class WindowJob final : private WorkerHost {
   Replica& state() { return state_; }
   const Replica& state() const { return state_; }
 
-  /// The batch size of each step of the current window, unless the rule ends it early.
+  /// Asks the rule how long it is.
+  void begin_window();
+  /// After a stop for the server's answer.
+  void resume_window();
+  /// The batch size of each step up to the window's end or stop, unless the rule ends it early.
   std::vector<std::int64_t> planned_batches() const;
 
   /// The worker whose data it trains on.
@@ -38,6 +42,12 @@ class WindowJob final : private WorkerHost {
 
  private:
   void take_step();
+  /// The steps of this window after which the job is over.
+  std::int64_t last_step() const;
+  std::int64_t length() const { return state_.window > 0 ? state_.window : training_.window; }
+  /// Shows the rule the server's answer.
+  void take_in_answer();
+  void check_commit(const Payload& payload) const;
   /// Runs the rule's step, and returns what is logged of it.
   StepRecord ask_rule_to_step();
   /// Fills in the steps whose scores a GPU still holds.
@@ -48,7 +58,14 @@ class WindowJob final : private WorkerHost {
   RandomStream random() const override;
   Tensor& replica() override { return state_.weights; }
   const Tensor& pulled() const override { return state_.pulled; }
+  void set_pulled(Tensor weights) override;
+  RandomStream shared_random() const override { return training_.shared_random(); }
+  const Layers& layers() const override { return training_.layers; }
+  std::int64_t version() const override { return state_.version; }
   TensorStore& store() override { return state_.store; }
+  TensorStore& moments() override { return state_.optimizer.moments; }
+  std::int64_t step() const override { return state_.step; }
+  std::int64_t window() const override { return training_.window; }
   std::int64_t steps() const override { return std::ssize(state_.window_steps); }
   double lr() const override;
   Tensor gradient(const Tensor& weights) override;

@@ -31,8 +31,9 @@ void Worker::restore(WorkerState state, Replica replica) {
 WindowTiming Worker::close_window(const Trained& trained) {
   Replica& replica = job_->state();
   if (!replica.error.empty()) throw_error_of(replica);
-  const std::size_t timed = std::min(trained.step_times.size(), replica.window_steps.size());
-  for (std::size_t i = 0; i < timed; ++i) replica.window_steps[i].time = trained.step_times[i];
+  const auto steps = replica.steps_of_job();
+  const std::size_t timed = std::min(trained.step_times.size(), steps.size());
+  for (std::size_t i = 0; i < timed; ++i) steps[i].time = trained.step_times[i];
 
   WindowTiming timing = trained.timing;
   const double gap = std::max(0.0, timing.start - state_.idle_since);

@@ -10,11 +10,21 @@ bool Replica::diverged() const {
   return !window_steps.empty() && !std::isfinite(window_steps.back().loss);
 }
 
+std::span<StepRecord> Replica::steps_of_job() {
+  return std::span(window_steps).subspan(static_cast<std::size_t>(steps_before_stop));
+}
+
+std::span<const StepRecord> Replica::steps_of_job() const {
+  return std::span(window_steps).subspan(static_cast<std::size_t>(steps_before_stop));
+}
+
 void Replica::begin_window() {
   window_samples = 0;
   window_labels = 0;
   window_timing = {};
   window_done = false;
+  steps_done = false;
+  steps_before_stop = 0;
 }
 
 void for_each_tensor(Replica& replica, const TensorVisitor& visit) {
@@ -23,6 +33,9 @@ void for_each_tensor(Replica& replica, const TensorVisitor& visit) {
   for_each_tensor(replica.store, visit);
   for_each_tensor(replica.compression_errors, visit);
   for_each_tensor(replica.payload, visit);
+  visit(replica.answer.weights);
+  for_each_tensor(replica.answer.reply, visit);
+  for_each_tensor(replica.answer.store, visit);
   for (Payload& slice : replica.rest) for_each_tensor(slice, visit);
 }
 

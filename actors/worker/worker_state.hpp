@@ -4,6 +4,7 @@
 
 #include <cstdint>
 #include <exception>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -27,29 +28,46 @@ struct Replica {
   /// As in Centre.
   double pace = 0;
 
-  /// The rule has yet to see `pulled`.
+  /// The server's answer, which the rule has yet to see.
   bool fresh_pull = false;
+  Centre answer;
+  /// The steps of this window after which it will.
+  std::int64_t delay = 0;
+  /// The window has begun without that answer, so the job stops there.
+  bool awaits_answer = false;
+  /// The steps that it took before such a stop.
+  std::int64_t steps_before_stop = 0;
+  /// Of the last answer that the rule has seen.
+  std::int64_t version = 0;
   Tensor buffers;
   TensorStore compression_errors;
   /// As in Centre.
   int borrowed = -1;
   std::int64_t generation = 0;
+  /// The steps that the rule has asked for; 0 for the run's window.
+  std::int64_t window = 0;
   std::int64_t window_samples = 0;
   double window_labels = 0;
   std::vector<StepRecord> window_steps;
   /// Measured under the real clock.
   WindowTiming window_timing;
+  /// The job is over; and so are the window's steps.
   bool window_done = false;
+  bool steps_done = false;
   /// The commit, as Push holds it. Made by the job under commit-then-pull.
   Payload payload;
   std::vector<Payload> rest;
   std::vector<std::string> packed;
+  std::int64_t packed_size = 0;
   /// What the rule or the model threw.
   std::string error;
   /// The same with its type, unless it was thrown in another process.
   std::exception_ptr exception;
 
   bool diverged() const;
+  /// Since the window began, or went on after a stop.
+  std::span<StepRecord> steps_of_job();
+  std::span<const StepRecord> steps_of_job() const;
   void begin_window();
 };
 
@@ -79,7 +97,14 @@ struct PeerState {
 };
 
 struct WorkerState {
-  enum class Phase : std::uint8_t { awaiting_start, training, awaiting_pull };
+  enum class Phase : std::uint8_t {
+    awaiting_start,
+    training,
+    /// Between a window's steps and its last commit.
+    awaiting_pull,
+    /// Inside a window, for an answer that is late.
+    stopped,
+  };
 
   /// When the previous window ended, or the worker first heard from the server.
   double idle_since = 0;
@@ -91,6 +116,10 @@ struct WorkerState {
   Phase phase = Phase::awaiting_start;
   /// Of the window that is yet to be committed.
   WindowTiming timing;
+  /// Holds an answer that has come before the job's stop.
+  std::vector<Centre> early;
+  /// As Centre::then_wait.
+  bool then_wait = false;
 
   /// A PeerWorker's.
   PeerState peer;

@@ -83,11 +83,14 @@ class OpenTable {
     if (kept && kept->contains(table_.group)) rows_ = kept->at(table_.group);
     for (const Column& column : table_.columns) {
       const std::string path = table_.group + '/' + column.name;
-      datasets_.push_back(kept ? Handle(H5Dopen2(file, path.c_str(), H5P_DEFAULT))
-                               : create_column(file, path, column));
-      const Extent size{static_cast<hsize_t>(rows_), column.width};
-      check(H5Dset_extent(*datasets_.back(), size.data()));
       row_width_ += column.width;
+      auto& dataset = datasets_.emplace_back();
+      if (kept && column.may_be_missing && check(H5Lexists(file, path.c_str(), H5P_DEFAULT)) == 0)
+        continue;
+      dataset = kept ? Handle(H5Dopen2(file, path.c_str(), H5P_DEFAULT))
+                     : create_column(file, path, column);
+      const Extent size{static_cast<hsize_t>(rows_), column.width};
+      check(H5Dset_extent(**dataset, size.data()));
     }
   }
 
@@ -105,7 +108,9 @@ class OpenTable {
       }
       offset += column.width;
 
-      const hid_t dataset = *datasets_[index];
+      const auto& open = datasets_[index];
+      if (!open) continue;
+      const hid_t dataset = **open;
       const Extent start{before, 0};
       const Extent count{added, column.width};
       const Extent size{before + added, column.width};
@@ -125,7 +130,7 @@ class OpenTable {
 
  private:
   Table table_;
-  std::vector<Handle> datasets_;
+  std::vector<std::optional<Handle>> datasets_;
   std::size_t row_width_ = 0;
   std::int64_t rows_ = 0;
 };

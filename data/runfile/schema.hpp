@@ -18,6 +18,8 @@ struct Column {
   std::string description;
   /// Above 1, the dataset has a second dimension.
   std::size_t width = 1;
+  /// A resumed file that lacks it goes on without.
+  bool may_be_missing = false;
 };
 
 /// A group with one dataset per column. Rows travel as doubles, which hold every count exactly.

@@ -9,6 +9,7 @@
 
 #include "experiments/config/toml_settings.hpp"
 #include "experiments/plugins/loader.hpp"
+#include "experiments/plugins/python_parts.hpp"
 #include "optimizers/input_error.hpp"
 #include "optimizers/settings/spelling.hpp"
 
@@ -63,6 +64,28 @@ std::string load_named_plugins(const std::vector<std::string>& words) {
     }
   }
   return lists.empty() ? "" : choose_plugins(fmt::format("{}", fmt::join(lists, ",")));
+}
+
+/// A sweep's flag may list several.
+std::string part_names(const PartSetting& kind, const std::string& list) {
+  auto names = split(list, ',');
+  for (std::string& name : names) name = part_name(kind, name);
+  return fmt::format("{}", fmt::join(names, ","));
+}
+
+/// For the same reason. Returns the words with their short names.
+std::vector<std::string> load_named_parts(std::vector<std::string> words) {
+  for (std::size_t i = 0; i < words.size(); ++i) {
+    for (const PartSetting& kind : {rule_part, compression_part}) {
+      for (const std::string& flag :
+           {std::string("--") + kind.table, std::string("--") + kind.name}) {
+        if (i > 0 && words[i - 1] == flag) words[i] = part_names(kind, words[i]);
+        if (words[i].starts_with(flag + '='))
+          words[i] = flag + '=' + part_names(kind, words[i].substr(flag.size() + 1));
+      }
+    }
+  }
+  return words;
 }
 
 /// A flag may belong to a rule of the config file's plug-in.
@@ -132,7 +155,7 @@ Arguments parse_arguments(const std::vector<std::string>& words,
   arguments.options = Settings::defaults(options);
   const std::string plugins = load_named_plugins(words);
   if (plugins.empty()) load_plugins_of_config(words);
-  for (const po::option& option : parse_options(words, options)) {
+  for (const po::option& option : parse_options(load_named_parts(words), options)) {
     const std::string& name = option.string_key;
     if (name == "plugin" && arguments.given.contains(name)) continue;
     const std::string& value = name == "plugin" ? plugins : option.value.at(0);
@@ -158,6 +181,13 @@ RawConfig with_config_file(const Arguments& arguments) {
   RawConfig given = arguments.given;
   if (!arguments.positional.empty()) given.merge(read_toml_file(arguments.positional.front()));
   return given;
+}
+
+std::vector<std::string> with_short_rule_name(std::vector<std::string> words) {
+  for (std::string& word : words) {
+    if (!word.starts_with('-')) word = part_name(rule_part, word);
+  }
+  return words;
 }
 
 const std::string& sole_operand(const Arguments& arguments, std::string_view usage) {

@@ -39,4 +39,7 @@ std::vector<SettingGroup> all_setting_groups();
 /// The groups as --help shows them, with each setting's choices and default.
 std::string describe_settings(const std::vector<SettingGroup>& groups);
 
+/// For a command whose operand is a rule, which may be FILE.py:NAME.
+std::vector<std::string> with_short_rule_name(std::vector<std::string> words);
+
 }  // namespace parasol

@@ -22,7 +22,8 @@ namespace {
 constexpr std::array contact_flags{"threads", "certs", "insecure",    "advertise",
                                    "token",   "quiet", "join-timeout"};
 /// Those of the head that a node may replace.
-constexpr std::array own_flags{"task", "data.name", "model.name", "plugin", "devices"};
+constexpr std::array own_flags{"task",    "data.name", "model.name",      "plugin",
+                               "devices", "rule.name", "compression.name"};
 
 Contact contact_from(const RawConfig& given) {
   Resolver resolver(given);
@@ -109,7 +110,9 @@ int join_as_rank(const Launched& launched, const RawConfig& given, const Rendezv
   RawConfig code;
   for (const auto& [name, text] : given) {
     const bool is_model_file = name == "model.name" && std::filesystem::exists(text);
-    if (is_model_file || name == "task" || name == "plugin" || name == "devices") code[name] = text;
+    const bool is_part = name == "rule.name" || name == "compression.name";
+    if (is_model_file || is_part || name == "task" || name == "plugin" || name == "devices")
+      code[name] = text;
   }
   catch_stop_signals();
   return exit_code(join_run(contact, code));

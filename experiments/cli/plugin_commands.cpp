@@ -16,12 +16,13 @@ namespace parasol {
 namespace fs = std::filesystem;
 
 int new_rule_command(const Words& words) {
-  const std::vector options{Setting::flag("peer", "write a peer, which has no server")};
+  const std::vector options{Setting::flag("peer", "write a peer, which has no server"),
+                            Setting::flag("python", "write it in Python, which needs no compiler")};
   const Arguments arguments = parse_arguments(words, options);
   if (arguments.help) {
     fmt::print(
-        "Usage: parasol new-rule NAME [--peer] [--out DIR]\n\n"
-        "Writes a working rule, its test and a CMake file into DIR, by default ./NAME.\n{}",
+        "Usage: parasol new-rule NAME [--peer] [--python] [--out DIR]\n\n"
+        "Writes a working rule, its test and for C++ a CMake file into DIR, by default ./NAME.\n{}",
         describe_settings({{.title = "Options", .settings = options}}));
     return exit_finished;
   }
@@ -30,9 +31,19 @@ int new_rule_command(const Words& words) {
   }
   const std::string& name = arguments.positional.front();
   const std::string folder = arguments.out.value_or(name);
-  write_scaffold(name, arguments.options.flag("peer"), folder,
+  const bool python = arguments.options.flag("python");
+  write_scaffold(name, {.peer = arguments.options.flag("peer"), .python = python}, folder,
                  {.templates = installation().resources / "experiments/plugins/templates",
                   .cmake_package = installation().cmake_package});
+  if (python) {
+    fmt::print(
+        "Wrote rule.py and test_trace.py. Next:\n\n"
+        "  cd {}\n"
+        "  parasol check-rule rule.py:Mine\n"
+        "  python test_trace.py\n",
+        shell_word(folder));
+    return exit_finished;
+  }
   fmt::print(
       "Wrote {0}.cpp, test_trace.py and CMakeLists.txt. Next:\n\n"
       "  cd {1}\n"
@@ -47,14 +58,15 @@ int check_rule_command(const Words& words) {
                                 .at_least(1)
                                 .at_most(1e6)
                                 .by_default(60)};
-  const Arguments arguments = parse_arguments(words, options);
+  const Arguments arguments = parse_arguments(with_short_rule_name(words), options);
   if (arguments.help) {
     fmt::print(
-        "Usage: parasol check-rule NAME [--plugin FILE.so] [settings]\n\n"
+        "Usage: parasol check-rule NAME [--plugin FILE.so] [settings]\n"
+        "       parasol check-rule FILE.py:NAME [settings]\n\n"
         "Makes short runs that every rule must pass, and exits 1 if one does not. The settings "
         "may\n"
-        "be rule.*, optimizer (by default sgd), optimizer.*, server-optimizer, lr, window and "
-        "workers.\n{}",
+        "be rule.*, optimizer (by default sgd), optimizer.*, server-optimizer, "
+        "compression,\ncompression.*, lr, window and workers.\n{}",
         describe_settings({{.title = "Options", .settings = options}}));
     return exit_finished;
   }

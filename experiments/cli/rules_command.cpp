@@ -33,6 +33,7 @@ std::string own_defaults(const RuleDefaults& defaults) {
   if (defaults.window == RuleDefaults::local_epoch) own.emplace_back("a window of one local epoch");
   if (defaults.window > 1) own.push_back(fmt::format("window {}", defaults.window));
   if (defaults.lr > 0) own.push_back(fmt::format("for a model lr {}", defaults.lr));
+  if (!defaults.compression.empty()) own.push_back("compression " + defaults.compression);
   if (defaults.reset) own.emplace_back("optimizer.reset");
   return fmt::format("{}", fmt::join(own, ", "));
 }
@@ -72,7 +73,7 @@ void print_list() {
 }  // namespace
 
 int rules_command(const Words& words) {
-  Arguments arguments = parse_arguments(words);
+  Arguments arguments = parse_arguments(with_short_rule_name(words));
   arguments.given.erase("plugin");
   if (arguments.help) {
     fmt::print(

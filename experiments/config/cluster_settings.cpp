@@ -6,6 +6,8 @@
 #include <ranges>
 
 #include "experiments/config/intervals.hpp"
+#include "experiments/config/region_settings.hpp"
+#include "experiments/config/rule_settings.hpp"
 #include "optimizers/input_error.hpp"
 
 namespace parasol {
@@ -21,6 +23,8 @@ const std::map<std::string, Settings::Map>& presets() {
       {"heavy-tailed", {{"cluster.distribution", "pareto"}}},
       {"ethernet", {{"cluster.latency", 1e-4}, {"cluster.bandwidth", 125e6}}},
       {"slow-link", {{"cluster.latency", 0.02}, {"cluster.bandwidth", 12.5e6}}},
+      // A V100 in float32, the GPU of those measurements.
+      {ten_regions, {{"cluster.flops", 14e12}}},
       // Fitted to the run times of the thesis' Table 3.2.
       {"hermans2017", {{"cluster.step-time", 0.435}, {"cluster.server-time", 0.435}}}};
   return all;
@@ -57,10 +61,14 @@ class PresetResolver {
 
   void forget(const std::string& name) { preset_.erase(name); }
 
-  void refuse_rest(std::string_view when) const {
-    if (preset_.empty()) return;
+  void refuse(const std::string& name, std::string_view when) const {
+    if (!preset_.contains(name)) return;
     throw InputError("cluster {} sets {}, which has no effect {}: choose another preset",
-                     resolver_.settings().text("cluster.name"), preset_.begin()->first, when);
+                     resolver_.settings().text("cluster.name"), name, when);
+  }
+
+  void refuse_rest(std::string_view when) const {
+    if (!preset_.empty()) refuse(preset_.begin()->first, when);
   }
 
  private:
@@ -84,8 +92,14 @@ void resolve_slowness(Resolver& resolver, PresetResolver& preset) {
 void resolve_step_times(Resolver& resolver, PresetResolver& preset) {
   const Settings& settings = resolver.settings();
   preset.take({"cluster.from"});
-  if (!settings.has("cluster.from")) preset.take({"cluster.step-time", "cluster.distribution"});
-  resolver.refuse({"cluster.step-time", "cluster.distribution"}, "beside cluster.from");
+  if (!settings.has("cluster.from")) {
+    if (resolver.is_given("cluster.step-time") || settings.has("problem"))
+      preset.forget("cluster.flops");
+    preset.take({"cluster.flops", "cluster.distribution"});
+    if (!settings.has("cluster.flops")) preset.take({"cluster.step-time"});
+  }
+  resolver.refuse({"cluster.step-time", "cluster.flops", "cluster.distribution"},
+                  settings.has("cluster.from") ? "beside cluster.from" : "beside cluster.flops");
   if (!settings.has("cluster.from") && !settings.has("problem"))
     preset.take({"cluster.small-parts"});
   resolver.refuse({"cluster.small-parts"}, "on a problem, or beside cluster.from");
@@ -100,6 +114,24 @@ void resolve_step_times(Resolver& resolver, PresetResolver& preset) {
   } else {
     resolver.take_or("cluster.jitter", 0);
   }
+}
+
+void resolve_links(Resolver& resolver, PresetResolver& preset) {
+  const Settings& settings = resolver.settings();
+  const auto servers_link = {"cluster.latency", "cluster.bandwidth", "cluster.upload",
+                             "cluster.download", "cluster.server-time"};
+  preset.take({"cluster.delays", "cluster.bandwidths"});
+  if (has_routes(settings)) {
+    preset.take({"cluster.regions", "cluster.server-region", "cluster.bandwidth-factor"});
+    for (const char* name : servers_link) {
+      resolver.refuse({name}, "beside routes between regions");
+      preset.refuse(name, "beside routes between regions");
+    }
+    return;
+  }
+  resolver.refuse({"cluster.regions", "cluster.server-region", "cluster.bandwidth-factor"},
+                  "without cluster.delays, cluster.bandwidths or cluster ten-regions");
+  for (const char* name : servers_link) preset.take({name});
 }
 
 std::vector<double> make_speeds(const Settings& cluster, int workers) {
@@ -119,7 +151,7 @@ std::vector<double> make_speeds(const Settings& cluster, int workers) {
 }  // namespace
 
 SettingGroup cluster_group() {
-  return {
+  SettingGroup group{
       .title = "Cluster (the real clock imposes only speeds, stragglers and pauses)",
       .settings = {
           Setting::text("cluster.name", "a preset of defaults for the settings below")
@@ -128,6 +160,10 @@ SettingGroup cluster_group() {
           seconds("cluster.step-time", "mean seconds for a gradient on a full batch")
               .at_least(1e-7)
               .by_default(0.01),
+          Setting::real(
+              "cluster.flops",
+              "a worker's operations per second; the step time then follows from the model")
+              .at_least(1),
           Setting::text("cluster.distribution", "of each step's time")
               .one_of({Cluster::distribution_names.begin(), Cluster::distribution_names.end()})
               .by_default("constant"),
@@ -173,20 +209,24 @@ SettingGroup cluster_group() {
           Setting::real("cluster.bandwidth",
                         "bytes per second of the server's link, each way; by default unlimited")
               .at_least(1e-3),
+          Setting::real("cluster.upload", "in its place, towards the server").at_least(1e-3),
+          Setting::real("cluster.download", "in its place, from the server").at_least(1e-3),
           seconds("cluster.server-time", "seconds that the server takes per commit; by default 0"),
           Setting::integer("cluster.cores", "cores that workers queue for; by default one each")
               .at_least(1)
               .at_most(1e5)}};
+  std::ranges::copy(region_settings(), std::back_inserter(group.settings));
+  return group;
 }
 
 void resolve_cluster(Resolver& resolver) {
   PresetResolver preset(resolver);
   resolve_slowness(resolver, preset);
+  if (rule_of(resolver.settings()).regional_servers) preset.take({"cluster.regions"});
   if (resolver.settings().text("clock") == "sim") {
     resolve_step_times(resolver, preset);
-    preset.take({"cluster.join", "cluster.crash", "cluster.latency", "cluster.bandwidth",
-                 "cluster.server-time", "cluster.cores"});
-
+    resolve_links(resolver, preset);
+    preset.take({"cluster.join", "cluster.crash", "cluster.cores"});
     return;
   }
   constexpr std::string_view when = "under the real clock";
@@ -222,6 +262,10 @@ Cluster make_cluster(const Settings& settings) {
   cluster.latency_seconds = given.real_or("latency", 0);
   cluster.bytes_per_second = given.real_or("bandwidth", never);
   cluster.server_seconds = given.real_or("server-time", 0);
+  if (given.has("upload")) cluster.upload = given.real("upload");
+  if (given.has("download")) cluster.download = given.real("download");
+  cluster.flops = given.real_or("flops", 0);
+  add_regions(cluster, settings);
   return cluster;
 }
 

@@ -31,9 +31,11 @@ SettingGroup method_group() {
   for (const auto& [alias, rule] : rule_aliases()) rules.push_back(alias);
   return {.title = "Rule and workers",
           .settings = {
-              Setting::text("rule.name", "the update rule; see 'parasol rules'")
+              Setting::text("rule.name", "the update rule, or FILE.py:NAME; see 'parasol rules'")
                   .one_of(rules)
                   .by_default("downpour"),
+              Setting::text("rule-file", "where a rule in Python came from; a run fills it in")
+                  .as(Setting::Role::file),
               count("workers", "replicas that train at once").at_most(1e5).by_default(4),
               count("window", "local steps per commit; some rules have a default of their own")
                   .at_most(1e7)
@@ -224,7 +226,7 @@ const Tables& tables() {
   static std::mutex mutex;
   static std::map<std::size_t, Tables> by_revision;
   const std::scoped_lock lock(mutex);
-  return by_revision[RuleRegistry::of_process().revision()];
+  return by_revision[registered_rules().size() + compressors().size()];
 }
 
 }  // namespace

@@ -49,7 +49,8 @@ std::vector<Setting> reading_settings() {
   header.fallback.reset();
   return {
       Setting::text("data.name",
-                    "fashion-mnist, mnist, cifar10; a .npz, HDF5, CSV, text or token file; or a "
+                    "fashion-mnist, mnist, cifar10, tiny-shakespeare; a .npz, HDF5, CSV, text or "
+                    "token file; or a "
                     "folder of such, IDX or .npy files")
           .as(Setting::Role::file)
           .by_default("fashion-mnist"),

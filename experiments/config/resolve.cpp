@@ -130,6 +130,7 @@ void resolve_output(Resolver& resolver) {
 
 Settings resolve(RawConfig given) {
   if (given.contains("plugin")) given["plugin"] = load_plugins(given["plugin"]);
+  load_python_parts(given);
   add_settings_of_task(given);
   Resolver resolver(std::move(given));
   resolve_rule(resolver);

@@ -1,6 +1,7 @@
 #include "experiments/config/rule_settings.hpp"
 
 #include "experiments/plugins/external_task.hpp"
+#include "experiments/plugins/python_parts.hpp"
 #include "optimizers/compression/catalogue.hpp"
 #include "optimizers/input_error.hpp"
 #include "optimizers/local/catalogue.hpp"
@@ -57,13 +58,23 @@ void resolve_optimizer(Resolver& resolver, const RuleInfo& rule) {
   resolver.take_or("lr", own_lr ? rule.defaults.lr : optimizer.default_lr);
 }
 
-void resolve_compression(Resolver& resolver) {
+void resolve_compression(Resolver& resolver, const RuleInfo& rule) {
   Settings& settings = resolver.settings();
-  const bool named = resolver.is_given("compression.name");
-  resolver.take("compression.name");
+  const std::string& usual = rule.defaults.compression;
+  const bool named = resolver.is_given("compression.name") || !usual.empty();
+  resolver.take_or("compression.name", usual.empty() ? "none" : usual);
   const CompressorInfo& chosen = compressor(settings.text("compression.name"));
+  const bool asks_feedback = resolver.is_given("compression.feedback");
   resolver.take_component("compression", chosen.settings);
   if (!named) settings.erase("compression.name");
+  if (!chosen.make) return;
+  if (rule.compression_use == CompressionUse::tracked) {
+    if (asks_feedback && settings.flag("compression.feedback"))
+      throw InputError("rule {} corrects errors itself: remove compression.feedback", rule.name);
+    settings.set("compression.feedback", false);
+  }
+  if (settings.has("compression.decay") && !settings.flag("compression.feedback"))
+    throw InputError("compression.decay has no effect without compression.feedback: remove it");
 }
 
 }  // namespace
@@ -96,14 +107,29 @@ SettingGroup compression_group() {
   std::vector<std::string> names;
   for (const CompressorInfo& info : compressors()) names.push_back(info.name);
   return {.title = "Compression",
-          .settings = {Setting::text("compression.name", "shrinks every commit on its way")
-                           .one_of(names)
-                           .by_default("none")}};
+          .settings = {
+              Setting::text("compression.name", "shrinks every commit on its way; or FILE.py:NAME")
+                  .one_of(names)
+                  .by_default("none"),
+              Setting::text("compression-file",
+                            "where a compressor in Python came from; a run fills it in")
+                  .as(Setting::Role::file)}};
+}
+
+void load_python_parts(RawConfig& given) {
+  for (const PartSetting& kind : {rule_part, compression_part}) {
+    const auto origin = given.extract(kind.file);
+    if (!given.contains(kind.name)) continue;
+    std::string& name = given[kind.name];
+    if (origin && !names_python_object(name)) load_part_as(kind, origin.mapped(), name);
+    name = part_name(kind, name);
+    if (const PythonPart* part = python_part(kind, name)) given[kind.file] = part->origin;
+  }
 }
 
 void resolve_rule(Resolver& resolver) {
   Settings& settings = resolver.settings();
-  resolver.take_all({"plugin", "rule.name", "seed"});
+  resolver.take_all({"plugin", "rule.name", "rule-file", "compression-file", "seed"});
   settings.set("rule.name", unaliased(settings.text("rule.name")));
   // A measured cluster brings its own count.
   if (resolver.is_given("workers") || !resolver.is_given("cluster.from")) resolver.take("workers");
@@ -124,7 +150,7 @@ void resolve_rule(Resolver& resolver) {
                      settings.integer("window"));
   }
   resolve_optimizer(resolver, rule);
-  resolve_compression(resolver);
+  resolve_compression(resolver, rule);
 }
 
 }  // namespace parasol

@@ -25,4 +25,7 @@ SettingGroup compression_group();
 /// Also takes `plugin`, `workers`, `window` and `seed`.
 void resolve_rule(Resolver& resolver);
 
+/// Loads a rule or a compressor in Python, and leaves its short name and its origin in `given`.
+void load_python_parts(RawConfig& given);
+
 }  // namespace parasol

@@ -8,6 +8,7 @@
 #include "data/readers/text_file.hpp"
 #include "experiments/config/declarations.hpp"
 #include "experiments/config/toml_nesting.hpp"
+#include "experiments/plugins/python_parts.hpp"
 #include "optimizers/input_error.hpp"
 #include "optimizers/settings/spelling.hpp"
 
@@ -82,7 +83,26 @@ void TomlDocument::at(const toml::node& node, const std::function<void()>& work)
   }
 }
 
+void TomlDocument::load_parts_in(const toml::node& node, const PartSetting* kind) const {
+  if (const auto* table = node.as_table()) {
+    for (const auto& [key, inner] : *table) {
+      const auto is = [&](const PartSetting& part) {
+        return key == part.table || key == part.name;
+      };
+      load_parts_in(inner, is(rule_part)          ? &rule_part
+                           : is(compression_part) ? &compression_part
+                           : key == "name"        ? kind
+                                                  : nullptr);
+    }
+  } else if (const auto* array = node.as_array()) {
+    for (const toml::node& item : *array) load_parts_in(item, kind);
+  } else if (kind != nullptr && node.is_string()) {
+    at(node, [&] { part_name(*kind, text_of(node, kind->name)); });
+  }
+}
+
 void TomlDocument::load_plugins_with(std::string (*load)(std::string_view)) const {
+  load_parts_in(root_, nullptr);
   if (const toml::node* list = root_.get("plugin"))
     at(*list, [&] { load(text_of(*list, "plugin")); });
 }

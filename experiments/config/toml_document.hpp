@@ -9,6 +9,8 @@
 
 namespace parasol {
 
+struct PartSetting;
+
 /// Begins a string that stands for bytes, with %E9 for 0xE9.
 inline constexpr std::string_view percent_encoded = "percent-encoded:";
 
@@ -27,6 +29,9 @@ class TomlDocument {
   void load_plugins_with(std::string (*load)(std::string_view)) const;
 
  private:
+  /// `kind` is what the node's texts name, if anything.
+  void load_parts_in(const toml::node& node, const PartSetting* kind) const;
+
   std::string source_;
   toml::table root_;
 };

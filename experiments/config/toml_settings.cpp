@@ -18,7 +18,8 @@ RawConfig flatten(const TomlDocument& document) {
   RawConfig given;
   const auto add = [&](const std::string& name, const toml::node& node) {
     document.at(node, [&] {
-      check_key(name);
+      // Reading a stored run's settings must not run the Python that declares these.
+      if (!document.root().contains(name.substr(0, name.find('.')) + "-file")) check_key(name);
       if (!given.emplace(full_name(name), text_of(node, name)).second) {
         throw InputError("{} is given twice: remove one", full_name(name));
       }

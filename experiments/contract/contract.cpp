@@ -173,6 +173,8 @@ std::string shards(const RawConfig& rule, const fs::path& folder) {
       !optimizer.make(Settings::defaults(optimizer.settings))->elementwise();
   // Parasol refuses to shard these, so nobody gets a wrong number.
   if (info.make_peer || !info.needs_whole_vector.empty() || steps_on_whole_vector) return "";
+  // Each slice is compressed on its own.
+  if (settings.text_or("compression.name", "none") != "none") return "";
   PreparedRun sharded = prepared(given, folder / "sharded.h5");
   const auto whole = final_weights(usual_run(rule), folder / "run.h5");
   const auto close = [](double a, double b) { return std::abs(a - b) < 1e-12; };
@@ -201,7 +203,7 @@ void check_contract_settings(const RawConfig& rule) {
   for (const auto& [name, text] : rule) {
     const std::string table = name.substr(0, name.find('.'));
     if (table != "rule" && table != "optimizer" && table != "server-optimizer" && table != "lr" &&
-        table != "window" && table != "workers" && table != "plugin") {
+        table != "window" && table != "workers" && table != "plugin" && table != "compression") {
       throw InputError("check-rule makes its own runs, so it does not take {}: remove it", name);
     }
   }

@@ -13,21 +13,30 @@ class WatchedRule final : public Rule {
 
   void on_pull(WorkerHost& worker) const override { inner_->on_pull(watched(worker)); }
   void step(WorkerHost& worker) const override { inner_->step(watched(worker)); }
+  std::int64_t window(WorkerHost& worker) const override { return inner_->window(worker); }
+  void on_reply(WorkerHost& worker, const Payload& reply) const override {
+    inner_->on_reply(watched(worker), reply);
+  }
+  void on_sent(WorkerHost& worker, const Payload& arriving) const override {
+    inner_->on_sent(watched(worker), kept(arriving, "what on_sent() is shown"));
+  }
   bool synchronous() const override { return inner_->synchronous(); }
   bool may_end_windows() const override { return inner_->may_end_windows(); }
   Payload commit(WorkerHost& worker) const override {
-    Payload payload = inner_->commit(watched(worker));
-    watch_.keep(payload.tensor, "a commit's tensor, after commit() has returned it");
-    for (const auto& [name, tensor] : payload.more_tensors) {
-      watch_.keep(tensor, "one of a commit's more_tensors, after commit() has returned it");
-    }
-    return payload;
+    return kept(inner_->commit(watched(worker)),
+                "a commit's tensor, after commit() has returned it");
   }
 
   Verdict on_commit(ServerHost& server, const Commit& commit) const override {
     return inner_->on_commit(watched(server), commit);
   }
   void on_change(ServerHost& server) const override { inner_->on_change(watched(server)); }
+  void on_timer(ServerHost& server, std::int64_t tag) const override {
+    inner_->on_timer(watched(server), tag);
+  }
+  void on_message(ServerHost& server, int from, int to, const Payload& payload) const override {
+    inner_->on_message(watched(server), from, to, kept(payload, "a message between servers"));
+  }
   void on_finish(ServerHost& server) const override { inner_->on_finish(watched(server)); }
   bool may_read(const ServerHost& server, int worker) const override {
     return inner_->may_read(server, worker);
@@ -37,6 +46,13 @@ class WatchedRule final : public Rule {
     watch_.keep(weights, "the centre, or what a worker has pulled");
     return weights;
   }
+  std::optional<Payload> reply(const ServerHost& server, int worker) const override {
+    const auto own = inner_->reply(server, worker);
+    return own ? std::optional(kept(*own, "a reply's tensor, after reply() has returned it")) : own;
+  }
+  TensorStore first_store(const ServerHost& server, int worker) const override {
+    return inner_->first_store(server, worker);
+  }
   std::vector<Tensor> members(const ServerHost& server) const override {
     auto all = inner_->members(server);
     for (const Tensor& member : all) watch_.keep(member, "a tensor that members() has returned");
@@ -44,6 +60,11 @@ class WatchedRule final : public Rule {
   }
 
  private:
+  Payload kept(Payload payload, const char* role) const {
+    watch_.keep(payload.tensor, role);
+    for (const auto& [name, tensor] : payload.more_tensors) watch_.keep(tensor, role);
+    return payload;
+  }
   WorkerHost& watched(WorkerHost& worker) const {
     watch_.keep(worker.pulled(), "the centre, or what a worker has pulled");
     return worker;

@@ -13,6 +13,7 @@ void migrate_training(RawConfig& config) {
   if (!is("schedule.name", "constant") || !is("schedule.warmup", "0"))
     config["schedule.pace"] = "equal";
   if (rule_is("fedbuff") || rule_is("delayed-nesterov")) config["optimizer.reset"] = "false";
+  if (rule_is("delayed-nesterov")) config["rule.grace"] = "0";
   if (rule_is("softsync") || rule_is("delay-adaptive")) config["rule.damp"] = "gradient";
   if (rule_is("sync") || rule_is("allreduce")) config["rule.weigh"] = "rows";
   if (rule_is("averaging") || rule_is("easgd") || rule_is("diloco") || rule_is("slowmo") ||

@@ -47,7 +47,9 @@ struct ExternalTask {
 
 /// The program catches it, and hands its command to Python.
 struct NeedsPython : std::runtime_error {
-  NeedsPython() : std::runtime_error("a task needs Python: run it with the command parasol") {}
+  NeedsPython()
+      : std::runtime_error(
+            "what is written in Python needs that: run it with the command parasol") {}
 };
 
 /// Call it before any thread runs. `load` throws InputError.

@@ -28,7 +28,7 @@ std::string filled_in(const std::string& file, const std::string& name,
 
 }  // namespace
 
-void write_scaffold(const std::string& name, bool peer, const fs::path& folder,
+void write_scaffold(const std::string& name, ScaffoldKind kind, const fs::path& folder,
                     const ScaffoldOrigin& origin) {
   if (!is_plain_name(name) || name.size() > longest_name) {
     throw InputError(
@@ -44,11 +44,20 @@ void write_scaffold(const std::string& name, bool peer, const fs::path& folder,
     throw InputError("{} exists: choose another name, or another folder with --out",
                      folder.string());
   }
-  const std::string kind = peer ? "peer" : "rule";
-  const std::map<std::string, std::string> files{
-      {"CMakeLists.txt", filled_in("CMakeLists.txt.in", name, origin)},
-      {name + ".cpp", filled_in(kind + ".cpp.in", name, origin)},
-      {"test_trace.py", filled_in(kind + ".py.in", name, origin)}};
+  const std::string stem = kind.peer ? "peer" : "rule";
+  std::string trace = filled_in(stem + ".py.in", name, origin);
+  std::map<std::string, std::string> files;
+  if (kind.python) {
+    files["rule.py"] = filled_in("python_" + stem + ".py.in", name, origin);
+    boost::replace_all(trace, "import sys\nimport tempfile\n",
+                       "import tempfile\nfrom pathlib import Path\n");
+    boost::replace_all(trace, fmt::format("plugin=sys.argv[1],\n        rule=\"{}\"", name),
+                       R"(rule=f"{Path(__file__).parent}/rule.py:Mine")");
+  } else {
+    files["CMakeLists.txt"] = filled_in("CMakeLists.txt.in", name, origin);
+    files[name + ".cpp"] = filled_in(stem + ".cpp.in", name, origin);
+  }
+  files["test_trace.py"] = trace;
   fs::create_directories(folder, error);
   if (error) {
     throw InputError("cannot create '{}' ({}): choose another folder with --out", folder.string(),

@@ -1,4 +1,4 @@
-# The extension module, for the Python whose PyTorch this is built with. A parasol.Task needs it.
+# The extension module, for the Python whose PyTorch this is built with. Tasks and rules in Python need it.
 find_library(LibTorch_PYTHON_LIBRARY torch_python PATHS "${PARASOL_LIBTORCH}/lib"
   NO_DEFAULT_PATH NO_CACHE)
 if(NOT Python_EXECUTABLE)
@@ -11,7 +11,7 @@ if(NOT Python_FOUND OR NOT LibTorch_PYTHON_LIBRARY)
 endif()
 
 Python_add_library(parasol_python MODULE WITH_SOABI
-  module.cpp python_objective.cpp python_optimizer.cpp)
+  hook_call.cpp hosts.cpp module.cpp python_objective.cpp python_optimizer.cpp python_rule.cpp)
 # pybind11's types are hidden, and so must be all that holds one. Python loads libtorch first.
 set_target_properties(parasol_python PROPERTIES OUTPUT_NAME _engine CXX_VISIBILITY_PRESET hidden
   BUILD_WITH_INSTALL_RPATH ON INSTALL_RPATH [[$ORIGIN]])

@@ -4,6 +4,7 @@
 
 #include <memory>
 #include <type_traits>
+#include <utility>
 
 #include <torch/csrc/utils/pybind.h>
 
@@ -28,7 +29,9 @@ inline Shared share(py::object object) {
 /// InputError if it is one, or if the run has yet to start.
 template <class Work>
 std::invoke_result_t<Work> locked(Work work, bool before_start = false) {
-  const py::gil_scoped_acquire lock;
+  py::gil_scoped_acquire lock;
+  // Or Python would make this thread's state anew for each call.
+  if (static thread_local bool kept = false; !std::exchange(kept, true)) lock.inc_ref();
   try {
     return work();
   } catch (const py::error_already_set& error) {

@@ -1,5 +1,5 @@
 // The extension module. It runs the program's commands in a Python process that exists for that
-// alone, python/parasol/host/, and takes tasks from it.
+// alone, python/parasol/host/, and takes tasks and rules from it.
 
 #include <pybind11/functional.h>
 #include <unistd.h>
@@ -10,8 +10,10 @@
 #include "experiments/models/kernels/operation_count.hpp"
 #include "experiments/models/kernels/private_random.hpp"
 #include "experiments/plugins/external_task.hpp"
+#include "experiments/python/hosts.hpp"
 #include "experiments/python/python_objective.hpp"
 #include "experiments/python/python_optimizer.hpp"
+#include "experiments/python/python_rule.hpp"
 #include "optimizers/runtime/child_process.hpp"
 
 namespace parasol::python {
@@ -53,8 +55,11 @@ ExternalTask external_task(const py::object& task) {
           }};
 }
 
-int run_program(const Words& words, const py::object& load_task) {
+int run_program(const Words& words, const py::object& load_task, const py::object& load_part) {
   fork_through(fork_interpreter);
+  set_part_loader([load = share(load_part)](const std::string& origin) {
+    return locked([&] { return wrap_part((*load)(py::bytes(origin))); }, /*before_start=*/true);
+  });
   set_task_loader([load = share(load_task)](const std::string& name) {
     return locked([&] { return external_task((*load)(py::bytes(name))); }, /*before_start=*/true);
   });
@@ -78,6 +83,14 @@ PYBIND11_MODULE(_engine, module) {
   using namespace parasol;
   using python::RandomScope;
   module.def("run_program", &python::run_program);
+  module.def("add_part", [](const pybind11::object& hosted) {
+    try {
+      return add_part(python::wrap_part(hosted));
+    } catch (const InputError& error) {
+      throw pybind11::value_error(error.what());
+    }
+  });
+  python::bind_hosts(module);
   module.def("fork", [] { return fork_dependent("a trial of the task"); });
   module.def("count_operations", &count_operations);
   module.def("bytes_kept_by", &bytes_kept_by);

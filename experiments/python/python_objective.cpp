@@ -16,6 +16,7 @@ ObjectiveInfo info_of(const py::object& facts) {
   read("examples", info.examples);
   read("target_metric", info.target_metric);
   read("shapes", info.shapes);
+  read("names", info.names);
   read("embeddings", info.embeddings);
   read("tokens_per_example", info.tokens_per_example);
   read("evaluation_passes", info.evaluation_passes);

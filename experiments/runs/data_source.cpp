@@ -67,9 +67,17 @@ void refuse_what_does_not_apply(const Settings& settings, const Dataset& data) {
   }
 }
 
+/// A folder of text holds it as input.txt, as nanoGPT's do.
+fs::path text_or_itself(const fs::path& path) {
+  std::error_code ignored;
+  return fs::is_regular_file(path / "input.txt", ignored) ? path / "input.txt" : path;
+}
+
 }  // namespace
 
-std::vector<std::string> dataset_names() { return {"fashion-mnist", "mnist", "cifar10"}; }
+std::vector<std::string> dataset_names() {
+  return {"fashion-mnist", "mnist", "cifar10", "tiny-shakespeare"};
+}
 
 fs::path cache_folder() {
   const fs::path cache = from_environment("XDG_CACHE_HOME");
@@ -81,14 +89,14 @@ fs::path locate_dataset(const std::string& name) {
     const fs::path chosen = from_environment("PARASOL_DATA");
     const fs::path own = (chosen.empty() ? cache_folder() / "data" : chosen) / lowercase(name);
     for (const fs::path& folder : {own, "/usr/share/datasets" / own.filename()}) {
-      if (std::error_code ignored; fs::is_directory(folder, ignored)) return folder;
+      if (std::error_code ignored; fs::is_directory(folder, ignored)) return text_or_itself(folder);
     }
     throw InputError(
         "{0} is not installed: run 'parasol data fetch {0}', put its files in {1}, or give their "
         "folder as --data ./DIR",
         lowercase(name), own.string());
   }
-  if (std::error_code ignored; fs::exists(name, ignored)) return name;
+  if (std::error_code ignored; fs::exists(name, ignored)) return text_or_itself(name);
   throw InputError(
       "there is no dataset, file or folder '{}': check the path, or did you mean '{}'?", name,
       nearest_spelling(name, dataset_names()));

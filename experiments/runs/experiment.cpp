@@ -45,7 +45,7 @@ void check_moments_last(Experiment& experiment) {
 
 void plan(Experiment& experiment, const RunSpec& spec, Timing timing) {
   Training& training = experiment.training = plan_training(spec);
-  experiment.cluster = spec.cluster;
+  experiment.cluster = timed_cluster(spec);
   note_derived_settings(experiment.settings, training);
   add_code_hashes(experiment.hashes, spec);
   if (spec.rule.window > training.window) {

@@ -7,6 +7,7 @@
 #include "experiments/config/resolve.hpp"
 #include "experiments/plugins/external_task.hpp"
 #include "experiments/plugins/loader.hpp"
+#include "experiments/plugins/python_parts.hpp"
 #include "experiments/runs/data_source.hpp"
 #include "experiments/runs/experiment.hpp"
 #include "experiments/runs/provenance.hpp"
@@ -81,6 +82,13 @@ Experiment build_from_setup(Member& member, const RawConfig& own, const Contact&
   if (given.contains("task") && !own.contains("task")) {
     throw InputError(
         "the run trains a Task, which is not sent: give this node --task FILE.py:NAME");
+  }
+  for (const PartSetting& kind : {rule_part, compression_part}) {
+    // A path of the head's must not make this node run code.
+    if (given.erase(kind.file) == 0 || own.contains(kind.name)) continue;
+    throw InputError(
+        "the run's {0} is in Python, and is not sent: give this node --{0} FILE.py:NAME",
+        kind.table);
   }
   if (own.contains("devices")) change_devices(given, own.at("devices"));
   for (const auto& [name, value] : own) {

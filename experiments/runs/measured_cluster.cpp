@@ -103,7 +103,7 @@ MeasuredCluster from_run(const RunReader& run, std::int64_t batch_size) {
   }
 
   for (const char* name : {"workers", "cluster.cores", "cluster.latency", "cluster.bandwidth",
-                           "cluster.server-time"}) {
+                           "cluster.upload", "cluster.download", "cluster.server-time"}) {
     if (original.has(name)) measured.defaults[name] = original.values().at(name);
   }
   if (original.text("clock") == "real") {

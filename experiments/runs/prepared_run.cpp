@@ -8,6 +8,7 @@
 #include "data/files/checkpoint_file.hpp"
 #include "experiments/config/node_settings.hpp"
 #include "experiments/config/toml_settings.hpp"
+#include "experiments/plugins/python_parts.hpp"
 #include "experiments/runs/hosting.hpp"
 #include "experiments/runs/provenance.hpp"
 #include "experiments/runs/replacement.hpp"
@@ -161,6 +162,14 @@ void check_same_inputs(const RunReader& run, Experiment& experiment) {
                                                   : "model, loss, optimizer, schedule or metrics");
       }
       throw InputError(fmt::runtime(fixes.at(name)), run.path().string());
+    }
+  }
+  for (const PartSetting& kind : {rule_part, compression_part}) {
+    const std::string hash = std::string(kind.table) + "_hash";
+    if (experiment.settings.has(kind.file) &&
+        Attribute(run.text(hash)) != experiment.hashes.at(hash)) {
+      throw InputError("this {} and that of {} differ in their code: give the original", kind.table,
+                       run.path().string());
     }
   }
   if (run.has_attribute("rule_hash") &&

@@ -3,6 +3,7 @@
 #include "experiments/config/cluster_settings.hpp"
 #include "experiments/config/device_settings.hpp"
 #include "experiments/config/node_settings.hpp"
+#include "experiments/config/region_settings.hpp"
 #include "experiments/config/resolve.hpp"
 #include "experiments/config/rule_settings.hpp"
 #include "experiments/models/problems/problems.hpp"
@@ -33,6 +34,7 @@ std::vector<std::vector<StepTime>> load_traces(Experiment& experiment, Inputs& i
   if (rule_of(settings).make_peer) measured.defaults.erase("cluster.server-time");
   measured.defaults.try_emplace("workers", declaration("workers").fallback.value_or(1));
   for (const auto& [name, value] : measured.defaults) {
+    if (name != "workers" && name != "cluster.cores" && has_routes(settings)) continue;
     if (!settings.has(name)) settings.set(name, declaration(name).parse(to_text(value)));
   }
   if (!measured.task.empty() && measured.task != task_of(settings)) {
@@ -144,8 +146,10 @@ CompressionSpec compression_spec(const Settings& settings) {
   const CompressorInfo& info = compressor(settings.text_or("compression.name", "none"));
   if (!info.make) return {};
   return {.object = info.make(settings.table("compression")),
-          .fingerprint = code_hash("compression:" + info.name),
-          .error_feedback = settings.flag("compression.feedback")};
+          .fingerprint =
+              info.fingerprint.empty() ? code_hash("compression:" + info.name) : info.fingerprint,
+          .error_feedback = settings.flag("compression.feedback"),
+          .feedback_decay = settings.real_or("compression.decay", 1)};
 }
 
 }  // namespace

@@ -2,10 +2,12 @@
 
 #include <algorithm>
 #include <cmath>
+#include <ranges>
 
 #include <fmt/format.h>
 
 #include "data/datasets/hashing.hpp"
+#include "experiments/config/region_settings.hpp"
 #include "experiments/config/rule_settings.hpp"
 #include "optimizers/input_error.hpp"
 
@@ -18,13 +20,7 @@ void refuse_if(bool ignored, std::string_view what, std::string_view when) {
 
 Settings with_defaults(const Settings& given, const std::vector<Setting>& declared,
                        const std::string& owner) {
-  Settings::Map values;
-  for (const auto& [name, value] : given.values()) {
-    const auto setting = std::ranges::find(declared, name, &Setting::name);
-    if (setting == declared.end()) throw InputError("{} has no setting {}: remove it", owner, name);
-    values[name] = setting->parse(to_text(value));
-  }
-  Settings settings = Settings::defaults(declared, std::move(values));
+  Settings settings = Settings::checked(declared, given.values(), owner);
   for (const Setting& setting : declared) {
     if (setting.replaced.empty() || !given.has(setting.name)) continue;
     refuse_if(given.has(setting.replaced), setting.replaced, "beside " + setting.name);
@@ -116,6 +112,11 @@ void check_cluster(const RunSpec& spec) {
       last = next;
     }
   }
+  check_regions(cluster, spec.workers);
+  refuse_if(!cluster.routes.empty() &&
+                (cluster.latency_seconds > 0 || cluster.bytes_per_second != never ||
+                 cluster.server_seconds > 0 || cluster.upload || cluster.download),
+            "the server's link or time", "beside the cluster's routes");
   using Distribution = Cluster::Distribution;
   refuse_if(cluster.seed != 0 && cluster.seed != spec.seed, "the cluster's seed",
             "beside the run's");
@@ -133,8 +134,10 @@ void check_cluster(const RunSpec& spec) {
                  cluster.step_seconds != Cluster().step_seconds || !cluster.traces.empty() ||
                  cluster.jitter > 0 || !cluster.absences.empty() || cluster.cores > 0 ||
                  cluster.latency_seconds > 0 || cluster.bytes_per_second != never ||
-                 cluster.server_seconds > 0),
-            "all of the cluster but speeds, stragglers and pauses", "under the real clock");
+                 cluster.server_seconds > 0 || cluster.upload || cluster.download ||
+                 !cluster.routes.empty() || cluster.flops > 0),
+            "all of the cluster but speeds, stragglers, pauses and regions",
+            "under the real clock");
 }
 
 /// Checks each value against its declaration.
@@ -230,6 +233,21 @@ void describe_cluster(Describer& out, const Cluster& cluster) {
   out.add_unless(never, "cluster.bandwidth", cluster.bytes_per_second);
   out.add_unless(0.0, "cluster.server-time", cluster.server_seconds);
   out.add_unless(0, "cluster.cores", cluster.cores);
+  out.add_any("cluster.upload", cluster.upload);
+  out.add_any("cluster.download", cluster.download);
+  out.add_unless(0.0, "cluster.flops", cluster.flops);
+  out.add_unless(0, "cluster.server-region", cluster.server_region);
+  if (!cluster.regions.empty())
+    out.add("cluster.regions", std::vector<double>(cluster.regions.begin(), cluster.regions.end()));
+  if (cluster.routes.empty()) return;
+  std::vector<double> delays;
+  std::vector<double> bandwidths;
+  for (const Route& route : cluster.routes | std::views::join) {
+    delays.push_back(route.latency_seconds);
+    if (route.bytes_per_second != never) bandwidths.push_back(route.bytes_per_second);
+  }
+  out.add("cluster.delays", delays);
+  if (!bandwidths.empty()) out.add("cluster.bandwidths", bandwidths);
 }
 
 }  // namespace
@@ -270,6 +288,8 @@ Settings settings_of(const RunSpec& spec) {
   out.add("log-every", spec.evaluation.log_every);
   if (spec.compression.object)
     out.settings.set("compression.feedback", spec.compression.error_feedback);
+  if (spec.compression.feedback_decay != 1)
+    out.settings.set("compression.decay", spec.compression.feedback_decay);
   out.add("clock", spec.real_clock ? "real" : "sim");
   out.add("servers", spec.servers);
   if (spec.takeover) out.add("on-failure", "continue");

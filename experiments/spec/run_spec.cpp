@@ -7,6 +7,7 @@
 #include "experiments/config/declarations.hpp"
 #include "experiments/config/rule_settings.hpp"
 #include "experiments/plugins/loader.hpp"
+#include "experiments/plugins/python_parts.hpp"
 #include "experiments/spec/accumulation.hpp"
 #include "experiments/spec/batches.hpp"
 #include "experiments/spec/budget.hpp"
@@ -16,12 +17,13 @@
 namespace parasol {
 namespace {
 
-/// The rule, the optimizer and the compressor.
-void add_method(Training& training, const RunSpec& spec) {
+/// The rule, the optimizer and the compressor. Returns the rule, which has yet to be fitted.
+std::shared_ptr<Rule> add_method(Training& training, const RunSpec& spec) {
   const RuleInfo& rule = training.rule_info = spec.rule.info;
   Settings own = spec.rule.settings;
   own.set("workers", std::int64_t{spec.workers});
-  training.rule = rule.make(own);
+  const std::shared_ptr<Rule> made = rule.make(own);
+  training.rule = made;
   if (rule.make_peer) training.peer = rule.make_peer(own);
 
   const OptimizerInfo& info = spec.optimizer.info;
@@ -36,7 +38,28 @@ void add_method(Training& training, const RunSpec& spec) {
     training.weight_decay = settings.real("weight-decay");
 
   training.compressor = spec.compression.object;
-  training.error_feedback = spec.compression.error_feedback;
+  if (training.compressor) spec.compression.object->fit_to(training.layers);
+  training.error_feedback =
+      spec.compression.error_feedback && rule.compression_use == CompressionUse::usual;
+  training.feedback_decay = spec.compression.feedback_decay;
+  if (training.compressor && rule.compression_use == CompressionUse::none)
+    throw InputError("rule {} has messages of its own: remove compression", rule.name);
+  return made;
+}
+
+RunFacts facts_of(const Training& training, Cluster cluster) {
+  const auto workers = static_cast<std::size_t>(training.workers());
+  cluster.make_speeds_relative();
+  cluster.speeds.resize(workers, 1);
+  cluster.regions.resize(workers);
+  const auto& compressor = training.compressor;
+  return {.workers = training.workers(),
+          .window = training.window,
+          .layers = training.layers,
+          .speeds = std::move(cluster.speeds),
+          .regions = std::move(cluster.regions),
+          .resets_optimizer = training.reset_optimizer,
+          .compression_variance = compressor ? compressor->variance(training.layers.weights()) : 0};
 }
 
 void add_schedule(Training& training, const OptimizerSpec& optimizer) {
@@ -81,6 +104,7 @@ void add_evaluation(Training& training, const EvaluationSpec& evaluation) {
 
 void add_cluster(Training& training, const Cluster& cluster) {
   training.pauses = cluster.pauses;
+  if (!cluster.regions.empty()) training.regions = std::ranges::max(cluster.regions) + 1;
   if (const auto& speeds = cluster.speeds; !speeds.empty()) {
     const double mean = std::reduce(speeds.begin(), speeds.end()) / training.workers();
     for (const double speed : speeds) training.relative_speeds.push_back(speed / mean);
@@ -122,6 +146,8 @@ void check_peers(const Training& training, const Cluster& cluster) {
                      : cluster.absent_at_start().empty() ? "crash"
                                                          : "join");
   }
+  if (cluster.upload || cluster.download)
+    throw InputError("rule {} has no server: give cluster.bandwidth for both directions", rule);
   if (training.takeover)
     throw InputError("rule {} has a fixed set of peers: remove on-failure", rule);
   if (training.compressor) {
@@ -137,7 +163,8 @@ void check_peers(const Training& training, const Cluster& cluster) {
 RuleSpec registered_rule(const std::string& name, Settings::Map settings) {
   const RuleInfo& info =
       registered_rules().at(unaliased(to_text(declaration("rule.name").parse(name))));
-  const auto from_plugin = plugin_hash(info.file);
+  const PythonPart* python = python_part(rule_part, info.name);
+  const auto from_plugin = python ? python->fingerprint : plugin_hash(info.file);
   return {.info = info,
           .fingerprint = from_plugin ? *from_plugin : code_hash(info.file),
           .settings = Settings(std::move(settings))};
@@ -152,12 +179,30 @@ OptimizerSpec built_in_optimizer(const std::string& name, double lr, Settings::M
           .settings = Settings(std::move(settings))};
 }
 
+Cluster timed_cluster(const RunSpec& spec) {
+  Cluster cluster = spec.cluster;
+  if (cluster.flops == 0) return cluster;
+  const double operations = spec.objective.object->info().operations_per_pass;
+  if (operations == 0) {
+    throw InputError(
+        "the operations of {} are not counted: give cluster.step-time, and no cluster.flops",
+        spec.objective.name);
+  }
+  // A multiply-add is two operations, and the backward pass costs twice the forward one.
+  const auto examples = static_cast<double>(spec.data.batch_size * spec.data.accumulate);
+  cluster.step_seconds = 6 * operations * examples / cluster.flops;
+  return cluster;
+}
+
 Training plan_training(const RunSpec& spec) {
   Training training;
   training.objective = with_accumulation(spec.objective.object, spec.data);
-  add_method(training, spec);
+  const ObjectiveInfo& info = training.objective->info();
+  training.layers = {info.shapes, info.names, info.parameters};
+  const auto rule = add_method(training, spec);
   add_batches(training, spec);
   add_budget(training, spec);
+  rule->fit_to(facts_of(training, spec.cluster));
   add_schedule(training, spec.optimizer);
   add_evaluation(training, spec.evaluation);
   training.devices = spec.devices;

@@ -102,9 +102,10 @@ struct EvaluationSpec {
 
 struct CompressionSpec {
   /// Null if commits travel as they are.
-  std::shared_ptr<const Compressor> object{};
+  std::shared_ptr<Compressor> object{};
   std::string fingerprint{};
   bool error_feedback = true;
+  double feedback_decay = 1;
 };
 
 struct RunSpec {
@@ -125,6 +126,9 @@ struct RunSpec {
   bool takeover = false;
   DeviceMap devices{};
 };
+
+/// The spec's cluster, with the step time that its `flops` give. Throws InputError.
+Cluster timed_cluster(const RunSpec& spec);
 
 /// Derives all that the actors need. Throws InputError if the parts do not fit together.
 Training plan_training(const RunSpec& spec);

@@ -49,7 +49,11 @@ bool takes(const RawConfig& point, const std::string& name) {
   };
   if (name.starts_with("rule.")) return declares(rule.settings);
   if (name.starts_with("compression.")) {
-    return declares(compressor(value_in(point, "compression.name")).settings);
+    const bool is_rules = !point.contains("compression.name") && !rule.defaults.compression.empty();
+    return rule.compression_use != CompressionUse::none &&
+           declares(compressor(is_rules ? rule.defaults.compression
+                                        : value_in(point, "compression.name"))
+                        .settings);
   }
   const std::string optimizer =
       value_in(point, steps_on_server ? "server-optimizer" : "optimizer.name");

@@ -7,6 +7,7 @@
 #include <fmt/ranges.h>
 
 #include "experiments/plugins/loader.hpp"
+#include "experiments/plugins/python_parts.hpp"
 #include "optimizers/input_error.hpp"
 #include "optimizers/registry.hpp"
 #include "optimizers/settings/spelling.hpp"
@@ -75,6 +76,9 @@ std::string checked_name(const std::string& name) {
 
 std::string canonical(const std::string& name, std::string_view text) {
   if (name == "plugin") return load_plugins(text);
+  for (const PartSetting& kind : {rule_part, compression_part}) {
+    if (name == kind.name && names_python_object(text)) return part_name(kind, std::string(text));
+  }
   const Setting& setting = any_declaration(name);
   if (name == "rule.name") return unaliased(to_text(setting.parse(text)));
   if (setting.kind == Setting::Kind::text && setting.choices.empty()) {

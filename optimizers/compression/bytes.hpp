@@ -3,6 +3,7 @@
 // A packed tensor's bytes, in order. They may have come over the network, so they need no alignment
 // and their number is checked.
 
+#include <bit>
 #include <cstdint>
 #include <cstring>
 #include <stdexcept>
@@ -55,5 +56,43 @@ class ByteReader {
  private:
   const std::uint8_t* next_ = nullptr;
 };
+
+inline std::int64_t bytes_for_bits(std::int64_t count, unsigned bits) {
+  return (count * bits + 7) / 8;
+}
+
+/// The bits that tell that many things apart.
+inline unsigned bits_for(std::int64_t choices) {
+  return static_cast<unsigned>(std::bit_width(static_cast<std::uint64_t>(choices - 1)));
+}
+
+/// Puts code(0) to code(count - 1) in up to 32 bits each, and fills the last byte up.
+template <class Code>
+void put_bits(ByteWriter& packed, std::int64_t count, unsigned bits, Code code) {
+  std::uint64_t pending = 0;
+  unsigned pending_bits = 0;
+  for (std::int64_t i = 0; i < count; ++i) {
+    pending |= static_cast<std::uint64_t>(code(i)) << pending_bits;
+    for (pending_bits += bits; pending_bits >= 8; pending_bits -= 8, pending >>= 8U) {
+      packed.put(static_cast<std::uint8_t>(pending));
+    }
+  }
+  if (pending_bits > 0) packed.put(static_cast<std::uint8_t>(pending));
+}
+
+/// Calls use(i, code) for each of those.
+template <class Use>
+void take_bits(ByteReader& packed, std::int64_t count, unsigned bits, Use use) {
+  std::uint64_t pending = 0;
+  unsigned pending_bits = 0;
+  for (std::int64_t i = 0; i < count; ++i) {
+    for (; pending_bits < bits; pending_bits += 8) {
+      pending |= std::uint64_t{packed.take<std::uint8_t>()} << pending_bits;
+    }
+    use(i, static_cast<std::int64_t>(pending & ((std::uint64_t{1} << bits) - 1)));
+    pending >>= bits;
+    pending_bits -= bits;
+  }
+}
 
 }  // namespace parasol

@@ -1,5 +1,8 @@
 #pragma once
 
+#include <optional>
+
+#include "optimizers/layers.hpp"
 #include "optimizers/random.hpp"
 #include "optimizers/tensor.hpp"
 
@@ -9,6 +12,11 @@ namespace parasol {
 class Compressor {
  public:
   virtual ~Compressor() = default;
+
+  /// Once, before the run. `values` may still be only a part of these weights.
+  virtual void fit_to(const Layers& /*layers*/) {}
+  /// If it is right on average: its variance on that many values, as a share of their squared norm.
+  virtual std::optional<double> variance(std::int64_t /*size*/) const { return std::nullopt; }
 
   /// Flat, contiguous and finite float32 or float64 `values`, as the uint8 bytes that travel.
   virtual Tensor pack(const Tensor& values, const RandomStream& random) const = 0;

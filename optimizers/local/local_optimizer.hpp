@@ -7,6 +7,7 @@
 #include <string_view>
 #include <vector>
 
+#include "optimizers/layers.hpp"
 #include "optimizers/settings/setting.hpp"
 #include "optimizers/tensor.hpp"
 
@@ -36,14 +37,6 @@ struct Clipping {
 
 /// Makes a float32 gradient on the host, and hands each element over once.
 using GradientPieces = std::function<void(kernels::Consumer&)>;
-
-/// A run of flat weights.
-struct WeightRange {
-  std::int64_t first = 0;
-  std::int64_t size = 0;
-
-  Tensor of(const Tensor& flat) const { return flat.narrow(0, first, size); }
-};
 
 struct Gradient {
   /// One of these two.

@@ -15,10 +15,8 @@ class DiLoCo final : public BarrierRule {
 
  protected:
   void on_round(ServerHost& server, const std::vector<Commit>& round) const override {
-    Tensor delta = mean_delta(server, round);
-    const Tensor& velocity = state(server.store(), "velocity", delta).mul_(momentum_).add_(delta);
-    kernels::add_scaled(delta, velocity, momentum_);
-    server.add(delta, rate_);
+    const Tensor delta = mean_delta(server, round);
+    server.add(nesterov(state(server.store(), "velocity", delta), delta, momentum_), rate_);
   }
 
  private:

@@ -23,13 +23,18 @@ inline Setting outer_lr(double fallback) {
 
 /// As under averaging, a worker that the budget's end cut out of the round has not moved.
 inline Tensor mean_delta(const ServerHost& server, const std::vector<Commit>& round) {
-  Tensor sum = kernels::blank_like(server.centre()).zero_();
+  Tensor sum = kernels::blank_like(round.front().tensor).zero_();
   int workers = server.live_workers();
   for (const Commit& commit : round) {
     kernels::add_scaled(sum, commit.tensor, 1);
     if (!server.is_live(commit.worker)) ++workers;
   }
   return sum.div_(workers);
+}
+
+/// Nesterov's step, before its rate. It changes the velocity.
+inline Tensor nesterov(const Tensor& velocity, const Tensor& delta, double momentum) {
+  return kernels::scaled_sum(delta, velocity.mul_(momentum).add_(delta), momentum);
 }
 
 }  // namespace parasol

@@ -27,9 +27,11 @@ inline double& number(TensorStore& store, const std::string& name) {
   return numbers(store, name, 1)[0];
 }
 
-/// The name of one worker's share of the server's state.
-inline std::string of_worker(const std::string& name, int worker) {
-  return name + '-' + std::to_string(worker);
+inline std::string numbered(const std::string& name, std::int64_t index) {
+  return name + '-' + std::to_string(index);
 }
+
+/// The name of one worker's share of the server's state.
+inline std::string of_worker(const std::string& name, int worker) { return numbered(name, worker); }
 
 }  // namespace parasol

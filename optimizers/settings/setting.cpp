@@ -179,6 +179,17 @@ Value Setting::parse(std::string_view given) const {
   throw InputError("{} cannot be '{}': give {}", name, given, expectation());
 }
 
+Settings Settings::checked(const std::vector<Setting>& declared, const Map& given,
+                           const std::string& owner) {
+  Map values;
+  for (const auto& [name, value] : given) {
+    const auto setting = std::ranges::find(declared, name, &Setting::name);
+    if (setting == declared.end()) throw InputError("{} has no setting {}: remove it", owner, name);
+    values[name] = setting->parse(to_text(value));
+  }
+  return defaults(declared, std::move(values));
+}
+
 Settings Settings::defaults(const std::vector<Setting>& declared, Map changes) {
   for (const auto& setting : declared) {
     if (setting.fallback) changes.try_emplace(setting.name, *setting.fallback);

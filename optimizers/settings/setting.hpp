@@ -86,6 +86,10 @@ class Settings {
   /// The declarations' defaults, with `changes` on top.
   static Settings defaults(const std::vector<Setting>& declared, Map changes = {});
 
+  /// The same for values that are yet to be checked. Throws InputError, which names the `owner`.
+  static Settings checked(const std::vector<Setting>& declared, const Map& given,
+                          const std::string& owner);
+
   bool has(std::string_view name) const { return values_.contains(name); }
   bool flag(std::string_view name) const;
   std::int64_t integer(std::string_view name) const;

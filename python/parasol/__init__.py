@@ -8,8 +8,9 @@ parasol.plot(runs).savefig("accuracy.pdf")
 from parasol.collection import Runs
 from parasol.conversion import save_data
 from parasol.errors import InputError, RunError
+from parasol.hosts import Letter, Payload, Verdict
 from parasol.intervals import Interval, difference, interval, ratio
-from parasol.launch import replay, resume, run, sweep
+from parasol.launch import check_rule, replay, resume, run, sweep
 from parasol.loading import load
 from parasol.measures import (
     area,
@@ -23,22 +24,32 @@ from parasol.measures import (
 from parasol.models import Preparation, load_model, load_weights, save_model
 from parasol.plotting import plot
 from parasol.reporting import report
+from parasol.rules import BarrierRule, Compressor, Peer, Rule, SendsGradients
 from parasol.runfile import Run
 from parasol.summaries import summary
 from parasol.tables import table
 from parasol.task import Metric, Task
 
 __all__ = [
+    "BarrierRule",
+    "Compressor",
     "InputError",
     "Interval",
+    "Letter",
     "Metric",
+    "Payload",
+    "Peer",
     "Preparation",
+    "Rule",
     "Run",
     "RunError",
     "Runs",
+    "SendsGradients",
     "Task",
+    "Verdict",
     "area",
     "best",
+    "check_rule",
     "difference",
     "final",
     "interval",

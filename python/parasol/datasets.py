@@ -25,7 +25,7 @@ MOST_BYTES = 200_000_000
 @dataclass(frozen=True)
 class Dataset:
     sources: Sequence[str]
-    #: Each file's published MD5.
+    #: Each file's MD5.
     sums: Mapping[str, str]
     #: Of the contents, for copies that were packed again, as Debian's is.
     unpacked_sums: Mapping[str, str] = field(default_factory=dict)
@@ -77,6 +77,11 @@ DATASETS = {
             "8181f5470baa50b63fa0f6fddb340f0a",
             "15d484375f8d13e6eb1aabb0c3f46965",
         ),
+    ),
+    # Karpathy's selection from the plays.
+    "tiny-shakespeare": Dataset(
+        ("https://raw.githubusercontent.com/karpathy/char-rnn/master/data/tinyshakespeare/",),
+        {"input.txt": "6fb458f1232090904fb40fe944165e91"},
     ),
     # Krizhevsky.
     "cifar10": Dataset(

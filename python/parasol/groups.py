@@ -27,6 +27,10 @@ MOSTLY_DERIVED = ("eval-every", "log-every", "schedule.samples", "model_hash")
 BY_RULE = ("optimizer.reset", "last-round")
 # Under the real clock, these attributes decide the timing.
 MACHINE = ("hardware", "cards", "node_threads")
+TIMING = (
+    *("step-time", "flops", "from", "speeds", "speed-exponent", "straggler-chance", "latency"),
+    *("bandwidth", "upload", "download", "delays", "bandwidths", "bandwidth-factor", "server-time"),
+)
 HASH_LETTERS = 8
 
 
@@ -40,6 +44,18 @@ class Group:
     @property
     def rule(self) -> str:
         return str(self.settings["rule"])
+
+    @property
+    def cluster(self) -> str:
+        """Its preset, and what decides how long steps and messages take."""
+        clock = "real clock" if self.settings.get("clock") == "real" else "simulated"
+        own = {name: self.settings.get(f"cluster.{name}") for name in TIMING}
+        facts = [
+            f"own {name}" if isinstance(value, tuple) else f"{name} {to_text(value)}"
+            for name, value in own.items()
+            if value
+        ]
+        return f"{self.settings.get('cluster', 'uniform')} ({', '.join([clock, *facts])})"
 
     @property
     def started(self) -> bool:
@@ -148,7 +164,7 @@ def _heads(name: str) -> list[str]:
     if name in BY_RULE:
         return ["rule"]
     if not is_hash(name):
-        head = "problem" if name == "start" else name.partition(".")[0]
+        head = "problem" if name == "start" else name.partition(".")[0].removesuffix("-file")
         return [head] if head != name else []
     part = name.partition("_")[0]
     heads = {

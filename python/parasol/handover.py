@@ -1,19 +1,24 @@
-"""Between the caller's process and the one that hosts its tasks. They share a private folder."""
+"""Between the caller's process and the one that hosts its objects. They share a private folder."""
 
 import dataclasses
 import os
 import pickle
+import re
 import sys
 from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 from parasol.errors import InputError
 from parasol.locations import program
+from parasol.parts import as_part, is_part
 from parasol.task import Task, wrong_type
 
 VARIABLE = "PARASOL_TASK_FOLDER"
 #: The file that holds the first exception of the user's code.
 EXCEPTION = "exception"
+#: The sweep file that a dictionary becomes.
+PLAN = "plan.toml"
 _host: dict[str, str] = {}
 
 
@@ -29,13 +34,12 @@ def shared_folder() -> Path | None:
 def check_not_in_host() -> None:
     if _host:
         raise InputError(
-            "the task's file starts a run as it is imported: put that under "
-            "if __name__ == '__main__'"
+            "the file starts a run as it is imported: put that under if __name__ == '__main__'"
         )
 
 
 def _name_in(folder: Path, task: object, schedule: object, name: str = "") -> str:
-    from parasol.pickling import save_task
+    from parasol.pickling import save_object
 
     if isinstance(task, str) and schedule is None:
         return task
@@ -47,7 +51,7 @@ def _name_in(folder: Path, task: object, schedule: object, name: str = "") -> st
     while (folder / f"{name}.task").exists():
         number += 1
         name = f"{task.label}-{number}"
-    save_task(task, folder / f"{name}.task")
+    save_object(task, folder / f"{name}.task", "task")
     return name
 
 
@@ -63,6 +67,33 @@ def hand_over(settings: Mapping[str, object], folder: Path, *, axes: bool) -> di
     else:
         named["task"] = _name_in(folder, task, schedule)
     return named
+
+
+def hand_over_parts(value: Any, folder: Path, name: str = "") -> Any:  # noqa: ANN401
+    """Writes each rule and compressor in these settings into the folder. Returns them with its
+    file's name in its place, since only the host knows which names are taken."""
+    if isinstance(value, Mapping):
+        return {key: hand_over_parts(inner, folder) for key, inner in value.items()}
+    if isinstance(value, list | tuple):
+        return [hand_over_parts(item, folder) for item in value]
+    if not is_part(value):
+        return value
+    from parasol.pickling import save_object
+
+    file = f"{len(list(folder.glob('*.part'))):06}.part"
+    save_object((as_part(value), name), folder / file, "rule")
+    return f"<{file}>"
+
+
+def with_names(words: list[str], names: Mapping[str, str]) -> list[str]:
+    """In the host: the words with those parts' names, which also go into a plan."""
+
+    def named(text: str) -> str:
+        return re.sub(r"<(\d+\.part)>", lambda found: names.get(found[1], found[0]), text)
+
+    if (folder := shared_folder()) and (plan := folder / PLAN).is_file():
+        plan.write_text(named(plan.read_text("utf-8")), "utf-8")
+    return list(map(named, words))
 
 
 def host_command(folder: Path) -> tuple[list[str], dict[str, str]]:

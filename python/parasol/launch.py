@@ -14,12 +14,14 @@ from parasol.collection import Runs
 from parasol.errors import InputError, RunError
 from parasol.loading import load
 from parasol.locations import environment, program
+from parasol.parts import as_part, check_fields_agree, is_part
 from parasol.runfile import PathLike, Run
 from parasol.settings import LIST_SETTINGS, flatten, plain, to_stored_text, to_text
 from parasol.task import wrong_type
 
 EXIT_BAD_INPUT = 2
 EXIT_DIVERGED = 3
+PART_TABLES = ("rule", "compression")
 # In sweep(), a flat list of these is an axis, as under [grid]. That of other lists is one value.
 EVENTS = {"cluster.crash", "cluster.join", "cluster.pause"}
 
@@ -31,7 +33,7 @@ def call(*words: PathLike, summary: bool = True, tasks: Path | None = None) -> i
     """
     handover.check_not_in_host()
     command, variables = handover.host_command(tasks) if tasks else ([program()], environment())
-    complaints = []
+    complaints, failed_checks = [], []
     process = subprocess.Popen(
         [*command, *words],
         env=variables,
@@ -46,6 +48,8 @@ def call(*words: PathLike, summary: bool = True, tasks: Path | None = None) -> i
         for line in output:
             if line.startswith("parasol: "):
                 complaints.append(line.removeprefix("parasol: ").strip())
+            if line.startswith("FAILED  "):
+                failed_checks.append(line.removeprefix("FAILED  ").strip())
             print(line, end="", file=sys.stderr, flush=True)
         code = process.wait()
     except BaseException:
@@ -62,7 +66,10 @@ def call(*words: PathLike, summary: bool = True, tasks: Path | None = None) -> i
         output.close()
     if code in (0, EXIT_DIVERGED):
         return code
-    if tasks and (error := handover.users_exception(tasks)):
+    error = handover.users_exception(tasks) if tasks else None
+    if failed_checks and words[0] == "check-rule":
+        raise RunError("\n".join(f"the rule fails the check {c}" for c in failed_checks)) from error
+    if error:
         raise error
     cause = complaints[-1] if complaints and code <= EXIT_BAD_INPUT else f"stopped with code {code}"
     raise InputError(cause) if code == EXIT_BAD_INPUT else RunError(cause)
@@ -105,13 +112,35 @@ def _toml(value: object) -> str:
     )
 
 
-def _carry_out(*words: PathLike, settings: Mapping[str, object], axes: bool = False) -> None:
-    if settings.get("task") is None:
-        call(*words, *flags_of(settings, axes=axes))
-        return
+def _carry_out(
+    *words: PathLike,
+    settings: Mapping[str, object],
+    plan: Mapping[str, object] | None = None,
+    original: Path | None = None,
+) -> None:
+    """`original` is the run that is resumed or replayed."""
+    axes = words[0] == "sweep"
     with tempfile.TemporaryDirectory(prefix="parasol-") as scratch:
-        named = handover.hand_over(settings, Path(scratch), axes=axes)
-        call(*words, *flags_of(named, axes=axes), tasks=Path(scratch))
+        folder, named = Path(scratch), dict(settings)
+        for table in PART_TABLES if original else ():
+            if is_part(named.get(table)):
+                stored = Run(original).settings  # type: ignore[arg-type]
+                check_fields_agree(as_part(named[table]), table, stored)
+                # A sweep may have numbered it.
+                name = str(stored.get(table)) if f"{table}-file" in stored else ""
+                named[table] = handover.hand_over_parts(named[table], folder, name)
+        task = named.pop("task", None)
+        named = handover.hand_over_parts(named, folder)
+        if task is not None:
+            named = handover.hand_over(named | {"task": task}, folder, axes=axes)
+        if plan is not None:
+            entries = plain(handover.hand_over_parts(plan, folder)).items()
+            lines = [f"{_toml(name)} = {_toml(value)}\n" for name, value in entries]
+            (folder / handover.PLAN).write_text("".join(lines), "utf-8")
+            words += (folder / handover.PLAN,)
+        flags = flags_of(named, axes=axes)
+        hosted = task is not None or any(folder.glob("*.part")) or ".py:" in " ".join(flags)
+        call(*words, *flags, tasks=folder if hosted else None)
 
 
 def run(config: PathLike | None = None, *, out: PathLike, **settings: object) -> Run:
@@ -132,14 +161,15 @@ def _path_of(run: Run | PathLike) -> Path:
 
 
 def resume(path: Run | PathLike, **settings: object) -> Run:
-    """`parasol resume`. A run of a Task object takes that again, as task=."""
-    _carry_out("resume", _path_of(path).absolute(), settings=settings)
+    """`parasol resume`. A run of objects takes those again, as task=, rule= and compression=."""
+    _carry_out("resume", _path_of(path).absolute(), settings=settings, original=_path_of(path))
     return Run(_path_of(path))
 
 
 def replay(path: Run | PathLike, *, out: PathLike, **settings: object) -> Run:
-    """`parasol replay`. A run of a Task object takes that again, as task=."""
-    _carry_out("replay", _path_of(path).absolute(), settings={**settings, "out": out})
+    """`parasol replay`. A run of objects takes those again, as task=, rule= and compression=."""
+    original = _path_of(path).absolute()
+    _carry_out("replay", original, settings={**settings, "out": out}, original=original)
     return Run(out)
 
 
@@ -155,11 +185,21 @@ def sweep(
         raise InputError(f"{name} leaves no runs to return: use the command 'parasol sweep'")
     if plan is not None and not isinstance(plan, str | os.PathLike | Mapping):
         raise wrong_type("plan", plan, "a sweep file's path or a dictionary, and a task as task=")
-    with tempfile.TemporaryDirectory() as scratch:
-        if isinstance(plan, Mapping):
-            lines = [f"{_toml(name)} = {_toml(value)}\n" for name, value in plain(plan).items()]
-            plan = Path(scratch, "plan.toml")
-            plan.write_text("".join(lines), "utf-8")
-        files = [Path(plan).absolute()] if plan else []
-        _carry_out("sweep", *files, settings={**settings, "out": out}, axes=True)
+    if isinstance(plan, Mapping):
+        _carry_out("sweep", settings={**settings, "out": out}, plan=plan)
+    else:
+        _carry_out(
+            "sweep", *([Path(plan).absolute()] if plan else []), settings={**settings, "out": out}
+        )
     return load(out)
+
+
+def check_rule(rule: object, **settings: object) -> None:
+    """`parasol check-rule`: short runs that every rule must pass. Raises RunError, which names each
+    check that failed."""
+    with tempfile.TemporaryDirectory(prefix="parasol-") as scratch:
+        folder = Path(scratch)
+        if not isinstance(rule, str) and not is_part(rule):
+            raise wrong_type("rule", rule, "a parasol.Rule, a Peer or a name")
+        name, named = handover.hand_over_parts([rule, settings], folder)
+        call("check-rule", name, *flags_of(named), tasks=folder)

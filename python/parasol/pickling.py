@@ -1,4 +1,4 @@
-"""Sends a task to the process that trains it, and copies a module for each thread there."""
+"""Sends a task or a rule to the process that trains, and copies a module for each thread there."""
 
 import io
 import marshal
@@ -19,7 +19,6 @@ from torch import nn
 from torch.nn.utils import parametrize
 
 from parasol.errors import InputError, first_line
-from parasol.task import Task
 from parasol.user_code import instructions_of, is_library
 
 UNPICKLABLE = (pickle.PickleError, TypeError, AttributeError)
@@ -118,7 +117,7 @@ def _save(value: object, file: Path | io.BytesIO) -> None:
     torch.save(value, file, pickle_module=module, pickle_protocol=pickle.HIGHEST_PROTOCOL)
 
 
-def save_task(task: Task, path: Path) -> None:
+def save_object(value: object, path: Path, kind: str) -> None:
     """With the user's own modules as they are now, since a notebook may have changed them."""
     taken = cloudpickle.list_registry_pickle_by_value() | {"__main__"}
     own = [
@@ -129,39 +128,38 @@ def save_task(task: Task, path: Path) -> None:
     try:
         for module in own:
             cloudpickle.register_pickle_by_value(module)
-        return _save(task, path)
+        return _save(value, path)
     except UNPICKLABLE as error:
         cause = first_line(error)
     finally:
         for module in own:
             cloudpickle.unregister_pickle_by_value(module)
     try:
-        _save(task, path)
+        _save(value, path)
     except UNPICKLABLE as error:
         raise InputError(
-            f"the task's {_unpicklable_part(task)} cannot be sent to the process that trains it "
-            f"({first_line(error)}): open that at its first use, or give task='FILE.py:NAME'"
+            f"the {kind}'s {_unpicklable_part(value)} cannot be sent to the process that trains it "
+            f"({first_line(error)}): open that at its first use, or give {kind}='FILE.py:NAME'"
         ) from error
     warnings.warn(
-        f"the task's own modules cannot be sent as they are ({cause}), so they are imported again "
-        "from their files: what was changed in them since their import has no effect",
+        f"the {kind}'s own modules cannot be sent as they are ({cause}), so they are imported "
+        "again from their files: what was changed in them since their import has no effect",
         stacklevel=2,
     )
 
 
-def _unpicklable_part(task: Task) -> str:
-    for name, part in vars(task).items():
+def _unpicklable_part(value: object) -> str:
+    for name, part in getattr(value, "__dict__", {}).items():
         try:
             _save(part, io.BytesIO())
         except UNPICKLABLE:
             return name
-    return "parts"
+    return "code"
 
 
-def load_task(path: Path) -> Task:
-    """Only for a file that save_task() has just written. A GPU's tensors come to the host."""
-    task: Task = torch.load(path, map_location="cpu", weights_only=False, mmap=True)
-    return task
+def load_object(path: Path) -> Any:  # noqa: ANN401
+    """Only for a file that save_object() has just written. A GPU's tensors come to the host."""
+    return torch.load(path, map_location="cpu", weights_only=False, mmap=True)
 
 
 def copy_of(module: nn.Module) -> nn.Module:

@@ -39,7 +39,7 @@ LIST_SETTINGS = frozenset(name for name, facts in _DECLARED.items() if facts["li
 FILE_HASHES = {
     name: name.partition(".")[0] + "_hash"
     for name, facts in _DECLARED.items()
-    if facts["role"] == "file"
+    if facts["role"] == "file" and not name.endswith("-file")
 }
 
 

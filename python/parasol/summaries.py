@@ -57,6 +57,7 @@ class Summary:
                 record |= {name: value.mean, f"{name}_low": value.low, f"{name}_high": value.high}
             if "difference" in row.values:
                 record["paired"] = row.values["difference"].paired
+            record.setdefault("cluster", row.group.settings.get("cluster"))
             record["shared_start"] = row.group.shares_start
             if self.target is not None:
                 record |= {"time_resolution": row.time_resolution, "unresolved": row.unresolved}

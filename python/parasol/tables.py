@@ -78,6 +78,15 @@ def _caption(summary: Summary) -> str:
     return text
 
 
+def _about_clusters(summary: Summary) -> str:
+    groups = [row.group for row in summary.rows]
+    clusters = dict.fromkeys(g.cluster for g in [g for g in groups if g.started] or groups)
+    if len(clusters) == 1:
+        return one_line(f"Cluster: {next(iter(clusters))}.")
+    presets = dict.fromkeys(cluster.partition(" ")[0] for cluster in clusters)
+    return f"Cluster: {', '.join(presets)}, with each row's own settings."
+
+
 def grid_of(summary: Summary, *, with_notes: bool = True) -> Grid:
     percent = is_accuracy(summary.metric)
     headers = {
@@ -101,7 +110,13 @@ def grid_of(summary: Summary, *, with_notes: bool = True) -> Grid:
     ]
     titles = [*summary.names, "runs", *(headers[name] for name in columns)]
     notes = summary.notes if with_notes else []
-    caption = "\n".join([_caption(summary), *(f"Note: {one_line(note)}." for note in notes)])
+    caption = "\n".join(
+        [
+            _caption(summary),
+            _about_clusters(summary),
+            *(f"Note: {one_line(note)}." for note in notes),
+        ]
+    )
     return Grid(titles, rows, len(summary.names), caption)
 
 

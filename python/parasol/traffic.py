@@ -1,4 +1,7 @@
-"""The bytes that a run has sent: its commits, and the pulls that led to them."""
+"""The bytes that a run has sent: its commits, and the answers that led to them.
+
+A file of format 1 does not hold their total, so that is worked out from its event log.
+"""
 
 import numpy as np
 
@@ -10,7 +13,9 @@ PULL, COMMIT, JOIN, LOST, AWAY = 1, 2, 4, 5, 6
 
 def is_estimated(run: Run) -> bool:
     """A thinned log lacks the sizes of most commits, which only matters if they vary."""
-    return run.log_every > 1 and len(np.unique(run.column("commits/bytes"))) > 1
+    commits = run.columns("commits")
+    sizes = np.diff(commits["total_bytes"]) if "total_bytes" in commits else commits["bytes"]
+    return run.log_every > 1 and len(np.unique(sizes)) > 1
 
 
 def _restarts(run: Run, order: Columns) -> Array:
@@ -49,6 +54,10 @@ def bytes_sent(run: Run) -> Array:
     """For each commit, logged or not, all traffic up to and including it."""
     order, sizes = run.columns("order"), run.column("commits/bytes")
     is_commit = order["kind"] == COMMIT
+    if len(totals := run.columns("commits").get("total_bytes", ())):
+        rows, logged = np.arange(is_commit.sum()), np.arange(len(totals)) * run.log_every
+        usual = (totals[-1] - totals[0]) / logged[-1] if len(totals) > 1 else totals[0]
+        return np.interp(rows, logged, totals) + usual * np.maximum(rows - logged[-1], 0)
     if run.log_every > 1 and len(sizes):
         logged, sizes = sizes, np.full(is_commit.sum(), sizes.mean())
         sizes[:: run.log_every] = logged

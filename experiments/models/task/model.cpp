@@ -33,6 +33,7 @@ Model::Model(std::shared_ptr<const Task> task, Options options)
       initial_buffers_(options_.start.buffers.defined() ? options_.start.buffers
                                                         : task_->initial_buffers()) {
   info_.shapes = task_->shapes;
+  info_.names = task_->weight_names;
   for (const Shape& shape : info_.shapes) info_.parameters += c10::multiply_integers(shape);
   info_.examples = task_->data.train.size();
   if (options_.skip_unused) info_.maybe_unused = task_->maybe_unused;

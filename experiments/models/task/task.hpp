@@ -46,6 +46,7 @@ struct Task {
   std::shared_ptr<const Network> network{};
   /// Of the trainable tensors, which lie one after another in the flat weights.
   std::vector<Shape> shapes{};
+  std::vector<std::string> weight_names{};
   /// Those of the network's buffers that each replica keeps for itself. The rest are constants.
   std::vector<std::size_t> moving_buffers{};
   RunningStatistics statistics{};

@@ -186,7 +186,10 @@ void fit_built_in(Task& task, const Settings& settings, double most_bytes) {
         "{} has {:.0f} parameters, which one step would not fit in {:.3g} GB: use a smaller model",
         task.name, count, most_bytes / 1e9);
   }
-  for (const auto& weight : task.spec->all_weights()) task.shapes.push_back(weight.shape);
+  for (const auto& weight : task.spec->all_weights()) {
+    task.shapes.push_back(weight.shape);
+    task.weight_names.push_back(weight.name);
+  }
   const bool flat = model.use() == BuiltIn::Use::features;
   task.hash = hash_text(fmt::format(
       "{} from {} to {}", task.name,
@@ -283,8 +286,10 @@ void fit_file(Task& task, const Settings& settings, const ModelFile& file) {
   Dataset& data = task.data;
   task.network = file.network;
   task.hash = file.hash;
-  for (const auto& [key, weight] : file.network->weights())
+  for (const auto& [key, weight] : file.network->weights()) {
     task.shapes.push_back(weight.sizes().vec());
+    task.weight_names.push_back(key);
+  }
   const auto types = given_input_types(data, settings);
   for (std::size_t i = 0; i < types.size(); ++i) {
     encode_input(data, i,

@@ -33,7 +33,7 @@ def report(error: BaseException, trace: TracebackType | None) -> str:
     while trace and trace.tb_next and trace.tb_frame.f_code.co_filename.startswith(PACKAGE):
         trace = trace.tb_next
     error = error.with_traceback(trace)
-    line = f"the task raised {type(error).__name__}: {first_line(error)}"
+    line = f"the Python code raised {type(error).__name__}: {first_line(error)}"
     if frames := traceback.extract_tb(trace):
         line += f" (in {frames[0].name}, {frames[0].filename}:{frames[0].lineno})"
     # Every worker may meet the same one.

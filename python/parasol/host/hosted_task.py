@@ -2,17 +2,15 @@
 
 import functools
 import importlib
-import importlib.util
 import math
 import os
-import sys
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 import torch
 
-from parasol.errors import InputError, unknown
+from parasol.errors import InputError
 from parasol.handover import shared_folder
 from parasol.host.batches import Examples
 from parasol.host.engine import in_child
@@ -20,8 +18,8 @@ from parasol.host.objective import Objective
 from parasol.host.randomness import PrivateRandom
 from parasol.host.scoring import is_pair
 from parasol.host.trial import try_task
-from parasol.layout import seed_globals
-from parasol.pickling import load_task
+from parasol.host.user_files import named_in
+from parasol.pickling import load_object
 from parasol.task import Task
 
 _names_by_hashes: dict[str, str] = {}
@@ -72,28 +70,8 @@ class HostedTask:
         return share
 
 
-@functools.cache
-def _module_in(file: Path) -> Any:  # noqa: ANN401
-    spec = importlib.util.spec_from_file_location(f"parasol_task_{len(sys.modules)}", file)
-    if spec is None or spec.loader is None or not file.is_file():
-        raise InputError(f"there is no Python file {file}: give --task FILE.py:NAME")
-    module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
-    # As for a script, which finds its neighbours and reads its own arguments.
-    sys.path.insert(0, str(file.parent))
-    sys.argv = [str(file)]
-    # So that a split or random data are the same each time.
-    seed_globals(0)
-    spec.loader.exec_module(module)
-    return module
-
-
 def _in_file(file: Path, name: str) -> Task:
-    names = vars(_module_in(file))
-    if name not in names:
-        tasks = [key for key, value in names.items() if isinstance(value, Task)]
-        raise unknown(f"task in {file.name} called", name, tasks)
-    seed_globals(0)
-    task = names[name]() if callable(names[name]) else names[name]
+    task = named_in(file, name, "task", lambda value: isinstance(value, Task))
     if not isinstance(task, Task):
         raise InputError(f"{name} in {file} gives a {type(task).__name__}: name a parasol.Task")
     return task
@@ -106,13 +84,13 @@ def _hosted(name: str) -> HostedTask:
     if colon:
         task = _in_file(Path(file), inner)
     elif folder and (folder / f"{name}.task").is_file():
-        task = load_task(folder / f"{name}.task")
+        task = load_object(folder / f"{name}.task")
     else:
         raise InputError(
             f"task {name} is neither FILE.py:NAME nor an object that was given: add --task "
             "FILE.py:NAME, or in Python task=TASK"
         )
-    # The user's file may have asked for more.
+    # The user's code may have asked for more.
     torch.set_num_threads(1)
     if task.optimizer is not None:
         # torch.optim does this at its first use, which would cost each run of a sweep seconds.

@@ -33,10 +33,13 @@ def host(words: list[str]) -> NoReturn:
             f"the engine does not load beside PyTorch {torch.__version__} ({error}): install the "
             "version that it was built for, which 'parasol --version' names"
         ) from error
+    from parasol.host import hosted_part
     from parasol.host.hosted_task import find_task
 
     randomness.install()
-    code = run_program([os.fsencode(word) for word in words], find_task)
+    hosted_part.thorough = words[:1] == ["check-rule"]
+    words = handover.with_names(words, hosted_part.add_handed_parts())
+    code = run_program([os.fsencode(word) for word in words], find_task, hosted_part.find_part)
     sys.stdout.flush()
     sys.stderr.flush()
     # The engine's threads may still hold objects, and unloading libtorch takes long.

@@ -37,6 +37,7 @@ class Info:
     columns: list[Column]
     target_metric: int
     shapes: list[list[int]]
+    names: list[str]
     embeddings: list[int]
     tokens_per_example: float
     evaluation_passes: float
@@ -120,6 +121,7 @@ class Objective:
             columns=evaluation.columns,
             target_metric=evaluation.target,
             shapes=shapes,
+            names=list(found.layout.weights),
             embeddings=found.embeddings,
             tokens_per_example=found.tokens_per_example,
             evaluation_passes=evaluation.passes + statistics,

@@ -110,6 +110,14 @@ class Paper:
         return [item for item in ordered if not wanted or item.key in wanted]
 
 
+def sweep_file(paper: str, name: str) -> Path:
+    """One of a paper's sweeps, for parasol.sweep()."""
+    files = {path.stem: path for path in (find_paper(paper)[1] / "sweeps").glob("*.toml")}
+    if name not in files:
+        raise unknown("sweep", name, files)
+    return files[name]
+
+
 def find_paper(name: str) -> tuple[Paper, Path]:
     """By its name in papers/, or by the path of such a folder."""
     papers = papers_folder()

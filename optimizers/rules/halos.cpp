@@ -1,0 +1,136 @@
+// HALoS: Kim et al. (2025), algorithm 1. Each region's server runs delayed Nesterov on its workers,
+// and the top server on the regions. The top server's weights are the centre. What a region learns
+// while its exchange is under way is never sent up.
+
+#include <algorithm>
+#include <cmath>
+
+#include "optimizers/registry.hpp"
+#include "optimizers/rules/delayed_nesterov.hpp"
+#include "optimizers/rules/outer.hpp"
+
+namespace parasol {
+namespace {
+
+class Halos final : public Rule {
+ public:
+  explicit Halos(const Settings& settings)
+      : regional_{settings.integer("buffer"), settings.real("outer-lr"), settings.real("momentum")},
+        top_{settings.integer("top-buffer"), settings.real("top-lr"),
+             settings.real("top-momentum")},
+        period_(static_cast<double>(settings.integer("period"))),
+        mix_(settings.real("mix")),
+        dylu_(settings.flag("dylu")) {}
+
+  void fit_to(const RunFacts& run) override {
+    run_ = run;
+    regions_ = std::ranges::max(run.regions) + 1;
+  }
+
+  std::int64_t window(WorkerHost& worker) const override {
+    const double speed = dylu_ ? run_.speeds[static_cast<std::size_t>(worker.worker())] : 1;
+    return static_cast<std::int64_t>(std::ceil(speed * static_cast<double>(run_.window) - 1e-9));
+  }
+
+  Verdict on_commit(ServerHost& server, const Commit& commit) const override {
+    TensorStore& store = server.store();
+    for (int each = 0; each < regions_ && server.commits_of(commit.worker) == 0; ++each) {
+      for (const char* name : {"centre", "merged"})
+        store.try_emplace(numbered(name, each), server.centre());
+    }
+    const int region = region_of(commit.worker);
+    const auto updates = static_cast<std::int64_t>(count(server, "updates", region)++);
+    const Tensor step = regional_.step(store, numbered("", region), updates, commit.tensor);
+    Tensor& centre = store[numbered("centre", region)];
+    centre = kernels::scaled_sum(centre, step, regional_.rate);
+    if (++count(server, "unmerged", region) == period_) {
+      const Tensor delta = centre.sub(store[numbered("merged", region)]);
+      store[numbered("rising", region)] = delta;
+      server.send(region, ServerHost::top, {.tensor = delta});
+    }
+    return Verdict::applied;
+  }
+
+  void on_message(ServerHost& server, int from, int to, const Payload& payload) const override {
+    TensorStore& store = server.store();
+    if (to == ServerHost::top) {
+      store.erase(numbered("rising", from));
+      update_top(server, payload.tensor);
+      return server.send(to, from, {.kind = Payload::Kind::weights, .tensor = server.centre()});
+    }
+    Tensor& centre = store[numbered("centre", to)];
+    store[numbered("merged", to)] = centre = centre.lerp(payload.tensor, mix_);
+    count(server, "unmerged", to) = 0;
+  }
+
+  void on_finish(ServerHost& server) const override {
+    TensorStore& store = server.store();
+    for (int region = 0; region < regions_; ++region) {
+      const double unmerged = count(server, "unmerged", region);
+      if (const auto rising = store.extract(numbered("rising", region))) {
+        update_top(server, rising.mapped());
+      } else if (0 < unmerged && unmerged < period_) {
+        update_top(server,
+                   store[numbered("centre", region)].sub(store[numbered("merged", region)]));
+      }
+    }
+  }
+
+  Tensor read(const ServerHost& server, int worker) const override {
+    const auto own = server.store().find(numbered("centre", region_of(worker)));
+    return own != server.store().end() ? own->second : server.centre();
+  }
+
+  Footprint footprint(int /*workers*/) const override { return {.on_server = 2 + 5.0 * regions_}; }
+
+ private:
+  int region_of(int worker) const { return run_.regions[static_cast<std::size_t>(worker)]; }
+
+  double& count(ServerHost& server, const char* name, int region) const {
+    return numbers(server.store(), name, regions_)[region];
+  }
+
+  void update_top(ServerHost& server, const Tensor& delta) const {
+    server.add(top_.step(server.store(), "", server.version(), delta), top_.rate);
+  }
+
+  DelayedMomentum regional_;
+  DelayedMomentum top_;
+  double period_;
+  double mix_;
+  bool dylu_;
+  RunFacts run_;
+  int regions_ = 1;
+};
+
+Setting whole(const char* name, const char* help, std::int64_t fallback) {
+  return Setting::integer(name, help).by_default(fallback).at_least(1);
+}
+
+const RegisterRule<Halos> registered({
+    .name = "halos",
+    .summary = "a server in each region, under a top server, all asynchronous",
+    .worker = "commit d = x - b to the region's server; x = pull from there",
+    .server = "delayed Nesterov on r; every period updates its change goes up, into delayed "
+              "Nesterov on c; on the answer, r = (1 - mix) r + mix c",
+    .source = "Kim et al. (2025), arXiv:2506.04531",
+    .note =
+        "cluster.regions says where the workers are. Staleness counts the top server's updates.",
+    .settings =
+        {whole("period", "a region's updates between a merge and its next message", 32),
+         Setting::real("mix", "share of the top server's weights in a merge")
+             .by_default(0.25)
+             .at_least(0)
+             .at_most(1),
+         whole("buffer", "commits per change of a region's velocity", 16), outer_lr(3.2),
+         rule_momentum(0.9), whole("top-buffer", "the top server's buffer", 2),
+         Setting::real("top-lr", "its outer-lr").by_default(0.3).above(0),
+         Setting::real("top-momentum", "its momentum").by_default(0.5).at_least(0).below(1),
+         Setting::flag("dylu", "windows in proportion to speed; by default true").by_default(true)},
+    .regional_servers = true,
+    .defaults = {.window = 8},
+    .needs_whole_vector = "its servers are those of the regions",
+});
+
+}  // namespace
+}  // namespace parasol

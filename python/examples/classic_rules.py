@@ -1,0 +1,61 @@
+"""Four built-in rules again, in Python: parasol run --rule classic_rules.py:Adag --out adag.h5"""
+
+from torch import Tensor
+
+import parasol
+from parasol.hosts import Commit, PeerHost, ServerHost, WorkerHost
+
+
+class Downpour(parasol.Rule):
+    def on_pull(self, worker: WorkerHost) -> None:
+        worker.replica = worker.pulled
+
+    def commit(self, worker: WorkerHost) -> Tensor:
+        return worker.replica - worker.pulled
+
+    def on_commit(self, server: ServerHost, commit: Commit) -> None:
+        server.add(commit.tensor)
+
+
+class Adag(parasol.Rule):
+    gamma: float = 1e-4
+
+    def commit(self, worker: WorkerHost) -> Tensor:
+        return (worker.replica - worker.pulled).div_(worker.steps)
+
+    def on_commit(self, server: ServerHost, commit: Commit) -> None:
+        drift = server.centre - server.served(commit.worker)
+        server.add(commit.tensor / drift.square_().div_(self.gamma).add_(1))
+
+
+class DiLoCo(parasol.BarrierRule):
+    outer_lr: float = 0.7
+    momentum: float = 0.9
+
+    def on_round(self, server: ServerHost, commits: list[Commit]) -> None:
+        mean = sum((c.tensor for c in commits[1:]), commits[0].tensor) / len(commits)
+        server.outer_step(mean, "sgd", self.outer_lr, momentum=self.momentum, nesterov=True)
+
+
+class Gossip(parasol.Peer):
+    """On a ring. The asked peer answers with what it moved by, and the asker does the opposite."""
+
+    def on_gradient(self, peer: PeerHost) -> None:
+        peer.optimizer_step(peer.gradient)
+        if peer.workers > 1 and not peer.number("asked"):
+            to = (peer.worker + (-1 if peer.random.bits(1) % 2 else 1)) % peer.workers
+            peer.numbers["asked"] = 1 + to
+            peer.send(to, peer.replica)
+        peer.end_step()
+
+    def on_letter(self, peer: PeerHost, sender: int, letter: parasol.Letter) -> None:
+        assert letter.tensor is not None
+        if "answer" in letter.numbers:
+            peer.set_replica(peer.replica - letter.tensor)
+            peer.numbers["asked"] = 0
+            return
+        # Two peers that ask each other at once would swap places, so one of them stays.
+        stays = peer.number("asked") == 1 + sender and peer.worker < sender
+        move = (letter.tensor - peer.replica).mul_(0 if stays else 0.5)
+        peer.set_replica(peer.replica + move)
+        peer.send(sender, parasol.Letter(move, {"answer": 1}))

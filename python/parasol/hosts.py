@@ -1,0 +1,260 @@
+"""What hooks are given. The engine makes these objects, and each lasts as long as its hook.
+
+A tensor that is called shared must never be changed in place.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, MutableMapping
+from dataclasses import KW_ONLY, dataclass, field
+from enum import IntEnum
+from typing import TYPE_CHECKING, Literal, Protocol
+
+if TYPE_CHECKING:
+    from torch import Generator, Tensor
+
+
+class Verdict(IntEnum):
+    """What on_commit() did. The server keeps a held commit until take_held()."""
+
+    applied = 0
+    held = 1
+    dropped = 2
+
+
+@dataclass
+class Payload:
+    """What travels. Its tensors may have any size and type, and are charged their true bytes."""
+
+    tensor: Tensor
+    _: KW_ONLY
+    kind: Literal["delta", "gradient", "weights"] = "delta"
+    more_tensors: Mapping[str, Tensor] = field(default_factory=dict)
+    #: Each costs eight bytes.
+    scalars: Mapping[str, float] = field(default_factory=dict)
+    #: What it is about, such as a fragment. Error feedback is kept apart for each.
+    tag: int = 0
+    #: Of a commit: the worker trains on, and takes the answer in after that many steps, or else at
+    #: the end of its next window. It waits only if the answer is late.
+    delay: int = 0
+    #: Of a commit: if false, another commit() follows the answer, with no step in between.
+    last: bool = True
+    #: Of a commit: whether it travels as it is, also under `compression`.
+    exact: bool = False
+
+
+class Commit(Payload):
+    """A payload as the server sees it. Its tensors are shared."""
+
+    worker: int
+    steps: int
+    samples: int
+    #: Updates by others since the last pull before these steps.
+    staleness: int
+    #: What the losses of those samples were means over.
+    labels: float
+    #: The size of the worker's part of the data.
+    examples: int
+    #: On the run's clock, since the worker was last answered.
+    seconds: float
+
+
+@dataclass
+class Letter:
+    """A message between peers. Its numbers cost nothing."""
+
+    tensor: Tensor | None = None
+    numbers: Mapping[str, float] = field(default_factory=dict)
+
+
+class Store(MutableMapping[str, "Tensor"]):
+    """The only place for state. Change its tensors in place, or replace them. It copies a tensor
+    that anything else holds, and takes a number as a tensor."""
+
+    def state(self, name: str, like: Tensor) -> Tensor:
+        """That entry, which starts as zeros."""
+        if name not in self:
+            self[name] = like.new_zeros(like.shape)
+        return self[name]
+
+
+class RandomStream(Protocol):
+    """Random numbers as a function of a counter, so that there is no state to save."""
+
+    def branch(self, index: int) -> RandomStream:
+        """An independent stream."""
+
+    def generator(self) -> Generator:
+        """A new one for torch's functions, on the CPU. It always begins with the same numbers."""
+
+    def uniform(self, counter: int = 0) -> float: ...
+    def normal(self, counter: int = 0) -> float: ...
+    def bits(self, counter: int = 0) -> int: ...
+    def permuted(self, index: int, size: int) -> int: ...
+
+
+class Layer(Protocol):
+    name: str
+    shape: tuple[int, ...]
+
+    def of(self, flat: Tensor) -> Tensor:
+        """A view of its part of a flat tensor, in its shape."""
+
+    def matrix_of(self, flat: Tensor) -> Tensor:
+        """The same with a row for each output. A vector is one row."""
+
+
+class Fragment(Protocol):
+    size: int
+
+    def of(self, flat: Tensor) -> Tensor:
+        """Its values in a flat tensor, as a new tensor."""
+
+    def put(self, flat: Tensor, values: Tensor) -> Tensor:
+        """Writes the values to their places, and returns `flat`."""
+
+
+class Layers(Protocol):
+    """The model's tensors, by place or by name."""
+
+    weights: int
+
+    def fragments(self, count: int, in_turn: bool = True) -> list[Fragment]:
+        """Deals out the model's blocks, or smaller units if there are too few."""
+
+    def __getitem__(self, key: int | str) -> Layer: ...
+    def __iter__(self) -> Iterator[Layer]: ...
+    def __len__(self) -> int: ...
+
+
+class RunFacts(Protocol):
+    workers: int
+    window: int
+    layers: Layers
+    #: By worker. The fastest has the speed 1.
+    speeds: list[float]
+    regions: list[int]
+    resets_optimizer: bool
+    #: None if the compressor is not right on average.
+    compression_variance: float | None
+
+
+class Host(Protocol):
+    store: Store
+    layers: Layers
+    #: The scheduled learning rate.
+    lr: float
+    #: A stream of its own for each worker and step, or on the server for each commit and version.
+    random: RandomStream
+    #: The same stream everywhere, for the whole run. Branch it by a count.
+    shared_random: RandomStream
+
+
+class WorkerHost(Host, Protocol):
+    worker: int
+    live_workers: int
+    #: The worker's own weights, flat. Change them in place, or assign to them.
+    replica: Tensor
+    #: The centre that was pulled last, which is shared; and the version of the last answer.
+    pulled: Tensor
+    version: int
+    #: The local optimizer's. Change them in place, or clear them.
+    moments: Store
+    #: Steps completed in this window, and in the whole run; and the run's `window`.
+    steps: int
+    step: int
+    window: int
+
+    def gradient(self, weights: Tensor) -> Tensor:
+        """On this step's batch."""
+
+    def optimizer_step(self, gradient: Tensor) -> None:
+        """One step of the local optimizer on the replica."""
+
+    def descend(self) -> None:
+        """Both of those at the replica."""
+
+    def set_pulled(self, weights: Tensor) -> None:
+        """Keeps `pulled` up to date under replies of the rule's own."""
+
+    def end_window(self) -> None:
+        """Makes this step the window's last, in a rule with may_end_windows."""
+
+
+class ServerHost(Host, Protocol):
+    #: Shared.
+    centre: Tensor
+    version: int
+    workers: int
+    live_workers: int
+    #: Seconds on the run's clock.
+    time: float
+    held_commits: int
+    holds_commit_of_every_live_worker: bool
+    #: For send().
+    top: int
+
+    def add(self, delta: Tensor, scale: float = 1) -> None:
+        """One update: centre + scale * delta."""
+
+    def set_centre(self, weights: Tensor) -> None:
+        """One update, to those weights."""
+
+    def optimizer_step(self, gradient: Tensor) -> None:
+        """One update by the run's optimizer."""
+
+    def damped_step(self, gradient: Tensor, factor: float) -> None:
+        """The same at `factor` times the scheduled rate."""
+
+    def outer_step(self, delta: Tensor, optimizer: str, lr: float, **settings: object) -> None:
+        """One update by a built-in optimizer, which takes -delta for a gradient."""
+
+    def take_held(self) -> list[Commit]:
+        """In the order of their workers."""
+
+    def served(self, worker: int) -> Tensor:
+        """The weights that it was sent last, which are shared."""
+
+    def set_timer(self, seconds: float, tag: int = 0) -> None:
+        """Has on_timer() called after that time."""
+
+    def send(self, sender: int, to: int, payload: Payload | Tensor) -> None:
+        """Between the servers of regions and the top one. It ends in on_message()."""
+
+    def record(self, metric: str, value: float) -> None:
+        """Sets one of the rule's `metrics` for the commit being handled."""
+
+    def restart(self, worker: int) -> None:
+        """Makes it drop its window, its replica and its store, and pull again."""
+
+    def is_live(self, worker: int) -> bool: ...
+    def holds_commit_of(self, worker: int) -> bool: ...
+    def examples_of(self, worker: int) -> int: ...
+    def commits_of(self, worker: int) -> int: ...
+    def staleness_of(self, worker: int) -> int: ...
+
+
+class PeerHost(Host, Protocol):
+    worker: int
+    workers: int
+    #: Both are shared. The gradient is in hand from on_gradient() until end_step(), or else None.
+    replica: Tensor
+    gradient: Tensor
+    computing: bool
+    samples: int
+    labels: float
+    moments: Store
+    #: State too.
+    numbers: MutableMapping[str, float]
+
+    def number(self, name: str) -> float:
+        """One of `numbers`, or 0."""
+
+    def optimizer_step(self, gradient: Tensor, samples: int | None = None) -> None:
+        """Peers that step together give the samples of all, so that they take the same rate."""
+
+    def end_step(self) -> None:
+        """Logs the step as a commit, and begins the next gradient."""
+
+    def set_replica(self, weights: Tensor) -> None: ...
+    def send(self, to: int, letter: Letter | Tensor) -> None: ...
