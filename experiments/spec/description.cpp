@@ -9,6 +9,8 @@
 #include "data/datasets/hashing.hpp"
 #include "experiments/config/region_settings.hpp"
 #include "experiments/config/rule_settings.hpp"
+#include "experiments/spec/code_hash.hpp"
+#include "optimizers/compression/catalogue.hpp"
 #include "optimizers/input_error.hpp"
 
 namespace parasol {
@@ -263,6 +265,14 @@ RunSpec completed(RunSpec spec) {
   rule.settings = with_defaults(rule.settings, rule.info.settings, "rule " + rule.info.name);
   optimizer.settings =
       with_defaults(optimizer.settings, optimizer.info.settings, optimizer.info.name);
+  if (const std::string& name = rule.info.defaults.compression;
+      !name.empty() && !spec.compression.object) {
+    const CompressorInfo& info = compressor(name);
+    spec.compression = {
+        .object = info.make(Settings::defaults(info.settings, {{"feedback", false}})),
+        .fingerprint = code_hash("compression:" + name),
+        .error_feedback = false};
+  }
   spec.cluster.seed = spec.seed;
   if (spec.real_clock) spec.cluster.make_speeds_relative();
   return spec;

@@ -101,7 +101,7 @@ struct EvaluationSpec {
 };
 
 struct CompressionSpec {
-  /// Null if commits travel as they are.
+  /// Null for the rule's default, which is mostly none.
   std::shared_ptr<Compressor> object{};
   std::string fingerprint{};
   bool error_feedback = true;

@@ -45,7 +45,8 @@ ChunkedTopK::ChunkedTopK(const Layers& layers, Options options) : bins_(options.
         all_.emplace_back(Chunks{.layer = layer,
                                  .height = largest_divisor(layer.rows(), options.side),
                                  .width = largest_divisor(layer.columns(), options.side)});
-    const std::int64_t share = options.keep * chunks.size() / (options.side * options.side);
+    const auto share = std::llrint(static_cast<double>(options.keep * chunks.size()) /
+                                   static_cast<double>(options.side * options.side));
     chunks.keep =
         std::clamp<std::int64_t>(options.in_proportion ? share : options.keep, 1, chunks.size());
     if (!options.transforms) continue;

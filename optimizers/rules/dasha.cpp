@@ -1,4 +1,4 @@
-// DASHA: Tyurin and Richtárik (2023), algorithm 1. With batches, both gradients of a step share
+// DASHA: Tyurin and Richtárik (2023). With batches, both gradients of a step share
 // one. The paper's variance reduction for that case is no part of it.
 
 #include "optimizers/rules/tracking.hpp"

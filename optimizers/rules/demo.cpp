@@ -1,4 +1,4 @@
-// DeMo: Peng, Quesnelle and Kingma (2024), algorithm 1, with the sign step of their experiments. A
+// DeMo: Peng, Quesnelle and Kingma (2024), with the sign step of their experiments. A
 // tensor of more than two axes counts as a matrix with a row for each output.
 
 #include "optimizers/rules/all_gather.hpp"

@@ -1,6 +1,9 @@
-// DES-LOC: Iacob et al. (2025), algorithm 1. The weights are averaged after each window, and the
+// DES-LOC: Iacob et al. (2025). The weights are averaged after each window, and the
 // optimizer's moments more seldom. The paper takes a step's gradient before that step's average.
 // Here a window begins from the average, as under averaging.
+//
+// The paper's experiments use ADOPT. Under Adam, a worker that has had no gradient for some weight
+// would divide the others' first moment by eps, and diverge. So its second moment is raised there.
 
 #include <algorithm>
 
@@ -13,7 +16,9 @@ namespace {
 class DesLoc final : public BarrierRule {
  public:
   explicit DesLoc(const Settings& settings)
-      : first_(settings.integer("first-every")), second_(settings.integer("second-every")) {}
+      : first_(settings.integer("first-every")),
+        second_(settings.integer("second-every")),
+        bound_(settings.real("bound")) {}
 
   void fit_to(const RunFacts& run) override {
     if (run.resets_optimizer) first_ = second_ = 0;
@@ -32,8 +37,13 @@ class DesLoc final : public BarrierRule {
   void on_reply(WorkerHost& worker, const Payload& reply) const override {
     worker.set_pulled(reply.tensor);
     on_pull(worker);
-    for (const auto& [name, moment] : worker.moments()) {
-      if (reply.more_tensors.contains(name)) moment.copy_(reply.more_tensors.at(name));
+    const TensorStore& moments = worker.moments();
+    for (const auto& [name, mean] : reply.more_tensors) {
+      if (!moments.contains(name)) continue;
+      const std::string second = name == "mean" ? "square" : name + "_sq";
+      if (bound_ > 0 && moments.contains(second) && !reply.more_tensors.contains(second))
+        make_room(moments.at(second), moments.at(name), mean);
+      moments.at(name).copy_(mean);
     }
   }
 
@@ -58,6 +68,12 @@ class DesLoc final : public BarrierRule {
   }
 
  private:
+  /// Keeps mean / root of square within `bound` times the largest that the worker has, or 1.
+  void make_room(const Tensor& square, const Tensor& own, const Tensor& mean) const {
+    const Tensor largest = own.square().div_(square).nan_to_num_(0, 0, 0).max().clamp_min(1);
+    square.clamp_min_(mean.div(bound_).square_().div_(largest));
+  }
+
   /// By the names of the built-in optimizers, and of torch.optim's.
   std::int64_t period_of(std::string_view name) const {
     const std::string_view kind = name.substr(name.rfind('.') + 1);
@@ -70,6 +86,7 @@ class DesLoc final : public BarrierRule {
 
   std::int64_t first_;
   std::int64_t second_;
+  double bound_;
 };
 
 const RegisterRule<DesLoc> registered({
@@ -83,7 +100,12 @@ const RegisterRule<DesLoc> registered({
         {Setting::integer("first-every", "windows between means of the first moment, 0 for never")
              .by_default(3)
              .at_least(0),
-         Setting::integer("second-every", "the same for the second").by_default(6).at_least(0)},
+         Setting::integer("second-every", "the same for the second").by_default(6).at_least(0),
+         Setting::real("bound",
+                       "on how many times larger Adam's steps get from a mean of the first moment "
+                       "alone, 0 for none")
+             .by_default(10)
+             .at_least(0)},
     .compression_use = CompressionUse::none,
     .defaults = {.window = 32},
     .needs_whole_vector = "it has replies of its own",

@@ -1,8 +1,13 @@
-// Eager and delayed DiLoCo: Kale, Douillard and Donchev (2025), algorithms 1 and 2. A round's mean
-// travels during the next window, so each worker takes the outer step itself, on a centre of its
-// own. The server follows the mean of those centres, and that is evaluated. The paper takes no
-// outer step after the first window. Here it is taken with a stale mean of 0, so one worker is
-// DiLoCo.
+// Eager and delayed DiLoCo: Kale, Douillard and Donchev (2025). A round's mean travels during the
+// next window, so each worker takes the outer step itself, on a centre of its own. The server
+// follows the mean of those centres, and that is evaluated. The first window has a stale mean of 0,
+// so one worker is DiLoCo.
+//
+// The centres stay round their mean only while the workers stay the same. So after any change the
+// reply also holds the server's centre and velocity, and all go on from there.
+
+#include <algorithm>
+#include <utility>
 
 #include "optimizers/registry.hpp"
 #include "optimizers/rules/outer.hpp"
@@ -10,6 +15,9 @@
 
 namespace parasol {
 namespace {
+
+/// The tag of a worker's first commit.
+constexpr std::int64_t joins = 1;
 
 class EagerDiLoCo final : public BarrierRule {
  public:
@@ -21,22 +29,40 @@ class EagerDiLoCo final : public BarrierRule {
   Payload commit(WorkerHost& worker) const override {
     Payload payload = Rule::commit(worker);
     payload.delay = worker.window();
+    payload.tag = std::exchange(number(worker.store(), "in_step"), 1) > 0 ? 0 : joins;
     worker.set_pulled(
         stepped(worker.store(), worker.pulled(), payload.tensor, worker.live_workers()));
-    on_pull(worker);
+    Rule::on_pull(worker);
     return payload;
+  }
+
+  void on_pull(WorkerHost& worker) const override {
+    Rule::on_pull(worker);
+    number(worker.store(), "in_step") = 0;
   }
 
   void on_reply(WorkerHost& worker, const Payload& reply) const override {
     worker.store()["mean"] = reply.tensor;
+    if (reply.more_tensors.empty()) return;
+    const Tensor& centre = reply.more_tensors.at("centre");
+    worker.replica().add_(centre.sub(worker.pulled()));
+    worker.set_pulled(centre);
+    worker.store()["velocity"] = reply.more_tensors.at("velocity").clone();
+    worker.store().erase("own");
   }
 
   std::optional<Payload> reply(const ServerHost& server, int /*worker*/) const override {
-    return Payload{.tensor = server.store().at("mean")};
+    const TensorStore& store = server.store();
+    Payload payload{.tensor = store.at("mean")};
+    if (store.at("changed").item<double>() > 0)
+      payload.more_tensors = {{"centre", server.centre()},
+                              {"velocity", store.at("velocity").clone()}};
+    return payload;
   }
 
   TensorStore first_store(const ServerHost& server, int /*worker*/) const override {
-    return server.store();
+    if (server.version() == 0) return {};
+    return {{"mean", server.store().at("mean")}, {"velocity", server.store().at("velocity")}};
   }
 
   Footprint footprint(int workers) const override {
@@ -47,6 +73,10 @@ class EagerDiLoCo final : public BarrierRule {
   void on_round(ServerHost& server, const std::vector<Commit>& round) const override {
     const Tensor mean = mean_delta(server, round);
     const auto workers = std::max<std::int64_t>(server.live_workers(), std::ssize(round));
+    const auto size = static_cast<double>(round.size());
+    const bool differs = std::exchange(number(server.store(), "size"), size) != size ||
+                         std::ranges::count(round, joins, &Commit::tag) > 0;
+    number(server.store(), "changed") = differs && server.version() > 0 ? 1 : 0;
     server.set_centre(stepped(server.store(), server.centre(), mean, workers));
     server.store()["mean"] = mean;
   }

@@ -1,4 +1,4 @@
-// EF21: Richtárik, Sokolov and Fatkhullin (2021), algorithm 2. With momentum it is EF21-SGDM of
+// EF21: Richtárik, Sokolov and Fatkhullin (2021). With momentum it is EF21-SGDM of
 // Fatkhullin, Tyurin and Richtárik (2023), which small batches need.
 
 #include "optimizers/rules/outer.hpp"

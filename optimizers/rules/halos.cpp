@@ -1,4 +1,4 @@
-// HALoS: Kim et al. (2025), algorithm 1. Each region's server runs delayed Nesterov on its workers,
+// HALoS: Kim et al. (2025). Each region's server runs delayed Nesterov on its workers,
 // and the top server on the regions. The top server's weights are the centre. What a region learns
 // while its exchange is under way is never sent up.
 

@@ -1,4 +1,4 @@
-// MARINA: Gorbunov, Burlachenko, Li and Richtárik (2021), algorithm 1. With batches, both gradients
+// MARINA: Gorbunov, Burlachenko, Li and Richtárik (2021). With batches, both gradients
 // of a step share one, and a whole gradient is that of one batch too.
 
 #include "optimizers/rules/tracking.hpp"

@@ -62,7 +62,11 @@ class PowerSgd final : public BarrierRule {
     for (const Factors& each : all_) {
       const Tensor a = each.layer.matrix_of(store["error"]);
       if (!is_second) parts.push_back((each.rank > 0 ? a.mm(each.q(store["q"])) : a).flatten());
-      if (is_second && each.rank > 0) parts.push_back(a.t().mm(each.p(store["p"])).flatten());
+      if (!is_second || each.rank == 0) continue;
+      const Tensor own = a.t().mm(each.p(store["p"]));
+      parts.push_back(own.flatten());
+      // Against the shared product, errors would grow and cancel only while no worker is lost.
+      a.sub_(each.p(store["p"]).mm(own.t()));
     }
     return {.kind = Payload::Kind::gradient,
             .tensor = at::cat(parts),
@@ -73,19 +77,15 @@ class PowerSgd final : public BarrierRule {
   void on_reply(WorkerHost& worker, const Payload& reply) const override {
     TensorStore& store = worker.store();
     store[reply.tag == first_exchange ? "p" : "q"] = reply.tensor;
-    const bool was_heard = std::exchange(number(store, "has_sent"), 0) > 0 || right_size_ == 0;
-    if (!reply.scalars.contains("lr")) {
-      number(store, "has_sent") = 1;
-      return;
+    // A worker that joins between the two exchanges sends its first again after the second.
+    for (const Factors& each : all_) {
+      if (each.rank == 0 && reply.tag == first_exchange) each.layer.of(store["error"]).zero_();
     }
+    const bool is_over = reply.scalars.contains("lr");
+    number(store, "has_sent") = is_over ? 0 : 1;
+    if (!is_over) return;
     const Tensor mean = approximation(store, worker.replica());
     kernels::add_scaled(worker.replica(), direction(store, mean), -reply.scalars.at("lr"));
-    // A worker that joined between the two exchanges has yet to send its gradient.
-    if (!was_heard) return;
-    store["error"].sub_(mean);
-    for (const Factors& each : all_) {
-      if (each.rank == 0) each.layer.of(store["error"]).zero_();
-    }
   }
 
   std::optional<Payload> reply(const ServerHost& server, int /*worker*/) const override {
@@ -153,7 +153,7 @@ class PowerSgd final : public BarrierRule {
 const RegisterRule<PowerSgd> registered({
     .name = "powersgd",
     .summary = "synchronous SGD on a low-rank approximation of each matrix' mean gradient",
-    .worker = "A = g + e; commit A Q; commit A^T P; e = A - P Q^T; step as the server does",
+    .worker = "A = g + e; commit A Q; commit A^T P; e = A - P P^T A; step as the server does",
     .server = "P = orthonormal mean of A Q; Q = mean of A^T P; G = P Q^T; v = momentum v + G; "
               "c -= lr (G + v)",
     .source = "Vogels, Karimireddy and Jaggi (2019), arXiv:1905.13727",

@@ -26,7 +26,9 @@ Tensor unpacked(const Tensor& bits, const Tensor& like) {
 class SignSgd final : public BarrierRule {
  public:
   explicit SignSgd(const Settings& settings)
-      : momentum_(settings.real("momentum")), tosses_(settings.text("ties") == "random") {}
+      : momentum_(settings.real("momentum")),
+        decay_(settings.real("decay")),
+        tosses_(settings.text("ties") == "random") {}
 
   void step(WorkerHost& worker) const override {
     const Tensor gradient = worker.gradient(worker.replica());
@@ -39,8 +41,7 @@ class SignSgd final : public BarrierRule {
   }
 
   void on_reply(WorkerHost& worker, const Payload& reply) const override {
-    Tensor& replica = worker.replica();
-    kernels::add_scaled(replica, unpacked(reply.tensor, replica), -reply.scalars.at("lr"));
+    descend(worker.replica(), reply.tensor, reply.scalars.at("lr"));
   }
 
   std::optional<Payload> reply(const ServerHost& server, int /*worker*/) const override {
@@ -54,10 +55,15 @@ class SignSgd final : public BarrierRule {
     for (const Commit& commit : round) votes.add_(unpacked(commit.tensor, votes));
     const Tensor& vote = server.store()["vote"] =
         packed(votes, server.shared_random().branch(server.version()));
-    server.add(unpacked(vote, votes), -(number(server.store(), "lr") = server.lr()));
+    server.set_centre(
+        descend(server.centre().clone(), vote, number(server.store(), "lr") = server.lr()));
   }
 
  private:
+  Tensor descend(const Tensor& weights, const Tensor& vote, double lr) const {
+    return weights.mul_(1 - lr * decay_).sub_(unpacked(vote, weights), lr);
+  }
+
   Tensor packed(const Tensor& values, const RandomStream& coins) const {
     const Tensor signs = on_host(values).sign().to(at::kChar);
     const auto* sign = signs.const_data_ptr<std::int8_t>();
@@ -69,6 +75,7 @@ class SignSgd final : public BarrierRule {
   }
 
   double momentum_;
+  double decay_;
   bool tosses_;
 };
 
@@ -76,12 +83,14 @@ const RegisterRule<SignSgd> registered({
     .name = "signsgd",
     .summary = "workers vote on each weight's direction, with one bit each way",
     .worker = "v = momentum v + (1 - momentum) g; commit sign(v); wait; step as the server does",
-    .server = "c -= lr sign(sum of the signs), once all have committed",
+    .server = "c -= lr (sign(sum of the signs) + decay c), once all have committed",
     .source = "Bernstein et al. (2018), arXiv:1802.04434 and 1810.05291",
     .note = "With rule.momentum 0.9 it is Signum.",
-    .settings = {rule_momentum(0), Setting::text("ties", "the sign of 0")
-                                       .one_of({"random", "positive"})
-                                       .by_default("random")},
+    .settings = {rule_momentum(0),
+                 Setting::real("decay", "decoupled weight decay").by_default(0).at_least(0),
+                 Setting::text("ties", "the sign of 0")
+                     .one_of({"random", "positive"})
+                     .by_default("random")},
     .takes_window = false,
     .optimizer_use = OptimizerUse::none,
     .compression_use = CompressionUse::none,

@@ -1,4 +1,4 @@
-// SparseLoCo: Sarfi et al. (2025), algorithm 1. Error feedback takes the place of DiLoCo's outer
+// SparseLoCo: Sarfi et al. (2025). Error feedback takes the place of DiLoCo's outer
 // momentum. The paper takes the mean over all workers, and its code over those that sent a value.
 
 #include <algorithm>

@@ -1,4 +1,4 @@
-"""Every built-in rule, tuned on an equal budget, on three clusters."""
+"""The rules that send whole models, tuned on an equal budget, on three clusters."""
 
 import math
 from dataclasses import dataclass

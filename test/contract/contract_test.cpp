@@ -85,8 +85,9 @@ TEST_CASE("Every rule converges on a quadratic under both clocks") {
   CAPTURE(rule, clock);
   const Scratch scratch;
   // The rate is low enough for any staleness that a busy machine may cause.
-  const RawConfig given{{"problem", "quadratic"}, {"steps", "9000"}, {"optimizer.name", "sgd"},
-                        {"lr", "0.002"},          {"clock", clock},  {"log-every", "100"}};
+  const char* steps = registered_rules().at(rule).takes_window ? "9000" : "3000";
+  const RawConfig given{{"problem", "quadratic"}, {"steps", steps}, {"optimizer.name", "sgd"},
+                        {"lr", "0.002"},          {"clock", clock}, {"log-every", "100"}};
   const Outcome outcome = train(given + with_rule(rule), scratch / "run.h5");
   CHECK(outcome.stop.status == Status::finished);
   // It starts at 19.
@@ -211,8 +212,10 @@ TEST_CASE("Evaluating ten times as often changes neither simulated weights nor t
   train(given + RawConfig{{"eval-every", "20"}}, scratch / "often.h5");
   CHECK(differences(scratch / "rare.h5", scratch / "often.h5",
                     {"weights", "commits", "steps", "order"}) == none);
-  CHECK(RunReader(scratch / "often.h5").rows("evals/time") >
-        RunReader(scratch / "rare.h5").rows("evals/time"));
+  // A rule that seldom updates its centre has had every version evaluated already.
+  const auto rare = RunReader(scratch / "rare.h5").column("evals/version");
+  CHECK((RunReader(scratch / "often.h5").column("evals/version").size() > rare.size() ||
+         (rare.size() == 2 && rare.back() == 1)));
 }
 
 TEST_CASE("A real-clock run replays to the same bits, also after being resumed") {

@@ -57,6 +57,15 @@ def test_four_hosts_train_over_tls_and_replay(spread, network, certs, images, tm
     assert_replays(tmp_path / "run.h5")
 
 
+def test_the_wire_carries_no_more_than_the_logged_bytes(spread, network, tmp_path):
+    work = "--problem tridiagonal:100000 --workers 3 --head-trains false --rule signsgd --steps 100"
+    assert [ending(process)[0] for process in spread([work])] == [0] * 4
+    commits = Run(tmp_path / "run.h5").table("commits")
+    head, *nodes = (network.bytes_to[address] for address in network.addresses)
+    assert commits.bytes.sum() == 300 * 12_500 < head < 1.15 * commits.bytes.sum()
+    assert commits.pulled_bytes.sum() < sum(nodes) < 1.15 * commits.pulled_bytes.sum()
+
+
 def test_a_partition_is_reported_on_both_sides(spread, network, tmp_path, record_property):
     processes = spread([SLOW, "--max-time 1000"])
     wait_until(lambda: samples_of(tmp_path / "run.h5") > 0)

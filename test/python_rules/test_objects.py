@@ -13,6 +13,8 @@ from support.cli import refusal
 from support.cli import parasol as program
 from support.tasks import points, small_net
 
+pytestmark = pytest.mark.needs_plain_build
+
 BOWL = {"problem": "quadratic", "optimizer": "sgd", "lr": 0.05, "steps": 12, "quiet": True}
 
 

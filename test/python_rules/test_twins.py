@@ -6,6 +6,8 @@ import pytest
 from support.cli import ROOT, Run, parasol
 from support.nodes import Team, assert_replays, ending
 
+pytestmark = pytest.mark.needs_plain_build
+
 EXAMPLES = ROOT / "python/examples"
 STREAMING = f"{EXAMPLES}/streaming_diloco.py:Streaming"
 TWINS = {"downpour": "Downpour", "adag": "Adag", "diloco": "DiLoCo", "gossip": "Gossip"}

@@ -115,7 +115,6 @@ def test_powersgd_on_four_workers_is_one_worker_with_all_their_examples(train, t
     assert_close(four["weights/final"], one["weights/final"], 1e-5)
 
 
-@pytest.mark.xfail(reason="the errors of the others cancel the lost worker's, and grow with it")
 def test_powersgd_gets_over_a_crash(train, tmp_path):
     run = train(
         *Network(tmp_path).words,
@@ -126,7 +125,6 @@ def test_powersgd_gets_over_a_crash(train, tmp_path):
     assert losses.iloc[600:].max() < 1.2 * losses.iloc[599]
 
 
-@pytest.mark.xfail(reason="nothing brings the workers' centres and the server's together again")
 def test_eager_diloco_reaches_the_minimum_after_a_crash(train):
     run = train(
         *Bowl().words,
@@ -174,3 +172,13 @@ def test_the_scale_of_a_workers_loss_has_no_say_in_the_vote(rotations):
     plain, scaled = (rotations(words, start, (1, factor, 1)) for factor in (1, 1024))
     assert abs(plain - start).max() > 0.1
     assert list(plain) == list(scaled)
+
+
+def test_des_loc_does_not_blow_up_weights_that_one_worker_never_trains(train, images):
+    work = ("--model mlp:64 --batch-size 8 --window 2 --steps 60 --data", images(200).folder)
+    largest = {
+        rule: abs(train(*work, "--data.partition label --rule", rule)["weights/final"]).max()
+        for rule in ("averaging", "des-loc", "des-loc --rule.bound 0 --max-commits 24")
+    }
+    assert largest["des-loc"] < 2 * largest["averaging"]
+    assert max(largest.values()) > 10 * largest["averaging"]

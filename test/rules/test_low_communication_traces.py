@@ -46,6 +46,7 @@ MULOCO = OUTER | {
 SPARSE = SGD | {"window": 3, "outer_lr": 0.8, "error_decay": 0.9, "chunk": 4, "keep": 8}
 DEMO = {"lr": 0.01, "momentum": 0.9, "chunk": 4, "keep": 3}
 DES_LOC = {"optimizer": "adam", "lr": 0.05, "window": 3, "first_every": 2, "second_every": 3}
+DES_LOC |= {"bound": 0}
 POWER = {"lr": 0.1, "momentum": 0.7, "rank": 1}
 QUARTER = {"lr": 0.3, "compression__fraction": 0.25}
 SIGNUM = {"lr": 0.4, "momentum": 0.6}
@@ -110,7 +111,6 @@ def test_rule_of_rounds(both, rule, kind, settings):
     assert_bytes(run, np.repeat(up, 4), np.repeat([method.whole, *answers[:-1]], 4))
 
 
-@pytest.mark.xfail(reason="a built-in model's weight and bias count as two layers")
 def test_strided_fragments_hold_whole_layers(both):
     test_rule_of_rounds(both, "streaming-diloco", Network, STREAMING | {"pattern": "strided"})
 

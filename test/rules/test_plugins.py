@@ -20,7 +20,7 @@ from support.reference import beale_gradient
 def tutorial(made_once):
     """Its folder, after every sh block. A block with a file's name after its language is saved."""
     script = []
-    for language, name, text in blocks(ROOT / "docs/tutorial.md"):
+    for language, name, text in blocks(ROOT / "docs/cpp-tutorial.md"):
         if name:
             script.append(f"cat > {name} <<'END'\n{text}END")
         elif language == "sh":
@@ -48,7 +48,7 @@ def test_the_tutorial_ends_in_a_comparison(tutorial):
 
 def test_the_tutorial_prints_the_rule_that_new_rule_writes(tutorial):
     source = (tutorial / "damped/damped.cpp").read_text()
-    assert source in (ROOT / "docs/tutorial.md").read_text()
+    assert source in (ROOT / "docs/cpp-tutorial.md").read_text()
     assert source.count("\n") < 40
 
 

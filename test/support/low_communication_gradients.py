@@ -41,7 +41,7 @@ class PowerSgd(Rounds):
                 g.append(mean(tensors))
                 first += g[-1].size
             for a in tensors:
-                a -= g[-1] if place in self.q else a
+                a -= p @ (p.T @ a) if place in self.q else a
         self.v = self.momentum * self.v + joined(g)
         self.move(-self.lr * (joined(g) + self.v))
         return first * self.objective.width, second * self.objective.width

@@ -3,6 +3,9 @@ packets, after a delay."""
 
 import collections
 import fcntl
+import heapq
+import itertools
+import math
 import os
 import select
 import shutil
@@ -30,8 +33,10 @@ def ip(line):
 
 
 class Network:
-    def __init__(self, hosts, delay):
+    def __init__(self, hosts, delay, rate=math.inf):
         self.delay = delay
+        # Bytes per second of the first host's link, in each direction.
+        self.rate = rate
         self.names = [f"parasol{os.getpid()}-{host}" for host in range(hosts)]
         self.addresses = [f"10.77.0.{host + 1}" for host in range(hosts)]
         # Pairs of addresses between which no packet passes.
@@ -74,7 +79,7 @@ class Network:
         self.cuts |= {frozenset((self.addresses[host], self.addresses[other])) for other in others}
 
     def _route(self):
-        queue = collections.deque()
+        queue, numbers, busy_until = [], itertools.count(), collections.Counter()
         while not self._stopping:
             wait = max(0, queue[0][0] - time.monotonic()) if queue else 0.1
             for device in select.select(list(self._devices.values()), [], [], wait)[0]:
@@ -82,6 +87,13 @@ class Network:
                 source, target = socket.inet_ntoa(packet[12:16]), socket.inet_ntoa(packet[16:20])
                 if target in self._devices and frozenset((source, target)) not in self.cuts:
                     self.bytes_to[target] += len(packet)
-                    queue.append((time.monotonic() + self.delay, self._devices[target], packet))
+                    sent = time.monotonic()
+                    if self.addresses[0] in (source, target):
+                        way = source == self.addresses[0]
+                        busy_until[way] = max(busy_until[way], sent) + len(packet) / self.rate
+                        sent = busy_until[way]
+                    heapq.heappush(
+                        queue, (sent + self.delay, next(numbers), self._devices[target], packet)
+                    )
             while queue and queue[0][0] <= time.monotonic():
-                os.write(*queue.popleft()[1:])
+                os.write(*heapq.heappop(queue)[2:])

@@ -1,7 +1,6 @@
 #include "experiments/models/builtin/model_spec.hpp"
 
-#include <algorithm>
-#include <iterator>
+#include <utility>
 
 #include <ATen/ops/empty.h>
 #include <c10/util/accumulate.h>
@@ -13,7 +12,10 @@ namespace parasol {
 std::vector<ModelSpec::Weight> ModelSpec::all_weights() const {
   std::vector<Weight> all = weights;
   for (const ModelSpec& part : parts) {
-    std::ranges::move(part.all_weights(), std::back_inserter(all));
+    for (Weight& weight : part.all_weights()) {
+      weight.name.insert(0, part.name + '.');
+      all.push_back(std::move(weight));
+    }
   }
   return all;
 }

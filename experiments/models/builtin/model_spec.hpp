@@ -34,7 +34,7 @@ struct ModelSpec {
   std::vector<ModelSpec> parts{};
   std::string source{};
 
-  /// Its own and its parts', in the order of PyTorch's parameters().
+  /// Its own and its parts', as in PyTorch's named_parameters().
   std::vector<Weight> all_weights() const;
   /// In floating point, since a mistyped size can ask for more than 64 bits hold.
   double parameters() const;
