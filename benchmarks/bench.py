@@ -11,6 +11,7 @@ from harness import Bench
 from kernels import kernels
 from logging_cost import logging_cost
 from nodes import exchange, server_memory
+from overlap import overlap
 from precision import precision
 from processes import CommandError
 from python_rules import python_rules
@@ -32,6 +33,7 @@ BENCHMARKS: dict[str, Callable[[Bench], None]] = {
     "prediction": prediction,
     "sweeps": sweeps,
     "exchange": exchange,
+    "overlap": overlap,
     "server-memory": server_memory,
 }
 
@@ -51,7 +53,8 @@ def parse_arguments() -> argparse.Namespace:
         "--length",
         type=float,
         default=1,
-        help="a factor on throughput, tasks, python-rules, scaling, logging and precision (default 1)",
+        help="a factor on throughput, tasks, python-rules, scaling, logging and precision "
+        "(default 1)",
     )
     size.add_argument(
         "--quick", action="store_true", help="shrinks those and kernels, to see only that they run"

@@ -58,8 +58,8 @@ class PeerHost {
   virtual double number(std::string_view name) const = 0;
   /// A stream of its own for each worker and step.
   virtual RandomStream random() const = 0;
-  /// The same stream on every peer, for the whole run. Branch it by a count.
-  virtual RandomStream shared_random() const = 0;
+  /// The same stream on every peer, for one `round`.
+  virtual RandomStream shared_random(std::int64_t round) const = 0;
   virtual const Layers& layers() const = 0;
   /// The local optimizer's, by name. Change them in place, or clear them.
   virtual TensorStore& moments() = 0;
@@ -78,6 +78,8 @@ class Peer {
     return true;
   }
   virtual void on_letter(PeerHost& peer, int from, const Letter& letter) const = 0;
+  /// Whether all exchange after their gradients and before the next, so that none is stale.
+  virtual bool synchronous() const { return false; }
   /// Only `per_worker` counts. It includes messages under way.
   virtual Footprint footprint(int /*workers*/) const { return {.per_worker = 2}; }
 };

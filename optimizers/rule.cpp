@@ -16,7 +16,14 @@ void ServerHost::add(const Tensor& delta, double scale) {
   set_centre(kernels::scaled_sum(centre(), delta, scale));
 }
 
-void Rule::on_pull(WorkerHost& worker) const { kernels::copy(worker.replica(), worker.pulled()); }
+void Rule::on_pull(WorkerHost& worker) const {
+  if (worker.steps() > 0) {
+    throw std::logic_error(
+        "copying the centre would throw away the steps taken before the answer: after a commit "
+        "with a delay, or that is not the last, on_pull() must merge the two");
+  }
+  kernels::copy(worker.replica(), worker.pulled());
+}
 
 void Rule::on_reply(WorkerHost& /*worker*/, const Payload& /*reply*/) const {
   throw std::logic_error("the rule has a reply(), which needs an on_reply()");

@@ -96,8 +96,8 @@ class WorkerHost {
   virtual int live_workers() const = 0;
   /// A stream of its own for each worker and step.
   virtual RandomStream random() const = 0;
-  /// The same stream on every worker and on the server, for the whole run. Branch it by a count.
-  virtual RandomStream shared_random() const = 0;
+  /// The same stream on every worker and on the server, for one `round`, such as the version.
+  virtual RandomStream shared_random(std::int64_t round) const = 0;
   virtual const Layers& layers() const = 0;
   /// The worker's own weights, flat. Change them in place.
   virtual Tensor& replica() = 0;
@@ -161,7 +161,7 @@ class ServerHost {
   virtual const Layers& layers() const = 0;
   /// A stream of its own for each commit and version.
   virtual RandomStream random() const = 0;
-  virtual RandomStream shared_random() const = 0;
+  virtual RandomStream shared_random(std::int64_t round) const = 0;
 
   /// Makes `weights` the next version. They must not be changed afterwards.
   virtual void set_centre(Tensor weights) = 0;

@@ -40,7 +40,7 @@ PARASOL_ENCODED(PeerState, replica, optimizer, store, numbers, parked, computing
 PARASOL_ENCODED(WorkerState, phase, idle_since, transfer, timing, peer, early, then_wait)
 
 PARASOL_ENCODED(Progress, version, commits, steps, samples, staleness_sum, time, train_seconds,
-                loss, accuracy, labels, bytes)
+                loss, accuracy, labels, bytes, first_loss)
 PARASOL_ENCODED(WorkerStatus, present, expected, retired, has_held_commit)
 PARASOL_ENCODED(WorkerRecord, status, cursor, steps, commits, served, served_version, fresh_at,
                 seconds, idle_since, working, waits, generation, borrowed, lent, borrowed_samples,

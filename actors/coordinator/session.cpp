@@ -230,7 +230,10 @@ class Session {
     // Saved before the rule flushes, so that a larger budget carries on as if nothing had stopped.
     const bool cut_short = status() == Status::interrupted || control_.stop_reason().resumable;
     if (keep || cut_short) write_checkpoint();
-    if (status() == Status::finished && !launch_.replay) server_->finish(context());
+    if (status() == Status::finished && !launch_.replay) {
+      context().await_regions();
+      server_->finish(context());
+    }
     evaluator_.drain();
     // Only the final evaluation decides this, or how often one evaluates would change a result.
     if (status() != Status::finished) return;
@@ -241,6 +244,20 @@ class Session {
     }
   }
 
+  /// As far as this process can tell.
+  bool optimizer_is_unused() const {
+    if (training_.rule_info.optimizer_use == OptimizerUse::none || training_.reset_optimizer ||
+        server_->state().optimizer.steps > 0 || server_->state().progress.version == 0) {
+      return false;
+    }
+    const auto has_stepped = [](const auto& worker) {
+      return worker->job()->state().optimizer.steps + worker->state().peer.optimizer.steps > 0;
+    };
+    const auto has_trained = [](const auto& worker) { return worker->job()->state().step > 0; };
+    return std::ranges::any_of(workers_, has_trained) &&
+           std::ranges::none_of(workers_, has_stepped);
+  }
+
   std::vector<std::string> warnings() const {
     if (status() != Status::finished) return {};
     auto found = distortions(training_, server_->state());
@@ -249,6 +266,10 @@ class Session {
     if (training_.budget.target && !control_.stop_reason().reason.starts_with(target_reached) &&
         !meets_target(training_, evaluator_.latest())) {
       found.emplace_back("the budget ran out before the target was reached");
+    }
+    if (optimizer_is_unused()) {
+      found.emplace_back(
+          "the rule never stepped with the run's optimizer; set its optimizer_use to none");
     }
     if (missed_all_stragglers(launch_.cluster, training_.workers(),
                               server_->state().progress.time)) {

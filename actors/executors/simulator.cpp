@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <limits>
+#include <set>
 
 #include "actors/cluster/durations.hpp"
 
@@ -59,6 +60,18 @@ void Simulator::send(Message message) {
   // Peers' starts and events are our bookkeeping, and no part of the cluster that is simulated.
   const Nanoseconds due = holds_any<PeerStart, PeerEvent>(message) ? now_ : carry(message);
   schedule(due, std::move(message));
+}
+
+void Simulator::await_regions() {
+  const Training& training = run_.training;
+  const Nanoseconds sent = now_;
+  std::set<int> regions;
+  const auto bytes = static_cast<std::int64_t>(training.model_bytes());
+  for (int worker = 0; training.rule_info.regional_servers && worker < training.workers();
+       ++worker) {
+    if (const int region = run_.cluster.region_of(worker); regions.insert(region).second)
+      now_ = std::max(now_, network_.between_servers(region, ServerHost::top, sent, bytes).due);
+  }
 }
 
 Nanoseconds Simulator::carry(Message& message) {

@@ -32,6 +32,7 @@ class Simulator final : public Executor, private Context {
   void send(Message message) override;
   void train(const std::shared_ptr<WindowJob>& job) override;
   void end(StopReason stop) override { run_.control.end(std::move(stop)); }
+  void await_regions() override;
 
   void schedule_absences();
   void restore(ExecutorState state);

@@ -36,6 +36,8 @@ class Context {
   /// The job is the executor's until its worker receives Trained.
   virtual void train(const std::shared_ptr<WindowJob>& job) = 0;
   virtual void end(StopReason stop) = 0;
+  /// At the end of a run: lets the time pass in which the regions' weights reach the top server.
+  virtual void await_regions() {}
   /// The server has logged a peer's event, and with it that many of its steps.
   virtual void acknowledge(const PeerEvent& /*event*/, std::int64_t /*steps*/) {}
 };

@@ -69,9 +69,12 @@ struct Progress {
   double labels = 0;
   /// Of commits, of the answers that led to them, and of messages between servers.
   std::int64_t bytes = 0;
+  /// Of the run's first step.
+  double first_loss = 0;
 
   void count_steps(const std::vector<StepRecord>& records) {
     for (const StepRecord& record : records) {
+      if (steps == 0) first_loss = record.loss;
       const double weight = std::max(1 / static_cast<double>(++steps), 0.02);
       loss += weight * (record.loss - loss);
       accuracy += weight * (record.accuracy - accuracy);

@@ -109,7 +109,9 @@ struct Training {
   }
 
   int workers() const { return batches.workers; }
-  RandomStream shared_random() const { return {batches.seed, 0, Purpose::shared_by_rule}; }
+  RandomStream shared_random(std::int64_t round) const {
+    return RandomStream(batches.seed, 0, Purpose::shared_by_rule).branch(round);
+  }
   bool evaluates_curve() const { return eval_schedule || eval_samples > 0 || eval_seconds > 0; }
   Footprint footprint() const {
     return peer ? peer->footprint(workers()) : rule->footprint(workers());

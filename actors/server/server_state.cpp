@@ -1,6 +1,7 @@
 #include "actors/server/server_state.hpp"
 
 #include <algorithm>
+#include <optional>
 
 #include <ATen/ops/where.h>
 #include <fmt/ranges.h>
@@ -10,6 +11,28 @@
 #include "optimizers/kernels/flat_maths.hpp"
 
 namespace parasol {
+namespace {
+
+/// Where workers hold different data, one that trains far more than its share decides the result.
+std::optional<std::string> skew_of(const Training& training, const ServerState& state) {
+  const BatchPlan& batches = training.batches;
+  if (!training.has_examples() || batches.partition == Partition::none) return std::nullopt;
+  for (int worker = 0; worker < training.workers(); ++worker) {
+    const double trained = static_cast<double>(state.workers[worker].cursor.position) /
+                           static_cast<double>(state.progress.samples);
+    const double held =
+        static_cast<double>(batches.examples_of(worker)) / static_cast<double>(batches.examples);
+    if (trained > 0.5 && trained > 3 * held) {
+      return fmt::format(
+          "{:.0f}% of the samples came from worker {}, which has {:.0f}% of the data; --epochs "
+          "with --retire gives each its share",
+          100 * trained, worker, 100 * held);
+    }
+  }
+  return std::nullopt;
+}
+
+}  // namespace
 
 void ServerState::count_commit(const Commit& commit, int part, const WindowTiming& timing) {
   workers[part].cursor.position += commit.samples;
@@ -106,6 +129,22 @@ std::vector<std::string> distortions(const Training& training, const ServerState
     found.push_back(fmt::format("{} of {} workers had made no commit when the run ended", silent,
                                 training.workers()));
   }
+  if (training.has_examples() && last.first_loss > 0 && last.steps > 50 &&
+      last.loss > 2 * last.first_loss) {
+    found.push_back(fmt::format("the workers' loss rose from {:.3g} to {:.3g}; try a lower lr",
+                                last.first_loss, last.loss));
+  }
+  if (training.rule_info.regional_servers && last.version < std::int64_t{10} * training.regions) {
+    found.push_back(fmt::format(
+        "the top server had only {} updates, so its result lags behind the regions'; train longer, "
+        "or have them send more often",
+        last.version));
+  }
+  if (!training.discards_short_round && !state.held.empty()) {
+    found.push_back(fmt::format(
+        "the rule still held {} commits at the end; apply them in on_finish()", state.held.size()));
+  }
+  if (const auto skew = skew_of(training, state)) found.push_back(*skew);
   if (training.discards_short_round && 20 * state.held_samples > last.samples) {
     found.push_back(fmt::format(
         "the budget ended inside a round, so the result leaves out {} of the {} samples; a shorter "

@@ -64,7 +64,9 @@ class Shard final : private ServerHost {
   const TensorStore& store() const override { return state_.store; }
   const Layers& layers() const override;
   RandomStream random() const override;
-  RandomStream shared_random() const override { return training_->shared_random(); }
+  RandomStream shared_random(std::int64_t round) const override {
+    return training_->shared_random(round);
+  }
   void set_centre(Tensor weights) override;
   void add(const Tensor& delta, double scale) override;
   void apply(const kernels::CentreUpdate& update) override;

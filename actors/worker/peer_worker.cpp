@@ -148,7 +148,8 @@ void PeerWorker::end_step() {
   Replica& computed = job()->state();
   // The peer's own step is no staleness.
   const bool has_stepped = effects_.before_step.defined();
-  effects_.event.version = peer().version - (has_stepped ? 1 : 0);
+  effects_.event.version =
+      rule_.synchronous() ? peer().version_at_gradient : peer().version - (has_stepped ? 1 : 0);
   effects_.event.commit.worker = worker();
   effects_.event.commit.steps = 1;
   effects_.event.commit.samples = computed.window_samples;

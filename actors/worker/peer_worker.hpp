@@ -56,7 +56,9 @@ class PeerWorker final : public Worker, private PeerHost {
   Numbers& numbers() override { return peer().numbers; }
   double number(std::string_view name) const override;
   RandomStream random() const override;
-  RandomStream shared_random() const override { return training().shared_random(); }
+  RandomStream shared_random(std::int64_t round) const override {
+    return training().shared_random(round);
+  }
   const Layers& layers() const override { return training().layers; }
   TensorStore& moments() override { return peer().optimizer.moments; }
 

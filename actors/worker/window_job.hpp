@@ -59,7 +59,9 @@ class WindowJob final : private WorkerHost {
   Tensor& replica() override { return state_.weights; }
   const Tensor& pulled() const override { return state_.pulled; }
   void set_pulled(Tensor weights) override;
-  RandomStream shared_random() const override { return training_.shared_random(); }
+  RandomStream shared_random(std::int64_t round) const override {
+    return training_.shared_random(round);
+  }
   const Layers& layers() const override { return training_.layers; }
   std::int64_t version() const override { return state_.version; }
   TensorStore& store() override { return state_.store; }

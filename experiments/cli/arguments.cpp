@@ -47,7 +47,10 @@ std::vector<std::string> with_explicit_switches(const std::vector<std::string>& 
         !next.empty() && !next.starts_with("--")) {
       continue;
     }
-    result.back() += next == "true" || next == "false" ? '=' + words[++i] : "=true";
+    const auto is_truth = [](const std::string& word) { return word == "true" || word == "false"; };
+    result.back() += !next.empty() && std::ranges::all_of(split(next, ','), is_truth)
+                         ? '=' + words[++i]
+                         : "=true";
   }
   return result;
 }

@@ -30,7 +30,9 @@ void add_settings_of_task(RawConfig& given) {
   leave_to_task(given, "schedule.name", "schedule", task.has_schedule);
   if (task.has_optimizer) given["optimizer.name"] = tasks_own;
   if (task.has_schedule) given["schedule.name"] = tasks_own;
-  if (task.optimizer_ignores_lr && given.contains("lr") && parse_real(given["lr"]) != task_lr) {
+  // Rules read the rate, and the log holds it.
+  if (task.own_lr) given.try_emplace("lr", to_text(*task.own_lr));
+  if (task.own_lr && parse_real(given["lr"]) != task.own_lr) {
     throw InputError("lr has no effect, as the task's optimizer(model, lr) ignores it: pass it on");
   }
   if (task.workers > 0) given.try_emplace("workers", std::to_string(task.workers));

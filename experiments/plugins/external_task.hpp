@@ -5,6 +5,7 @@
 #include <functional>
 #include <map>
 #include <memory>
+#include <optional>
 #include <stdexcept>
 #include <string>
 #include <vector>
@@ -39,7 +40,8 @@ struct ExternalTask {
   /// If not 0, it has a training set for each of that many workers.
   int workers = 0;
   bool has_optimizer = false;
-  bool optimizer_ignores_lr = false;
+  /// The rate of its first group, if its optimizer ignores the one that it is given.
+  std::optional<double> own_lr;
   bool has_schedule = false;
   /// Throws InputError.
   std::function<TaskParts(const Settings&)> make;

@@ -10,7 +10,12 @@ namespace parasol::python {
 namespace {
 
 const Tensor& tensor_in(const py::handle& value) {
-  if (THPVariable_Check(value.ptr())) return THPVariable_Unpack(value.ptr());
+  if (THPVariable_Check(value.ptr())) {
+    const Tensor& tensor = THPVariable_Unpack(value.ptr());
+    if (tensor.layout() == at::kStrided) return tensor;
+    throw py::type_error(
+        "a sparse tensor cannot travel: send its values, and its indices in more_tensors");
+  }
   throw py::type_error(
       fmt::format("a torch.Tensor is needed here, and no {}", Py_TYPE(value.ptr())->tp_name));
 }

@@ -48,7 +48,7 @@ ExternalTask external_task(const py::object& task) {
           .warnings = task.attr("warnings").cast<std::vector<std::string>>(),
           .workers = task.attr("workers").cast<int>(),
           .has_optimizer = task.attr("has_optimizer").cast<bool>(),
-          .optimizer_ignores_lr = task.attr("optimizer_ignores_lr").cast<bool>(),
+          .own_lr = task.attr("own_lr").cast<std::optional<double>>(),
           .has_schedule = task.attr("has_schedule").cast<bool>(),
           .make = [own = share(task)](const Settings& settings) {
             return locked([&] { return parts_of(*own, settings); }, /*before_start=*/true);

@@ -237,6 +237,7 @@ class PythonPeer final : public Peer {
  public:
   explicit PythonPeer(const py::object& made) : made_(share(made)) {}
 
+  bool synchronous() const override { return synchronous_; }
   void check(int workers) const override { fit(made_, workers); }
   void on_gradient(PeerHost& peer) const override { on_gradient_.tell(peer); }
   bool accepts(const PeerHost& peer, int from, const Letter& letter) const override {
@@ -248,6 +249,7 @@ class PythonPeer final : public Peer {
 
  private:
   Shared made_;
+  bool synchronous_ = py::bool_(made_->attr("object").attr("synchronous"));
   Hook on_gradient_{*made_, "on_gradient"};
   Hook accepts_{*made_, "accepts"};
   Hook on_letter_{*made_, "on_letter"};

@@ -190,6 +190,11 @@ void Sweep::override_with(const std::string& name, const std::vector<std::string
   const auto axis =
       std::ranges::find_if(axes, [&](const Axis& other) { return names_setting(other, full); });
   if (axis != axes.end()) {
+    // What the file says of a rule that the flag leaves out is no mistake.
+    for (const RawConfig& choice : full == "rule.name" ? axis->choices : std::vector<RawConfig>()) {
+      if (choice.contains(full) && std::ranges::count(wanted, choice.at(full)) == 0)
+        per_rule.erase(choice.at(full));
+    }
     *axis = narrowed(*axis, full, wanted);
     return;
   }

@@ -120,8 +120,13 @@ Tensor ChunkedTopK::merged(const Tensor& messages, const Tensor& like, double di
       }
     });
     sums = moved_to(sums, like.device());
-    if (chunks.down.defined())
+    if (chunks.down.defined()) {
       sums = in_form_of(chunks.down, like).t().matmul(sums).matmul(in_form_of(chunks.across, like));
+      // Where the true value is 0, a sign would be that of the rounding error.
+      const Tensor sizes = sums.abs();
+      const double noise = like.scalar_type() == at::kFloat ? 1e-5 : 1e-13;
+      sums.masked_fill_(sizes.lt(sizes.amax({2, 3}, /*keepdim=*/true).mul_(noise)), 0);
+    }
     chunks.of(flat).copy_(sums);
   }
   return flat;

@@ -40,7 +40,7 @@ const RegisterRule<Dasha> registered(tracking(
                       .above(0)
                       .at_most(1)},
      .gradients_per_step = 2},
-    "rand-k"));
+    "rand-k", 0.005));
 
 }  // namespace
 }  // namespace parasol

@@ -32,7 +32,7 @@ class EagerDiLoCo final : public BarrierRule {
     payload.tag = std::exchange(number(worker.store(), "in_step"), 1) > 0 ? 0 : joins;
     worker.set_pulled(
         stepped(worker.store(), worker.pulled(), payload.tensor, worker.live_workers()));
-    Rule::on_pull(worker);
+    kernels::copy(worker.replica(), worker.pulled());
     return payload;
   }
 

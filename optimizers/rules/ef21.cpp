@@ -45,7 +45,7 @@ const RegisterRule<Ef21> registered(tracking(
      .source =
          "Richtárik et al. (2021), arXiv:2106.05203; Fatkhullin et al. (2023), arXiv:2305.15155",
      .settings = {rule_momentum(0)}},
-    "top-k"));
+    "top-k", 0.05));
 
 }  // namespace
 }  // namespace parasol

@@ -1,6 +1,6 @@
 // HALoS: Kim et al. (2025). Each region's server runs delayed Nesterov on its workers,
 // and the top server on the regions. The top server's weights are the centre. What a region learns
-// while its exchange is under way is never sent up.
+// while its exchange is under way is sent up only if the run ends meanwhile.
 
 #include <algorithm>
 #include <cmath>
@@ -35,7 +35,7 @@ class Halos final : public Rule {
   Verdict on_commit(ServerHost& server, const Commit& commit) const override {
     TensorStore& store = server.store();
     for (int each = 0; each < regions_ && server.commits_of(commit.worker) == 0; ++each) {
-      for (const char* name : {"centre", "merged"})
+      for (const char* name : {"centre", "known"})
         store.try_emplace(numbered(name, each), server.centre());
     }
     const int region = region_of(commit.worker);
@@ -44,9 +44,9 @@ class Halos final : public Rule {
     Tensor& centre = store[numbered("centre", region)];
     centre = kernels::scaled_sum(centre, step, regional_.rate);
     if (++count(server, "unmerged", region) == period_) {
-      const Tensor delta = centre.sub(store[numbered("merged", region)]);
-      store[numbered("rising", region)] = delta;
-      server.send(region, ServerHost::top, {.tensor = delta});
+      store[numbered("sent", region)] = centre;
+      server.send(region, ServerHost::top,
+                  {.tensor = centre.sub(store[numbered("known", region)])});
     }
     return Verdict::applied;
   }
@@ -54,25 +54,21 @@ class Halos final : public Rule {
   void on_message(ServerHost& server, int from, int to, const Payload& payload) const override {
     TensorStore& store = server.store();
     if (to == ServerHost::top) {
-      store.erase(numbered("rising", from));
+      store[numbered("known", from)] = store.extract(numbered("sent", from)).mapped();
       update_top(server, payload.tensor);
       return server.send(to, from, {.kind = Payload::Kind::weights, .tensor = server.centre()});
     }
     Tensor& centre = store[numbered("centre", to)];
-    store[numbered("merged", to)] = centre = centre.lerp(payload.tensor, mix_);
+    store[numbered("known", to)] = centre = centre.lerp(payload.tensor, mix_);
     count(server, "unmerged", to) = 0;
   }
 
   void on_finish(ServerHost& server) const override {
     TensorStore& store = server.store();
-    for (int region = 0; region < regions_; ++region) {
-      const double unmerged = count(server, "unmerged", region);
-      if (const auto rising = store.extract(numbered("rising", region))) {
-        update_top(server, rising.mapped());
-      } else if (0 < unmerged && unmerged < period_) {
-        update_top(server,
-                   store[numbered("centre", region)].sub(store[numbered("merged", region)]));
-      }
+    // A region's change since "known" has not reached the top server.
+    for (int region = 0; region < regions_ && store.contains(numbered("centre", 0)); ++region) {
+      const Tensor delta = store[numbered("centre", region)].sub(store[numbered("known", region)]);
+      if (kernels::norm(delta) != 0) update_top(server, delta);
     }
   }
 

@@ -18,7 +18,7 @@ class Marina final : public TrackingRule {
   void step(WorkerHost& worker) const override {
     const auto [now, before] = two_gradients(worker);
     if (!worker.store().contains("estimate") ||
-        worker.shared_random().uniform(worker.version()) < chance_) {
+        worker.shared_random(worker.version()).uniform(0) < chance_) {
       worker.store()["exact"] = now;
     } else {
       worker.store()["correction"] = kernels::scaled_difference(now, before, 1);
@@ -41,7 +41,7 @@ const RegisterRule<Marina> registered(tracking(
                       .above(0)
                       .at_most(1)},
      .gradients_per_step = 2},
-    "rand-k"));
+    "rand-k", 0.005));
 
 }  // namespace
 }  // namespace parasol

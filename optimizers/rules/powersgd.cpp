@@ -126,7 +126,7 @@ class PowerSgd final : public BarrierRule {
  private:
   Tensor first_q(WorkerHost& worker) const {
     const Tensor q = at::empty({right_size_}, at::kDouble);
-    const RandomStream random = worker.shared_random();
+    const RandomStream random = worker.shared_random(0);
     for (std::int64_t i = 0; i < right_size_; ++i) q.data_ptr<double>()[i] = random.normal(i);
     return moved_to(q.to(worker.replica().scalar_type()), worker.replica().device());
   }

@@ -54,7 +54,7 @@ class SignSgd final : public BarrierRule {
     const Tensor votes = kernels::blank_like(server.centre()).zero_();
     for (const Commit& commit : round) votes.add_(unpacked(commit.tensor, votes));
     const Tensor& vote = server.store()["vote"] =
-        packed(votes, server.shared_random().branch(server.version()));
+        packed(votes, server.shared_random(server.version()));
     server.set_centre(
         descend(server.centre().clone(), vote, number(server.store(), "lr") = server.lr()));
   }

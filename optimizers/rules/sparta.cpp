@@ -18,6 +18,8 @@ class Sparta final : public Peer {
  public:
   explicit Sparta(const Settings& settings) : share_(settings.real("fraction")) {}
 
+  bool synchronous() const override { return true; }
+
   void on_gradient(PeerHost& peer) const override {
     // After a larger budget, a gradient may come in a round that was joined without one.
     if (peer.number("joined") == 0) begin_round(peer);
@@ -36,8 +38,7 @@ class Sparta final : public Peer {
  private:
   /// Each weight by an independent draw. The gaps between them are geometric.
   Tensor places(const PeerHost& peer) const {
-    const RandomStream random =
-        peer.shared_random().branch(static_cast<std::int64_t>(peer.number("round")));
+    const RandomStream random = peer.shared_random(static_cast<std::int64_t>(peer.number("round")));
     std::vector<std::int64_t> chosen;
     for (double place = -1;;) {
       place += 1 + std::floor(std::log(random.uniform(std::ssize(chosen))) / std::log1p(-share_));

@@ -70,12 +70,12 @@ class TrackingRule : public BarrierRule {
 };
 
 /// Adds what such rules have in common.
-inline RuleInfo tracking(RuleInfo info, const char* compression) {
+inline RuleInfo tracking(RuleInfo info, const char* compression, double lr) {
   info.server = "h_i += q, or h_i = g if that is sent whole; one optimizer step on the mean of h_i";
   info.takes_window = false;
   info.optimizer_use = OptimizerUse::on_server;
   info.compression_use = CompressionUse::tracked;
-  info.defaults = {.optimizer = "sgd", .lr = 0.05, .compression = compression};
+  info.defaults = {.optimizer = "sgd", .lr = lr, .compression = compression};
   info.needs_whole_vector = "its compressor chooses among all weights";
   return info;
 }

@@ -24,38 +24,42 @@ class Verdict(IntEnum):
 
 @dataclass
 class Payload:
-    """What travels. Its tensors may have any size and type, and are charged their true bytes."""
+    """What travels. Its tensors may have any size and type, and are charged their true bytes.
+
+    scalars: Each costs eight bytes.
+    tag: What it is about, such as a fragment. Error feedback is kept apart for each.
+    delay: Of a commit: the worker trains on, and takes the answer in after that many steps, or else
+        at the end of its next window. It waits only if the answer is late.
+    last: Of a commit: if false, another commit() follows the answer, with no step in between.
+    exact: Of a commit: whether it travels as it is, also under `compression`.
+    """
 
     tensor: Tensor
     _: KW_ONLY
     kind: Literal["delta", "gradient", "weights"] = "delta"
     more_tensors: Mapping[str, Tensor] = field(default_factory=dict)
-    #: Each costs eight bytes.
     scalars: Mapping[str, float] = field(default_factory=dict)
-    #: What it is about, such as a fragment. Error feedback is kept apart for each.
     tag: int = 0
-    #: Of a commit: the worker trains on, and takes the answer in after that many steps, or else at
-    #: the end of its next window. It waits only if the answer is late.
     delay: int = 0
-    #: Of a commit: if false, another commit() follows the answer, with no step in between.
     last: bool = True
-    #: Of a commit: whether it travels as it is, also under `compression`.
     exact: bool = False
 
 
 class Commit(Payload):
-    """A payload as the server sees it. Its tensors are shared."""
+    """A payload as the server sees it. Its tensors are shared.
+
+    staleness: Updates by others since the last pull before these steps.
+    labels: What the losses of those samples were means over.
+    examples: The size of the worker's part of the data.
+    seconds: On the run's clock, since the worker was last answered.
+    """
 
     worker: int
     steps: int
     samples: int
-    #: Updates by others since the last pull before these steps.
     staleness: int
-    #: What the losses of those samples were means over.
     labels: float
-    #: The size of the worker's part of the data.
     examples: int
-    #: On the run's clock, since the worker was last answered.
     seconds: float
 
 
@@ -128,39 +132,57 @@ class Layers(Protocol):
 
 
 class RunFacts(Protocol):
+    """What fit_to() is told.
+
+    speeds: By worker. The fastest has 1.
+    regions: By worker.
+    compression_variance: None if the compressor is not right on average.
+    """
+
     workers: int
     window: int
     layers: Layers
-    #: By worker. The fastest has the speed 1.
     speeds: list[float]
     regions: list[int]
     resets_optimizer: bool
-    #: None if the compressor is not right on average.
     compression_variance: float | None
 
 
 class Host(Protocol):
+    """What every host has.
+
+    lr: The scheduled learning rate.
+    random: A stream of its own for each worker and step, or on the server for each commit and
+        version.
+    """
+
     store: Store
     layers: Layers
-    #: The scheduled learning rate.
     lr: float
-    #: A stream of its own for each worker and step, or on the server for each commit and version.
     random: RandomStream
-    #: The same stream everywhere, for the whole run. Branch it by a count.
-    shared_random: RandomStream
+
+    def shared_random(self, round: int) -> RandomStream:
+        """The same stream on all workers and on the server, for one round, such as the version."""
 
 
 class WorkerHost(Host, Protocol):
+    """What the worker's half may use.
+
+    replica: The worker's own weights, flat. Change them in place, or assign to them.
+    pulled: The centre that was pulled last, which is shared.
+    version: The centre's, as of the last answer that was taken in.
+    moments: The local optimizer's. Change them in place, or clear them.
+    steps: Completed in this window.
+    step: Steps completed in the whole run.
+    window: The run's setting.
+    """
+
     worker: int
     live_workers: int
-    #: The worker's own weights, flat. Change them in place, or assign to them.
     replica: Tensor
-    #: The centre that was pulled last, which is shared; and the version of the last answer.
     pulled: Tensor
     version: int
-    #: The local optimizer's. Change them in place, or clear them.
     moments: Store
-    #: Steps completed in this window, and in the whole run; and the run's `window`.
     steps: int
     step: int
     window: int
@@ -182,16 +204,20 @@ class WorkerHost(Host, Protocol):
 
 
 class ServerHost(Host, Protocol):
-    #: Shared.
+    """What the server's half may use.
+
+    centre: Shared.
+    time: Seconds on the run's clock.
+    top: For send().
+    """
+
     centre: Tensor
     version: int
     workers: int
     live_workers: int
-    #: Seconds on the run's clock.
     time: float
     held_commits: int
     holds_commit_of_every_live_worker: bool
-    #: For send().
     top: int
 
     def add(self, delta: Tensor, scale: float = 1) -> None:
@@ -235,16 +261,21 @@ class ServerHost(Host, Protocol):
 
 
 class PeerHost(Host, Protocol):
+    """What a peer may use.
+
+    replica: Shared.
+    gradient: Shared, and in hand from on_gradient() until end_step(). Otherwise None.
+    numbers: State too.
+    """
+
     worker: int
     workers: int
-    #: Both are shared. The gradient is in hand from on_gradient() until end_step(), or else None.
     replica: Tensor
     gradient: Tensor
     computing: bool
     samples: int
     labels: float
     moments: Store
-    #: State too.
     numbers: MutableMapping[str, float]
 
     def number(self, name: str) -> float:

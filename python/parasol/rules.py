@@ -28,31 +28,36 @@ if TYPE_CHECKING:
 
 
 class Method(Part):
-    """What `parasol rules` shows of a rule or a peer. Its summary is its docstring's first line."""
+    """What `parasol rules` shows of a rule or a peer. Its summary is its docstring's first line.
+
+    defaults: For window, optimizer, lr, reset and compression, unless the run gives its own.
+    optimizer_use: Where it steps with the run's optimizer. With "none" it has formulas of its own.
+    synchronous: Whether every live worker takes one window in each round.
+    """
 
     source: ClassVar[str] = ""
-    #: For window, optimizer, lr, reset and compression, unless the run gives its own.
     defaults: ClassVar[Mapping[str, object]] = {}
-    #: Where it steps with the run's optimizer. With "none" it has formulas of its own.
     optimizer_use: ClassVar[Literal["on_worker", "on_server", "none"]] = "on_worker"
+    synchronous: ClassVar[bool] = False
 
 
 class Rule(Method):
-    """A worker half and a server half. The defaults are DOWNPOUR. See parasol.hosts."""
+    """A worker half and a server half. The defaults are DOWNPOUR. See parasol.hosts.
 
-    #: More columns of commits/, with their descriptions.
+    metrics: More columns of commits/, with their descriptions.
+    compression_use: "tracked" turns error feedback off, and calls on_sent(). "none" refuses
+        `compression`.
+    regional_servers: Whether each worker's link ends at a server in its own region.
+    needs_whole_vector: If the server's half cannot work on a slice of the weights, the reason.
+    """
+
     metrics: ClassVar[Mapping[str, str]] = {}
     exchange: ClassVar[Literal["commit_then_pull", "pull_then_commit"]] = "commit_then_pull"
     takes_window: ClassVar[bool] = True
     gradients_per_step: ClassVar[int] = 1
     may_end_windows: ClassVar[bool] = False
-    #: Whether every live worker takes one window in each round.
-    synchronous: ClassVar[bool] = False
-    #: "tracked" turns error feedback off, and calls on_sent(). "none" refuses `compression`.
     compression_use: ClassVar[Literal["usual", "tracked", "none"]] = "usual"
-    #: Whether each worker's link ends at a server in its own region.
     regional_servers: ClassVar[bool] = False
-    #: If the server's half cannot work on a slice of the weights, the reason.
     needs_whole_vector: ClassVar[str] = ""
 
     def fit_to(self, run: RunFacts) -> None:

@@ -249,7 +249,7 @@ TEST_CASE("On any cluster a simulated run repeats, resumes and replays to the sa
     train(given + RawConfig{{"threads", "5"}}, scratch / "five.h5");
     RC_ASSERT(differences(scratch / "run.h5", scratch / "five.h5") == none);
     train_with_interruptions(given + RawConfig{{"threads", "2"}}, scratch / "resumed.h5",
-                             any_between(7, 25), interruptions);
+                             any_between(5, 20), interruptions);
     RC_ASSERT(differences(scratch / "run.h5", scratch / "resumed.h5") == none);
     RC_ASSERT(replay(scratch / "resumed.h5", scratch / "again.h5").stop.status == Status::finished);
     RC_ASSERT(differences(scratch / "run.h5", scratch / "again.h5", replayed) == none);

@@ -38,7 +38,7 @@ def kill_and_resume(start, path, flags, moments):
 
 # A kill tests the hosts. contract_test.cpp resumes every rule, so a third of them will do here.
 # They are named, so that a new rule pushes none out.
-RULES = "adag allreduce dcasgd diloco eamsgd fedavg gossip ringmaster ssp"
+RULES = "adag allreduce dcasgd diloco eamsgd fedavg gossip ringmaster ssp streaming-diloco"
 
 
 @pytest.fixture(params=RULES.split())

@@ -67,6 +67,20 @@ def test_the_servers_of_regions_answer_from_near_and_exchange_from_afar(train):
     np.testing.assert_allclose(np.diff(commits.time[commits.worker == 1]), 0.012)
     assert np.isclose(order.time[order.kind == 10], 0.024 + 0.5).sum() == 1
     assert np.isclose(order.time[order.kind == 10], 0.024 + 1).sum() == 1
+    assert run["evals/time"][-1] == pytest.approx(1.1 + 0.5)
+
+
+def test_what_a_far_region_learns_counts_at_the_end(train):
+    work = "--cluster.delays 0,30,30,0 --cluster.regions 1 --workers 1 --rule halos --rule.period 2"
+    short, long = (train(WORK, work, f"--steps {steps}") for steps in (24, 240))
+    assert long["evals/gap"][-1] < short["evals/gap"][-1]
+    assert "the top server had only 1 updates" in long.attrs["warnings"]
+
+
+def test_a_near_worker_that_outweighs_the_others_is_noted(train, images):
+    work = "--cluster.delays 0,1,1,0 --cluster.regions 0,1,1,1,1 --workers 5 --batch-size 4"
+    run = train(work, "--steps 100 --model mlp:4 --data", images(200).folder)
+    assert "came from worker 0, which has 20% of the data" in run.attrs["warnings"]
 
 
 def waiting(run):

@@ -130,7 +130,7 @@ def test_a_job_that_is_suspended_as_a_whole_carries_on(team):
     assert team.head.poll() is None
 
 
-@pytest.mark.parametrize("rule", ["downpour", "aeasgd", "sync"])
+@pytest.mark.parametrize("rule", ["downpour", "aeasgd", "sync", "streaming-diloco", "powersgd"])
 def test_survivors_finish_a_lost_nodes_data(team, images, rule):
     # The pause keeps each node from finishing before the fault.
     work = "--model mlp:4 --batch-size 2 --epochs 20 --retire --cluster.pause 0@0.02..4,2@0.02..4"
@@ -146,7 +146,7 @@ def test_survivors_finish_a_lost_nodes_data(team, images, rule):
     assert_replays(team.path)
 
 
-@pytest.mark.parametrize("flags", ["--rule sync", "--rule aeasgd"])
+@pytest.mark.parametrize("flags", ["--rule sync", "--rule aeasgd", "--rule hogwild"])
 def test_nodes_return_arrive_and_leave_in_mid_run(team, flags):
     team.begin(ENDLESS, flags, "--on-failure continue")
     team.nodes[0].kill()

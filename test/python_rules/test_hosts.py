@@ -15,8 +15,6 @@ START = np.array([-3.0, -2.0])
 
 
 class Late(parasol.Rule):
-    delay: int = 0
-
     def commit(self, worker):
         worker.store["sent"] = worker.replica
         return parasol.Payload(worker.replica - worker.store.get("from", worker.pulled), delay=2)
@@ -97,7 +95,7 @@ class Looks(parasol.Rule):
     def commit(self, worker):
         names = [(layer.name, layer.shape) for layer in worker.layers]
         assert names == [(n, tuple(p.shape)) for n, p in self.module.named_parameters()]
-        draws = (stream.branch(5).generator() for stream in (worker.shared_random, worker.random))
+        draws = (stream.generator() for stream in (worker.shared_random(5), worker.random))
         shared, own = (torch.rand((), generator=generator).item() for generator in draws)
         moment = worker.moments["velocity"].norm().item()
         worker.moments.clear()
@@ -105,7 +103,7 @@ class Looks(parasol.Rule):
         return parasol.Payload(worker.replica - worker.pulled, scalars=scalars)
 
     def on_commit(self, server, commit):
-        generator = server.shared_random.branch(5).generator()
+        generator = server.shared_random(5).generator()
         assert commit.scalars["shared"] == torch.rand((), generator=generator).item()
         server.add(commit.tensor)
         server.record("bias", server.layers[-1].of(server.centre)[0])

@@ -186,6 +186,34 @@ def test_an_exception_arrives_with_its_traceback():
     assert caught.traceback[-1].name == "step"
 
 
+def test_a_delay_needs_a_merge():
+    class Overlaps(parasol.Rule):
+        def commit(self, worker):
+            return parasol.Payload(worker.replica - worker.pulled, delay=1)
+
+    with pytest.raises(parasol.RunError, match="would throw away the steps"):
+        parasol.run(rule=Overlaps(), window=3, out="a.h5", **BOWL)
+
+
+def test_a_rule_reads_the_rate_of_a_tasks_optimizer_and_is_told_what_it_left_out():
+    class ByHand(parasol.Rule):
+        def step(self, worker):
+            assert worker.lr == 0.05
+            worker.replica -= worker.lr * worker.gradient(worker.replica)
+
+        def on_commit(self, server, commit):
+            return parasol.Verdict.held if commit.worker == 0 else super().on_commit(server, commit)
+
+    def fixed(model, lr):
+        return torch.optim.SGD(model.parameters(), 0.05)
+
+    task = parasol.Task(small_net, points(), optimizer=fixed)
+    run = parasol.run(task=task, rule=ByHand(), batch_size=5, retire=True, out="a.h5", quiet=True)
+    assert run.settings["lr"] == 0.05
+    assert "still held 3 commits" in run.warnings[0]
+    assert "never stepped with the run's optimizer" in run.warnings[1]
+
+
 def test_a_misspelt_hook_or_field_is_refused():
     class Misspelt(parasol.Rule):
         def on_comit(self, server, commit):

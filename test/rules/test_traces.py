@@ -38,7 +38,11 @@ CASES = [
     ("fedbuff", model.FedBuff, {"window": 2, "buffer": 3, "outer_lr": 1.3, "power": 0.5}),
     ("slowmo", model.SlowMo, OUTER),
     ("diloco", model.DiLoCo, OUTER),
-    ("delayed-nesterov", model.DelayedNesterov, OUTER | {"buffer": 3, "activation": 0.1, "grace": 0}),
+    (
+        "delayed-nesterov",
+        model.DelayedNesterov,
+        OUTER | {"buffer": 3, "activation": 0.1, "grace": 0},
+    ),
 ]
 
 

@@ -108,6 +108,7 @@ class Halos(Events):
         self.begin(w, region.x)
 
     def reach_top(self, region):
+        region.merged = region.merged + self.rising[region]
         self.c = self.c + self.top.step(self.rising.pop(region))
         self.upper_messages += 1
         self.after(self.FAR * region.number, self.merge, region, self.c)
@@ -117,10 +118,10 @@ class Halos(Events):
         region.updates = 0
 
     def finish(self):
-        """What is on its way up, or would go up next, still counts."""
+        """All that has not reached the top server still counts."""
         for region in self.regions:
-            if region in self.rising or 0 < region.updates < self.period:
-                self.c = self.c + self.top.step(self.rising.get(region, region.x - region.merged))
+            if abs(region.x - region.merged).max() > 1e-14:
+                self.c = self.c + self.top.step(region.x - region.merged)
 
 
 class Hogwild(Events):

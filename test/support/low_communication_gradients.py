@@ -21,7 +21,7 @@ class PowerSgd(Rounds):
     def round(self, workers, r):
         shapes = self.objective.shapes
         if self.q is None:
-            draws = iter(Stream.of(SHARED).normals(self.size * self.rank))
+            draws = iter(Stream.of(SHARED).branch(0).normals(self.size * self.rank))
             self.q = {}
             for place, shape in enumerate(shapes):
                 if self.factored(shape):
@@ -93,7 +93,7 @@ class Marina(Tracking):
     chance = None
 
     def all_whole(self, r):
-        return Stream.of(SHARED).uniform(r) < (self.chance or self.k / self.size)
+        return Stream.of(SHARED).branch(r).uniform(0) < (self.chance or self.k / self.size)
 
     def correction(self, w, g):
         return self.compressed(w, g - w.g)

@@ -141,6 +141,11 @@ class HostedPart:
             return {"unbiased": self._overrides("variance")}
         for name in part.defaults.keys() - DEFAULTS:
             raise unknown("default called", name, DEFAULTS)
+        # These would have no effect.
+        unread = set(DEFAULTS) - _names_used_by(type(part))
+        for name in unread - {field.attribute for field in self.settings}:
+            if isinstance(value := getattr(part, name, None), str | int | float):
+                raise InputError(f"{name} is no fact of a rule: write defaults = { {name: value} }")
         facts = {name: getattr(part, name) for name in FACTS if hasattr(part, name)}
         facts["summary"] = (type(part).__doc__ or "").strip().partition("\n")[0]
         facts["metrics"] = dict(getattr(part, "metrics", {}))
@@ -178,7 +183,8 @@ def _has_own_init(kind: type) -> bool:
 
 def _names_used_by(kind: type) -> set[str]:
     functions = inspect.getmembers(kind, inspect.isfunction)
-    return {name for _, function in functions for name in function.__code__.co_names}
+    own = [function for _, function in functions if function.__module__ != rules.__name__]
+    return {name for function in own for name in function.__code__.co_names}
 
 
 def find_part(origin: bytes) -> HostedPart:

@@ -53,7 +53,7 @@ class HostedTask:
         self.warnings = self._found.warnings
         self.workers = len(task.parts)
         self.has_optimizer = task.optimizer is not None
-        self.optimizer_ignores_lr = self._found.optimizer_ignores_lr
+        self.own_lr = self._found.own_lr
         self.has_schedule = task.schedule is not None
         self._labels = functools.cache(
             lambda: in_child(lambda: _classes(Examples.sets_of(task)["train"]))

@@ -42,7 +42,8 @@ class Findings:
     operations_per_example: float = 0
     bytes_per_example: float = 0
     needs_two_examples: str = ""
-    optimizer_ignores_lr: bool = False
+    #: Of the optimizer's first group, if it ignores the rate that it is given.
+    own_lr: float | None = None
     optimizer_draws: bool = False
 
 
@@ -244,7 +245,8 @@ class _Trial:
             ]
             for lr in (LR, 2 * LR)
         ]
-        self.found.optimizer_ignores_lr = _same(*settings)
+        if _same(*settings):
+            self.found.own_lr = float(settings[0][0].get("lr") or LR)
 
         def after_steps(*, change_threads: bool) -> Tensor:
             weights, moments = self.weights.clone(), dict[str, Tensor]()

@@ -14,22 +14,23 @@ from parasol.tables import with_margin
 PAPER = Paper(
     "Low-communication methods",
     """
-    Ten workers, one in each of the regions of the cluster ten-regions, train a character GPT with two
-    layers of width 48 on tiny Shakespeare. Each takes 400 steps on 4 sequences of 32 characters. The
-    server stands in Oregon. The links have their measured delays and a thousandth of their measured
-    bandwidths, and a worker does 100 million operations a second. So the simulated times are those of
-    a model a thousand times as large, whose step takes about half a second.
+    Ten workers, one in each of the regions of the cluster ten-regions, train a character GPT with
+    two layers of width 48 on tiny Shakespeare. Each takes 400 steps on 4 sequences of 32
+    characters. The server stands in Oregon. The links have their measured delays and a thousandth
+    of their measured bandwidths, and a worker does 100 million operations a second. So the
+    simulated times are those of a model a thousand times as large, whose step takes about half a
+    second.
 
     Each method gets four constant learning rates, a factor of three apart, with one seed. The one
-    with the lowest final loss on a validation split is run again on three other seeds. The optimizer
-    is Adam wherever a method takes one, but for MuLoCo's Muon. All other settings are the methods'
-    defaults, except for a delay of 12 steps in streaming-diloco, and a momentum of 0.9 in signsgd and
-    ef21. Losses are those of 256 test sequences.
+    with the lowest final loss on a validation split is run again on three other seeds. The
+    optimizer is Adam wherever a method takes one, but for MuLoCo's Muon. All other settings are the
+    methods' defaults, except for a delay of 12 steps in streaming-diloco, and a momentum of 0.9 in
+    signsgd and ef21. Losses are those of 256 test sequences.
 
     The methods were made for runs that are thousands of times as long, and their windows and outer
-    rates are not tuned here. Those with 50 steps to a window get only eight rounds. MARINA and DASHA
-    were made for full gradients. It is no paper's experiment, so the column called paper holds what
-    the literature leads one to expect.
+    rates are not tuned here. Those with 50 steps to a window get only eight rounds. MARINA and
+    DASHA were made for full gradients. It is no paper's experiment, so the column called paper
+    holds what the literature leads one to expect.
     """,
 )
 
