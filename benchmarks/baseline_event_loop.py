@@ -79,6 +79,8 @@ def columns(rows: list[float]) -> dict[str, NDArray[Any]]:
         "commits/samples": ones,
         "commits/norm": np.linalg.norm(change, axis=1),
         "commits/bytes": ones * change[0].nbytes,
+        "commits/pulled_bytes": ones * change[0].nbytes,
+        "commits/total_bytes": 2 * np.cumsum(ones) * change[0].nbytes,
         "commits/applied": ones.astype(np.int8),
         "commits/time": now,
         "commits/wall_time": wall_time,

@@ -2,9 +2,10 @@
 # the headers as they then are, and a plug-in is loaded only if the two agree.
 function(parasol_write_interface_stamp source_dir version header)
   set(names
-    optimizers/input_error optimizers/kernels/flat_maths optimizers/objective optimizers/peer
-    optimizers/random optimizers/registry optimizers/rule optimizers/settings/setting
-    optimizers/tensor experiments/models/test_function experiments/plugins/plugin)
+    optimizers/input_error optimizers/kernels/flat_maths optimizers/layers optimizers/objective
+    optimizers/peer optimizers/random optimizers/registry optimizers/rule
+    optimizers/settings/setting optimizers/tensor experiments/models/test_function
+    experiments/plugins/plugin)
   set(code "")
   foreach(name IN LISTS names)
     set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS "${source_dir}/${name}.hpp")

@@ -45,6 +45,7 @@ class Shard final : private ServerHost {
   void serve(const ParkedPull& pull);
   /// Adds the rule's own reply to an answer, or else the weights.
   void fill(Centre& answer);
+  void require_whole_vector(const char* what) const;
 
   const Tensor& centre() const override { return state_.centre; }
   std::int64_t version() const override { return state_.progress.version; }

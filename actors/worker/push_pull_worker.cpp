@@ -43,7 +43,8 @@ void PushPullWorker::take(Centre centre) {
   replica.pace = centre.pace;
   replica.cursor.quota = centre.cursor.quota;
   if (!centre.rest.empty()) centre.weights = joined(centre.slices(), job()->device());
-  if (!replica.pulled.defined()) replica.pulled = centre.weights;
+  // At once if it can be, or every worker that waits for a thread would hold two centres.
+  if (centre.weights.defined() && replica.delay == 0) replica.pulled = centre.weights;
   replica.answer = {.weights = std::move(centre.weights),
                     .cursor = {},
                     .version = centre.version,

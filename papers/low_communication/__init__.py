@@ -62,7 +62,8 @@ def _measures(runs: parasol.Runs) -> dict[str, parasol.Interval]:
         return parasol.interval(run.column(column)[-1] / unit for run in runs)
 
     def idle(run: parasol.Run) -> float:
-        return 100 * (1 - run.column("workers/computing").mean() / run.column("evals/time")[-1])
+        busy = run.column("workers/computing").mean() / run.column("evals/time")[-1]
+        return 100 * (1 - float(busy))
 
     return {
         "tokens": over_seeds(f"evals/{LOSS}"),

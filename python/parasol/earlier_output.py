@@ -8,7 +8,7 @@ FIGURE_MARK = "Drawn by Parasol"
 MOST_BYTES = 200_000_000
 
 # Each is a whole file, so that a document which merely holds a table is not taken for one.
-CAPTION = r"(?:Means over seeds|One seed each|Note: )"
+CAPTION = r"(?:Means over seeds|One seed each|Cluster: |Note: )"
 TABLES = (
     r"rule,(?:.*,)?runs,status,metric,.*\n(?:.+\n)*",
     rf"(?:\| )?rule .*\bruns[ |]+final .*\n(?:.+\n)*(?:\n+{CAPTION}.*)+\n",

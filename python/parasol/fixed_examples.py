@@ -5,7 +5,6 @@ import hashlib
 import pickle
 import random
 import sys
-import sysconfig
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
@@ -17,7 +16,7 @@ import numpy as np
 
 from parasol.errors import InputError
 from parasol.runfile import Array
-from parasol.user_code import instructions_of
+from parasol.user_code import instructions_of, is_library
 
 Row = Mapping[str, Array]
 
@@ -25,17 +24,15 @@ Row = Mapping[str, Array]
 REPEATS = 64
 #: Bounds on the search for generators, since a dataset may hold millions of objects.
 MOST_OBJECTS, MOST_PARTS, MOST_WATCHED = 200_000, 1_000, 32
-LIBRARIES = tuple(sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib"))
 
 
 def _parts(value: object) -> list[object]:
     """What an object holds, and what the user's code names. A library's code leads everywhere."""
     if isinstance(value, type):
-        file = getattr(sys.modules.get(value.__module__), "__file__", None) or ""
-        return [] if file.startswith(LIBRARIES) else [*vars(value).values(), *value.__mro__]
+        return [] if is_library(value.__module__) else [*vars(value).values(), *value.__mro__]
     if type(value) is FunctionType:
         code, scope = value.__code__, value.__globals__
-        own = () if code.co_filename.startswith(LIBRARIES) else instructions_of(code)
+        own = () if is_library(scope.get("__name__")) else instructions_of(code)
         names = (op.argval for op in own if op.opname == "LOAD_GLOBAL")
         return [value.__closure__, value.__defaults__, value.__kwdefaults__, *map(scope.get, names)]
     return [] if issubclass(type(value), ModuleType | FrameType) else gc.get_referents(value)

@@ -28,7 +28,7 @@ BY_RULE = ("optimizer.reset", "last-round")
 # Under the real clock, these attributes decide the timing.
 MACHINE = ("hardware", "cards", "node_threads")
 TIMING = (
-    *("step-time", "flops", "from", "speeds", "speed-exponent", "straggler-chance", "latency"),
+    *("flops", "from", "speeds", "speed-exponent", "straggler-chance", "latency"),
     *("bandwidth", "upload", "download", "delays", "bandwidths", "bandwidth-factor", "server-time"),
 )
 HASH_LETTERS = 8
@@ -55,6 +55,8 @@ class Group:
             for name, value in own.items()
             if value
         ]
+        if step := self.settings.get("cluster.step-time"):
+            facts.insert(0, f"{1000 * float(to_text(step)):g} ms a step")
         return f"{self.settings.get('cluster', 'uniform')} ({', '.join([clock, *facts])})"
 
     @property

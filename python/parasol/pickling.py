@@ -153,7 +153,7 @@ def _unpicklable_part(value: object) -> str:
         try:
             _save(part, io.BytesIO())
         except UNPICKLABLE:
-            return name
+            return str(name)
     return "code"
 
 

@@ -54,10 +54,12 @@ def bytes_sent(run: Run) -> Array:
     """For each commit, logged or not, all traffic up to and including it."""
     order, sizes = run.columns("order"), run.column("commits/bytes")
     is_commit = order["kind"] == COMMIT
-    if len(totals := run.columns("commits").get("total_bytes", ())):
-        rows, logged = np.arange(is_commit.sum()), np.arange(len(totals)) * run.log_every
-        usual = (totals[-1] - totals[0]) / logged[-1] if len(totals) > 1 else totals[0]
-        return np.interp(rows, logged, totals) + usual * np.maximum(rows - logged[-1], 0)
+    if "total_bytes" in run.columns("commits") and len(sizes):
+        totals = run.column("commits/total_bytes")
+        rows, places = np.arange(is_commit.sum()), np.arange(len(totals)) * run.log_every
+        usual = (totals[-1] - totals[0]) / places[-1] if len(totals) > 1 else totals[0]
+        beyond = usual * np.maximum(rows - places[-1], 0)
+        return np.asarray(np.interp(rows, places, totals) + beyond)
     if run.log_every > 1 and len(sizes):
         logged, sizes = sizes, np.full(is_commit.sum(), sizes.mean())
         sizes[:: run.log_every] = logged

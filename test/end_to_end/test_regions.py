@@ -38,7 +38,7 @@ def test_ten_regions_have_their_published_routes(train):
         assert times[worker] == pytest.approx(
             0.01 + 2 * (delay / 1e3 + 6400 / rate / 1e9), abs=1e-8
         )
-    assert "Cluster: ten-regions (simulated, step-time 0.01)." in parasol.table(run.path)
+    assert "Cluster: ten-regions (simulated, 10 ms a step)." in parasol.table(run.path)
 
 
 def test_a_factor_scales_every_route(train):

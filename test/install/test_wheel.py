@@ -47,7 +47,11 @@ def test_the_wheel_holds_all_but_pytorch_and_trains_a_task(tmp_path):
     (user.home / "job.py").write_text(JOB)
     user.run(python, "job.py")
     assert (user.home / "pair.png").read_bytes().startswith(b"\x89PNG")
-    assert "finished" in user.parasol("run --task job.py:task --out one.h5").stdout
+    user.parasol("new-rule mine --python")
+    assert (
+        "finished"
+        in user.parasol("run --task job.py:task --rule mine/rule.py:Mine --out one.h5").stdout
+    )
 
 
 def test_a_build_from_source_names_what_is_missing_at_once(tmp_path):

@@ -9,8 +9,8 @@ import pytest
 import torch
 
 import parasol
-from support.cli import refusal
 from support.cli import parasol as program
+from support.cli import refusal
 from support.tasks import points, small_net
 
 pytestmark = pytest.mark.needs_plain_build

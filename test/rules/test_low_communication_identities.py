@@ -176,9 +176,7 @@ def test_the_scale_of_a_workers_loss_has_no_say_in_the_vote(rotations):
 
 def test_des_loc_does_not_blow_up_weights_that_one_worker_never_trains(train, images):
     work = ("--model mlp:64 --batch-size 8 --window 2 --steps 60 --data", images(200).folder)
-    largest = {
-        rule: abs(train(*work, "--data.partition label --rule", rule)["weights/final"]).max()
-        for rule in ("averaging", "des-loc", "des-loc --rule.bound 0 --max-commits 24")
-    }
-    assert largest["des-loc"] < 2 * largest["averaging"]
-    assert max(largest.values()) > 10 * largest["averaging"]
+    work = (*work, "--data.partition label --rule")
+    plain, bounded = (train(*work, rule)["weights/final"] for rule in ("averaging", "des-loc"))
+    assert abs(bounded).max() < 2 * abs(plain).max()
+    assert "exploded" in train(*work, "des-loc --rule.bound 0 --max-commits 24", code=3).stderr

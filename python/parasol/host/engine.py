@@ -24,8 +24,8 @@ def engine() -> ModuleType:
     spec = importlib.util.spec_from_file_location("_engine", path)
     if spec is None or spec.loader is None or not path.is_file():
         raise RunError(
-            f"what is written in Python needs {path}, which is missing: install parasol-lab into {sys.executable}, "
-            "or use the Python that the program was built for"
+            f"what is written in Python needs {path}, which is missing: install parasol-lab into "
+            f"{sys.executable}, or use the Python that the program was built for"
         )
     module = importlib.util.module_from_spec(spec)
     spec.loader.exec_module(module)
