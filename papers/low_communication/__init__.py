@@ -21,11 +21,12 @@ PAPER = Paper(
     simulated times are those of a model a thousand times as large, whose step takes about half a
     second.
 
-    Each method gets four constant learning rates, a factor of three apart, with one seed. The one
-    with the lowest final loss on a validation split is run again on three other seeds. The
-    optimizer is Adam wherever a method takes one, but for MuLoCo's Muon. All other settings are the
-    methods' defaults, except for a delay of 12 steps in streaming-diloco, and a momentum of 0.9 in
-    signsgd and ef21. Losses are those of 256 test sequences.
+    Each method gets four constant learning rates, a factor of three apart, with one seed. Where a
+    pilot run found the best at an end of those, they were shifted. The one with the lowest final
+    loss on a validation split is run again on three other seeds. The optimizer is Adam wherever a
+    method takes one, but for MuLoCo's Muon. All other settings are the methods' defaults, except
+    for a delay of 12 steps in streaming-diloco, and a momentum of 0.9 in signsgd and ef21. Losses
+    are those of 256 test sequences.
 
     The methods were made for runs that are thousands of times as long, and their windows and outer
     rates are not tuned here. Those with 50 steps to a window get only eight rounds. MARINA and
