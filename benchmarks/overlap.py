@@ -18,7 +18,7 @@ from readings import print_row, verdict
 TARGET = 0.05
 WORKERS, WINDOW, ROUNDS = 2, 48, 10
 WORK = (
-    f"--model transformer:64,4,4 --batch-size 4 --workers {WORKERS} --window {WINDOW} "
+    f"--model transformer:64,4,4 --batch-size 8 --workers {WORKERS} --window {WINDOW} "
     f"--steps {ROUNDS * WINDOW} --eval-every 0 --data.eval-subset 8"
 )
 STREAMING = f"{HERE.parent / 'python/examples/streaming_diloco.py'}:Streaming"
@@ -96,8 +96,8 @@ def overlap(bench: Bench) -> None:
     text.write_text("".join(f"{n} squared is {n * n}. " for n in range(5000)))
     with h5py.File(_in_namespaces(bench, text, 1e9, "diloco")) as file:
         window, size = file["windows/computing"][:].mean(), file["commits/bytes"][0]
-    # All commits and all answers of a round take half a window.
-    rate = 2 * WORKERS * size / (window / 2)
+    # A round's commits and answers take 0.6 windows, of which unequal workers hide a little.
+    rate = 2 * WORKERS * size / (0.6 * window)
     print_row(f"{rate / 1e6:.1f} MB/s", "simulated", "namespaces", f"target {TARGET:.0%}")
 
     def real(rule: str) -> float:

@@ -16,6 +16,8 @@ namespace parasol::python {
 
 class HookCall {
  public:
+  HookCall() { lent_.reserve(4); }
+
   /// Throws once the hook has returned.
   void check_open() const;
   /// Throws if it has changed a shared tensor.

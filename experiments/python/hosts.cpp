@@ -3,6 +3,7 @@
 #include <optional>
 
 #include <ATen/CPUGeneratorImpl.h>
+#include <torch/csrc/autograd/python_variable.h>
 
 #include "experiments/python/hook_call.hpp"
 #include "optimizers/peer.hpp"
@@ -363,7 +364,7 @@ void bind_peer(py::module_& module) {
       .def(
           "send",
           [](const Own& host, int to, const py::handle& message) {
-            const bool is_letter = py::hasattr(message, "numbers");
+            const bool is_letter = !THPVariable_Check(message.ptr());
             const auto tensor =
                 is_letter ? message.attr("tensor") : py::reinterpret_borrow<py::object>(message);
             host.write().send(

@@ -109,7 +109,10 @@ def compare(axis: str, methods: parasol.Runs, muloco: parasol.Runs) -> Finding:
     everyone["muloco"] = muloco
     _, ahead, behind = AXES[axis]
     less, more = (_measures(everyone[name])[axis] for name in (ahead, behind))
-    ours = f"{with_margin(less)} against {with_margin(more)}"
+    # The bytes are the same for every seed.
+    ours = " against ".join(
+        f"{value.mean:.0f} MB" if axis == "bytes" else with_margin(value) for value in (less, more)
+    )
     check = Check(f"{ahead} is below {behind}", "yes", ours, less.mean < more.mean)
     order = sorted(everyone, key=lambda name: _measures(everyone[name])["tokens"].mean)
     headers = ["method", "lr", "remark", "final loss", "sent (MB)", "time (s)", "idle (%)"]

@@ -20,12 +20,10 @@ class Downpour(parasol.Rule):
 class Adag(parasol.Rule):
     gamma: float = 1e-4
 
-    def commit(self, worker: WorkerHost) -> Tensor:
-        return (worker.replica - worker.pulled).div_(worker.steps)
-
     def on_commit(self, server: ServerHost, commit: Commit) -> None:
+        # d / steps / (drift^2 / gamma + 1), in the fewest operations.
         drift = server.centre - server.served(commit.worker)
-        server.add(commit.tensor / drift.square_().div_(self.gamma).add_(1))
+        server.add(commit.tensor / drift.square_().add_(self.gamma), self.gamma / commit.steps)
 
 
 class DiLoCo(parasol.BarrierRule):
@@ -42,20 +40,21 @@ class Gossip(parasol.Peer):
 
     def on_gradient(self, peer: PeerHost) -> None:
         peer.optimizer_step(peer.gradient)
-        if peer.workers > 1 and not peer.number("asked"):
-            to = (peer.worker + (-1 if peer.random.bits(1) % 2 else 1)) % peer.workers
+        if not peer.number("asked") and (workers := peer.workers) > 1:
+            to = (peer.worker + (-1 if peer.random.bits(1) % 2 else 1)) % workers
             peer.numbers["asked"] = 1 + to
             peer.send(to, peer.replica)
         peer.end_step()
 
     def on_letter(self, peer: PeerHost, sender: int, letter: parasol.Letter) -> None:
-        assert letter.tensor is not None
-        if "answer" in letter.numbers:
-            peer.set_replica(peer.replica - letter.tensor)
+        own, theirs = peer.replica, letter.tensor
+        assert theirs is not None
+        if letter.numbers:
+            peer.set_replica(own - theirs)
             peer.numbers["asked"] = 0
             return
         # Two peers that ask each other at once would swap places, so one of them stays.
         stays = peer.number("asked") == 1 + sender and peer.worker < sender
-        move = (letter.tensor - peer.replica).mul_(0 if stays else 0.5)
-        peer.set_replica(peer.replica + move)
-        peer.send(sender, parasol.Letter(move, {"answer": 1}))
+        mean = own.lerp(theirs, 0.0 if stays else 0.5)
+        peer.set_replica(mean)
+        peer.send(sender, parasol.Letter(mean - own, {"answer": 1}))

@@ -51,7 +51,9 @@ class Group:
         clock = "real clock" if self.settings.get("clock") == "real" else "simulated"
         own = {name: self.settings.get(f"cluster.{name}") for name in TIMING}
         facts = [
-            f"own {name}" if isinstance(value, tuple) else f"{name} {to_text(value)}"
+            f"own {name}"
+            if isinstance(value, tuple)
+            else f"{name} {value:{'' if isinstance(value, str) else 'g'}}"
             for name, value in own.items()
             if value
         ]
