@@ -83,11 +83,12 @@ void HeadNode::distribute() {
   plan.now = own.now;
   std::vector<Message> for_server;
   for (Event& event : std::exchange(own.events, {})) {
-    if (std::holds_alternative<Due>(event.message)) {
-      own.events.push_back(std::move(event));
-    } else if (!goes_to_worker(event.message)) {
+    const bool is_timer = std::holds_alternative<Due>(event.message);
+    if (!is_timer && !goes_to_worker(event.message)) {
       for_server.push_back(std::move(event.message));
-    } else if (const int node = router_.node_of(worker_of(event.message)); node == 0) {
+      continue;
+    }
+    if (const int node = is_timer ? 0 : router_.node_of(worker_of(event.message)); node == 0) {
       own.events.push_back(std::move(event));
     } else {
       links_.tell(node, event);

@@ -1,6 +1,7 @@
 // What a shard offers the rule, as its ServerHost.
 
 #include <algorithm>
+#include <cmath>
 #include <utility>
 
 #include <fmt/format.h>
@@ -93,7 +94,7 @@ void Shard::defer(Due due, Payload payload) {
 }
 
 void Shard::set_timer(double seconds, std::int64_t tag) {
-  if (!(seconds >= 0 && seconds < 1e9))
+  if (std::isnan(seconds) || seconds < 0 || seconds >= 1e9)
     throw std::invalid_argument(fmt::format("the rule sets a timer of {} seconds", seconds));
   defer({.seconds = seconds}, {.tensor = {}, .tag = tag});
 }

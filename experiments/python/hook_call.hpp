@@ -56,7 +56,7 @@ using Call = std::shared_ptr<HookCall>;
 
 /// Something of the engine's, as a hook sees it. It expires with the hook.
 template <class Target>
-struct Handle {
+struct HookHandle {
   Call call;
   Target* target = nullptr;
   /// False in hooks that only ask.

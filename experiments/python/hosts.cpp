@@ -16,30 +16,30 @@ using namespace py::literals;
 /// A getter that goes through the handle.
 template <class Host, class Result, class... Arguments>
 auto asks(Result (Host::*method)(Arguments...) const) {
-  return [method](const Handle<Host>& host, Arguments... arguments) -> std::decay_t<Result> {
+  return [method](const HookHandle<Host>& host, Arguments... arguments) -> std::decay_t<Result> {
     return (host.read().*method)(arguments...);
   };
 }
 
 template <class Host, class... Arguments>
 auto tells(void (Host::*method)(Arguments...)) {
-  return [method](const Handle<Host>& host, Arguments... arguments) {
+  return [method](const HookHandle<Host>& host, Arguments... arguments) {
     (host.write().*method)(arguments...);
   };
 }
 
 template <class Host>
 auto shares(const Tensor& (Host::*method)() const, const char* role) {
-  return [=](const Handle<Host>& host) {
+  return [=](const HookHandle<Host>& host) {
     return host.call->lend_shared((host.read().*method)(), role);
   };
 }
 
 template <class Host, class Map>
 auto opens(Map& (Host::*method)()) {
-  return [method](const Handle<Host>& host) {
+  return [method](const HookHandle<Host>& host) {
     host.call->check_open();
-    return Handle<Map>{host.call, &(host.target->*method)(), host.may_change};
+    return HookHandle<Map>{host.call, &(host.target->*method)(), host.may_change};
   };
 }
 
@@ -60,24 +60,24 @@ void bind_mapping(py::module_& module, const char* name, Get get, Set set) {
   };
   // A worker's number will do as a key.
   const auto text = [](const py::handle& key) { return py::str(key).cast<std::string>(); };
-  py::class_<Handle<Map>> mapping(module, name);
+  py::class_<HookHandle<Map>> mapping(module, name);
   mapping
       .def("__getitem__",
-           [=](const Handle<Map>& map, const py::handle& key) {
+           [=](const HookHandle<Map>& map, const py::handle& key) {
              return get(map, entry(map.read(), text(key)));
            })
-      .def("__setitem__", [=](const Handle<Map>& map, const py::handle& key,
+      .def("__setitem__", [=](const HookHandle<Map>& map, const py::handle& key,
                               const py::handle& value) { set(map, text(key), value); })
       .def("__delitem__",
-           [=](const Handle<Map>& map, const py::handle& key) {
+           [=](const HookHandle<Map>& map, const py::handle& key) {
              [[maybe_unused]] const auto old = entry(map.read(), text(key));
              map.write().erase(text(key));
              if constexpr (std::is_same_v<Map, TensorStore>) map.call->release(old);
            })
-      .def("__contains__", [=](const Handle<Map>& map,
+      .def("__contains__", [=](const HookHandle<Map>& map,
                                const py::handle& key) { return map.read().contains(text(key)); })
-      .def("__len__", [](const Handle<Map>& map) { return map.read().size(); })
-      .def("__iter__", [](const Handle<Map>& map) {
+      .def("__len__", [](const HookHandle<Map>& map) { return map.read().size(); })
+      .def("__iter__", [](const HookHandle<Map>& map) {
         py::list keys;
         for (const auto& [key, value] : map.read()) keys.append(key);
         return py::iter(keys);
@@ -88,19 +88,19 @@ void bind_mapping(py::module_& module, const char* name, Get get, Set set) {
 void bind_stores(py::module_& module) {
   bind_mapping<TensorStore>(
       module, "Store",
-      [](const Handle<TensorStore>& store, const Tensor& tensor) {
+      [](const HookHandle<TensorStore>& store, const Tensor& tensor) {
         return store.call->lend_shared(
             tensor, store.may_change ? nullptr : "the store, in a hook that only asks,");
       },
-      [](const Handle<TensorStore>& store, const std::string& key, const py::handle& value) {
+      [](const HookHandle<TensorStore>& store, const std::string& key, const py::handle& value) {
         const auto old = store.write().find(key);
         const Tensor tensor =
             store.call->stored(value, old != store.read().end() ? old->second : Tensor());
         store.write()[key] = tensor;
       });
   bind_mapping<Numbers>(
-      module, "Numbers", [](const Handle<Numbers>& /*numbers*/, double value) { return value; },
-      [](const Handle<Numbers>& numbers, const std::string& key, const py::handle& value) {
+      module, "Numbers", [](const HookHandle<Numbers>& /*numbers*/, double value) { return value; },
+      [](const HookHandle<Numbers>& numbers, const std::string& key, const py::handle& value) {
         numbers.write()[key] = value.cast<double>();
       });
 }
@@ -197,7 +197,7 @@ void bind_messages(py::module_& module) {
 }
 
 void bind_worker(py::module_& module) {
-  using Worker = Handle<WorkerHost>;
+  using Worker = HookHandle<WorkerHost>;
   py::class_<Worker>(module, "WorkerHost")
       .def_property_readonly("worker", asks(&WorkerHost::worker))
       .def_property_readonly("live_workers", asks(&WorkerHost::live_workers))
@@ -252,7 +252,7 @@ void bind_worker(py::module_& module) {
 }
 
 void bind_server(py::module_& module) {
-  using Server = Handle<ServerHost>;
+  using Server = HookHandle<ServerHost>;
   const auto damped_step = [](const Server& host, const py::handle& gradient, double factor) {
     ServerHost& server = host.write();
     const Tensor along = host.call->borrowed(gradient);
@@ -327,7 +327,7 @@ void bind_server(py::module_& module) {
 }
 
 void bind_peer(py::module_& module) {
-  using Own = Handle<PeerHost>;
+  using Own = HookHandle<PeerHost>;
   py::class_<Own>(module, "PeerHost")
       .def_property_readonly("worker", asks(&PeerHost::worker))
       .def_property_readonly("workers", asks(&PeerHost::workers))

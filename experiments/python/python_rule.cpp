@@ -30,7 +30,8 @@ class Hook {
   auto operator()(Use use, bool before_start = false) const {
     return locked(
         [&] {
-          const bool is_watched = ++calls_ <= watched_calls_ || std::has_single_bit(calls_);
+          ++calls_;
+          const bool is_watched = calls_ <= watched_calls_ || std::has_single_bit(calls_);
           const auto call = std::make_shared<HookCall>();
           try {
             auto result = use(is_watched ? *watched_ : *method_, call);
@@ -49,7 +50,7 @@ class Hook {
   template <class Host, class... More>
   void tell(Host& host, const More&... more) const {
     (*this)([&](const py::object& method, const Call& call) {
-      return method(Handle<Host>{call, &host}, as_seen(call, more)...).is_none();
+      return method(HookHandle<Host>{call, &host}, as_seen(call, more)...).is_none();
     });
   }
 
@@ -57,7 +58,7 @@ class Hook {
   template <class Host, class Convert, class... More>
   auto ask(const Host& host, Convert convert, const More&... more) const {
     return (*this)([&](const py::object& method, const Call& call) {
-      const Handle<Host> handle{call, const_cast<Host*>(&host), /*may_change=*/false};
+      const HookHandle<Host> handle{call, const_cast<Host*>(&host), /*may_change=*/false};
       return convert(*call, method(handle, as_seen(call, more)...));
     });
   }
@@ -104,7 +105,7 @@ class PythonRule : public Base {
   std::int64_t window(WorkerHost& worker) const override {
     if (!window_) return Base::window(worker);
     return window_([&](const py::object& method, const Call& call) {
-      return method(Handle<WorkerHost>{call, &worker}).cast<std::int64_t>();
+      return method(HookHandle<WorkerHost>{call, &worker}).cast<std::int64_t>();
     });
   }
   void on_pull(WorkerHost& worker) const override {
@@ -117,7 +118,7 @@ class PythonRule : public Base {
   Payload commit(WorkerHost& worker) const override {
     if (!commit_) return Base::commit(worker);
     return commit_([&](const py::object& method, const Call& call) {
-      return call->payload(method(Handle<WorkerHost>{call, &worker}));
+      return call->payload(method(HookHandle<WorkerHost>{call, &worker}));
     });
   }
   void on_sent(WorkerHost& worker, const Payload& arriving) const override {
@@ -128,7 +129,7 @@ class PythonRule : public Base {
     if (!on_commit_) return Base::on_commit(server, commit);
     return on_commit_([&](const py::object& method, const Call& call) {
       const py::object verdict =
-          method(Handle<ServerHost>{call, &server}, Received<Commit>{call, commit});
+          method(HookHandle<ServerHost>{call, &server}, Received<Commit>{call, commit});
       if (verdict.is_none()) return Verdict::applied;
       return static_cast<Verdict>(made_->attr("number_of")(verdict).template cast<int>());
     });
