@@ -24,7 +24,7 @@ Part share(std::int64_t total, int worker, int workers) {
 
 Part part_of(const BatchPlan& plan, int worker) {
   if (plan.partition == Partition::none) return {.first = 0, .size = plan.examples};
-  if (plan.boundaries.empty()) return share(plan.examples, worker, plan.workers);
+  if (plan.boundaries.empty()) return share(plan.examples, worker, plan.parts());
   const auto first = plan.boundaries.begin() + worker;
   return {.first = first[0], .size = first[1] - first[0]};
 }
@@ -60,6 +60,10 @@ double BatchPlan::mean_batch(int worker) const {
   return part / std::ceil(part / static_cast<double>(batch_size));
 }
 
+std::int64_t BatchPlan::steps_per_epoch(int part) const {
+  return (examples_of(part) + batch_size - 1) / batch_size;
+}
+
 std::int64_t BatchPlan::next_size(int worker, Cursor cursor) const {
   const std::int64_t size = std::min(batch_size, cursor.quota - cursor.position);
   if (examples == 0 || partition == Partition::none) return size;
@@ -67,10 +71,12 @@ std::int64_t BatchPlan::next_size(int worker, Cursor cursor) const {
   return std::min(size, part - cursor.position % part);
 }
 
-std::vector<std::int64_t> BatchPlan::next_examples(int worker, Cursor cursor) const {
+std::vector<std::int64_t> BatchPlan::next_examples(int worker, Cursor cursor,
+                                                   std::int64_t draw) const {
   if (examples == 0) return {};
   const Part part = part_of(*this, worker);
-  const RandomStream shuffles(seed, worker, Purpose::shuffle);
+  RandomStream shuffles(seed, worker, Purpose::shuffle);
+  if (clients > 0) shuffles = shuffles.branch(draw);
   const RandomStream deal(seed, 0, Purpose::partition);
   std::vector<std::int64_t> rows(static_cast<std::size_t>(next_size(worker, cursor)));
   std::int64_t position = cursor.position;

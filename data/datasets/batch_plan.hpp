@@ -26,8 +26,9 @@ struct Cursor {
   bool exhausted() const { return position >= quota; }
 };
 
-/// Which examples each worker trains on, as a pure function of its position. An epoch is a keyed
-/// permutation, never a copy. An analytic problem has no examples, and counts a step as one sample.
+/// Which examples are trained on, as a pure function of a part and a position. A part is a
+/// worker's, or a client's if there are any. An epoch is a keyed permutation, never a copy. An
+/// analytic problem has no examples, and counts a step as one sample.
 struct BatchPlan {
   static constexpr std::int64_t unlimited = std::numeric_limits<std::int64_t>::max();
 
@@ -40,6 +41,10 @@ struct BatchPlan {
   std::vector<std::int64_t> boundaries{};
   /// Under Partition::listed: every example once, worker after worker.
   std::shared_ptr<const std::vector<std::int64_t>> listed{};
+  /// If not 0, the population that shares the examples, in place of the workers.
+  int clients = 0;
+
+  int parts() const { return clients > 0 ? clients : workers; }
 
   /// Sizes the parts in proportion to `shares`, one for each worker.
   void set_shares(const std::vector<double>& shares);
@@ -52,10 +57,13 @@ struct BatchPlan {
   std::int64_t examples_of(int worker) const;
   /// The mean size of its batches, of which the last in each epoch may be short.
   double mean_batch(int worker) const;
+  /// The batches of one pass over it.
+  std::int64_t steps_per_epoch(int part) const;
   /// The size of the next batch: smaller at the end of a part's epoch or of the quota.
   std::int64_t next_size(int worker, Cursor cursor) const;
 
-  std::vector<std::int64_t> next_examples(int worker, Cursor cursor) const;
+  /// A client begins at position 0 each time that it is drawn, with the shuffles of that `draw`.
+  std::vector<std::int64_t> next_examples(int worker, Cursor cursor, std::int64_t draw = 0) const;
 };
 
 }  // namespace parasol

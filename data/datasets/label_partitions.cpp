@@ -67,9 +67,9 @@ void partition_by_dirichlet(BatchPlan& plan, std::span<const std::int64_t> label
   const auto classes = by_class(plan, labels);
   for (int draw = 0; draw < most_draws; ++draw) {
     const RandomStream random = RandomStream(plan.seed, 1, Purpose::partition).branch(draw);
-    std::vector<Rows> parts(static_cast<std::size_t>(plan.workers));
+    std::vector<Rows> parts(static_cast<std::size_t>(plan.parts()));
     for (const auto& [label, rows] : classes) {
-      const auto cuts = dirichlet_cuts(random.branch(label), plan.workers, alpha);
+      const auto cuts = dirichlet_cuts(random.branch(label), plan.parts(), alpha);
       auto first = rows.begin();
       for (std::size_t worker = 0; worker < parts.size(); ++worker) {
         const auto end =

@@ -29,24 +29,27 @@ Setting count(std::string name, std::string help, double least = 1) {
 SettingGroup method_group() {
   auto rules = rule_names();
   for (const auto& [alias, rule] : rule_aliases()) rules.push_back(alias);
-  return {.title = "Rule and workers",
-          .settings = {
-              Setting::text("rule.name", "the update rule, or FILE.py:NAME; see 'parasol rules'")
-                  .one_of(rules)
-                  .by_default("downpour"),
-              Setting::text("rule-file", "where a rule in Python came from; a run fills it in")
-                  .as(Setting::Role::file),
-              count("workers", "replicas that train at once").at_most(1e5).by_default(4),
-              count("window", "local steps per commit; some rules have a default of their own")
-                  .at_most(1e7)
-                  .by_default(1),
-              Setting::integer("seed", "decides initial weights, batches, noise and timing")
-                  .at_least(0)
-                  .by_default(0),
-              Setting::text("plugin",
-                            "shared libraries with more rules, problems or models, comma-separated")
-                  .as_list()
-                  .as(Setting::Role::file)}};
+  return {
+      .title = "Rule and workers",
+      .settings = {
+          Setting::text("rule.name", "the update rule, or FILE.py:NAME; see 'parasol rules'")
+              .one_of(rules)
+              .by_default("downpour"),
+          Setting::text("rule-file", "where a rule in Python came from; a run fills it in")
+              .as(Setting::Role::file),
+          count("workers", "replicas that train at once").at_most(1e5).by_default(4),
+          count("clients", "the population that shares the data; workers train for them in turn")
+              .at_most(1e8),
+          count("window", "local steps per commit; some rules have a default of their own")
+              .at_most(1e7)
+              .by_default(1),
+          Setting::integer("seed", "decides initial weights, batches, noise and timing")
+              .at_least(0)
+              .by_default(0),
+          Setting::text("plugin",
+                        "shared libraries with more rules, problems or models, comma-separated")
+              .as_list()
+              .as(Setting::Role::file)}};
 }
 
 SettingGroup problem_group() {

@@ -129,7 +129,7 @@ void load_python_parts(RawConfig& given) {
 
 void resolve_rule(Resolver& resolver) {
   Settings& settings = resolver.settings();
-  resolver.take_all({"plugin", "rule.name", "rule-file", "compression-file", "seed"});
+  resolver.take_all({"plugin", "rule.name", "rule-file", "compression-file", "seed", "clients"});
   settings.set("rule.name", unaliased(settings.text("rule.name")));
   // A measured cluster brings its own count.
   if (resolver.is_given("workers") || !resolver.is_given("cluster.from")) resolver.take("workers");

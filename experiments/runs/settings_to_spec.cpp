@@ -188,7 +188,8 @@ RunSpec spec_from_settings(Experiment& experiment, Inputs& inputs, Timing timing
           .real_clock = settings.text("clock") == "real",
           .servers = static_cast<int>(settings.integer("servers")),
           .takeover = settings.text_or("on-failure", "") == "continue",
-          .devices = device_map_of(settings)};
+          .devices = device_map_of(settings),
+          .population = {.clients = static_cast<int>(settings.real_or("clients", 0))}};
 }
 
 }  // namespace parasol

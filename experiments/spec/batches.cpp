@@ -12,7 +12,7 @@ namespace {
 /// It would otherwise end the run when it comes, perhaps after hours.
 void check_no_batch_of_one(const ObjectiveInfo& info, const BatchPlan& plan, double epochs) {
   if (info.needs_two_examples.empty()) return;
-  for (int worker = 0; worker < plan.workers; ++worker) {
+  for (int worker = 0; worker < plan.parts(); ++worker) {
     const std::int64_t quota = plan.quota(worker, epochs);
     const std::int64_t round = plan.partition == Partition::none ? quota : plan.quota(worker, 1);
     const auto ends_in_one = [&](std::int64_t count) {
@@ -43,23 +43,26 @@ void partition(BatchPlan& plan, const Objective& objective, const DataSpec& data
 BatchPlan make_batch_plan(const RunSpec& spec) {
   const Objective& objective = *spec.objective.object;
   const std::int64_t examples = objective.info().examples;
-  BatchPlan plan{.examples = examples, .workers = spec.workers, .seed = spec.seed};
+  BatchPlan plan{.examples = examples,
+                 .workers = spec.workers,
+                 .seed = spec.seed,
+                 .clients = spec.population.clients};
   if (examples == 0) return plan;
   plan.batch_size = spec.data.batch_size * spec.data.accumulate;
-  if (plan.workers > examples) {
+  if (plan.parts() > examples) {
     throw InputError("{} workers cannot share {} training examples: use at most {} workers",
-                     plan.workers, examples, examples);
+                     plan.parts(), examples, examples);
   }
   if (const auto& shares = spec.data.shares; !shares.empty()) {
-    if (std::ssize(shares) != plan.workers) {
+    if (std::ssize(shares) != plan.parts()) {
       throw InputError("data.shares has {} numbers for {} workers: give one for each",
-                       shares.size(), plan.workers);
+                       shares.size(), plan.parts());
     }
     plan.set_shares(shares);
   }
   partition(plan, objective, spec.data);
   const double length = own_length(spec.budget, plan);
-  for (int worker = 0; worker < plan.workers; ++worker) {
+  for (int worker = 0; worker < plan.parts(); ++worker) {
     if (plan.quota(worker, 1) == 0) {
       throw InputError("worker {} gets no example: raise its number in data.shares", worker);
     }
@@ -77,11 +80,11 @@ void add_batches(Training& training, const RunSpec& spec) {
   const BatchPlan& batches = training.batches = make_batch_plan(spec);
   double sum = 0;
   std::int64_t largest_part = 0;
-  for (int worker = 0; worker < batches.workers; ++worker) {
+  for (int worker = 0; worker < batches.parts(); ++worker) {
     sum += batches.mean_batch(worker);
     largest_part = std::max(largest_part, batches.examples_of(worker));
   }
-  training.mean_batch = sum / batches.workers;
+  training.mean_batch = sum / batches.parts();
   if (spec.data.small_parts_take_full_time && spec.cluster.traces.empty())
     training.largest_batch = std::min(largest_part, batches.batch_size);
 }

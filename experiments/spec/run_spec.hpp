@@ -10,6 +10,7 @@
 #include <optional>
 #include <string>
 
+#include "actors/cluster/population.hpp"
 #include "actors/protocol/training.hpp"
 
 namespace parasol {
@@ -125,6 +126,7 @@ struct RunSpec {
   /// Whether live workers train on the data of absent ones.
   bool takeover = false;
   DeviceMap devices{};
+  Population population{};
 };
 
 /// The spec's cluster, with the step time that its `flops` give. Throws InputError.
