@@ -352,6 +352,15 @@ void bind_peer(py::module_& module) {
           },
           "weights"_a)
       .def(
+          "add",
+          [](const Own& host, const py::handle& delta, double scale) {
+            PeerHost& peer = host.write();
+            const Tensor along = host.call->borrowed(delta);
+            unlocked(along,
+                     [&] { peer.set_replica(kernels::scaled_sum(peer.replica(), along, scale)); });
+          },
+          "delta"_a, "scale"_a = 1)
+      .def(
           "optimizer_step",
           [](const Own& host, const py::handle& gradient, std::optional<std::int64_t> samples) {
             PeerHost& peer = host.write();

@@ -36,7 +36,7 @@ class DiLoCo(parasol.BarrierRule):
 
 
 class Gossip(parasol.Peer):
-    """On a ring. The asked peer answers with what it moved by, and the asker does the opposite."""
+    """On a ring. The asked peer answers with their difference, and both move by half of it."""
 
     def on_gradient(self, peer: PeerHost) -> None:
         peer.optimizer_step(peer.gradient)
@@ -47,14 +47,13 @@ class Gossip(parasol.Peer):
         peer.end_step()
 
     def on_letter(self, peer: PeerHost, sender: int, letter: parasol.Letter) -> None:
-        own, theirs = peer.replica, letter.tensor
-        assert theirs is not None
-        if letter.numbers:
-            peer.set_replica(own - theirs)
+        assert letter.tensor is not None
+        if answer := letter.numbers:
+            peer.add(letter.tensor, -answer["share"])
             peer.numbers["asked"] = 0
             return
         # Two peers that ask each other at once would swap places, so one of them stays.
-        stays = peer.number("asked") == 1 + sender and peer.worker < sender
-        mean = own.lerp(theirs, 0.0 if stays else 0.5)
-        peer.set_replica(mean)
-        peer.send(sender, parasol.Letter(mean - own, {"answer": 1}))
+        share = 0 if peer.number("asked") == 1 + sender and peer.worker < sender else 0.5
+        difference = letter.tensor - peer.replica
+        peer.add(difference, share)
+        peer.send(sender, parasol.Letter(difference, {"share": share}))

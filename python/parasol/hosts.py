@@ -287,5 +287,8 @@ class PeerHost(Host, Protocol):
     def end_step(self) -> None:
         """Logs the step as a commit, and begins the next gradient."""
 
+    def add(self, delta: Tensor, scale: float = 1) -> None:
+        """Sets the replica to replica + scale * delta."""
+
     def set_replica(self, weights: Tensor) -> None: ...
     def send(self, to: int, letter: Letter | Tensor) -> None: ...
