@@ -17,6 +17,8 @@ class Consumer;
 
 /// The input of one local step.
 struct Batch {
+  /// These two key its random numbers. With a population, they are the client and a count that
+  /// differs from round to round.
   int worker = 0;
   std::int64_t step = 0;
   /// Rows of the training set; empty for an analytic problem.

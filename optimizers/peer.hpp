@@ -31,6 +31,10 @@ class PeerHost {
   virtual const Tensor& replica() const = 0;
   /// `weights` must not be changed afterwards. This is allowed while a gradient is computed.
   virtual void set_replica(Tensor weights) = 0;
+  /// Sets it to replica + scale * delta.
+  void add(const Tensor& delta, double scale = 1) {
+    set_replica(kernels::scaled_sum(replica(), delta, scale));
+  }
   /// One step of the run's optimizer on the replica, with the gradient in hand or one made from it.
   /// The schedule follows the samples of all peers, as far as messages have told of them.
   virtual void optimizer_step(const Tensor& gradient) = 0;

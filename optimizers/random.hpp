@@ -24,6 +24,8 @@ enum class Purpose : std::uint8_t {
   evaluation_subset = 16,
   shared_by_rule = 17,
   rule_on_server = 18,
+  cohort = 24,
+  client = 25,
 };
 
 /// Random numbers as a pure function of (seed, node, purpose, counter). With no state to advance,

@@ -33,7 +33,7 @@ enum class CompressionUse : std::uint8_t {
 
 /// What a rule runs with unless told otherwise, where its source needs that.
 struct RuleDefaults {
-  /// As many steps as a pass over a part of the mean size takes.
+  /// For each worker, as many steps as a pass over its part takes.
   static constexpr std::int64_t local_epoch = 0;
 
   /// Empty for the general default.
@@ -75,6 +75,11 @@ struct RuleInfo {
   /// Set if a rule that steps on its workers can commit gradients instead, which it then does under
   /// a `server-optimizer`.
   std::function<std::unique_ptr<Rule>(const Settings&)> make_gradient_form{};
+  /// Whether a worker may train for another client in each window, and windows may differ in
+  /// length. That takes one commit for each window, and nothing kept by worker outside its store.
+  bool takes_clients = false;
+  /// The rule that this one becomes under each `server-optimizer`, if it has such forms.
+  std::map<std::string, std::string> by_server_optimizer{};
   /// The settings are the rule's own, and `workers`. Throws InputError if they do not fit.
   std::function<std::unique_ptr<Rule>(const Settings&)> make{};
   /// Set for a peer alone. Its `make` gives the rule that computes its gradients.

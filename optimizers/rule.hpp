@@ -59,12 +59,14 @@ struct Commit : Payload {
   std::int64_t examples = 0;
   /// On the run's clock, since the worker was last answered.
   double seconds = 0;
+  /// Whose data it was trained on; -1 without a population.
+  int client = -1;
 };
 
 /// What a rule is told before a run.
 struct RunFacts {
   int workers = 1;
-  /// Local steps per commit.
+  /// Local steps per commit. Under local epochs, those of a part of the mean size.
   std::int64_t window = 1;
   Layers layers{};
   /// By worker, as the cluster's settings give them. The fastest has 1.
@@ -75,6 +77,11 @@ struct RunFacts {
   bool resets_optimizer = false;
   /// If the compressor is right on average: its variance, as a share of the values' squared norm.
   std::optional<double> compression_variance{};
+  /// The population; 0 if each worker has data of its own.
+  int clients = 0;
+  /// The run's optimizer.
+  std::string optimizer{};
+  Settings optimizer_settings{};
 };
 
 /// What a rule keeps at most, in copies of the weights, for the estimate of a run's memory.
@@ -92,6 +99,8 @@ class WorkerHost {
   virtual ~WorkerHost() = default;
 
   virtual int worker() const = 0;
+  /// Whom it trains for in this window; -1 without a population.
+  virtual int client() const = 0;
   /// As of the last pull.
   virtual int live_workers() const = 0;
   /// A stream of its own for each worker and step.
@@ -107,13 +116,14 @@ class WorkerHost {
   virtual void set_pulled(Tensor weights) = 0;
   /// The centre's, as of the last answer that was taken in.
   virtual std::int64_t version() const = 0;
+  /// With a population it is the client's, as its last commit that arrived has left it.
   virtual TensorStore& store() = 0;
   /// The local optimizer's, by name. Change them in place, or clear them.
   virtual TensorStore& moments() = 0;
   /// Steps completed in this window, and in the whole run.
   virtual std::int64_t steps() const = 0;
   virtual std::int64_t step() const = 0;
-  /// The run's `window`.
+  /// The run's `window`, or the steps of its `local-epochs` on this part of the data.
   virtual std::int64_t window() const = 0;
   /// The scheduled learning rate of the current step; after a window, of its last.
   virtual double lr() const = 0;
@@ -139,10 +149,10 @@ class ServerHost {
   /// What this worker was sent last.
   virtual const Tensor& served(int worker) const = 0;
   virtual int workers() const = 0;
-  /// Present, and not retired.
+  /// Present, not retired, and not out of this round for its client's failure.
   virtual bool is_live(int worker) const = 0;
   virtual int live_workers() const = 0;
-  /// The size of the worker's part of the data; 1 for an analytic problem.
+  /// The size of the worker's part of the data, or its client's; 1 for an analytic problem.
   virtual std::int64_t examples_of(int worker) const = 0;
   /// Not counting the one being handled by on_commit().
   virtual std::int64_t commits_of(int worker) const = 0;

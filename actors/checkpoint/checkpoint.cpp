@@ -2,6 +2,7 @@
 
 #include "actors/checkpoint/encoding.hpp"
 #include "actors/checkpoint/migration.hpp"
+#include "actors/runtime/cores.hpp"
 #include "data/files/checkpoint_file.hpp"
 #include "optimizers/input_error.hpp"
 
@@ -17,7 +18,8 @@ void save_checkpoint(const std::filesystem::path& path, const Checkpoint& checkp
 Checkpoint load_checkpoint(const std::filesystem::path& path) {
   const auto forget_tensors = c10::make_scope_exit([] { encoding::table = {}; });
   try {
-    CheckpointContents contents = read_checkpoint_file(path);
+    // Clients' state may be more than memory holds.
+    CheckpointContents contents = read_checkpoint_file(path, available_memory() / 2);
     encoding::table.tensors = std::move(contents.tensors);
     auto state = nlohmann::json::from_cbor(contents.state);
     migrate_checkpoint(state);

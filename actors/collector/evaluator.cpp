@@ -123,6 +123,7 @@ void Evaluator::log(const Result& result) {
   const auto add = [&](const Snapshot& of, const std::vector<double>& metrics) {
     rows.add(TableId::evals, of.version, of.samples, of.time, of.wall_time);
     if (training_.has_tokens()) rows.add(TableId::evals, of.labels);
+    if (training_.logs_rounds()) rows.add(TableId::evals, of.rounds);
     for (const double metric : metrics) rows.add(TableId::evals, metric);
   };
   // The evaluation before may have met the target while this one was computed.

@@ -33,9 +33,18 @@ Workers make_workers(const Training& training, std::optional<Checkpoint>& checkp
 }
 
 std::vector<ServerState> shard_states(const Training& training, Launch& launch) {
-  if (!launch.checkpoint) return initial_states(training, launch.cluster.absent_at_start());
-  std::vector<ServerState> states = std::move(launch.checkpoint->other_shards);
-  states.insert(states.begin(), std::move(launch.checkpoint->server));
+  std::vector<ServerState> states;
+  if (launch.checkpoint) {
+    states = std::move(launch.checkpoint->other_shards);
+    states.insert(states.begin(), std::move(launch.checkpoint->server));
+  } else {
+    states = initial_states(training, launch.cluster.absent_at_start());
+  }
+  if (training.has_clients()) {
+    const double given = training.population.memory;
+    states.front().client_states.limit_memory(given < 0 ? available_memory() / 4 : given,
+                                              launch.out);
+  }
   return states;
 }
 
@@ -287,6 +296,10 @@ class Session {
     Attributes attributes = executor_->measurements();
     if (const auto peaks = training_.devices.peak_bytes(); !peaks.empty()) {
       attributes["peak_device_bytes"] = static_cast<std::int64_t>(std::ranges::max(peaks));
+    }
+    if (training_.has_clients()) {
+      attributes["missed_deadlines"] = server_->state().progress.missed_deadlines;
+      attributes["dropouts"] = server_->state().progress.dropouts;
     }
     attributes["status"] = name_of(stop.status);
     attributes["reason"] = stop.reason;

@@ -74,6 +74,12 @@ void Simulator::await_regions() {
   }
 }
 
+Passage Simulator::with_link_of(const Client& client, Passage passage, std::int64_t bytes) const {
+  if (client.id < 0) return passage;
+  const double own = run_.training.population.transfer_seconds(client.id, bytes);
+  return {.due = later(passage.due, own), .transfer_seconds = passage.transfer_seconds + own};
+}
+
 Nanoseconds Simulator::carry(Message& message) {
   const int shards = run_.training.servers;
   Passage passage;
@@ -86,13 +92,14 @@ Nanoseconds Simulator::carry(Message& message) {
     direct->transfer = passage.transfer_seconds;
   } else if (auto* centre = std::get_if<Centre>(&message)) {
     for (int shard = 0; shard < shards; ++shard) bytes = std::max(bytes, centre->bytes(shard));
-    passage = network_.download(centre->worker, now_, bytes);
+    passage = with_link_of(centre->client, network_.download(centre->worker, now_, bytes), bytes);
     centre->transfer += passage.transfer_seconds;
   } else if (auto* push = std::get_if<Push>(&message)) {
     for (int shard = 0; shard < shards && !push->diverged(); ++shard) {
       bytes = std::max(bytes, push->slice(shard).bytes());
     }
-    passage = network_.upload(push->worker, now_, bytes, 1.0 / shards);
+    passage =
+        with_link_of(push->client, network_.upload(push->worker, now_, bytes, 1.0 / shards), bytes);
     push->transfer = passage.transfer_seconds;
   } else {
     passage = network_.upload(worker_of(message), now_, 0, 0);
@@ -111,8 +118,9 @@ Simulator::Window Simulator::time_window(const WindowJob& job, Nanoseconds start
 
   auto batches = job.planned_batches();
   batches.resize(std::min(batches.size(), most_steps));
-  std::int64_t step = job.state().step - std::ssize(job.state().window_steps);
-  double factor = draw_jitter(run_.cluster, worker, step);
+  auto [node, step] = job.state().window_key(worker);
+  double factor = draw_jitter(run_.cluster, node, step);
+  if (job.client() >= 0) factor /= training.population.speed_of(job.client());
   step += job.state().steps_before_stop;
   // Or a worker with a handful of examples would make nearly all commits.
   if (const auto own = training.batches.examples_of(job.part()); own < training.largest_batch)
@@ -122,7 +130,7 @@ Simulator::Window Simulator::time_window(const WindowJob& job, Nanoseconds start
     const double load = factor * static_cast<double>(samples) *
                         training.rule_info.gradients_per_step /
                         static_cast<double>(training.batches.batch_size);
-    const StepTime drawn = draw_step_time(run_.cluster, worker, step++);
+    const StepTime drawn = draw_step_time(run_.cluster, node, step++);
     busy += load * drawn.busy;
     timing.computing += stretched(run_.cluster, worker, timing.start + timing.computing,
                                   load * (drawn.busy + drawn.slowed));

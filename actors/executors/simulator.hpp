@@ -39,6 +39,8 @@ class Simulator final : public Executor, private Context {
   void advance();
   /// Puts the message on the network, notes its time there in it, and returns when it arrives.
   Nanoseconds carry(Message& message);
+  /// Adds the time on the client's own link, if there is a client.
+  Passage with_link_of(const Client& client, Passage passage, std::int64_t bytes) const;
   /// The job's current window, cut to `most_steps`. The job must not be running.
   Window time_window(const WindowJob& job, Nanoseconds start, std::size_t most_steps) const;
   /// Schedules the window again if its finished job took more steps than were timed.

@@ -22,6 +22,7 @@ struct Snapshot {
   double labels = 0;
   /// Versions since the last evaluation, in case this one meets the target. Oldest first.
   std::vector<Snapshot> earlier{};
+  std::int64_t rounds = 0;
 };
 
 /// How a worker or the server reaches the rest of the run. Each executor implements it, which is

@@ -38,6 +38,17 @@ struct WindowTiming {
   double transfer = 0;
 };
 
+/// A client of the population, in one round. Its state travels with it at no cost, since it would
+/// really stay on the client.
+struct Client {
+  /// -1 without a population.
+  int id = -1;
+  /// Of the cohort that it was drawn with.
+  std::int64_t round = 0;
+  TensorStore store{};
+  TensorStore compression_errors{};
+};
+
 /// To a worker: the answer to a pull, and all else it needs from shared state.
 struct Centre {
   int worker = 0;
@@ -69,6 +80,8 @@ struct Centre {
   /// Of Rule::reply(), and of Rule::first_store().
   Payload reply{};
   TensorStore store{};
+  /// Whom to train for.
+  Client client{};
 
   /// What one shard sends.
   std::int64_t bytes(int shard) const {
@@ -125,6 +138,8 @@ struct Push {
   bool trains_on = false;
   /// The elements that the main tensor had, if it is compressed and not one for each weight.
   std::int64_t packed_size = 0;
+  /// With its state after the window.
+  Client client{};
 
   bool diverged() const { return !commit.tensor.defined(); }
   Payload& slice(int shard) {

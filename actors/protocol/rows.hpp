@@ -71,6 +71,11 @@ struct Progress {
   std::int64_t bytes = 0;
   /// Of the run's first step.
   double first_loss = 0;
+  /// See ServerState::end_round_if_over().
+  std::int64_t rounds = 0;
+  /// Windows that the server gave up on at the deadline, and commits that were lost on their way.
+  std::int64_t missed_deadlines = 0;
+  std::int64_t dropouts = 0;
 
   void count_steps(const std::vector<StepRecord>& records) {
     for (const StepRecord& record : records) {

@@ -1,11 +1,13 @@
 #pragma once
 
 #include <algorithm>
+#include <cmath>
 #include <cstdint>
 #include <memory>
 #include <optional>
 
 #include "actors/cluster/cluster.hpp"
+#include "actors/cluster/population.hpp"
 #include "actors/protocol/evaluation_schedule.hpp"
 #include "data/datasets/batch_plan.hpp"
 #include "optimizers/compression/compressor.hpp"
@@ -29,6 +31,7 @@ struct Budget {
   /// Of all workers.
   double steps = never;
   double tokens = never;
+  double rounds = never;
 
   bool operator==(const Budget&) const = default;
 };
@@ -62,7 +65,11 @@ struct Training {
   BatchPlan batches;
   /// The mean over the workers of BatchPlan::mean_batch.
   double mean_batch = 1;
+  /// Under local epochs, that of a part of the mean size.
   std::int64_t window = 1;
+  /// If not 0, each window takes that many passes over its part.
+  double local_epochs = 0;
+  Population population;
   /// The shards that the centre is cut into.
   int servers = 1;
   /// Whether live workers train on the data of absent ones.
@@ -109,6 +116,20 @@ struct Training {
   }
 
   int workers() const { return batches.workers; }
+  bool has_clients() const { return batches.clients > 0; }
+  /// Whether the run file has a column of rounds.
+  bool logs_rounds() const { return has_clients() || local_epochs > 0 || budget.rounds != never; }
+  std::int64_t window_on(int part) const {
+    if (local_epochs == 0) return window;
+    // The allowance keeps 0.1 of 30 steps from becoming 4.
+    const double steps = local_epochs * static_cast<double>(batches.steps_per_epoch(part)) - 1e-9;
+    return std::max<std::int64_t>(1, std::llround(std::ceil(steps)));
+  }
+  /// On average over the parts.
+  double samples_per_window() const {
+    if (local_epochs == 0) return static_cast<double>(window) * mean_batch;
+    return local_epochs * batches.mean_examples();
+  }
   RandomStream shared_random(std::int64_t round) const {
     return RandomStream(batches.seed, 0, Purpose::shared_by_rule).branch(round);
   }

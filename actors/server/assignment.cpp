@@ -12,7 +12,8 @@ void release_part(ServerState& state, int worker) {
 }
 
 bool parts_are_shared(const Training& training, const ServerState& state) {
-  return training.takeover && (state.workers.absent() > 0 || state.lent_parts > 0);
+  return training.takeover && !training.has_clients() &&
+         (state.workers.absent() > 0 || state.lent_parts > 0);
 }
 
 bool assign_part(const Training& training, ServerState& state, int worker) {

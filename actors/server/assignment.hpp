@@ -12,6 +12,12 @@ inline int part_of(const ServerState& state, int worker) {
   return borrowed < 0 ? worker : borrowed;
 }
 
+/// The same, or else its client's.
+inline int data_of(const ServerState& state, int worker) {
+  const int client = state.workers[worker].client;
+  return client < 0 ? part_of(state, worker) : client;
+}
+
 /// Hands back the part that the worker has borrowed, if any.
 void release_part(ServerState& state, int worker);
 

@@ -36,9 +36,15 @@ void set_paces(const Training& training, const ServerState& state, std::span<Cen
     const WorkerRecord& record = state.workers[answer.worker];
     if (training.equal_pace) {
       answer.pace = live;
-    } else if (training.rule->synchronous()) {
+    } else if (training.local_epochs > 0 &&
+               (training.has_clients() || training.rule->synchronous())) {
+      // Each window stands for a round, however long it is.
+      answer.pace =
+          live * training.batches.mean_examples() /
+          static_cast<double>(training.batches.examples_of(data_of(state, answer.worker)));
+    } else if (training.rule->synchronous() || training.has_clients()) {
       // Everyone takes as many steps in a round, however fast they are.
-      const int part = part_of(state, answer.worker);
+      const int part = data_of(state, answer.worker);
       answer.pace = live * training.mean_batch / training.batches.mean_batch(part);
     } else if (record.commits >= 2) {
       answer.pace = record.pace;

@@ -28,7 +28,7 @@ void ParameterServer::on(const Push& push, Context& context) {
   if (push.diverged()) {
     end_in_divergence(push.worker, push.steps, ack.version - record.fresh_at, context);
   } else {
-    recorder().commit(push.commit, ack.commit, push.timing, state().progress);
+    recorder().commit(push.commit, ack.commit, push.timing, state().progress, push.client);
   }
   if (!ack.commit.finite) {
     context.end({.status = Status::diverged,

@@ -80,6 +80,7 @@ void PeerServer::note_replica(const PeerEvent& event) {
 
 void PeerServer::count_commit(const PeerEvent& event) {
   state_->count_commit(event.commit, event.worker, event.timing);
+  state_->end_round_if_over(/*has_barrier=*/false, /*took_commits=*/false);
   ++state_->progress.version;
   state_->progress.bytes += event.bytes;
   const std::int64_t quota = training().batches.quota(event.worker, state_->length);

@@ -41,8 +41,10 @@ Table commits_table() {
           whole("steps", "Local steps in the commit"), whole("samples", "Samples in those steps"),
           real("norm", "Euclidean norm of the committed tensor"),
           whole("bytes", "Size of the commit's payload"),
-          whole("applied", "1 if the rule used the commit, at once or later; 0 if it dropped it",
-                Column::Type::int8),
+          whole(
+              "applied",
+              "1 if the rule used the commit, at once or later; 0 if it dropped it or it was lost",
+              Column::Type::int8),
           time_column(), wall_column(),
           since_format_2(whole("pulled_bytes", "Size of the answers that led to the commit")),
           since_format_2(whole("total_bytes", "Payload bytes on all links so far, both ways"))}};
@@ -61,12 +63,13 @@ Table windows_table() {
 }  // namespace
 
 void Recorder::commit(const Commit& commit, const CommitFacts& facts, const WindowTiming& timing,
-                      const Progress& progress) {
+                      const Progress& progress, const Client& client) {
   if (!kept(progress.commits - 1)) return;
   rows_.add(TableId::commits, commit.worker, facts.version, facts.pulled, facts.staleness,
             facts.distance, commit.steps, commit.samples, facts.norm, facts.bytes, facts.applied,
             progress.time, progress.train_seconds, facts.pulled_bytes, progress.bytes);
   if (training_->has_tokens()) rows_.add(TableId::commits, commit.labels);
+  if (training_->has_clients()) rows_.add(TableId::commits, client.id, client.round);
   for (const double metric : facts.metrics) rows_.add(TableId::commits, metric);
   if (timed_) {
     rows_.add(TableId::windows, commit.worker, timing.start, timing.computing, timing.slowed,
@@ -194,21 +197,25 @@ void Recorder::workers(const WorkerTable& workers) {
 }
 
 std::vector<Table> Recorder::tables() const {
-  const Table evals{
+  Table commits = commits_table();
+  Table evals{
       .group = "evals",
       .columns = {whole("version", "The version of the centre that was evaluated"),
                   whole("samples", "Samples committed by then"), time_column(), wall_column()}};
+  if (training_->has_tokens()) {
+    commits.columns.push_back(whole("tokens", "Tokens that the steps' losses counted"));
+    evals.columns.push_back(whole("tokens", "Tokens committed by then"));
+  }
+  if (training_->has_clients()) {
+    commits.columns.push_back(whole("client", "The client, from 0", Column::Type::int32));
+    commits.columns.push_back(whole("round", "The cohort that it was drawn with, from 0"));
+  }
+  if (training_->logs_rounds()) evals.columns.push_back(whole("rounds", "Rounds ended by then"));
   const auto only_if = [](bool wanted, Table table) { return wanted ? std::move(table) : Table{}; };
-  const auto with_tokens = [&](Table table, const char* description) {
-    if (training_->has_tokens()) table.columns.push_back(whole("tokens", description));
-    return table;
-  };
-  return {with_metrics(with_tokens(commits_table(), "Tokens that the steps' losses counted"),
-                       training_->rule_info.metrics),
+  return {with_metrics(commits, training_->rule_info.metrics),
           only_if(timed_, windows_table()),
           steps_table(),
-          with_metrics(with_tokens(evals, "Tokens committed by then"),
-                       training_->objective->info().metrics),
+          with_metrics(evals, training_->objective->info().metrics),
           only_if(training_->planar(), centre_path_table()),
           only_if(training_->planar(), worker_paths_table()),
           order_table(),

@@ -21,7 +21,7 @@ class Recorder {
 
   /// `progress` already counts this commit.
   void commit(const Commit& commit, const CommitFacts& facts, const WindowTiming& timing,
-              const Progress& progress);
+              const Progress& progress, const Client& client = {});
   /// The window's first step is the worker's `own_index`-th, and the run's `index`-th.
   void steps(int worker, const std::vector<StepRecord>& steps, std::int64_t own_index,
              std::int64_t index);

@@ -31,7 +31,10 @@ void Server::extend(double length, Context& context) {
 void Server::finish(Context& context) {
   follow({.kind = Input::finish, .time = context.now()}, context);
   const std::int64_t version = state_.progress.version;
-  if (state_.evaluated.version == version && !needs_final_evaluation()) return;
+  const bool ends_in_empty_rounds =
+      training_.has_clients() && state_.evaluated.rounds != state_.progress.rounds;
+  if (state_.evaluated.version == version && !ends_in_empty_rounds && !needs_final_evaluation())
+    return;
   std::erase_if(state_.unevaluated, [&](const Snapshot& kept) { return kept.version == version; });
   evaluate();
 }
@@ -101,6 +104,9 @@ StopReason Server::stop_reason() const {
   if (static_cast<double>(state_.progress.steps) >= training_.budget.steps) {
     return finished("took all steps");
   }
+  if (static_cast<double>(state_.progress.rounds) >= training_.budget.rounds) {
+    return finished("reached max-rounds");
+  }
   if (expects_input()) return {};
   if (workers.live() == 0 && workers.retired() > 0) return finished(whole_length);
   if (workers.live() == 0) return {Status::failed, "every worker has crashed, and none returns"};
@@ -144,7 +150,8 @@ Snapshot Server::snapshot() {
           .samples = progress.samples,
           .time = progress.time,
           .wall_time = metrics_.wall_time(),
-          .labels = progress.labels};
+          .labels = progress.labels,
+          .rounds = progress.rounds};
 }
 
 void Server::evaluate() {

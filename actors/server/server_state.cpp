@@ -13,10 +13,15 @@
 namespace parasol {
 namespace {
 
+bool has_own_parts(const Training& training) {
+  return training.has_examples() && training.batches.partition != Partition::none &&
+         !training.has_clients();
+}
+
 /// Where workers hold different data, one that trains far more than its share decides the result.
 std::optional<std::string> skew_of(const Training& training, const ServerState& state) {
   const BatchPlan& batches = training.batches;
-  if (!training.has_examples() || batches.partition == Partition::none) return std::nullopt;
+  if (!has_own_parts(training)) return std::nullopt;
   for (int worker = 0; worker < training.workers(); ++worker) {
     const double trained = static_cast<double>(state.workers[worker].cursor.position) /
                            static_cast<double>(state.progress.samples);
@@ -44,7 +49,10 @@ void ServerState::count_commit(const Commit& commit, int part, const WindowTimin
   record.seconds.computing += timing.computing;
   record.seconds.waiting += timing.waiting;
   record.seconds.transfer += timing.transfer;
-  if (commit.last) record.idle_since = timing.start + timing.computing;
+  if (commit.last) {
+    record.idle_since = timing.start + timing.computing;
+    ++windows_in_round;
+  }
   ++progress.commits;
   progress.samples += commit.samples;
   progress.labels += commit.labels;
@@ -55,6 +63,15 @@ void ServerState::retire(int worker) {
   workers.set(worker, &WorkerStatus::retired, true);
   workers[worker].answers_at_retirement = answers;
   if (first_retirement.commits == 0) first_retirement = progress;
+}
+
+bool ServerState::end_round_if_over(bool has_barrier, bool took_commits) {
+  const bool all_came = windows_in_round >= std::max(1, workers.live() + workers.sitting_out());
+  const bool is_over = has_barrier ? took_commits || (all_came && held.empty()) : all_came;
+  if (!is_over) return false;
+  windows_in_round = 0;
+  ++progress.rounds;
+  return true;
 }
 
 void ServerState::take_buffers(const Tensor& theirs) {
@@ -113,7 +130,7 @@ std::vector<std::string> distortions(const Training& training, const ServerState
   const auto gone = std::ranges::count_if(records, [](const WorkerRecord& record) {
     return !record.status.present && !record.status.expected && !record.status.retired;
   });
-  const bool has_parts = training.has_examples() && training.batches.partition != Partition::none;
+  const bool has_parts = has_own_parts(training);
   if (gone > 0 && training.takeover && state.workers.absent() < training.workers()) {
     found.push_back(fmt::format("{} of {} workers were lost, so the rest trained with fewer", gone,
                                 training.workers()));
@@ -143,6 +160,11 @@ std::vector<std::string> distortions(const Training& training, const ServerState
   if (!training.discards_short_round && !state.held.empty()) {
     found.push_back(fmt::format(
         "the rule still held {} commits at the end; apply them in on_finish()", state.held.size()));
+  }
+  if (last.missed_deadlines > last.commits) {
+    found.push_back(fmt::format(
+        "{} of {} clients missed their deadline, so the result is that of the small and fast ones",
+        last.missed_deadlines, last.missed_deadlines + last.commits));
   }
   if (const auto skew = skew_of(training, state)) found.push_back(*skew);
   if (training.discards_short_round && 20 * state.held_samples > last.samples) {

@@ -1,12 +1,14 @@
 #pragma once
 
 #include <cstdint>
+#include <set>
 #include <vector>
 
 #include "actors/protocol/context.hpp"
 #include "actors/protocol/rows.hpp"
 #include "actors/protocol/stop_reason.hpp"
 #include "actors/protocol/training.hpp"
+#include "actors/server/client_states.hpp"
 #include "actors/server/worker_table.hpp"
 
 namespace parasol {
@@ -23,6 +25,8 @@ struct ParkedPull {
 struct Deferred {
   Due due;
   Payload payload;
+  /// If not 0, it is the deadline of the clients in all answers before this one.
+  std::int64_t answers = 0;
 };
 
 /// What the server knows of one peer.
@@ -77,6 +81,16 @@ struct ServerState {
   std::int64_t answers = 0;
   /// Of ServerHost::outer_step().
   OptimizerState outer;
+  /// The windows that have ended in this round, with a commit or without.
+  std::int64_t windows_in_round = 0;
+
+  // With a population.
+  ClientStates client_states;
+  std::set<int> clients_at_work;
+  /// How far an asynchronous rule has come through the cohorts, in clients.
+  std::int64_t draws = 0;
+  /// Since the last commit.
+  std::int64_t misses_in_a_row = 0;
 
   /// A PeerServer's.
   PeerLog peer_log;
@@ -84,6 +98,9 @@ struct ServerState {
   /// `part` is the worker whose data the commit was trained on.
   void count_commit(const Commit& commit, int part, const WindowTiming& timing);
   void retire(int worker);
+  /// A round is as many windows as there are workers at work. Under a barrier, it also lasts until
+  /// the rule has taken its commits, and ends then. Returns whether one has ended.
+  bool end_round_if_over(bool has_barrier, bool took_commits);
   /// Moves the buffers towards a worker's, so that all live workers together replace them once.
   void take_buffers(const Tensor& theirs);
 };

@@ -29,7 +29,9 @@ ShardAck Shard::follow(const ShardCommand& command, const Push* push,
   const std::int64_t version_before = version();
 
   const std::size_t answered = answers.size();
+  took_commits_ = false;
   carry_out(command, push);
+  if (answers.size() > answered) set_deadline();
   set_paces(*training_, state_, std::span(answers).subspan(answered));
 
   state_.settled_samples = state_.progress.samples - state_.held_samples;
@@ -108,7 +110,12 @@ void Shard::on_push(const Push& push) {
   const bool retires = waits && !keeps_part && !assign_part(*training_, state_, push.worker);
   if (retires) state_.retire(push.worker);
   if (shared) recall_retired();
+  if (is_lost(push)) {
+    go_without_client(push.worker);
+    return after_change();
+  }
   rule_->on_change(*this);
+  end_round_if_over();
   // Asking every parked pull again after each held commit would make a round quadratic.
   if (verdict != Verdict::held || retires || newly_parked_ || !holds_commit_of(push.worker)) {
     release_parked();
@@ -124,10 +131,12 @@ Verdict Shard::take_commit(const Push& push) {
   static_cast<Payload&>(commit) = decode_commit(*training_, push, index_, record.served);
   // Staleness: the updates by others since the pull that this commit's steps began from.
   commit.staleness = version() - record.fresh_at;
-  commit.examples = examples_of(part_of(state_, push.worker));
+  commit.examples = training_->batches.examples_of(data_of(state_, push.worker));
+  commit.client = push.client.id;
   commit.seconds = time() - record.served_at;
   record.working = false;
-  record.in_step = true;
+  record.in_step = commit.client < 0;
+  if (commit.client >= 0) release_client(push);
 
   CommitFacts& facts = ack_.commit;
   facts.version = version();
@@ -138,7 +147,7 @@ Verdict Shard::take_commit(const Push& push) {
   ack_.bytes += facts.bytes + facts.pulled_bytes;
 
   in_hand_ = {.centre = state_.centre, .served = record.served, .delta = commit.tensor};
-  const Verdict verdict = rule_->on_commit(*this, commit);
+  const Verdict verdict = is_lost(push) ? Verdict::dropped : rule_->on_commit(*this, commit);
   measure_commit(std::exchange(in_hand_, {}));
   facts.applied = verdict != Verdict::dropped;
   state_.count_commit(commit, part_of(state_, push.worker), push.timing);
@@ -176,8 +185,9 @@ void Shard::answer_commit(const Push& push, std::int64_t version_before) {
 }
 
 void Shard::on_due(std::size_t place) {
-  const auto [due, payload] = std::move(state_.deferred.at(place));
+  const auto [due, payload, answers] = std::move(state_.deferred.at(place));
   state_.deferred.erase(state_.deferred.begin() + static_cast<std::ptrdiff_t>(place));
+  if (answers > 0) return on_deadline(answers);
   if (state_.idle_dues > std::int64_t{1000} * workers()) {
     throw std::logic_error("deadlock: the rule sets timer after timer, and no worker gets on");
   }
@@ -200,6 +210,8 @@ void Shard::on_loss(int worker, bool returns) {
   state_.workers.set(worker, &WorkerStatus::present, false);
   state_.workers.set(worker, &WorkerStatus::expected, returns);
   WorkerRecord& record = state_.workers[worker];
+  if (record.working) state_.clients_at_work.erase(record.client);
+  state_.workers.set(worker, &WorkerStatus::sits_out, false);
   record.working = record.in_step = false;
   ack_.bytes += std::exchange(record.pulled_bytes, 0);
   std::erase_if(state_.parked, [&](const ParkedPull& pull) { return pull.worker == worker; });
@@ -227,7 +239,18 @@ void Shard::recall_retired() {
 
 void Shard::after_change() {
   rule_->on_change(*this);
+  end_round_if_over();
   release_parked();
+}
+
+void Shard::end_round_if_over() {
+  if (!state_.end_round_if_over(rule_->synchronous(), std::exchange(took_commits_, false))) return;
+  for (int worker = 0; state_.workers.sitting_out() > 0; ++worker) {
+    if (!state_.workers[worker].status.sits_out) continue;
+    state_.workers.set(worker, &WorkerStatus::sits_out, false);
+    state_.parked.push_back({.worker = worker});
+    newly_parked_ = true;
+  }
 }
 
 void Shard::request(const ParkedPull& pull) {
@@ -279,6 +302,10 @@ void Shard::serve(const ParkedPull& pull) {
                        .generation = record.generation,
                        .version = version(),
                        .answers_commit = record.in_step});
+  if (training_->has_clients()) {
+    answers_->back().client = draw_client(pull.worker);
+    answers_->back().cursor.position = 0;
+  }
   fill(answers_->back());
   record.pulled_bytes += answers_->back().bytes(0);
   state_.idle_dues = 0;

@@ -37,6 +37,8 @@ class Shard final : private ServerHost {
   void defer(Due due, Payload payload);
   void on_join(int worker);
   void on_loss(int worker, bool returns);
+  /// What the worker yet sends of it will be ignored.
+  void abandon_window(int worker);
   /// Calls back the retired workers for whom there are data again.
   void recall_retired();
   void after_change();
@@ -45,7 +47,20 @@ class Shard final : private ServerHost {
   void serve(const ParkedPull& pull);
   /// Adds the rule's own reply to an answer, or else the weights.
   void fill(Centre& answer);
+  /// Follows each Rule::on_change().
+  void end_round_if_over();
   void require_whole_vector(const char* what) const;
+
+  // With a population, in shard_clients.cpp.
+  Client draw_client(int worker);
+  const std::vector<int>& cohort(std::int64_t round);
+  /// Whether its client has dropped out.
+  bool is_lost(const Push& push) const;
+  void release_client(const Push& push);
+  void set_deadline();
+  void on_deadline(std::int64_t answers);
+  /// After its client's failure, the worker waits for the next round or else for its next client.
+  void go_without_client(int worker);
 
   const Tensor& centre() const override { return state_.centre; }
   std::int64_t version() const override { return state_.progress.version; }
@@ -53,9 +68,7 @@ class Shard final : private ServerHost {
   int workers() const override { return training_->workers(); }
   bool is_live(int worker) const override { return state_.workers[worker].status.live(); }
   int live_workers() const override { return state_.workers.live(); }
-  std::int64_t examples_of(int worker) const override {
-    return training_->batches.examples_of(worker);
-  }
+  std::int64_t examples_of(int worker) const override;
   std::int64_t commits_of(int worker) const override { return state_.workers[worker].commits; }
   std::int64_t staleness_of(int worker) const override;
   void restart(int worker) override;
@@ -87,10 +100,16 @@ class Shard final : private ServerHost {
   int index_;
   ServerState state_;
 
+  /// The last that was drawn from.
+  std::vector<int> cohort_;
+  std::int64_t cohort_round_ = -1;
+
   // Of the command being followed.
   ShardAck ack_;
   std::vector<Centre>* answers_ = nullptr;
   bool newly_parked_ = false;
+  /// Whether the rule has taken the held commit of a whole window.
+  bool took_commits_ = false;
   /// While the rule looks at a commit.
   kernels::CommitParts in_hand_;
   /// The latest update whose kernel measured it on the way.

@@ -18,18 +18,28 @@ void Shard::require_whole_vector(const char* what) const {
       "a rule with {} cannot be sharded: set its needs_whole_vector, and remove servers", what));
 }
 
+std::int64_t Shard::examples_of(int worker) const {
+  const int client = state_.workers[worker].client;
+  return training_->batches.examples_of(client < 0 ? worker : client);
+}
+
 std::int64_t Shard::staleness_of(int worker) const {
   const WorkerRecord& record = state_.workers[worker];
   return record.working ? version() - record.fresh_at : 0;
 }
 
-void Shard::restart(int worker) {
+void Shard::abandon_window(int worker) {
   WorkerRecord& record = state_.workers[worker];
-  if (!std::exchange(record.working, false)) return;
-  ++record.generation;
-  record.in_step = false;
+  record.working = record.in_step = false;
+  state_.clients_at_work.erase(record.client);
   ack_.bytes += std::exchange(record.pulled_bytes, 0);
   std::erase_if(state_.parked, [&](const ParkedPull& pull) { return pull.worker == worker; });
+  ++record.generation;
+}
+
+void Shard::restart(int worker) {
+  if (!state_.workers[worker].working) return;
+  abandon_window(worker);
   state_.parked.push_back({.worker = worker});
   newly_parked_ = true;
 }
@@ -124,6 +134,7 @@ std::vector<Commit> Shard::take_held() {
   state_.held_samples = 0;
   for (const Commit& commit : held) {
     state_.workers.set(commit.worker, &WorkerStatus::has_held_commit, false);
+    took_commits_ = took_commits_ || commit.last;
   }
   std::ranges::stable_sort(held, {}, &Commit::worker);
   return held;

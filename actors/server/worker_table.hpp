@@ -14,8 +14,10 @@ struct WorkerStatus {
   bool expected = false;
   bool retired = false;
   bool has_held_commit = false;
+  /// Its client has failed, and the round that it belongs to goes on.
+  bool sits_out = false;
 
-  bool live() const { return present && !retired; }
+  bool live() const { return present && !retired && !sits_out; }
 };
 
 /// What the server knows of one worker.
@@ -57,6 +59,11 @@ struct WorkerRecord {
   std::int64_t samples_at_start = 0;
   double measured_pace = 1;
   double pace = 1;
+
+  /// The client that it was given last, with that cohort's round; and ServerState::answers then.
+  int client = -1;
+  std::int64_t client_round = 0;
+  std::int64_t answer = 0;
 };
 
 /// The server's records, with counts that cost nothing to ask for, however many workers there are.
@@ -85,6 +92,7 @@ class WorkerTable {
   int absent() const { return absent_; }
   int expected() const { return expected_; }
   int retired() const { return retired_; }
+  int sitting_out() const { return sitting_out_; }
 
  private:
   void count(const WorkerStatus& status, int sign) {
@@ -92,6 +100,7 @@ class WorkerTable {
     if (status.live() && !status.has_held_commit) awaited_ += sign;
     if (status.expected && !status.retired) expected_ += sign;
     if (status.retired) retired_ += sign;
+    if (status.sits_out) sitting_out_ += sign;
     if (!status.present) absent_ += sign;
   }
 
@@ -101,6 +110,7 @@ class WorkerTable {
   int absent_ = 0;
   int expected_ = 0;
   int retired_ = 0;
+  int sitting_out_ = 0;
 };
 
 }  // namespace parasol

@@ -14,6 +14,8 @@ void PushPullWorker::handle(const Message& message, Context& context) {
 }
 
 void PushPullWorker::on(const Centre& centre, Context& context) {
+  // On a slow client's link, it may come after the answer for the next client.
+  if (centre.generation < job()->state().generation) return;
   if (centre.generation != job()->state().generation) {
     on(Crash{.worker = id()}, context);
     job()->state().generation = centre.generation;
@@ -22,9 +24,12 @@ void PushPullWorker::on(const Centre& centre, Context& context) {
   if (state().phase != Phase::awaiting_start) return go_on(centre, context);
 
   Replica& replica = job()->state();
-  if (!replica.pulled.defined()) {
-    mutable_state().idle_since = context.now() - centre.transfer;
-    if (centre.buffers.defined()) replica.buffers = centre.buffers.clone();
+  if (!replica.pulled.defined()) mutable_state().idle_since = context.now() - centre.transfer;
+  if (centre.buffers.defined() && (!replica.pulled.defined() || centre.client.id >= 0))
+    replica.buffers = centre.buffers.clone();
+  if (centre.client.id >= 0) {
+    replica.client = {.id = centre.client.id, .round = centre.client.round};
+    replica.compression_errors = centre.client.compression_errors;
   }
   mutable_state().transfer += centre.transfer;
   replica.borrowed = centre.borrowed;
@@ -49,7 +54,8 @@ void PushPullWorker::take(Centre centre) {
                     .cursor = {},
                     .version = centre.version,
                     .reply = std::move(centre.reply),
-                    .store = std::move(centre.store)};
+                    .store = std::move(centre.store),
+                    .client = {.store = std::move(centre.client.store)}};
   replica.fresh_pull = true;
 }
 
@@ -142,6 +148,11 @@ void PushPullWorker::push_steps(Push message, Context& context) {
   message.commit.labels = replica.window_labels;
   message.steps = std::exchange(replica.window_steps, {});
   if (replica.buffers.defined()) message.buffers = replica.buffers.clone();
+  if (replica.client.id >= 0) {
+    message.client = replica.client;
+    message.client.store = std::exchange(replica.store, {});
+    message.client.compression_errors = std::exchange(replica.compression_errors, {});
+  }
   replica.delay = message.commit.delay;
   // If only the server knows which data come next, the answer still waits for its step.
   const bool trains_on = replica.delay > 0 && !replica.cursor.exhausted() && !state().then_wait &&

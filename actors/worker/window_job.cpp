@@ -72,8 +72,14 @@ void WindowJob::take_in_answer() {
   const Centre answer = std::exchange(state_.answer, {});
   state_.version = answer.version;
   if (answer.weights.defined()) state_.pulled = answer.weights;
-  for (const auto& [name, tensor] : answer.store) state_.store[name] = tensor.clone();
-  if (!state_.weights.defined()) {
+  for (const TensorStore* store : {&answer.client.store, &answer.store}) {
+    for (const auto& [name, tensor] : *store) state_.store[name] = tensor.clone();
+  }
+  if (client() >= 0) {
+    // Nothing of the last client may reach this one, whatever the rule makes of a pull.
+    state_.weights = state_.pulled.clone();
+    training_.rule->on_pull(*this);
+  } else if (!state_.weights.defined()) {
     state_.weights = state_.pulled.clone();
     if (state_.step == 0) training_.objective->displace_start(state_.weights, worker_);
   } else if (answer.reply.tensor.defined()) {
@@ -113,11 +119,13 @@ void WindowJob::take_step() {
 }
 
 StepRecord WindowJob::ask_rule_to_step() {
-  const auto& step = step_.emplace(
-      StepInProgress{.batch = {.worker = worker_,
-                               .step = state_.step,
-                               .examples = training_.batches.next_examples(part(), state_.cursor),
-                               .buffers = state_.buffers}});
+  const Replica::StepKey key = state_.window_key(worker_);
+  const auto& step =
+      step_.emplace(StepInProgress{.batch = {.worker = key.node,
+                                             .step = key.step + steps(),
+                                             .examples = training_.batches.next_examples(
+                                                 part(), state_.cursor, state_.client.round),
+                                             .buffers = state_.buffers}});
   training_.rule->step(*this);
   if (step.gradients != training_.rule_info.gradients_per_step) {
     throw std::logic_error(
@@ -154,6 +162,8 @@ void WindowJob::check_commit(const Payload& payload) const {
   }
   if (payload.delay < 0 || (payload.delay > 0 && !payload.last))
     throw std::logic_error("only a window's last commit can have a delay, of 0 steps or more");
+  if (client() >= 0 && (payload.delay > 0 || !payload.last))
+    throw std::logic_error("a client has one commit, without a delay: remove takes_clients");
   if (training_.rule_info.exchange == Exchange::pull_then_commit &&
       (payload.delay > 0 || !payload.last)) {
     throw std::logic_error("a rule that pulls before it commits has one commit, without a delay");

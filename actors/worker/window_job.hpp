@@ -27,8 +27,12 @@ class WindowJob final : private WorkerHost {
   /// The batch size of each step up to the window's end or stop, unless the rule ends it early.
   std::vector<std::int64_t> planned_batches() const;
 
-  /// The worker whose data it trains on.
-  int part() const { return state_.borrowed < 0 ? worker_ : state_.borrowed; }
+  /// The client or worker whose data it trains on.
+  int part() const {
+    if (client() >= 0) return client();
+    return state_.borrowed < 0 ? worker_ : state_.borrowed;
+  }
+  int client() const override { return state_.client.id; }
   bool done() const { return state_.window_done || cancelled_; }
   /// Takes steps until it is done, or `go_on` says no after one. Never throws: an error is kept in
   /// the state, to surface when the window's time has come.
@@ -67,7 +71,7 @@ class WindowJob final : private WorkerHost {
   TensorStore& store() override { return state_.store; }
   TensorStore& moments() override { return state_.optimizer.moments; }
   std::int64_t step() const override { return state_.step; }
-  std::int64_t window() const override { return training_.window; }
+  std::int64_t window() const override { return training_.window_on(part()); }
   std::int64_t steps() const override { return std::ssize(state_.window_steps); }
   double lr() const override;
   Tensor gradient(const Tensor& weights) override;

@@ -10,6 +10,12 @@ bool Replica::diverged() const {
   return !window_steps.empty() && !std::isfinite(window_steps.back().loss);
 }
 
+Replica::StepKey Replica::window_key(int worker) const {
+  constexpr std::int64_t steps_per_round = std::int64_t{1} << 24U;
+  if (client.id >= 0) return {.node = client.id, .step = client.round * steps_per_round};
+  return {.node = worker, .step = step - std::ssize(window_steps)};
+}
+
 std::span<StepRecord> Replica::steps_of_job() {
   return std::span(window_steps).subspan(static_cast<std::size_t>(steps_before_stop));
 }
@@ -36,6 +42,7 @@ void for_each_tensor(Replica& replica, const TensorVisitor& visit) {
   visit(replica.answer.weights);
   for_each_tensor(replica.answer.reply, visit);
   for_each_tensor(replica.answer.store, visit);
+  for_each_tensor(replica.answer.client.store, visit);
   for (Payload& slice : replica.rest) for_each_tensor(slice, visit);
 }
 

@@ -43,6 +43,8 @@ struct Replica {
   TensorStore compression_errors;
   /// As in Centre.
   int borrowed = -1;
+  /// Without its state, which is in `store` and `compression_errors`.
+  Client client;
   std::int64_t generation = 0;
   /// The steps that the rule has asked for; 0 for the run's window.
   std::int64_t window = 0;
@@ -65,6 +67,13 @@ struct Replica {
   std::exception_ptr exception;
 
   bool diverged() const;
+  /// What keys the random numbers of a worker's step, and its duration.
+  struct StepKey {
+    int node = 0;
+    std::int64_t step = 0;
+  };
+  /// For the first step of this window. A client's do not depend on which worker has it.
+  StepKey window_key(int worker) const;
   /// Since the window began, or went on after a stop.
   std::span<StepRecord> steps_of_job();
   std::span<const StepRecord> steps_of_job() const;

@@ -45,6 +45,9 @@ struct BatchPlan {
   int clients = 0;
 
   int parts() const { return clients > 0 ? clients : workers; }
+  double mean_examples() const {
+    return static_cast<double>(examples) / (partition == Partition::none ? 1 : parts());
+  }
 
   /// Sizes the parts in proportion to `shares`, one for each worker.
   void set_shares(const std::vector<double>& shares);

@@ -10,6 +10,7 @@
 #include "data/files/atomic_file.hpp"
 #include "data/files/checkpoint_layout.hpp"
 #include "data/files/mapped_file.hpp"
+#include "data/files/spill_file.hpp"
 #include "optimizers/input_error.hpp"
 
 namespace parasol {
@@ -92,7 +93,7 @@ void write_checkpoint_file(const fs::path& path, const CheckpointContents& conte
   out.finish();
 }
 
-CheckpointContents read_checkpoint_file(const fs::path& path) {
+CheckpointContents read_checkpoint_file(const fs::path& path, double memory) {
   constexpr std::size_t word = sizeof(std::int64_t);
   const auto damaged = [&] {
     return InputError("the checkpoint {} is damaged: restore a copy, or delete it to start over",
@@ -118,7 +119,14 @@ CheckpointContents read_checkpoint_file(const fs::path& path) {
   if (!layout) throw damaged();
 
   CheckpointContents contents{.state = {layout->state.begin(), layout->state.end()}, .tensors = {}};
+  const SpillFile spill(path);
   for (const auto& [type, shape, elements] : layout->tensors) {
+    memory -= static_cast<double>(elements.size());
+    if (memory < 0) {
+      contents.tensors.push_back(
+          spill.write(elements.data(), shape, static_cast<at::ScalarType>(type)));
+      continue;
+    }
     const Tensor& tensor =
         contents.tensors.emplace_back(at::empty(shape, static_cast<at::ScalarType>(type)));
     elements.copy(static_cast<char*>(tensor.data_ptr()), elements.size());

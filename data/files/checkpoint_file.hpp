@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <limits>
 #include <vector>
 
 #include "optimizers/tensor.hpp"
@@ -19,7 +20,9 @@ std::filesystem::path checkpoint_path(const std::filesystem::path& run);
 void write_checkpoint_file(const std::filesystem::path& path, const CheckpointContents& contents);
 
 /// Verifies the checksum before it interprets anything. Throws InputError for a damaged file.
-CheckpointContents read_checkpoint_file(const std::filesystem::path& path);
+/// Tensors beyond `memory` bytes go to a SpillFile.
+CheckpointContents read_checkpoint_file(const std::filesystem::path& path,
+                                        double memory = std::numeric_limits<double>::infinity());
 
 /// Removes a run's checkpoint, and a half-written one.
 void remove_checkpoint(const std::filesystem::path& run);

@@ -17,10 +17,15 @@ std::string describe(const Experiment& experiment) {
       !settings.has("data.name")
           ? task_of(settings)
           : fmt::format("{} on {}", settings.text("model.name"), settings.text("data.name"));
-  return fmt::format("{}, workers {}, window {}, optimizer {}, {}, {} clock",
-                     settings.text("rule.name"), settings.integer("workers"),
-                     settings.integer("window"), settings.text("optimizer.name"), task,
-                     settings.text("clock"));
+  const Training& training = experiment.training;
+  const std::string clients =
+      training.has_clients() ? fmt::format("clients {}, ", training.batches.clients) : "";
+  const std::string window = training.local_epochs > 0
+                                 ? fmt::format("local-epochs {:.3g}", training.local_epochs)
+                                 : fmt::format("window {}", training.window);
+  return fmt::format("{}, {}workers {}, {}, optimizer {}, {}, {} clock", settings.text("rule.name"),
+                     clients, settings.integer("workers"), window, settings.text("optimizer.name"),
+                     task, settings.text("clock"));
 }
 
 }  // namespace
@@ -47,6 +52,11 @@ std::string summary(const Experiment& experiment, const Outcome& outcome, const 
   text += row("work", fmt::format("{} samples, {} steps, {} commits, mean staleness {:.2f}",
                                   progress.samples, progress.steps, progress.commits,
                                   progress.mean_staleness()));
+  if (experiment.training.has_clients()) {
+    text +=
+        row("rounds", fmt::format("{}, with {} dropouts and {} missed deadlines", progress.rounds,
+                                  progress.dropouts, progress.missed_deadlines));
+  }
   const double rate =
       static_cast<double>(progress.samples) / std::max(progress.train_seconds, 1e-9);
   text += row("time",

@@ -45,6 +45,7 @@ void print_rule(const RuleInfo& rule) {
   print_field("where", "c is the centre, x the worker's replica, b the centre that it pulled");
   print_field("window", rule.takes_window ? "local steps before each commit" : "always 1");
   print_field("optimizer", use_of_optimizer(rule));
+  print_field("clients", rule.takes_clients ? "it can have a population, and local-epochs" : "");
   print_field("defaults", own_defaults(rule.defaults));
   print_field("alias", aliases_of(rule));
   print_field("source", rule.source);

@@ -9,6 +9,7 @@
 #include "experiments/config/device_settings.hpp"
 #include "experiments/config/model_settings.hpp"
 #include "experiments/config/node_settings.hpp"
+#include "experiments/config/population_settings.hpp"
 #include "experiments/config/rule_settings.hpp"
 #include "experiments/plugins/external_task.hpp"
 #include "optimizers/compression/catalogue.hpp"
@@ -29,27 +30,29 @@ Setting count(std::string name, std::string help, double least = 1) {
 SettingGroup method_group() {
   auto rules = rule_names();
   for (const auto& [alias, rule] : rule_aliases()) rules.push_back(alias);
-  return {
-      .title = "Rule and workers",
-      .settings = {
-          Setting::text("rule.name", "the update rule, or FILE.py:NAME; see 'parasol rules'")
-              .one_of(rules)
-              .by_default("downpour"),
-          Setting::text("rule-file", "where a rule in Python came from; a run fills it in")
-              .as(Setting::Role::file),
-          count("workers", "replicas that train at once").at_most(1e5).by_default(4),
-          count("clients", "the population that shares the data; workers train for them in turn")
-              .at_most(1e8),
-          count("window", "local steps per commit; some rules have a default of their own")
-              .at_most(1e7)
-              .by_default(1),
-          Setting::integer("seed", "decides initial weights, batches, noise and timing")
-              .at_least(0)
-              .by_default(0),
-          Setting::text("plugin",
-                        "shared libraries with more rules, problems or models, comma-separated")
-              .as_list()
-              .as(Setting::Role::file)}};
+  return {.title = "Rule and workers",
+          .settings = {
+              Setting::text("rule.name", "the update rule, or FILE.py:NAME; see 'parasol rules'")
+                  .one_of(rules)
+                  .by_default("downpour"),
+              Setting::text("rule-file", "where a rule in Python came from; a run fills it in")
+                  .as(Setting::Role::file),
+              count("workers", "replicas that train at once").at_most(1e5).by_default(4),
+              count("window", "local steps per commit; some rules have a default of their own")
+                  .at_most(1e7)
+                  .by_default(1),
+              Setting::real("local-epochs",
+                            "instead, passes over a worker's or client's own part; 1 for federated "
+                            "rules and with clients")
+                  .above(0)
+                  .at_most(1e4),
+              Setting::integer("seed", "decides initial weights, batches, noise and timing")
+                  .at_least(0)
+                  .by_default(0),
+              Setting::text("plugin",
+                            "shared libraries with more rules, problems or models, comma-separated")
+                  .as_list()
+                  .as(Setting::Role::file)}};
 }
 
 SettingGroup problem_group() {
@@ -81,6 +84,8 @@ SettingGroup optimizer_group() {
   std::vector<std::string> optimizers;
   for (const auto& optimizer : local_optimizers()) optimizers.push_back(optimizer.name);
   optimizers.emplace_back(tasks_own);
+  std::vector<std::string> on_server = optimizers;
+  on_server.insert(on_server.end(), {"momentum", "yogi"});
   return {
       .title = "Local optimizer",
       .settings = {
@@ -89,8 +94,9 @@ SettingGroup optimizer_group() {
               .by_default("adam"),
           Setting::flag("optimizer.reset", "fresh moments for each window; some rules' default"),
           Setting::text("server-optimizer",
-                        "steps on the gradients that workers commit; it takes lr and optimizer.*")
-              .one_of(optimizers),
+                        "steps on the gradients that workers commit; it takes lr and optimizer.*. "
+                        "On fedavg: sgd, momentum, adam or yogi, which take rule.*")
+              .one_of(on_server),
           Setting::real("lr", "learning rate; by default the rule's own, or PyTorch's").at_least(0),
           Setting::real("clip-value", "limit on each element of a gradient").above(0),
           Setting::real("clip-norm", "limit on the Euclidean norm of a gradient").above(0),
@@ -132,6 +138,7 @@ SettingGroup budget_group() {
           Setting::real("max-time", "seconds on the run's clock").above(0).at_most(1e9),
           count("max-samples", "samples committed by all workers"),
           count("max-tokens", "tokens that the committed steps' losses counted"),
+          count("max-rounds", "rounds; without a barrier, a round is as many windows as workers"),
           count("max-commits", "commits by all workers"),
           Setting::real("target",
                         "the value to reach in the model's usual metric, such as test accuracy (0 "
@@ -195,10 +202,10 @@ Setting loosest(Setting a, const Setting& b) {
 }
 
 struct Tables {
-  std::vector<SettingGroup> groups{method_group(),    model_group(),       problem_group(),
-                                   optimizer_group(), compression_group(), budget_group(),
-                                   clock_group(),     device_group(),      cluster_group(),
-                                   node_group(),      output_group()};
+  std::vector<SettingGroup> groups{method_group(),  population_group(), model_group(),
+                                   problem_group(), optimizer_group(),  compression_group(),
+                                   budget_group(),  clock_group(),      device_group(),
+                                   cluster_group(), node_group(),       output_group()};
   std::map<std::string, Setting, std::less<>> common;
   std::map<std::string, Setting, std::less<>> of_components;
   std::vector<std::string> names;

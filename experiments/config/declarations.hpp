@@ -20,8 +20,9 @@ struct SettingGroup {
   std::vector<Setting> settings;
 };
 
-inline constexpr std::array budget_settings{"epochs",     "steps",       "max-time", "max-samples",
-                                            "max-tokens", "max-commits", "target"};
+inline constexpr std::array budget_settings{"epochs",      "steps",      "max-time",
+                                            "max-samples", "max-tokens", "max-commits",
+                                            "max-rounds",  "target"};
 
 /// All settings except those that rules, optimizers and compressors declare themselves.
 const std::vector<SettingGroup>& setting_groups();

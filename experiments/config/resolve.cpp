@@ -10,6 +10,7 @@
 #include "experiments/config/device_settings.hpp"
 #include "experiments/config/model_settings.hpp"
 #include "experiments/config/node_settings.hpp"
+#include "experiments/config/population_settings.hpp"
 #include "experiments/config/resolver.hpp"
 #include "experiments/config/rule_settings.hpp"
 #include "experiments/config/task_settings.hpp"
@@ -62,6 +63,8 @@ void resolve_objective(Resolver& resolver) {
   }
   resolver.refuse({"eval-train"}, "on an analytic problem");
   resolver.refuse({"epochs"}, "on an analytic problem, whose budget is steps");
+  if (settings.has("clients"))
+    resolver.refuse({"start-spread"}, "on clients, who start from the centre");
   resolver.take_all({"problem", "start-spread", "noise", "heterogeneity"});
   const TestFunction function = find_test_function(settings.text("problem"));
   settings.set("problem", function.name);
@@ -105,7 +108,7 @@ void resolve_budget(Resolver& resolver) {
   }
   const bool own_steps = settings.has("steps") && settings.has("problem");
   if (settings.has("epochs") || own_steps || settings.has("max-samples"))
-    resolver.take_or("retire", own_steps);
+    resolver.take_or("retire", own_steps && !settings.has("clients"));
   resolver.take("last-round");
   if (settings.has("retire") || settings.has("steps") || settings.has("max-tokens"))
     resolver.take("whole-windows");
@@ -141,6 +144,7 @@ Settings resolve(RawConfig given) {
   resolve_nodes(resolver);
   resolver.take_or("threads", available_cores());
   resolve_cluster(resolver);
+  resolve_population(resolver);
   resolve_output(resolver);
   return resolver.finish();
 }

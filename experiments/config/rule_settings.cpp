@@ -1,5 +1,9 @@
 #include "experiments/config/rule_settings.hpp"
 
+#include <ranges>
+
+#include <fmt/ranges.h>
+
 #include "experiments/plugins/external_task.hpp"
 #include "experiments/plugins/python_parts.hpp"
 #include "optimizers/compression/catalogue.hpp"
@@ -46,7 +50,8 @@ void resolve_optimizer(Resolver& resolver, const RuleInfo& rule) {
   } else {
     resolver.take("optimizer.name");
   }
-  if (takes_reset(rule)) resolver.take_or("optimizer.reset", rule.defaults.reset);
+  if (takes_reset(rule))
+    resolver.take_or("optimizer.reset", rule.defaults.reset || settings.has("clients"));
   resolver.refuse({"optimizer.reset"},
                   fmt::format("on rule {}, which has no windows of optimizer steps", rule.name));
   const OptimizerInfo& optimizer = optimizer_called(settings.text("optimizer.name"));
@@ -56,6 +61,42 @@ void resolve_optimizer(Resolver& resolver, const RuleInfo& rule) {
   const bool own_lr = rule.defaults.lr > 0 && optimizer.name == rule.defaults.optimizer &&
                       !resolver.is_given("problem");
   resolver.take_or("lr", own_lr ? rule.defaults.lr : optimizer.default_lr);
+}
+
+void resolve_server_optimizer(Resolver& resolver) {
+  Settings& settings = resolver.settings();
+  const RuleInfo& rule = registered_rules().at(settings.text("rule.name"));
+  if (!takes_server_optimizer(rule)) {
+    resolver.refuse({"server-optimizer"},
+                    fmt::format("on rule {}, whose server takes no optimizer step", rule.name));
+  }
+  resolver.take("server-optimizer");
+  if (!settings.has("server-optimizer")) return;
+  const std::string name = settings.text("server-optimizer");
+  const auto& forms = rule.by_server_optimizer;
+  if (forms.contains(name)) {
+    settings.set("rule.name", forms.at(name));
+    settings.erase("server-optimizer");
+  } else if (const auto& usual = declaration("optimizer.name").choices;
+             !forms.empty() || std::ranges::count(usual, name) == 0) {
+    const auto own = std::views::keys(forms);
+    throw InputError("rule {} has no server-optimizer {}: choose {}", rule.name, name,
+                     fmt::join(forms.empty() ? usual : std::vector(own.begin(), own.end()), ", "));
+  }
+}
+
+void resolve_window(Resolver& resolver, const RuleInfo& rule) {
+  const Settings& settings = resolver.settings();
+  resolver.take("local-epochs");
+  // A rule's own default must fit the data and the budget, which are not known yet.
+  const bool is_one =
+      rule.defaults.window == 1 && !settings.has("local-epochs") && !settings.has("clients");
+  if (resolver.is_given("window") || !rule.takes_window || is_one) resolver.take("window");
+  if (!rule.takes_window && settings.integer("window") != 1) {
+    throw InputError("rule {} commits after every step{}, so window {} has no effect: remove it",
+                     rule.name, rule.make_gradient_form ? " under a server-optimizer" : "",
+                     settings.integer("window"));
+  }
 }
 
 void resolve_compression(Resolver& resolver, const RuleInfo& rule) {
@@ -86,7 +127,8 @@ const OptimizerInfo& optimizer_called(const std::string& name) {
 }
 
 bool takes_server_optimizer(const RuleInfo& rule) {
-  return rule.optimizer_use == OptimizerUse::on_server || rule.make_gradient_form;
+  return rule.optimizer_use == OptimizerUse::on_server || rule.make_gradient_form ||
+         !rule.by_server_optimizer.empty();
 }
 
 bool takes_reset(const RuleInfo& rule) {
@@ -133,22 +175,11 @@ void resolve_rule(Resolver& resolver) {
   settings.set("rule.name", unaliased(settings.text("rule.name")));
   // A measured cluster brings its own count.
   if (resolver.is_given("workers") || !resolver.is_given("cluster.from")) resolver.take("workers");
-  if (const RuleInfo plain = rule_of(settings); !takes_server_optimizer(plain)) {
-    resolver.refuse({"server-optimizer"},
-                    fmt::format("on rule {}, whose server takes no optimizer step", plain.name));
-  }
-  resolver.take("server-optimizer");
+  resolve_server_optimizer(resolver);
 
   const RuleInfo rule = rule_of(settings);
   resolver.take_component("rule", rule.settings);
-  // A rule's own default must fit the data and the budget, which are not known yet.
-  if (resolver.is_given("window") || !rule.takes_window || rule.defaults.window == 1)
-    resolver.take("window");
-  if (!rule.takes_window && settings.integer("window") != 1) {
-    throw InputError("rule {} commits after every step{}, so window {} has no effect: remove it",
-                     rule.name, rule.make_gradient_form ? " under a server-optimizer" : "",
-                     settings.integer("window"));
-  }
+  resolve_window(resolver, rule);
   resolve_optimizer(resolver, rule);
   resolve_compression(resolver, rule);
 }

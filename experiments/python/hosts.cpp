@@ -128,6 +128,10 @@ void bind_layers(py::module_& module) {
       .def("fragments", &Layers::fragments, "count"_a, "in_turn"_a = true);
   py::class_<RunFacts>(module, "RunFacts")
       .def_readonly("workers", &RunFacts::workers)
+      .def_readonly("clients", &RunFacts::clients)
+      .def_readonly("optimizer", &RunFacts::optimizer)
+      .def_property_readonly("optimizer_settings",
+                             [](const RunFacts& run) { return run.optimizer_settings.values(); })
       .def_readonly("window", &RunFacts::window)
       .def_readonly("layers", &RunFacts::layers)
       .def_readonly("speeds", &RunFacts::speeds)
@@ -181,6 +185,7 @@ void bind_messages(py::module_& module) {
   bind_payload<Payload>(module, "Payload", "a tensor that it has received");
   bind_payload<Commit>(module, "Commit", "commit.tensor")
       .def_property_readonly("worker", field<Commit>(&Commit::worker))
+      .def_property_readonly("client", field<Commit>(&Commit::client))
       .def_property_readonly("steps", field<Commit>(&Commit::steps))
       .def_property_readonly("samples", field<Commit>(&Commit::samples))
       .def_property_readonly("staleness", field<Commit>(&Commit::staleness))
@@ -200,6 +205,7 @@ void bind_worker(py::module_& module) {
   using Worker = HookHandle<WorkerHost>;
   py::class_<Worker>(module, "WorkerHost")
       .def_property_readonly("worker", asks(&WorkerHost::worker))
+      .def_property_readonly("client", asks(&WorkerHost::client))
       .def_property_readonly("live_workers", asks(&WorkerHost::live_workers))
       .def_property_readonly("random", asks(&WorkerHost::random))
       .def("shared_random", asks(&WorkerHost::shared_random), "round"_a)
@@ -356,8 +362,7 @@ void bind_peer(py::module_& module) {
           [](const Own& host, const py::handle& delta, double scale) {
             PeerHost& peer = host.write();
             const Tensor along = host.call->borrowed(delta);
-            unlocked(along,
-                     [&] { peer.set_replica(kernels::scaled_sum(peer.replica(), along, scale)); });
+            unlocked(along, [&] { peer.add(along, scale); });
           },
           "delta"_a, "scale"_a = 1)
       .def(

@@ -332,6 +332,7 @@ RuleInfo rule_info(const py::object& hosted, const std::string& kind) {
   read("compression_use", info.compression_use);
   read("regional_servers", info.regional_servers);
   read("needs_whole_vector", info.needs_whole_vector);
+  read("takes_clients", info.takes_clients);
   read("optimizer", info.defaults.optimizer);
   read("window", info.defaults.window);
   read("reset", info.defaults.reset);

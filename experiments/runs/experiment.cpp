@@ -25,7 +25,11 @@ void add_code_hashes(Attributes& hashes, const RunSpec& spec) {
 
 /// What planning has decided must hold in a resume too, whose budget may be larger.
 void note_derived_settings(Settings& settings, const Training& training) {
-  settings.set("window", training.window);
+  if (training.local_epochs > 0) {
+    settings.set("local-epochs", training.local_epochs);
+  } else {
+    settings.set("window", training.window);
+  }
   if (training.discards_short_round) settings.set("last-round", "discard");
   if (training.schedule.horizon > 0) settings.set("schedule.samples", training.schedule.horizon);
 }
@@ -33,7 +37,9 @@ void note_derived_settings(Settings& settings, const Training& training) {
 void check_moments_last(Experiment& experiment) {
   if (!experiment.training.reset_optimizer || experiment.training.window > 1) return;
   const Settings& settings = experiment.settings;
-  constexpr const char* remedy = "give a longer window, or --optimizer.reset false";
+  const char* remedy = experiment.training.has_clients()
+                           ? "give more local-epochs, or a smaller batch-size"
+                           : "give a longer window, or --optimizer.reset false";
   if (settings.text("optimizer.name") != "sgd") {
     experiment.warnings.push_back(
         fmt::format("each step of {} is its first, as its moments are reset: {}",
@@ -52,6 +58,11 @@ void plan(Experiment& experiment, const RunSpec& spec, Timing timing) {
     experiment.warnings.push_back(
         fmt::format("window {} is more than a worker's share of the budget, so it is {}",
                     *spec.rule.window, training.window));
+  }
+  if (spec.rule.local_epochs > training.local_epochs) {
+    experiment.warnings.push_back(
+        fmt::format("local-epochs {} is more than the budget holds, so it is {:.3g}",
+                    *spec.rule.local_epochs, training.local_epochs));
   }
   check_moments_last(experiment);
   check_memory(experiment);

@@ -19,7 +19,10 @@ std::string fact(const char* name) { return std::get<std::string>(provenance().a
 /// A shard's whole state is the largest message: some tensors per worker, and a few of its own.
 std::uint64_t largest_packet(const Training& training) {
   const double models = 16 + 6.0 * training.workers();
-  const double records = 1e3 * training.workers() + 200 * static_cast<double>(training.window);
+  // Under local epochs, one part may hold nearly all examples.
+  const double steps = static_cast<double>(training.window) *
+                       (training.local_epochs > 0 ? training.batches.parts() : 1);
+  const double records = 1e3 * training.workers() + 200 * steps;
   const Tensor buffers = training.objective->initial_buffers();
   const double beside = buffers.defined() ? static_cast<double>(buffers.nbytes()) : 0;
   return static_cast<std::uint64_t>(64e6 + models * (training.model_bytes() + beside) + records);

@@ -66,9 +66,8 @@ std::vector<MemoryPart> plan_training_memory(const Experiment& experiment, int w
   // What it served is one tensor with what a worker pulled, unless that worker is elsewhere.
   const double served = (training.workers() - workers) * servers;
   const Footprint rule = training.footprint();
-  const double commits = std::min(
-      training.budget.commits,
-      planned_samples(training) / (static_cast<double>(training.window) * training.mean_batch));
+  const double commits =
+      std::min(training.budget.commits, planned_samples(training) / training.samples_per_window());
   const double rule_state =
       rule.per_worker * workers + (rule.on_server + std::min(rule.held_commits, commits)) * servers;
   const double snapshots =

@@ -114,9 +114,10 @@ std::string identity_on_resuming(const RunReader& run, const Attributes& now) {
 
 std::vector<std::string> resume_settings() {
   std::vector<std::string> names(budget_settings.begin(), budget_settings.end());
-  names.insert(names.end(), {"task", "data.name", "model.name", "init", "plugin", "rule.name",
-                             "compression.name", "cluster.from", "threads", "devices",
-                             "server-device", "checkpoint-every", "keep-checkpoint", "quiet"});
+  names.insert(names.end(),
+               {"task", "data.name", "model.name", "init", "plugin", "rule.name",
+                "compression.name", "cluster.from", "threads", "devices", "server-device",
+                "checkpoint-every", "keep-checkpoint", "quiet", "client.memory"});
   for (const Setting& setting : node_group().settings) {
     if (is_about_contact(setting.name) || setting.name == "local-nodes")
       names.push_back(setting.name);

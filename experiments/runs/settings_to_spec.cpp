@@ -3,6 +3,7 @@
 #include "experiments/config/cluster_settings.hpp"
 #include "experiments/config/device_settings.hpp"
 #include "experiments/config/node_settings.hpp"
+#include "experiments/config/population_settings.hpp"
 #include "experiments/config/region_settings.hpp"
 #include "experiments/config/resolve.hpp"
 #include "experiments/config/rule_settings.hpp"
@@ -57,7 +58,7 @@ std::shared_ptr<const Objective> load_problem(Experiment& experiment) {
       .tail = settings.real_or("noise-tail", 0),
       .rows = static_cast<std::int64_t>(settings.real_or("rows-per-step", 0)),
       .heterogeneity = settings.real_or("heterogeneity", 0),
-      .workers = static_cast<int>(settings.integer("workers"))};
+      .workers = static_cast<int>(settings.real_or("clients", settings.real("workers")))};
   return std::make_shared<AnalyticProblem>(find_test_function(name), settings.reals("start"),
                                            settings.real_or("start-spread", 0), disturbance,
                                            settings.integer("seed"));
@@ -74,6 +75,7 @@ RuleSpec rule_spec(const Settings& settings) {
   RuleSpec rule = registered_rule(settings.text("rule.name"), settings.table("rule").values());
   rule.info = rule_of(settings);
   rule.window = optional_of<std::int64_t>(settings, "window");
+  rule.local_epochs = optional_of<double>(settings, "local-epochs");
   return rule;
 }
 
@@ -120,7 +122,8 @@ BudgetSpec budget_spec(const Settings& settings) {
                     .retire = optional_of<bool>(settings, "retire"),
                     .whole_windows = optional_of<bool>(settings, "whole-windows").value_or(false),
                     .steps = is_problem ? never : settings.real_or("steps", never),
-                    .tokens = settings.real_or("max-tokens", never)};
+                    .tokens = settings.real_or("max-tokens", never),
+                    .rounds = settings.real_or("max-rounds", never)};
   if (settings.has("last-round"))
     budget.discard_last_round = settings.text("last-round") == "discard";
   return budget;
@@ -189,7 +192,7 @@ RunSpec spec_from_settings(Experiment& experiment, Inputs& inputs, Timing timing
           .servers = static_cast<int>(settings.integer("servers")),
           .takeover = settings.text_or("on-failure", "") == "continue",
           .devices = device_map_of(settings),
-          .population = {.clients = static_cast<int>(settings.real_or("clients", 0))}};
+          .population = make_population(settings)};
 }
 
 }  // namespace parasol

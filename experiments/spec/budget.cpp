@@ -15,7 +15,7 @@ namespace {
 double usual_batch(const BatchPlan& batches) {
   const auto batch = static_cast<double>(batches.batch_size);
   if (batches.examples == 0 || batches.partition == Partition::none) return batch;
-  const double part = static_cast<double>(batches.examples) / batches.workers;
+  const double part = batches.mean_examples();
   return part / std::ceil(part / batch);
 }
 
@@ -38,13 +38,30 @@ double samples_in_steps(const Training& training) {
   return static_cast<double>(StepsInSamples(training.batches).samples_in(steps));
 }
 
-std::int64_t default_window(const Training& training) {
-  const std::int64_t window = training.rule_info.defaults.window;
-  if (window != RuleDefaults::local_epoch) return window;
-  // Rounded down, so that a budget of whole epochs holds as many whole rounds.
-  const double round = training.workers() * usual_batch(training.batches);
-  const double steps = static_cast<double>(training.batches.examples) / round + 1e-9;
-  return std::max<std::int64_t>(1, static_cast<std::int64_t>(steps));
+void add_window(Training& training, const RunSpec& spec) {
+  const RuleInfo& rule = training.rule_info;
+  const BatchPlan& batches = training.batches;
+  // With a longer window, the first to commit would use up the others' shares.
+  const bool cuts = !spec.budget.whole_windows;
+  const double samples =
+      cuts ? std::min(training.budget.samples, samples_in_tokens(training)) : never;
+  const double steps = cuts ? spec.budget.steps : never;
+
+  const bool by_default =
+      rule.takes_window && training.has_examples() && !spec.rule.window &&
+      (rule.defaults.window == RuleDefaults::local_epoch || training.has_clients());
+  if (!spec.rule.local_epochs && !by_default) {
+    const std::int64_t asked =
+        spec.rule.window.value_or(std::max<std::int64_t>(1, rule.defaults.window));
+    training.window = std::min<std::int64_t>(
+        {asked, steps_for(training, samples), std::llround(std::min(steps, 1e15))});
+    return;
+  }
+  const double steps_per_epoch = batches.mean_examples() / usual_batch(batches);
+  training.local_epochs = std::min({spec.rule.local_epochs.value_or(1), steps / steps_per_epoch,
+                                    samples / (training.workers() * batches.mean_examples())});
+  training.window =
+      std::max<std::int64_t>(1, std::llround(training.local_epochs * steps_per_epoch));
 }
 
 std::size_t target_metric(const ObjectiveInfo& info, bool on_validation) {
@@ -90,7 +107,8 @@ std::int64_t StepsInSamples::steps_in(std::int64_t samples) const {
 }
 
 double own_length(const BudgetSpec& budget, const BatchPlan& batches) {
-  if (!budget.retire.value_or(batches.examples == 0 && budget.length != never)) return never;
+  const bool by_default = batches.examples == 0 && batches.clients == 0 && budget.length != never;
+  if (!budget.retire.value_or(by_default)) return never;
   if (budget.length != never) return budget.length;
   const double length = budget.samples / samples_per_length(batches);
   return batches.examples > 0 ? length : std::ceil(length);
@@ -104,7 +122,8 @@ void add_budget(Training& training, const RunSpec& spec) {
                                       .commits = asked.commits,
                                       .target = asked.target,
                                       .steps = asked.steps * training.workers(),
-                                      .tokens = asked.tokens};
+                                      .tokens = asked.tokens,
+                                      .rounds = asked.rounds};
   if (asked.tokens != never && !training.has_tokens()) {
     throw InputError("max-tokens needs labels that are sequences of tokens: use max-samples");
   }
@@ -119,14 +138,7 @@ void add_budget(Training& training, const RunSpec& spec) {
     budget.samples = never;
   }
 
-  // With a longer window, the first to commit would use up the others' shares.
-  training.window = spec.rule.window.value_or(default_window(training));
-  if (!asked.whole_windows) {
-    const double samples = std::min(budget.samples, samples_in_tokens(training));
-    training.window = std::min(training.window, steps_for(training, samples));
-    if (asked.steps != never)
-      training.window = std::min(training.window, static_cast<std::int64_t>(asked.steps));
-  }
+  add_window(training, spec);
 
   training.discards_short_round = asked.discard_last_round.value_or(has_rounds(training));
   if (training.discards_short_round && !has_rounds(training)) {
@@ -146,8 +158,8 @@ double planned_samples(const Training& training) {
   for (int worker = 0; worker < training.workers(); ++worker) {
     quotas += static_cast<double>(training.batches.quota(worker, budget.length));
   }
-  const double per_commit = static_cast<double>(training.window) * training.mean_batch;
-  return std::min({quotas, budget.samples, std::round(budget.commits * per_commit),
+  const double windows = std::min(budget.commits, budget.rounds * training.workers());
+  return std::min({quotas, budget.samples, std::round(windows * training.samples_per_window()),
                    samples_in_steps(training), samples_in_tokens(training)});
 }
 
@@ -157,6 +169,7 @@ std::optional<double> share_done(const Training& training, const Progress& progr
   if (std::isinf(samples) && std::isinf(budget.seconds)) return std::nullopt;
   return std::min(1.0, std::max({static_cast<double>(progress.samples) / samples,
                                  static_cast<double>(progress.commits) / budget.commits,
+                                 static_cast<double>(progress.rounds) / budget.rounds,
                                  progress.time / budget.seconds}));
 }
 

@@ -73,7 +73,7 @@ void check_schedule(const Schedule& schedule) {
 void check_budget_and_data(const RunSpec& spec) {
   const BudgetSpec& budget = spec.budget;
   if (std::min({budget.length, budget.seconds, budget.samples, budget.commits, budget.steps,
-                budget.tokens}) == never &&
+                budget.tokens, budget.rounds}) == never &&
       !budget.target) {
     throw InputError(
         "the RunSpec has no budget: give a length, seconds, samples, commits or target");
@@ -194,12 +194,23 @@ void describe_budget(Describer& out, const BudgetSpec& budget, bool has_examples
   out.add_unless(never, "max-commits", budget.commits);
   out.add_unless(never, "steps", budget.steps);
   out.add_unless(never, "max-tokens", budget.tokens);
+  out.add_unless(never, "max-rounds", budget.rounds);
   out.add_any("target", budget.target);
   if (budget.target_on_validation) out.add("target-set", "validation");
   out.add_any("retire", budget.retire);
   out.add_unless(false, "whole-windows", budget.whole_windows);
   if (budget.discard_last_round)
     out.add("last-round", *budget.discard_last_round ? "discard" : "apply");
+}
+
+void describe_population(Describer& out, const Population& population) {
+  out.add_unless(0, "clients", population.clients);
+  out.add_unless(1.0, "client.availability", population.least_availability);
+  out.add_unless(0.0, "client.dropout", population.dropout);
+  out.add_unless(never, "client.deadline", population.deadline);
+  out.add_unless(0.0, "client.speed-spread", population.speed_spread);
+  out.add_unless(never, "client.bandwidth", population.bytes_per_second);
+  out.add_unless(0.0, "client.bandwidth-spread", population.bandwidth_spread);
 }
 
 void describe_data(Describer& out, const DataSpec& data) {
@@ -284,7 +295,9 @@ Settings settings_of(const RunSpec& spec) {
   out.settings.set(has_examples ? "model.name" : "problem", spec.objective.name);
   out.add_component("rule", spec.rule.info.name, spec.rule.settings);
   out.add_any("window", spec.rule.window);
+  out.add_any("local-epochs", spec.rule.local_epochs);
   out.add("workers", spec.workers);
+  describe_population(out, spec.population);
   out.add("seed", spec.seed);
   describe_optimizer(out, spec.optimizer);
   describe_budget(out, spec.budget, has_examples);

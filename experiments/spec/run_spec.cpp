@@ -12,6 +12,7 @@
 #include "experiments/spec/batches.hpp"
 #include "experiments/spec/budget.hpp"
 #include "experiments/spec/code_hash.hpp"
+#include "experiments/spec/population.hpp"
 #include "optimizers/input_error.hpp"
 
 namespace parasol {
@@ -32,8 +33,8 @@ std::shared_ptr<Rule> add_method(Training& training, const RunSpec& spec) {
   optimizer->set_clipping(spec.optimizer.clipping);
   optimizer->fit_to(training.objective->info());
   training.optimizer = std::move(optimizer);
-  training.reset_optimizer =
-      spec.optimizer.reset.value_or(takes_reset(rule) && rule.defaults.reset);
+  training.reset_optimizer = spec.optimizer.reset.value_or(
+      takes_reset(rule) && (rule.defaults.reset || spec.population.clients > 0));
   if (rule.optimizer_use == OptimizerUse::none)
     training.weight_decay = settings.real("weight-decay");
 
@@ -47,7 +48,8 @@ std::shared_ptr<Rule> add_method(Training& training, const RunSpec& spec) {
   return made;
 }
 
-RunFacts facts_of(const Training& training, Cluster cluster) {
+RunFacts facts_of(const Training& training, const RunSpec& spec) {
+  Cluster cluster = spec.cluster;
   const auto workers = static_cast<std::size_t>(training.workers());
   cluster.make_speeds_relative();
   cluster.speeds.resize(workers, 1);
@@ -59,7 +61,11 @@ RunFacts facts_of(const Training& training, Cluster cluster) {
           .speeds = std::move(cluster.speeds),
           .regions = std::move(cluster.regions),
           .resets_optimizer = training.reset_optimizer,
-          .compression_variance = compressor ? compressor->variance(training.layers.weights()) : 0};
+          .compression_variance = compressor ? compressor->variance(training.layers.weights()) : 0,
+          .clients = training.batches.clients,
+          .optimizer = spec.optimizer.info.name,
+          .optimizer_settings =
+              Settings::defaults(spec.optimizer.info.settings, spec.optimizer.settings.values())};
 }
 
 void add_schedule(Training& training, const OptimizerSpec& optimizer) {
@@ -200,9 +206,10 @@ Training plan_training(const RunSpec& spec) {
   const ObjectiveInfo& info = training.objective->info();
   training.layers = {info.shapes, info.names, info.parameters};
   const auto rule = add_method(training, spec);
+  add_population(training, spec);
   add_batches(training, spec);
   add_budget(training, spec);
-  rule->fit_to(facts_of(training, spec.cluster));
+  rule->fit_to(facts_of(training, spec));
   add_schedule(training, spec.optimizer);
   add_evaluation(training, spec.evaluation);
   training.devices = spec.devices;

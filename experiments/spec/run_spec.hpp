@@ -10,7 +10,6 @@
 #include <optional>
 #include <string>
 
-#include "actors/cluster/population.hpp"
 #include "actors/protocol/training.hpp"
 
 namespace parasol {
@@ -30,6 +29,8 @@ struct RuleSpec {
   Settings settings{};
   /// Local steps per commit; by default the rule's own.
   std::optional<std::int64_t> window{};
+  /// Instead: passes over the part of the data that a window trains on.
+  std::optional<double> local_epochs{};
 };
 
 /// A built-in rule, or a plug-in's. Throws InputError if there is none.
@@ -73,6 +74,7 @@ struct BudgetSpec {
   /// For an objective with examples: local steps for each worker, which are counted over all.
   double steps = never;
   double tokens = never;
+  double rounds = never;
 };
 
 /// How the workers share an objective's examples.

@@ -33,10 +33,14 @@ void overlay(RawConfig& point, const RawConfig& settings) {
 }
 
 bool takes(const RawConfig& point, const std::string& name) {
-  const RuleInfo& rule = registered_rules().at(value_in(point, "rule.name"));
-  const bool steps_on_server = point.contains("server-optimizer") && takes_server_optimizer(rule);
-  if (name == "window") return rule.takes_window && !steps_on_server;
-  if (name == "server-optimizer") return steps_on_server;
+  const RuleInfo& named = registered_rules().at(value_in(point, "rule.name"));
+  if (name == "server-optimizer") return point.contains(name) && takes_server_optimizer(named);
+  const auto& forms = named.by_server_optimizer;
+  const auto form = forms.find(value_in(point, "server-optimizer"));
+  const RuleInfo& rule = form == forms.end() ? named : registered_rules().at(form->second);
+  const bool steps_on_server =
+      point.contains("server-optimizer") && takes_server_optimizer(rule) && forms.empty();
+  if (name == "window" || name == "local-epochs") return rule.takes_window && !steps_on_server;
   if (name == "optimizer.reset") return takes_reset(rule) && !steps_on_server;
   if (name.starts_with("optimizer.") && rule.optimizer_use == OptimizerUse::none) {
     if (name == "optimizer.weight-decay") return true;
@@ -230,7 +234,7 @@ std::string value_in(const RawConfig& point, const std::string& name) {
     const RuleDefaults& own = registered_rules().at(rule->second).defaults;
     if (name == "optimizer.name" && !own.optimizer.empty()) return own.optimizer;
     // It depends on the data and the budget.
-    if (name == "window" && own.window != 1) return "";
+    if (name == "window" && (own.window != 1 || point.contains("clients"))) return "";
   }
   const auto& fallback = declaration(name).fallback;
   return fallback ? to_text(*fallback) : "";

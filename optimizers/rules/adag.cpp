@@ -36,6 +36,7 @@ const RegisterRule<Adag> registered({
                      .by_default(1e-4)
                      .above(0)},
     .metrics = {{.name = "scale", .description = "Mean factor on the commit's weights"}},
+    .takes_clients = true,
 });
 
 }  // namespace

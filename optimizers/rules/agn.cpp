@@ -15,6 +15,7 @@ const RegisterRule<Agn> registered({
     .server = "c += d",
     .source = "Hermans (2017), section 3.1",
     .note = "dist-keras calls this rule ADAG.",
+    .takes_clients = true,
 });
 
 }  // namespace

@@ -33,6 +33,7 @@ const RegisterRule<Averaging> registered({
     .worker = "commit x; wait; x = pull",
     .server = "c = mean of x, once all have committed",
     .source = "Hermans (2017), section 2.2.1",
+    .takes_clients = true,
 });
 
 }  // namespace

@@ -55,6 +55,7 @@ const RegisterRule<DcAsgd> registered({
     .takes_window = false,
     .optimizer_use = OptimizerUse::on_server,
     .defaults = {.optimizer = "sgd", .lr = 0.05},
+    .takes_clients = true,
 });
 
 }  // namespace

@@ -37,6 +37,7 @@ const RegisterRule<DelayAdaptive> registered({
     .settings = {damp_setting()},
     .takes_window = false,
     .optimizer_use = OptimizerUse::on_server,
+    .takes_clients = true,
 });
 
 }  // namespace

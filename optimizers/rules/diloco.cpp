@@ -32,6 +32,7 @@ const RegisterRule<DiLoCo> registered({
     .source = "Douillard et al. (2023), arXiv:2311.08105",
     .settings = {outer_lr(0.7), rule_momentum(0.9)},
     .defaults = {.window = 50},
+    .takes_clients = true,
 });
 
 }  // namespace

@@ -14,6 +14,7 @@ const RegisterRule<Rule> registered({
     .source = "Dean et al. (2012); Hermans (2017), section 2.3.1",
     .note = "dist-keras makes the first window one step short; here it is whole.",
     .make_gradient_form = [](const Settings&) { return std::make_unique<GradientRule>(); },
+    .takes_clients = true,
 });
 
 }  // namespace

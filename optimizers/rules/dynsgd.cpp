@@ -20,6 +20,7 @@ const RegisterRule<DynSgd> registered({
     .worker = "commit d = x - b; x = pull",
     .server = "c += d / (staleness + 1)",
     .source = "Jiang et al. (2017); Hermans (2017), section 2.3.2",
+    .takes_clients = true,
 });
 
 }  // namespace

@@ -42,6 +42,7 @@ const RegisterRule<FedBuff> registered({
                  Setting::real("power", "strength of the damping").by_default(0.5).at_least(0)},
     // With fresh moments, a short window of Adam would keep only the gradient's sign.
     .defaults = {.optimizer = "sgd", .reset = true, .lr = 0.1},
+    .takes_clients = true,
 });
 
 }  // namespace

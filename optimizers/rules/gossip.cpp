@@ -29,7 +29,7 @@ class Gossip final : public Peer {
 
   void on_letter(PeerHost& peer, int from, const Letter& letter) const override {
     if (letter.numbers.contains("answer")) {
-      peer.set_replica(kernels::scaled_sum(peer.replica(), letter.tensor, -1));
+      peer.add(letter.tensor, -1);
       peer.numbers()["asked"] = 0;
       if (!overlap_) step(peer);
       return;
@@ -37,7 +37,7 @@ class Gossip final : public Peer {
     // Two peers that ask each other at once would swap places, so one of them stays.
     const bool stays = overlap_ && peer.number("asked") == 1 + from && peer.worker() < from;
     const Tensor move = kernels::scaled_difference(letter.tensor, peer.replica(), stays ? 0 : 0.5);
-    peer.set_replica(kernels::scaled_sum(peer.replica(), move, 1));
+    peer.add(move);
     peer.send(from, {.tensor = move, .numbers = {{"answer", 1}}});
   }
 

@@ -21,8 +21,8 @@ class SlowMo final : public BarrierRule {
 
   Payload commit(WorkerHost& worker) const override {
     Payload payload = Rule::commit(worker);
-    payload.scalars["lr"] =
-        std::exchange(number(worker.store(), "rates"), 0) / static_cast<double>(worker.steps());
+    payload.scalars["lr"] = number(worker.store(), "rates") / static_cast<double>(worker.steps());
+    worker.store().clear();
     return payload;
   }
 
@@ -50,6 +50,7 @@ const RegisterRule<SlowMo> registered({
     .settings = {outer_lr(1), rule_momentum(0.5)},
     // As in the authors' code in FairScale.
     .defaults = {.window = 48},
+    .takes_clients = true,
 });
 
 }  // namespace

@@ -56,6 +56,7 @@ const RegisterRule<Softsync> registered({
          damp_setting()},
     .takes_window = false,
     .optimizer_use = OptimizerUse::on_server,
+    .takes_clients = true,
 });
 
 }  // namespace

@@ -65,6 +65,7 @@ const RegisterRule<Sync> registered({
                  weigh_setting()},
     .takes_window = false,
     .optimizer_use = OptimizerUse::on_server,
+    .takes_clients = true,
 });
 
 }  // namespace

@@ -134,7 +134,7 @@ def plot_command(words: Sequence[str]) -> None:
     add("--kind", type=str.lower, choices=KINDS, default="curves", help="by default curves")
     add(
         "--x",
-        help="of curves: time, samples, tokens, commits, bytes, version or wall_time; "
+        help="of curves: time, samples, tokens, rounds, commits, bytes, version or wall_time; "
         "else a setting",
     )
     add("--y", help="of curves: a column, such as commits/staleness; of a heatmap: a setting")

@@ -14,7 +14,7 @@ from parasol.notes import about_groups, about_warnings
 from parasol.runfile import Run, Tables
 from parasol.settings import flatten, plain, same_value, to_text
 
-NO_METRICS = ("version", "samples", "tokens", "time", "wall_time")
+NO_METRICS = ("version", "samples", "tokens", "rounds", "time", "wall_time")
 
 
 @dataclass(frozen=True)

@@ -17,8 +17,10 @@ FIRST = (
     "model",
     "data",
     "cluster",
+    "clients",
     "workers",
     "window",
+    "local-epochs",
     "optimizer",
     "lr",
 )

@@ -48,6 +48,7 @@ class Payload:
 class Commit(Payload):
     """A payload as the server sees it. Its tensors are shared.
 
+    client: Whose data it was trained on; -1 without a population.
     staleness: Updates by others since the last pull before these steps.
     labels: What the losses of those samples were means over.
     examples: The size of the worker's part of the data.
@@ -55,6 +56,7 @@ class Commit(Payload):
     """
 
     worker: int
+    client: int
     steps: int
     samples: int
     staleness: int
@@ -134,13 +136,17 @@ class Layers(Protocol):
 class RunFacts(Protocol):
     """What fit_to() is told.
 
+    clients: The population; 0 if each worker has data of its own.
     speeds: By worker. The fastest has 1.
     regions: By worker.
     compression_variance: None if the compressor is not right on average.
     """
 
     workers: int
+    clients: int
     window: int
+    optimizer: str
+    optimizer_settings: Mapping[str, object]
     layers: Layers
     speeds: list[float]
     regions: list[int]
@@ -168,16 +174,18 @@ class Host(Protocol):
 class WorkerHost(Host, Protocol):
     """What the worker's half may use.
 
+    client: Whom it trains for in this window, and whose `store` it has; -1 without a population.
     replica: The worker's own weights, flat. Change them in place, or assign to them.
     pulled: The centre that was pulled last, which is shared.
     version: The centre's, as of the last answer that was taken in.
     moments: The local optimizer's. Change them in place, or clear them.
     steps: Completed in this window.
     step: Steps completed in the whole run.
-    window: The run's setting.
+    window: The run's setting, or the steps of its local epochs on this part of the data.
     """
 
     worker: int
+    client: int
     live_workers: int
     replica: Tensor
     pulled: Tensor

@@ -10,6 +10,7 @@ LABELS = {
     "time": "time (s)",
     "samples": "samples",
     "tokens": "tokens",
+    "rounds": "rounds",
     "commits": "commits",
     "bytes": "bytes sent",
     "version": "updates of the centre",
@@ -57,6 +58,11 @@ def positions(run: Run, group: str, x: str) -> Array:
         raise InputError(f"{group}/ has no place in time: choose evals, commits, steps or windows")
     if x == "tokens" and x not in run.columns("evals"):
         raise InputError(f"{run.path.name} counted no tokens: use samples")
+    if x == "rounds" and (group != "evals" or x not in run.columns("evals")):
+        raise InputError(
+            "rounds are counted in evals/, of a run with clients, local-epochs or max-rounds: "
+            f"use version for {group}/ of {run.path.name}"
+        )
     own = run.columns("commits" if group == "windows" else group)
     # In commits/, these two are per commit rather than so far.
     if x in own and (group == "evals" or x not in ("samples", "tokens", "bytes")):

@@ -49,6 +49,8 @@ class Rule(Method):
         `compression`.
     regional_servers: Whether each worker's link ends at a server in its own region.
     needs_whole_vector: If the server's half cannot work on a slice of the weights, the reason.
+    takes_clients: Whether it can run with `clients` and `local-epochs`. That takes one commit for
+        each window, and nothing kept by worker outside `worker.store`.
     """
 
     metrics: ClassVar[Mapping[str, str]] = {}
@@ -59,6 +61,7 @@ class Rule(Method):
     compression_use: ClassVar[Literal["usual", "tracked", "none"]] = "usual"
     regional_servers: ClassVar[bool] = False
     needs_whole_vector: ClassVar[str] = ""
+    takes_clients: ClassVar[bool] = False
 
     def fit_to(self, run: RunFacts) -> None:
         """Once, before the run. Only here may it set attributes. Raise parasol.InputError if the

@@ -27,7 +27,14 @@ KINDS: dict[str, tuple[type, tuple[str, ...]]] = {
     "compressor": (rules.Compressor, ("pack", "unpack")),
 }
 DEFAULTS = ("window", "optimizer", "lr", "reset", "compression")
-FACTS = ("source", "takes_window", "gradients_per_step", "regional_servers", "needs_whole_vector")
+FACTS = (
+    "source",
+    "takes_window",
+    "gradients_per_step",
+    "regional_servers",
+    "needs_whole_vector",
+    "takes_clients",
+)
 #: Facts that the engine takes as their place among the choices.
 CHOICES = ("exchange", "optimizer_use", "compression_use")
 #: Whether this process is `parasol check-rule`, which looks further and more often.
