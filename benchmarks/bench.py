@@ -12,6 +12,7 @@ from kernels import kernels
 from logging_cost import logging_cost
 from nodes import exchange, server_memory
 from overlap import overlap
+from population import population
 from precision import precision
 from processes import CommandError
 from python_rules import python_rules
@@ -26,6 +27,7 @@ BENCHMARKS: dict[str, Callable[[Bench], None]] = {
     "tasks": tasks,
     "python-rules": python_rules,
     "scaling": scaling,
+    "population": population,
     "logging": logging_cost,
     "precision": precision,
     "kernels": kernels,
@@ -53,7 +55,8 @@ def parse_arguments() -> argparse.Namespace:
         "--length",
         type=float,
         default=1,
-        help="a factor on throughput, tasks, python-rules, scaling, logging and precision "
+        help="a factor on throughput, tasks, python-rules, scaling, population, logging and "
+        "precision "
         "(default 1)",
     )
     size.add_argument(
