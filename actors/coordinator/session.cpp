@@ -142,6 +142,7 @@ class Session {
     if (!checkpoint) {
       writer->write_weights("initial", server_->model().weights,
                             "Version 0 of the centre, flat, in the order of the parameters");
+      for (const FixedTable& fixed : launch_.fixed_tables) writer->write_table(fixed);
     }
     writer->set_attributes(launch_.attributes);
     writer->set_attributes({{"run_id", launch_.run_id},

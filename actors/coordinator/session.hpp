@@ -47,6 +47,7 @@ struct Launch {
   /// Ties a checkpoint to its run file.
   std::string run_id;
   Attributes attributes;
+  std::vector<FixedTable> fixed_tables;
   bool real_clock = false;
   Cluster cluster;
   int threads = 1;

@@ -29,6 +29,13 @@ Part part_of(const BatchPlan& plan, int worker) {
   return {.first = first[0], .size = first[1] - first[0]};
 }
 
+/// From a place among all parts, one after another.
+std::int64_t dealt(const BatchPlan& plan, const RandomStream& deal, std::int64_t place) {
+  if (plan.partition == Partition::iid) return deal.permuted(place, plan.examples);
+  return plan.partition == Partition::listed ? (*plan.listed)[static_cast<std::size_t>(place)]
+                                             : place;
+}
+
 }  // namespace
 
 void BatchPlan::set_shares(const std::vector<double>& shares) {
@@ -54,21 +61,28 @@ std::int64_t BatchPlan::examples_of(int worker) const {
   return examples == 0 ? 1 : part_of(*this, worker).size;
 }
 
+std::int64_t BatchPlan::example_at(int part, std::int64_t place) const {
+  return dealt(*this, {seed, 0, Purpose::partition}, part_of(*this, part).first + place);
+}
+
 double BatchPlan::mean_batch(int worker) const {
   if (examples == 0 || partition == Partition::none) return static_cast<double>(batch_size);
-  const auto part = static_cast<double>(examples_of(worker));
-  return part / std::ceil(part / static_cast<double>(batch_size));
+  return static_cast<double>(examples_of(worker)) / static_cast<double>(steps_per_epoch(worker));
 }
 
 std::int64_t BatchPlan::steps_per_epoch(int part) const {
-  return (examples_of(part) + batch_size - 1) / batch_size;
+  const std::int64_t size = examples_of(part);
+  const std::int64_t joined = joins_lone_example && size > 1 ? 1 : 0;
+  return (size - joined + batch_size - 1) / batch_size;
 }
 
 std::int64_t BatchPlan::next_size(int worker, Cursor cursor) const {
-  const std::int64_t size = std::min(batch_size, cursor.quota - cursor.position);
-  if (examples == 0 || partition == Partition::none) return size;
-  const std::int64_t part = part_of(*this, worker).size;
-  return std::min(size, part - cursor.position % part);
+  std::int64_t left = cursor.quota - cursor.position;
+  if (examples > 0 && partition != Partition::none) {
+    const std::int64_t part = part_of(*this, worker).size;
+    left = std::min(left, part - cursor.position % part);
+  }
+  return joins_lone_example && left == batch_size + 1 ? left : std::min(batch_size, left);
 }
 
 std::vector<std::int64_t> BatchPlan::next_examples(int worker, Cursor cursor,
@@ -82,9 +96,7 @@ std::vector<std::int64_t> BatchPlan::next_examples(int worker, Cursor cursor,
   std::int64_t position = cursor.position;
   for (auto& row : rows) {
     const RandomStream epoch = shuffles.branch(position / part.size);
-    row = part.first + epoch.permuted(position % part.size, part.size);
-    if (partition == Partition::iid) row = deal.permuted(row, examples);
-    if (partition == Partition::listed) row = (*listed)[static_cast<std::size_t>(row)];
+    row = dealt(*this, deal, part.first + epoch.permuted(position % part.size, part.size));
     ++position;
   }
   return rows;

@@ -39,17 +39,19 @@ struct BatchPlan {
   std::int64_t seed = 0;
   /// For unequal parts: where each begins, and then `examples`. Empty for equal ones.
   std::vector<std::int64_t> boundaries{};
-  /// Under Partition::listed: every example once, worker after worker.
+  /// Under Partition::listed: every example once, part after part.
   std::shared_ptr<const std::vector<std::int64_t>> listed{};
   /// If not 0, the population that shares the examples, in place of the workers.
   int clients = 0;
+  /// Whether a last batch of one example becomes part of the batch before it.
+  bool joins_lone_example = false;
 
   int parts() const { return clients > 0 ? clients : workers; }
   double mean_examples() const {
     return static_cast<double>(examples) / (partition == Partition::none ? 1 : parts());
   }
 
-  /// Sizes the parts in proportion to `shares`, one for each worker.
+  /// Sizes the parts in proportion to `shares`, one for each part.
   void set_shares(const std::vector<double>& shares);
 
   /// The samples that a worker takes in a run of `length` epochs, or steps of an analytic problem.
@@ -58,6 +60,8 @@ struct BatchPlan {
 
   /// The examples that a worker draws from; 1 for an analytic problem.
   std::int64_t examples_of(int worker) const;
+  /// The example at that place in the part, before any shuffle.
+  std::int64_t example_at(int part, std::int64_t place) const;
   /// The mean size of its batches, of which the last in each epoch may be short.
   double mean_batch(int worker) const;
   /// The batches of one pass over it.

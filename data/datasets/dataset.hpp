@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <filesystem>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -26,6 +27,8 @@ struct Split {
   std::vector<Array> targets{};
   /// The rows of the arrays that belong to this split; all of them if null.
   std::shared_ptr<const std::vector<std::int64_t>> rows{};
+  /// The client of each row of the arrays, if the data name them.
+  std::optional<Array> clients{};
 
   bool empty() const { return inputs.empty(); }
   std::int64_t size() const;

@@ -9,6 +9,7 @@
 #include <ATen/ops/tensor.h>
 #include <ATen/ops/where.h>
 
+#include "data/datasets/client_ids.hpp"
 #include "optimizers/input_error.hpp"
 #include "optimizers/random.hpp"
 
@@ -161,8 +162,14 @@ Split hold_out(Dataset& data, double share, std::string_view setting) {
   const RandomStream random(0, setting == "data.validation" ? 0 : 1, Purpose::validation);
   std::vector<std::int64_t> held_rows;
   std::vector<std::int64_t> kept_rows;
+  const auto marks = all.clients ? share_of_each_client(all, share, random) : std::vector<bool>();
   for (std::int64_t row = 0; row < size; ++row) {
-    (random.permuted(row, size) < held ? held_rows : kept_rows).push_back(row);
+    const bool is_held = all.clients ? marks[row] : random.permuted(row, size) < held;
+    (is_held ? held_rows : kept_rows).push_back(row);
+  }
+  if (held_rows.empty()) {
+    throw InputError("{} {} holds out nothing, as each client keeps an example: give such a set",
+                     setting, share);
   }
   data.train = all.only(kept_rows);
   return all.only(held_rows);

@@ -23,7 +23,8 @@ void downscale(Dataset& data, std::int64_t factor, bool pixels);
 void encode_labels(Dataset& data, std::size_t target);
 
 /// Takes that share out of the training set: the end of a text, or else examples at random, which
-/// are the same for every seed. `setting` is for the message, and decides the draw.
+/// are the same for every seed. Where the data name clients, it is a share of each one's.
+/// `setting` is for the message, and decides the draw.
 Split hold_out(Dataset& data, double share, std::string_view setting);
 
 /// At most `count` examples at random, which are the same for every seed.

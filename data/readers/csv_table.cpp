@@ -120,6 +120,7 @@ class TableReader {
     for (const std::size_t column : labels_) table.label_names.push_back(names()[column]);
     for_each_row([&](const CsvRow& row) {
       ++table.rows;
+      if (client_) table.clients.push_back(client_of(row));
       for (const std::size_t column : features_) table.features.push_back(value(row, column, mark));
       for (const std::size_t column : labels_) {
         if (worded) {
@@ -191,6 +192,10 @@ class TableReader {
       }
     }
     for (const auto& name : labels) labels_.push_back(columns.find(name, "data.labels"));
+    if (const std::string& name = choice_.client_id;
+        !name.empty() && !choice_.unlabelled && (!choice_.earlier || columns.has(name))) {
+      client_ = columns.find(name, "data.client-id");
+    }
     for (const auto& name : choice_.features) {
       features_.push_back(columns.find(name, "the features"));
       if (std::ranges::count(labels_, features_.back()) > 0) {
@@ -213,6 +218,7 @@ class TableReader {
 
   void choose_other_columns(const Columns& columns) {
     std::vector<std::size_t> left_out = labels_;
+    if (client_) left_out.push_back(*client_);
     for (const auto& name : choice_.ignored) {
       left_out.push_back(columns.find(name, "data.ignore"));
       if (std::ranges::count(labels_, left_out.back()) > 0) {
@@ -378,6 +384,15 @@ class TableReader {
     return mark;
   }
 
+  const std::string& client_of(const CsvRow& row) const {
+    const std::string& cell = row.cells[*client_];
+    if (cell.empty() || is_missing(cell)) {
+      throw InputError("{} names no client ('{}'): fill it in, or remove the row",
+                       place(row.line, *client_), cell);
+    }
+    return cell;
+  }
+
   double value(const CsvRow& row, std::size_t column, DecimalMark mark) const {
     const auto number = parse_numeral(row.cells[column], mark);
     if (!number) {
@@ -393,6 +408,7 @@ class TableReader {
   CsvHeader header_;
   std::vector<std::size_t> features_;
   std::vector<std::size_t> labels_;
+  std::optional<std::size_t> client_;
   std::vector<std::size_t> nameless_;
   std::vector<Survey> surveys_;
 };

@@ -31,6 +31,8 @@ struct ColumnChoice {
   std::vector<std::string> identifiers{};
   /// Of the files of the same data that were read before this one.
   std::optional<TableForm> earlier{};
+  /// The column that names each row's client, or empty. Only the first file must have it.
+  std::string client_id{};
 };
 
 struct CsvTable {
@@ -42,6 +44,8 @@ struct CsvTable {
   std::vector<double> labels{};
   /// If the one label column holds words, each row's, instead of `labels`.
   std::vector<std::string> words{};
+  /// Each row's, if the table has the column `client_id`.
+  std::vector<std::string> clients{};
   /// With what the earlier files showed.
   TableForm form{};
 };

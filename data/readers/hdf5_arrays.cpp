@@ -126,11 +126,12 @@ Array read_array(hid_t array, const std::string& origin, Allowance& allowance) {
 
 }  // namespace
 
-Dataset read_hdf5_arrays(const std::filesystem::path& path, Allowance& allowance) {
+Dataset read_hdf5_arrays(const std::filesystem::path& path, const std::string& client_id,
+                         Allowance& allowance) {
   const auto lock = hdf5::enter();
   try {
     const Handle file(H5Fopen(path.c_str(), H5F_ACC_RDONLY, *hdf5::unlocked_access()));
-    return collect_arrays(names_at_root(*file), path, [&](const std::string& name) {
+    return collect_arrays(names_at_root(*file), path, client_id, [&](const std::string& name) {
       const std::string origin = fmt::format("{} in {}", name, path.string());
       Array array = read_array(*open_array(*file, name, origin), origin, allowance);
       array.origin = origin;

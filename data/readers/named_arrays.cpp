@@ -19,9 +19,27 @@ Split& split_called(Dataset& data, const std::string& name) {
   return name.starts_with("val") ? data.validation : data.train;
 }
 
+void collect_clients(Dataset& data, const std::vector<std::string>& names,
+                     const std::string& client_id,
+                     const std::function<Array(const std::string&)>& read) {
+  for (const std::string set : {"", "train", "test", "val", "valid", "validation"}) {
+    const std::string wanted = lowercase(set.empty() ? client_id : client_id + '_' + set);
+    for (const std::string& name : names) {
+      if (set.empty() != data.undivided || lowercase(name) != wanted) continue;
+      Split& split = split_called(data, set);
+      const Array ids = read(name);
+      if (split.empty()) throw InputError("{} has no x to go with it: add that", ids.origin);
+      if (split.clients)
+        throw InputError("{} repeats {}: remove one", ids.origin, split.clients->origin);
+      split.clients = ids;
+    }
+  }
+}
+
 }  // namespace
 
 Dataset collect_arrays(const std::vector<std::string>& names, const std::filesystem::path& source,
+                       const std::string& client_id,
                        const std::function<Array(const std::string&)>& read) {
   static const std::regex pattern(R"(([xy])(?:_(train|test|val|valid|validation))?(?:\.(\w+))?)",
                                   std::regex::icase);
@@ -67,6 +85,7 @@ Dataset collect_arrays(const std::vector<std::string>& names, const std::filesys
       throw InputError("{} has no x to go with it: add that", split->targets.front().origin);
     }
   }
+  if (!client_id.empty()) collect_clients(data, names, client_id, read);
   return data;
 }
 

@@ -104,14 +104,15 @@ Array read_npy(const std::filesystem::path& path, Allowance& allowance) {
   return array;
 }
 
-Dataset read_npz(const std::filesystem::path& path, Allowance& allowance) {
+Dataset read_npz(const std::filesystem::path& path, const std::string& client_id,
+                 Allowance& allowance) {
   constexpr std::string_view suffix = ".npy";
   const ZipArchive archive(path);
   std::vector<std::string> names;
   for (const std::string& name : archive.names()) {
     if (name.ends_with(suffix)) names.push_back(name.substr(0, name.size() - suffix.size()));
   }
-  return collect_arrays(names, path, [&](const std::string& name) {
+  return collect_arrays(names, path, client_id, [&](const std::string& name) {
     return read_member(archive.open(name + std::string(suffix)),
                        fmt::format("{} in {}", name, path.string()), allowance);
   });

@@ -11,6 +11,7 @@ namespace parasol {
 /// Mapped, unless it is big-endian or holds words.
 Array read_npy(const std::filesystem::path& path, Allowance& allowance);
 
-Dataset read_npz(const std::filesystem::path& path, Allowance& allowance);
+Dataset read_npz(const std::filesystem::path& path, const std::string& client_id,
+                 Allowance& allowance);
 
 }  // namespace parasol

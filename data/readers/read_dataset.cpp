@@ -5,10 +5,12 @@
 #include <functional>
 #include <set>
 
+#include "data/datasets/client_ids.hpp"
 #include "data/files/mapped_file.hpp"
 #include "data/readers/cifar.hpp"
 #include "data/readers/hdf5_arrays.hpp"
 #include "data/readers/idx.hpp"
+#include "data/readers/leaf.hpp"
 #include "data/readers/numpy.hpp"
 #include "data/readers/tables.hpp"
 #include "data/readers/token_stream.hpp"
@@ -61,17 +63,19 @@ void check_splits_agree(Dataset& data) {
   }
 }
 
+void check_rows(const Array& array, const Array& first) {
+  if (array.rows() == first.rows()) return;
+  throw InputError("{} has {} rows, but {} has {}: give each array a row for each example",
+                   array.origin, array.rows(), first.origin, first.rows());
+}
+
 /// Of readers that leave checking, measuring and hashing to this.
 Dataset completed(Dataset data) {
   std::string contents;
   for (Split* split : splits_of(data)) {
     for (auto* arrays : {&split->inputs, &split->targets}) {
       for (Array& array : *arrays) {
-        const Array& first = split->inputs.front();
-        if (array.rows() != first.rows()) {
-          throw InputError("{} has {} rows, but {} has {}: give each array a row for each example",
-                           array.origin, array.rows(), first.origin, first.rows());
-        }
+        check_rows(array, split->inputs.front());
         if (!array.words.empty() && arrays == &split->inputs) {
           throw InputError("{} holds words: turn them into numbers", array.origin);
         }
@@ -80,6 +84,10 @@ Dataset completed(Dataset data) {
       }
       contents += ';';
     }
+    if (!split->clients) continue;
+    check_rows(*split->clients, split->inputs.front());
+    number_clients(*split->clients);
+    contents += split->clients->hash();
   }
   data.hash = hash_bytes(contents);
   return data;
@@ -146,8 +154,8 @@ Dataset read_split_files(const SplitFiles& files, const ReadOptions& options,
                          Allowance& allowance) {
   const std::string suffix = suffix_of(files.front());
   const ColumnChoice& columns = options.columns;
-  const bool names_columns =
-      !columns.labels.empty() || !columns.features.empty() || !columns.ignored.empty();
+  const bool names_columns = !columns.labels.empty() || !columns.features.empty() ||
+                             !columns.ignored.empty() || !columns.client_id.empty();
   Dataset data = suffix == ".csv" || suffix == ".tsv" || (suffix == ".txt" && names_columns)
                      ? read_tables(files, options)
                      : read_texts(files, options, allowance);
@@ -174,9 +182,11 @@ Dataset read_file(const fs::path& path, const ReadOptions& options, Allowance& a
                                            ".raw", ".bin", ".npy", ""};
   refuse_pickle(path);
   const std::string suffix = suffix_of(path);
-  if (suffix == ".npz") return completed(read_npz(path, allowance));
+  const std::string& client_id = options.columns.client_id;
+  if (suffix == ".json") return completed(read_leaf({.undivided = {path}}, allowance));
+  if (suffix == ".npz") return completed(read_npz(path, client_id, allowance));
   if (suffix == ".h5" || suffix == ".hdf5" || suffix == ".hdf") {
-    return completed(read_hdf5_arrays(path, allowance));
+    return completed(read_hdf5_arrays(path, client_id, allowance));
   }
   if (suffix == ".npy" && options.lone_array_is_input) {
     Dataset data{
@@ -189,7 +199,8 @@ Dataset read_file(const fs::path& path, const ReadOptions& options, Allowance& a
   }
   if (!plain.contains(suffix)) {
     throw InputError(
-        "{} has an unknown ending: give .npz, .hdf5, .csv, .txt, .bin, .npy or a folder, unpacked",
+        "{} has an unknown ending: give .npz, .hdf5, .csv, .json, .txt, .bin, .npy or a folder, "
+        "unpacked",
         path.string());
   }
   Dataset data = read_split_files({path}, options, allowance);
@@ -241,18 +252,20 @@ Dataset read_folder(const fs::path& folder, const ReadOptions& options, Allowanc
   const auto is_input = [](const std::string& name) { return name.find_first_of("xX") == 0; };
   if (std::ranges::any_of(arrays, is_input)) {
     std::vector<fs::path> files;
-    Dataset data = collect_arrays(arrays, folder, [&](const std::string& name) {
-      return read_npy(files.emplace_back(folder / (name + ".npy")), allowance);
-    });
+    Dataset data =
+        collect_arrays(arrays, folder, options.columns.client_id, [&](const std::string& name) {
+          return read_npy(files.emplace_back(folder / (name + ".npy")), allowance);
+        });
     data.files = std::move(files);
     return completed(std::move(data));
   }
   if (const auto files = find_split_files(folder, names)) {
     return read_split_files(*files, options, allowance);
   }
+  if (const auto files = find_leaf_files(folder)) return completed(read_leaf(*files, allowance));
   throw InputError(
-      "{} has no train-images-idx3-ubyte, x_train.npy, train.csv, train.txt or CIFAR binaries: "
-      "check the path, or convert it with parasol.save_data",
+      "{} has no train-images-idx3-ubyte, x_train.npy, train.csv, train.txt, LEAF's JSON or CIFAR "
+      "binaries: check the path, or convert it with parasol.save_data",
       folder.string());
 }
 

@@ -12,7 +12,7 @@
 namespace parasol {
 
 struct ReadOptions {
-  /// Its `header` also says whether a .bin file has one.
+  /// Its `header` also says whether a .bin file has one, and its `client_id` also names arrays.
   ColumnChoice columns{};
   /// Of tables and texts: one for all files, or one for each.
   std::vector<std::string> encodings{"utf-8"};

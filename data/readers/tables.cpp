@@ -61,6 +61,10 @@ Split read_table(const std::filesystem::path& path, const std::string& encoding,
   choice.earlier = table.form;
   Split split{.inputs = {{.name = "x", .origin = path.string(), .values = features}}};
   if (choice.unlabelled) return split;
+  if (!table.clients.empty()) {
+    split.clients = array_of_words(table.clients);
+    split.clients->origin = fmt::format("{} in {}", choice.client_id, path.string());
+  }
   Array& labels = split.targets.emplace_back(array_of_words(table.words));
   if (table.words.empty()) {
     labels.values = at::tensor(table.labels, at::kDouble).view({table.rows, -1}).squeeze(1);

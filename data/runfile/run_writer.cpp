@@ -191,6 +191,10 @@ void RunWriter::append(std::size_t table, std::span<const double> cells) {
   guarded([&] { file_->tables.at(table).append(cells); });
 }
 
+void RunWriter::write_table(const FixedTable& fixed) {
+  guarded([&] { OpenTable(*file_->handle, fixed.table, std::nullopt).append(fixed.cells); });
+}
+
 void RunWriter::set_attributes(const Attributes& attributes) {
   guarded([&] {
     for (const auto& [name, value] : attributes) {

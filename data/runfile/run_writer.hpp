@@ -25,6 +25,7 @@ class RunWriter {
 
   /// `cells` holds whole rows, one after another.
   void append(std::size_t table, std::span<const double> cells);
+  void write_table(const FixedTable& fixed);
   void set_attributes(const Attributes& attributes);
   void write_weights(const std::string& name, const Tensor& weights,
                      const std::string& description);

@@ -28,6 +28,13 @@ struct Table {
   std::vector<Column> columns;
 };
 
+/// One that is written once, whole.
+struct FixedTable {
+  Table table;
+  /// Row after row.
+  std::vector<double> cells{};
+};
+
 /// By group.
 using RowCounts = std::map<std::string, std::int64_t>;
 

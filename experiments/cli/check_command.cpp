@@ -12,6 +12,7 @@
 #include "experiments/runs/gpu_memory.hpp"
 #include "experiments/runs/init_split.hpp"
 #include "experiments/runs/memory_plan.hpp"
+#include "experiments/runs/partition_report.hpp"
 #include "optimizers/input_error.hpp"
 #include "optimizers/kernels/flat_maths.hpp"
 
@@ -102,6 +103,7 @@ int check_command(const Words& words) {
   if (settings.has("data.name")) listing.add("data", settings.text("data.name"));
   for (const auto& [heading, text] : training.objective->describe(batch))
     listing.add(heading, text);
+  for (const auto& [heading, text] : describe_partition(training)) listing.add(heading, text);
   std::vector<std::string> metrics(info.metrics.size());
   std::ranges::transform(info.metrics, metrics.begin(), &Metric::name);
   listing.add("metrics", fmt::format("{}; target goes by {}", fmt::join(metrics, ", "),

@@ -5,6 +5,7 @@
 #include <fmt/ranges.h>
 
 #include "data/readers/decoding.hpp"
+#include "experiments/config/partition_settings.hpp"
 #include "experiments/config/scoring_settings.hpp"
 #include "experiments/models/builtin/built_in.hpp"
 #include "optimizers/input_error.hpp"
@@ -49,15 +50,17 @@ std::vector<Setting> reading_settings() {
   header.fallback.reset();
   return {
       Setting::text("data.name",
-                    "fashion-mnist, mnist, cifar10, tiny-shakespeare; a .npz, HDF5, CSV, text or "
-                    "token file; or a "
-                    "folder of such, IDX or .npy files")
+                    "fashion-mnist, mnist, cifar10, tiny-shakespeare; a .npz, HDF5, CSV, LEAF, "
+                    "text or token file; or a folder of such, IDX or .npy files")
           .as(Setting::Role::file)
           .by_default("fashion-mnist"),
       Setting::text("data.labels", "CSV: the label columns; by default label, target, class or y")
           .as_list(),
       Setting::text("data.features", "CSV: the feature columns; by default all others").as_list(),
       Setting::text("data.ignore", "CSV: columns to leave out of the default features").as_list(),
+      Setting::text("data.client-id",
+                    "the CSV column that names each example's client, or the NAME of arrays such "
+                    "as NAME_train"),
       Setting::flag("data.keep-ids", "CSV: columns such as id stay among the default features"),
       header,
       Setting::text("data.encoding",
@@ -87,17 +90,10 @@ std::vector<Setting> preparing_settings() {
 }
 
 std::vector<Setting> dividing_settings() {
+  Setting clients = Setting::flag(
+      "eval-clients", "also evaluate each client or worker; by default if there are clients");
+  clients.fallback.reset();
   return {
-      Setting::text("data.partition",
-                    "how workers share the training set; under none, each shuffles all of it")
-          .one_of({"iid", "contiguous", "none", "label", "dirichlet"})
-          .by_default("iid"),
-      Setting::reals("data.shares", "relative size of each worker's part; by default equal")
-          .above(0)
-          .at_most(1e9),
-      Setting::real("data.alpha", "dirichlet: the lower, the less alike the parts; by default 0.5")
-          .at_least(1e-6)
-          .at_most(1e9),
       Setting::real("data.test",
                     "share to hold out if there is no test set; by default 0.2, or 0.05 of a text")
           .above(0)
@@ -106,6 +102,7 @@ std::vector<Setting> dividing_settings() {
           .at_least(0)
           .below(1),
       size("data.eval-subset", "evaluate at most this many fixed examples of each set", 1e15),
+      clients,
       size("batch-size", "samples in a batch", 1e7).by_default(128),
       size("accumulate", "batches in a local step; by default 1", 1e5)};
 }
@@ -162,26 +159,18 @@ void resolve_network(Settings& settings) {
 SettingGroup model_group() {
   SettingGroup group{.title = "Model and data", .settings = {}};
   for (const auto& some : {network_settings(), reading_settings(), preparing_settings(),
-                           dividing_settings(), scoring_settings()}) {
+                           partition_settings(), dividing_settings(), scoring_settings()}) {
     group.settings.insert(group.settings.end(), some.begin(), some.end());
   }
   return group;
 }
 
-void resolve_partition(Settings& settings) {
-  const std::string partition = settings.text("data.partition");
-  const std::string under = "under data.partition " + partition;
-  if (partition == "none" || partition == "dirichlet") refuse(settings, "data.shares", under);
-  if (partition != "dirichlet") {
-    refuse(settings, "data.alpha", under);
-  } else if (!settings.has("data.alpha")) {
-    settings.set("data.alpha", 0.5);
-  }
-}
-
 void resolve_model(Resolver& resolver) {
   Settings& settings = resolver.settings();
+  const bool has_partition = resolver.is_given("data.partition");
   take_those_given(resolver);
+  // The default depends on whether the data name their clients.
+  if (!has_partition) settings.erase("data.partition");
   resolver.take("eval-train");
   resolve_network(settings);
   resolve_encoding(settings);

@@ -9,9 +9,6 @@ inline constexpr const char* no_data = "none";
 
 SettingGroup model_group();
 
-/// Checks data.partition against the settings that go with it.
-void resolve_partition(Settings& settings);
-
 /// Takes the settings of the model and its data.
 void resolve_model(Resolver& resolver);
 

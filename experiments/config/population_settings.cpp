@@ -1,5 +1,7 @@
 #include "experiments/config/population_settings.hpp"
 
+#include "optimizers/input_error.hpp"
+
 namespace parasol {
 
 SettingGroup population_group() {
@@ -38,22 +40,19 @@ SettingGroup population_group() {
 
 void resolve_population(Resolver& resolver) {
   const Settings& settings = resolver.settings();
-  if (settings.has("clients")) {
-    resolver.take_all(
-        {"client.availability", "client.dropout", "client.deadline", "client.memory"});
-    const auto simulated = {std::string_view("client.speed-spread"),
-                            std::string_view("client.bandwidth")};
-    if (settings.text("clock") == "sim") resolver.take_all(simulated);
-    resolver.refuse(simulated, "under the real clock");
-    if (settings.has("client.bandwidth")) resolver.take("client.bandwidth-spread");
-    resolver.refuse({"client.bandwidth-spread"}, "without client.bandwidth");
-  }
-  for (const Setting& setting : population_group().settings)
-    resolver.refuse({setting.name}, "without clients");
+  resolver.take_all({"client.availability", "client.dropout", "client.deadline", "client.memory"});
+  if (settings.text("clock") == "sim")
+    resolver.take_all({"client.speed-spread", "client.bandwidth"});
+  resolver.refuse({"client.speed-spread", "client.bandwidth"}, "under the real clock");
+  if (settings.has("client.bandwidth")) resolver.take("client.bandwidth-spread");
+  resolver.refuse({"client.bandwidth-spread"}, "without client.bandwidth");
 }
 
 Population make_population(const Settings& settings) {
   const Settings given = settings.table("client");
+  if (!settings.has("clients") && !given.values().empty())
+    throw InputError("client.{} has no effect without clients: remove it",
+                     given.values().begin()->first);
   return {.clients = static_cast<int>(settings.real_or("clients", 0)),
           .least_availability = given.real_or("availability", 1),
           .dropout = given.real_or("dropout", 0),

@@ -10,6 +10,7 @@ SettingGroup population_group();
 /// After the clock.
 void resolve_population(Resolver& resolver);
 
+/// After the data are loaded, which may name the clients. Throws InputError.
 Population make_population(const Settings& settings);
 
 }  // namespace parasol

@@ -37,7 +37,7 @@ bool resolve_plugin_model(Resolver& resolver) {
   resolver.take_or("data.name", no_data);
   const std::string& partition = settings.text("data.partition");
   if (partition == "iid" || partition == "contiguous") {
-    resolver.take("data.shares");
+    resolver.take_all({"data.shares", "data.size-exponent"});
   } else if (partition != "none") {
     throw InputError("a plug-in's model keeps its labels to itself: choose data.partition iid");
   }

@@ -50,8 +50,8 @@ void resolve_optimizer(Resolver& resolver, const RuleInfo& rule) {
   } else {
     resolver.take("optimizer.name");
   }
-  if (takes_reset(rule))
-    resolver.take_or("optimizer.reset", rule.defaults.reset || settings.has("clients"));
+  // Its default depends on whether there are clients, which the data may yet tell.
+  if (takes_reset(rule) && resolver.is_given("optimizer.reset")) resolver.take("optimizer.reset");
   resolver.refuse({"optimizer.reset"},
                   fmt::format("on rule {}, which has no windows of optimizer steps", rule.name));
   const OptimizerInfo& optimizer = optimizer_called(settings.text("optimizer.name"));
@@ -88,10 +88,8 @@ void resolve_server_optimizer(Resolver& resolver) {
 void resolve_window(Resolver& resolver, const RuleInfo& rule) {
   const Settings& settings = resolver.settings();
   resolver.take("local-epochs");
-  // A rule's own default must fit the data and the budget, which are not known yet.
-  const bool is_one =
-      rule.defaults.window == 1 && !settings.has("local-epochs") && !settings.has("clients");
-  if (resolver.is_given("window") || !rule.takes_window || is_one) resolver.take("window");
+  // The default must fit the data and the budget, which are not known yet.
+  if (resolver.is_given("window") || !rule.takes_window) resolver.take("window");
   if (!rule.takes_window && settings.integer("window") != 1) {
     throw InputError("rule {} commits after every step{}, so window {} has no effect: remove it",
                      rule.name, rule.make_gradient_form ? " under a server-optimizer" : "",

@@ -1,6 +1,7 @@
 #include "experiments/config/task_settings.hpp"
 
 #include "experiments/config/model_settings.hpp"
+#include "experiments/config/partition_settings.hpp"
 #include "experiments/plugins/external_task.hpp"
 #include "optimizers/input_error.hpp"
 #include "optimizers/settings/spelling.hpp"
@@ -35,24 +36,29 @@ void add_settings_of_task(RawConfig& given) {
   if (task.own_lr && parse_real(given["lr"]) != task.own_lr) {
     throw InputError("lr has no effect, as the task's optimizer(model, lr) ignores it: pass it on");
   }
-  if (task.workers > 0) given.try_emplace("workers", std::to_string(task.workers));
+  if (task.workers == 0 || given.contains("clients")) return;
+  const std::string sets = std::to_string(task.workers);
+  given.try_emplace("workers", sets);
+  // Now, since other settings depend on whether there are clients.
+  if (parse_integer(given["workers"]).value_or(task.workers) < task.workers)
+    given["clients"] = sets;
 }
 
 void resolve_task(Resolver& resolver) {
   Settings& settings = resolver.settings();
   resolver.take_all({"task", "batch-size", "accumulate", "eval-train", "data.validation",
-                     "data.eval-subset", "model.statistics"});
+                     "data.eval-subset", "eval-clients", "model.statistics"});
   const ExternalTask& task = find_task(settings.text("task"));
   settings.set("task", task.name);
-  if (task.workers == 0) {
-    resolver.take_all({"data.partition", "data.shares", "data.alpha"});
-    resolve_partition(settings);
-  } else if (settings.integer("workers") != task.workers) {
-    throw InputError("the task has {} training sets, one for each worker: remove workers {}",
-                     task.workers, settings.integer("workers"));
+  for (const Setting& setting : partition_settings()) {
+    if (task.workers == 0) resolver.take(setting.name);
+    resolver.refuse({setting.name}, "on a task with a list of training sets");
   }
-  resolver.refuse({"data.partition", "data.shares", "data.alpha"},
-                  "on a task with a training set for each worker");
+  resolve_partition(settings);
+  if (task.workers > 0) {
+    take_clients_from_data(settings, task.workers,
+                           fmt::format("the task has {} training sets", task.workers));
+  }
   resolver.refuse({"problem"}, "beside a task");
   for (const Setting& setting : model_group().settings)
     resolver.refuse({setting.name}, "on a task");

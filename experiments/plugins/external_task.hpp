@@ -37,7 +37,7 @@ struct ExternalTask {
   /// As in Experiment.
   std::map<std::string, std::string> hashes;
   std::vector<std::string> warnings;
-  /// If not 0, it has a training set for each of that many workers.
+  /// If not 0, it has a training set for each of that many workers or clients.
   int workers = 0;
   bool has_optimizer = false;
   /// The rate of its first group, if its optimizer ignores the one that it is given.

@@ -2,6 +2,7 @@
 
 #include <numeric>
 
+#include "experiments/models/grouped_objective.hpp"
 #include "optimizers/random.hpp"
 
 namespace parasol::python {
@@ -42,7 +43,7 @@ ObjectiveInfo info_of(const py::object& facts) {
   return info;
 }
 
-class PythonObjective final : public Objective {
+class PythonObjective final : public GroupedObjective {
  public:
   PythonObjective(const py::object& objective, std::int64_t seed)
       : objective_(share(objective)), seed_(seed), info_(info_of(objective.attr("info"))) {}
@@ -50,8 +51,16 @@ class PythonObjective final : public Objective {
   const ObjectiveInfo& info() const override { return info_; }
   Tensor initial_weights() const override { return tensor("initial_weights"); }
   Tensor initial_buffers() const override { return tensor("initial_buffers"); }
-  std::vector<std::int64_t> labels() const override {
-    return call<std::vector<std::int64_t>>("labels", /*before_start=*/true);
+  std::vector<std::int64_t> labels_of(const std::string& set) const override {
+    return call<std::vector<std::int64_t>>("labels_of", /*before_start=*/true, set);
+  }
+  std::vector<std::int64_t> clients_of(const std::string& set) const override {
+    return call<std::vector<std::int64_t>>("clients_of", /*before_start=*/true, set);
+  }
+  GroupMetric group_metric() const override {
+    const auto [name, higher, by_example] =
+        call<std::tuple<std::string, bool, bool>>("group_metric", /*before_start=*/true);
+    return {.name = name, .higher_is_better = higher, .is_known_by_example = by_example};
   }
   Description describe(const Batch& /*batch*/) const override {
     return call<Description>("describe", /*before_start=*/true);
@@ -99,7 +108,7 @@ class PythonObjective final : public Objective {
     return evaluate_model({.weights = weights, .buffers = initial_buffers()});
   }
 
-  std::vector<double> evaluate_model(const ModelState& model) const override {
+  GroupedValues evaluate_groups(const ModelState& model, const Groups& groups) const override {
     return locked([&] {
       py::list members;
       for (std::size_t i = 0; i < model.members.size(); ++i) {
@@ -108,14 +117,21 @@ class PythonObjective final : public Objective {
       }
       if (members.empty())
         members.append(py::make_tuple(to_python(model.weights), to_python(model.buffers)));
-      return objective_->attr("evaluate")(members).cast<std::vector<double>>();
+      const py::dict by_set;
+      for (const auto& [set, of_examples] : groups) by_set[set.c_str()] = to_python(of_examples);
+      const py::tuple both = objective_->attr("evaluate")(members, by_set);
+      GroupedValues result{.values = both[0].cast<std::vector<double>>()};
+      for (const auto& [set, sums] : both[1].cast<py::dict>())
+        result.sums[set.cast<std::string>()] = from_python(sums);
+      return result;
     });
   }
 
  private:
-  template <class Result>
-  Result call(const char* method, bool before_start) const {
-    return locked([&] { return objective_->attr(method)().cast<Result>(); }, before_start);
+  template <class Result, class... Arguments>
+  Result call(const char* method, bool before_start, const Arguments&... arguments) const {
+    return locked([&] { return objective_->attr(method)(arguments...).template cast<Result>(); },
+                  before_start);
   }
 
   Tensor tensor(const char* method) const {

@@ -61,6 +61,13 @@ void refuse_what_does_not_apply(const Settings& settings, const Dataset& data) {
     refuse({"data.token-type"}, "is no .bin file of tokens");
     if (data.kind != Dataset::Kind::table) refuse({"data.header"}, "is no CSV or .bin file");
   }
+  if (data.train.clients && lowercase(data.files.front().extension().string()) == ".json")
+    refuse({"data.client-id"}, "names its users");
+  if (settings.has("data.client-id") && !data.train.clients) {
+    throw InputError("{} has no column or array '{}{}' of client ids: check data.client-id",
+                     settings.text("data.name"), settings.text("data.client-id"),
+                     data.undivided ? "" : "_train");
+  }
   if (!data.test.empty()) refuse({"data.test"}, "has a test set");
   if (!data.validation.empty() && settings.real_or("data.validation", 0) > 0) {
     refuse({"data.validation"}, "has a validation set");
@@ -108,7 +115,8 @@ ReadOptions read_options(const Settings& settings) {
                                   .features = list("data.features"),
                                   .ignored = list("data.ignore"),
                                   .mixed_labels = settings.has("data.encode-labels"),
-                                  .keep_ids = settings.has("data.keep-ids")},
+                                  .keep_ids = settings.has("data.keep-ids"),
+                                  .client_id = settings.text_or("data.client-id", "")},
                       .encodings = split(settings.text_or("data.encoding", "utf-8"), ','),
                       .token_type = settings.text_or("data.token-type", "")};
   if (settings.has("data.header")) options.columns.header = settings.flag("data.header");
@@ -128,10 +136,10 @@ std::shared_ptr<const Dataset> read_data(Settings& settings, Inputs& inputs) {
   ReadOptions options = read_options(settings);
   const ColumnChoice& columns = options.columns;
   const std::string key = fmt::format(
-      "{:?} {} {} {} {} {} {} {} {} {} {}", absolute_name(path), columns.labels, columns.features,
-      columns.ignored, columns.decimal ? static_cast<int>(*columns.decimal) : -1,
+      "{:?} {} {} {} {} {} {} {} {} {} {} {:?}", absolute_name(path), columns.labels,
+      columns.features, columns.ignored, columns.decimal ? static_cast<int>(*columns.decimal) : -1,
       columns.header ? static_cast<int>(*columns.header) : -1, columns.keep_ids, options.encodings,
-      columns.mixed_labels, options.sequence_length, options.token_type);
+      columns.mixed_labels, options.sequence_length, options.token_type, columns.client_id);
   auto data = inputs.once<Dataset>(key, [&] {
     options.most_bytes = available_memory();
     return read_dataset(path, options);
@@ -144,6 +152,7 @@ std::shared_ptr<const Dataset> read_data(Settings& settings, Inputs& inputs) {
     if (!settings.has(setting)) settings.set(setting, std::move(value));
   };
   inherit_split(settings, *data);
+  by_default("data.partition", std::string(data->train.clients ? "natural" : "iid"));
   if (is_decoded(*data)) by_default("data.encoding", std::string("utf-8"));
   if (data->test.empty()) by_default("data.test", data->is_text() ? 0.05 : 0.2);
   if (data->is_text()) {

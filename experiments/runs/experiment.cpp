@@ -2,11 +2,13 @@
 
 #include <cmath>
 
+#include "experiments/config/rule_settings.hpp"
 #include "experiments/runs/gpu_memory.hpp"
 #include "experiments/runs/memory_plan.hpp"
 #include "experiments/runs/settings_to_spec.hpp"
 #include "experiments/spec/code_hash.hpp"
 #include "experiments/spec/description.hpp"
+#include "experiments/spec/lone_examples.hpp"
 #include "optimizers/input_error.hpp"
 #include "optimizers/runtime/maths_thread.hpp"
 
@@ -30,6 +32,7 @@ void note_derived_settings(Settings& settings, const Training& training) {
   } else {
     settings.set("window", training.window);
   }
+  if (takes_reset(training.rule_info)) settings.set("optimizer.reset", training.reset_optimizer);
   if (training.discards_short_round) settings.set("last-round", "discard");
   if (training.schedule.horizon > 0) settings.set("schedule.samples", training.schedule.horizon);
 }
@@ -64,6 +67,8 @@ void plan(Experiment& experiment, const RunSpec& spec, Timing timing) {
         fmt::format("local-epochs {} is more than the budget holds, so it is {:.3g}",
                     *spec.rule.local_epochs, training.local_epochs));
   }
+  if (const auto warning = warn_of_single_examples(training.batches))
+    experiment.warnings.push_back(*warning);
   check_moments_last(experiment);
   check_memory(experiment);
   training.reword_failure = explain_full_gpus(experiment);

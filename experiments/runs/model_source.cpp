@@ -1,6 +1,10 @@
 #include "experiments/runs/model_source.hpp"
 
+#include <algorithm>
+
 #include "actors/runtime/cores.hpp"
+#include "data/datasets/client_ids.hpp"
+#include "experiments/config/partition_settings.hpp"
 #include "experiments/models/builtin/built_in.hpp"
 #include "experiments/models/task/model.hpp"
 #include "experiments/models/task/task_building.hpp"
@@ -14,9 +18,10 @@ namespace {
 
 /// Of the settings that a task depends on.
 std::string task_key(const Settings& settings) {
+  static const auto of_partition = partition_settings();
   std::string key;
   for (const auto& [name, value] : settings.values()) {
-    if (name == "data.partition" || name == "data.shares" || name == "data.alpha") continue;
+    if (std::ranges::count(of_partition, name, &Setting::name) > 0) continue;
     if (name.starts_with("data.") || name.starts_with("model.") || name.starts_with("loss")) {
       key += fmt::format("{}={:?} ", name, to_text(value));
     }
@@ -98,6 +103,11 @@ std::shared_ptr<const Objective> load_model(Experiment& experiment, Inputs& inpu
   experiment.warnings.insert(experiment.warnings.end(), task->warnings.begin(),
                              task->warnings.end());
   resolve_scoring(settings, *task);
+  if (const std::int64_t named = count_clients(task->data.train);
+      named > 0 && settings.text("data.partition") == "natural") {
+    take_clients_from_data(settings, named,
+                           fmt::format("{} names {} clients", settings.text("data.name"), named));
+  }
   auto model = std::make_shared<Model>(
       task,
       Model::Options{

@@ -10,6 +10,7 @@
 #include "experiments/config/toml_settings.hpp"
 #include "experiments/plugins/python_parts.hpp"
 #include "experiments/runs/hosting.hpp"
+#include "experiments/runs/partition_report.hpp"
 #include "experiments/runs/provenance.hpp"
 #include "experiments/runs/replacement.hpp"
 #include "experiments/runs/run_facts.hpp"
@@ -97,6 +98,7 @@ PreparedRun prepare(Experiment experiment, const fs::path& out) {
   for (const auto& [name, text] : experiment.training.objective->attributes())
     launch.attributes[name] = text;
   launch.attributes["warnings"] = fmt::format("{}", fmt::join(experiment.warnings, "\n"));
+  launch.fixed_tables = partition_tables(experiment.training);
   launch.real_clock = stored.text("clock") == "real";
   launch.cluster = experiment.cluster;
   launch.threads = static_cast<int>(stored.integer("threads"));

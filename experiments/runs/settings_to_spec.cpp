@@ -137,7 +137,11 @@ DataSpec data_spec(const Settings& settings, const TaskParts& task) {
       .shares = settings.has("data.shares") ? settings.reals("data.shares") : std::vector<double>(),
       .alpha = settings.real_or("data.alpha", 0),
       .small_parts_take_full_time = settings.text_or("cluster.small-parts", "") == "full-time",
-      .accumulate = optional_of<std::int64_t>(settings, "accumulate").value_or(1)};
+      .accumulate = optional_of<std::int64_t>(settings, "accumulate").value_or(1),
+      .shards_each = static_cast<int>(settings.real_or("data.shards-each", 0)),
+      .classes_each = static_cast<int>(settings.real_or("data.classes-each", 0)),
+      .size_exponent = settings.real_or("data.size-exponent", 0),
+      .evaluates_clients = optional_of<bool>(settings, "eval-clients")};
   if (!task.parts.empty()) {
     data.partition = DataSpec::Split::contiguous;
     data.shares = task.parts;

@@ -1,18 +1,21 @@
 #include "experiments/spec/accumulation.hpp"
 
+#include <algorithm>
+
+#include "experiments/spec/wrapped_objective.hpp"
 #include "optimizers/input_error.hpp"
 #include "optimizers/kernels/flat_maths.hpp"
 
 namespace parasol {
 namespace {
 
-class Accumulating final : public Objective {
+class Accumulating final : public WrappedObjective {
  public:
-  Accumulating(std::shared_ptr<const Objective> inner, const DataSpec& data)
-      : inner_(std::move(inner)),
+  Accumulating(std::shared_ptr<const Objective> objective, const DataSpec& data)
+      : WrappedObjective(std::move(objective)),
         batch_size_(data.batch_size),
         accumulate_(data.accumulate),
-        info_(inner_->info()) {
+        info_(inner().info()) {
     // Only one batch is in memory at a time.
     info_.bytes_per_example /= static_cast<double>(accumulate_);
     info_.evaluation_batch *= accumulate_;
@@ -21,7 +24,8 @@ class Accumulating final : public Objective {
   Score gradient(const Tensor& weights, const Batch& batch, Tensor& gradient) const override {
     const std::int64_t rows = std::ssize(batch.examples);
     // About equal, so that the end of an epoch leaves none with a single example.
-    const std::int64_t parts = (rows + batch_size_ - 1) / batch_size_;
+    std::int64_t parts = std::min((rows + batch_size_ - 1) / batch_size_, accumulate_);
+    if (!info_.needs_two_examples.empty()) parts = std::clamp<std::int64_t>(rows / 2, 1, parts);
     Tensor own = parts > 1 ? kernels::blank_like(weights) : Tensor();
     Score mean;
     double labels = 0;
@@ -33,7 +37,7 @@ class Accumulating final : public Objective {
           .examples = {examples + part * rows / parts, examples + (part + 1) * rows / parts},
           .buffers = batch.buffers};
       const bool is_first = labels == 0;
-      const Score score = inner_->gradient(weights, small, is_first ? gradient : own);
+      const Score score = inner().gradient(weights, small, is_first ? gradient : own);
       const double count = score.labels.value_or(small.examples.size());
       labels += count;
       if (is_first) {
@@ -49,25 +53,6 @@ class Accumulating final : public Objective {
   }
 
   const ObjectiveInfo& info() const override { return info_; }
-  Tensor initial_weights() const override { return inner_->initial_weights(); }
-  Tensor initial_buffers() const override { return inner_->initial_buffers(); }
-  std::vector<std::int64_t> labels() const override { return inner_->labels(); }
-  Description describe(const Batch& batch) const override { return inner_->describe(batch); }
-  Description attributes() const override { return inner_->attributes(); }
-  std::vector<std::string> timing_warnings() const override { return inner_->timing_warnings(); }
-  void prepare_for(c10::Device gpu) const override { inner_->prepare_for(gpu); }
-  void displace_start(Tensor& replica, int worker) const override {
-    inner_->displace_start(replica, worker);
-  }
-  ModelState calibrated(ModelState model) const override {
-    return inner_->calibrated(std::move(model));
-  }
-  std::vector<double> evaluate(const Tensor& weights) const override {
-    return inner_->evaluate(weights);
-  }
-  std::vector<double> evaluate_model(const ModelState& model) const override {
-    return inner_->evaluate_model(model);
-  }
 
  private:
   static void blend(Score& mean, const Score& next, double share) {
@@ -76,7 +61,6 @@ class Accumulating final : public Objective {
     if (mean.on_card.defined()) mean.on_card = mean.on_card.lerp(next.on_card, share);
   }
 
-  std::shared_ptr<const Objective> inner_;
   std::int64_t batch_size_;
   std::int64_t accumulate_;
   ObjectiveInfo info_;

@@ -2,42 +2,91 @@
 
 #include <algorithm>
 
+#include "data/datasets/dataset.hpp"
 #include "data/datasets/label_partitions.hpp"
+#include "data/datasets/uneven_parts.hpp"
+#include "experiments/models/grouped_objective.hpp"
 #include "experiments/spec/budget.hpp"
+#include "experiments/spec/client_evaluation.hpp"
+#include "experiments/spec/lone_examples.hpp"
 #include "optimizers/input_error.hpp"
 
 namespace parasol {
 namespace {
 
-/// It would otherwise end the run when it comes, perhaps after hours.
-void check_no_batch_of_one(const ObjectiveInfo& info, const BatchPlan& plan, double epochs) {
-  if (info.needs_two_examples.empty()) return;
-  for (int worker = 0; worker < plan.parts(); ++worker) {
-    const std::int64_t quota = plan.quota(worker, epochs);
-    const std::int64_t round = plan.partition == Partition::none ? quota : plan.quota(worker, 1);
-    const auto ends_in_one = [&](std::int64_t count) {
-      return count != BatchPlan::unlimited && count % plan.batch_size == 1;
-    };
-    if (plan.batch_size == 1 || (quota >= round && ends_in_one(round)) ||
-        (quota != BatchPlan::unlimited && ends_in_one(quota % round))) {
-      throw InputError("worker {} would get a batch of one example, on which {}: change batch-size",
-                       worker, info.needs_two_examples);
-    }
+const char* owner_of_part(const BatchPlan& plan) { return plan.clients > 0 ? "client" : "worker"; }
+
+void partition_by_client(BatchPlan& plan, const Objective& objective) {
+  const auto* grouped = dynamic_cast<const GroupedObjective*>(&objective);
+  const auto ids = grouped != nullptr ? grouped->clients_of("train") : std::vector<std::int64_t>();
+  if (ids.empty()) {
+    throw InputError(
+        "data.partition natural needs data that name their clients: add --data.client-id, or give "
+        "a Task a list of datasets");
   }
+  if (const std::int64_t named = std::ranges::max(ids) + 1; named != plan.parts()) {
+    throw InputError("the data name {} clients: give as many, and not {}", named, plan.parts());
+  }
+  assign_examples(plan, consecutive(0, plan.examples), std::vector<int>(ids.begin(), ids.end()));
 }
 
 void partition(BatchPlan& plan, const Objective& objective, const DataSpec& data) {
-  using Split = DataSpec::Split;
-  if (data.partition == Split::contiguous) plan.partition = Partition::contiguous;
-  if (data.partition == Split::none) plan.partition = Partition::none;
-  if (data.partition != Split::label && data.partition != Split::dirichlet) return;
-  const auto labels = objective.labels();
-  if (std::ssize(labels) != plan.examples) {
+  const auto labels = [&] {
+    auto all = objective.labels();
+    if (std::ssize(all) == plan.examples) return all;
     throw InputError("data.partition {} needs one class for each example: give iid or contiguous",
                      DataSpec::split_names.at(static_cast<std::size_t>(data.partition)));
+  };
+  switch (data.partition) {
+    case DataSpec::Split::iid:
+      break;
+    case DataSpec::Split::contiguous:
+      plan.partition = Partition::contiguous;
+      break;
+    case DataSpec::Split::none:
+      plan.partition = Partition::none;
+      break;
+    case DataSpec::Split::label:
+      partition_by_label(plan, labels());
+      break;
+    case DataSpec::Split::dirichlet:
+      partition_by_dirichlet(plan, labels(), data.alpha);
+      break;
+    case DataSpec::Split::shards:
+      partition_by_shards(plan, labels(), data.shards_each);
+      break;
+    case DataSpec::Split::classes:
+      partition_by_classes(plan, labels(), data.classes_each,
+                           power_law_shares(plan.parts(), data.size_exponent));
+      break;
+    case DataSpec::Split::natural:
+      partition_by_client(plan, objective);
+      break;
   }
-  if (data.partition == Split::label) return partition_by_label(plan, labels);
-  partition_by_dirichlet(plan, labels, data.alpha);
+}
+
+void size_parts(BatchPlan& plan, const DataSpec& data) {
+  using enum DataSpec::Split;
+  const bool takes_sizes =
+      data.partition == iid || data.partition == contiguous || data.partition == label;
+  const auto refuse = [&](const char* setting) {
+    throw InputError("{} has no effect under data.partition {}: remove it", setting,
+                     DataSpec::split_names.at(static_cast<std::size_t>(data.partition)));
+  };
+  if (!data.shares.empty()) {
+    if (!takes_sizes) refuse("data.shares");
+    if (data.size_exponent > 0)
+      throw InputError("data.shares and data.size-exponent both give the sizes: remove one");
+    if (std::ssize(data.shares) != plan.parts()) {
+      throw InputError("data.shares has {} numbers for {} {}s: give one for each",
+                       data.shares.size(), plan.parts(), owner_of_part(plan));
+    }
+    plan.set_shares(data.shares);
+  } else if (data.size_exponent > 0 && data.partition != classes) {
+    if (!takes_sizes) refuse("data.size-exponent");
+    plan.boundaries =
+        boundaries_for(power_law_shares(plan.parts(), data.size_exponent), plan.examples);
+  }
 }
 
 BatchPlan make_batch_plan(const RunSpec& spec) {
@@ -49,28 +98,25 @@ BatchPlan make_batch_plan(const RunSpec& spec) {
                  .clients = spec.population.clients};
   if (examples == 0) return plan;
   plan.batch_size = spec.data.batch_size * spec.data.accumulate;
-  if (plan.parts() > examples) {
-    throw InputError("{} workers cannot share {} training examples: use at most {} workers",
-                     plan.parts(), examples, examples);
+  // Clients that all draw from the whole set may be any number.
+  const bool is_cut = spec.data.partition != DataSpec::Split::none;
+  if (const int sharing = is_cut ? plan.parts() : plan.workers; sharing > examples) {
+    throw InputError("{0} {1}s cannot share {2} training examples: use at most {2} {1}s", sharing,
+                     is_cut ? owner_of_part(plan) : "worker", examples);
   }
-  if (const auto& shares = spec.data.shares; !shares.empty()) {
-    if (std::ssize(shares) != plan.parts()) {
-      throw InputError("data.shares has {} numbers for {} workers: give one for each",
-                       shares.size(), plan.parts());
-    }
-    plan.set_shares(shares);
-  }
+  size_parts(plan, spec.data);
   partition(plan, objective, spec.data);
   const double length = own_length(spec.budget, plan);
-  for (int worker = 0; worker < plan.parts(); ++worker) {
-    if (plan.quota(worker, 1) == 0) {
-      throw InputError("worker {} gets no example: raise its number in data.shares", worker);
+  for (int part = 0; part < (is_cut ? plan.parts() : plan.workers); ++part) {
+    if (plan.examples_of(part) == 0) {
+      throw InputError("{} {} gets no example: raise its number in data.shares",
+                       owner_of_part(plan), part);
     }
-    if (plan.quota(worker, length) == 0) {
-      throw InputError("worker {} gets no sample of so small a budget: raise it", worker);
+    if (plan.quota(part, length) == 0) {
+      throw InputError("{} {} gets no sample of so small a budget: raise it", owner_of_part(plan),
+                       part);
     }
   }
-  check_no_batch_of_one(objective.info(), plan, length);
   return plan;
 }
 
@@ -78,6 +124,8 @@ BatchPlan make_batch_plan(const RunSpec& spec) {
 
 void add_batches(Training& training, const RunSpec& spec) {
   const BatchPlan& batches = training.batches = make_batch_plan(spec);
+  avoid_batches_of_one(training, spec);
+  add_client_evaluation(training, spec);
   double sum = 0;
   std::int64_t largest_part = 0;
   for (int worker = 0; worker < batches.parts(); ++worker) {

@@ -4,7 +4,8 @@
 
 namespace parasol {
 
-/// Deals out the examples of the training's objective. Throws InputError.
+/// Deals out the examples of the training's objective, and fits that objective to the parts. Throws
+/// InputError.
 void add_batches(Training& training, const RunSpec& spec);
 
 }  // namespace parasol

@@ -82,17 +82,24 @@ double samples_per_length(const BatchPlan& batches) {
 }  // namespace
 
 StepsInSamples::StepsInSamples(const BatchPlan& batches) : batch_(batches.batch_size) {
+  if (batches.clients > 0) {
+    // Any client may come next, so only a mean is known.
+    parts_[{std::llround(usual_batch(batches)), 1}] = batches.workers;
+    return;
+  }
   const bool whole_batches = batches.examples == 0 || batches.partition == Partition::none;
   for (int worker = 0; worker < batches.workers; ++worker) {
-    ++parts_[whole_batches ? batch_ : batches.examples_of(worker)];
+    ++parts_[{whole_batches ? batch_ : batches.examples_of(worker),
+              whole_batches ? 1 : batches.steps_per_epoch(worker)}];
   }
 }
 
 std::int64_t StepsInSamples::samples_in(std::int64_t steps) const {
   // In a double, since a budget may be far beyond what a run will take.
   double samples = 0;
-  for (const auto& [size, workers] : parts_) {
-    const auto [epochs, rest] = std::div(steps, (size + batch_ - 1) / batch_);
+  for (const auto& [part, workers] : parts_) {
+    const auto [size, steps_per_epoch] = part;
+    const auto [epochs, rest] = std::div(steps, steps_per_epoch);
     samples +=
         static_cast<double>(workers) * (static_cast<double>(epochs) * static_cast<double>(size) +
                                         static_cast<double>(rest * batch_));

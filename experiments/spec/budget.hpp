@@ -20,8 +20,8 @@ class StepsInSamples {
 
  private:
   std::int64_t batch_;
-  /// How many workers have a part of each size.
-  std::map<std::int64_t, std::int64_t> parts_;
+  /// How many workers have a part of each size, which takes so many steps.
+  std::map<std::pair<std::int64_t, std::int64_t>, std::int64_t> parts_;
 };
 
 /// The epochs or steps after which each worker retires; infinite if none does.

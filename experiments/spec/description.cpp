@@ -85,7 +85,8 @@ void check_budget_and_data(const RunSpec& spec) {
             "the evaluation's target", "beside its samples or seconds");
   const DataSpec& data = spec.data;
   refuse_if(spec.objective.object->info().examples == 0 &&
-                (data.partition != DataSpec::Split::iid || !data.shares.empty()),
+                (data.partition != DataSpec::Split::iid || !data.shares.empty() ||
+                 data.size_exponent > 0),
             "a partition", "on an objective without examples");
   refuse_if(!data.shares.empty() && data.partition > DataSpec::Split::contiguous &&
                 data.partition != DataSpec::Split::label,
@@ -218,6 +219,10 @@ void describe_data(Describer& out, const DataSpec& data) {
   out.add("data.partition", DataSpec::split_names.at(static_cast<std::size_t>(data.partition)));
   if (!data.shares.empty()) out.add("data.shares", data.shares);
   if (data.partition == DataSpec::Split::dirichlet) out.add("data.alpha", data.alpha);
+  if (data.partition == DataSpec::Split::shards) out.add("data.shards-each", data.shards_each);
+  if (data.partition == DataSpec::Split::classes) out.add("data.classes-each", data.classes_each);
+  out.add_unless(0.0, "data.size-exponent", data.size_exponent);
+  out.add_any("eval-clients", data.evaluates_clients);
   out.add("cluster.small-parts", data.small_parts_take_full_time ? "full-time" : "proportional");
 }
 

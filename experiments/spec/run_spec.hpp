@@ -79,8 +79,18 @@ struct BudgetSpec {
 
 /// How the workers share an objective's examples.
 struct DataSpec {
-  enum class Split : std::uint8_t { iid, contiguous, none, label, dirichlet };
-  static constexpr std::array split_names{"iid", "contiguous", "none", "label", "dirichlet"};
+  enum class Split : std::uint8_t {
+    iid,
+    contiguous,
+    none,
+    label,
+    dirichlet,
+    shards,
+    classes,
+    natural
+  };
+  static constexpr std::array split_names{"iid",       "contiguous", "none",    "label",
+                                          "dirichlet", "shards",     "classes", "natural"};
 
   std::int64_t batch_size = 128;
   Split partition = Split::iid;
@@ -92,6 +102,13 @@ struct DataSpec {
   bool small_parts_take_full_time = true;
   /// Batches in one step.
   std::int64_t accumulate = 1;
+  /// In a part, under the partitions of those names.
+  int shards_each = 2;
+  int classes_each = 2;
+  /// In place of `shares`: see power_law_shares().
+  double size_exponent = 0;
+  /// See add_client_evaluation().
+  std::optional<bool> evaluates_clients{};
 };
 
 struct EvaluationSpec {

@@ -130,9 +130,9 @@ def _without_drawn_horizons(keys: Sequence[Key], runs: Sequence[Run]) -> list[Ke
     draw anew. It tells runs apart only if one seed has several."""
 
     def bare(key: Key) -> Key:
-        if ("data.partition", "dirichlet") not in key or not {"max-commits", "steps"} & dict(
-            key
-        ).keys():
+        settings = dict(key)
+        is_drawn = settings.get("data.partition") in ("dirichlet", "shards", "classes")
+        if not is_drawn or not {"max-commits", "steps"} & settings.keys():
             return key
         return frozenset(item for item in key if item[0] != "schedule.samples")
 

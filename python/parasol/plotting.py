@@ -25,6 +25,7 @@ KINDS = {
     "heatmap": ("x", "y", *MEASURED),
     "scaling": ("metric", "target", "higher_is_better", *SCALES),
     "paths": ("xlim", "ylim"),
+    "partition": (),
 }
 METADATA: dict[str, dict[str, str | None]] = {
     "pdf": {"Creator": FIGURE_MARK, "CreationDate": None},
@@ -36,7 +37,7 @@ PICTURE_FORMATS = tuple(METADATA)
 
 def _painter(kind: str) -> Callable[[Runs, Options], "Figure"]:
     # Only now, since Matplotlib takes longer to import than a table takes to make.
-    from parasol.plots import curves, heatmap, paths, sensitivity, staleness, timeline
+    from parasol.plots import curves, heatmap, partition, paths, sensitivity, staleness, timeline
 
     return {
         "curves": curves.draw_curves,
@@ -46,6 +47,7 @@ def _painter(kind: str) -> Callable[[Runs, Options], "Figure"]:
         "heatmap": heatmap.draw_heatmap,
         "scaling": sensitivity.draw_scaling,
         "paths": paths.draw_paths,
+        "partition": partition.draw_partition,
     }[kind]
 
 

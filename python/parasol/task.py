@@ -81,7 +81,8 @@ class Task:
     """For run(task=...) and sweep(task=...). Nothing that it holds is ever changed.
 
     model: makes a module, under each run's seed. A module itself is the start of every seed.
-    train: a map-style dataset, or a list with one for each worker.
+    train: a map-style dataset, or a list with one for each worker or client.
+    val, test: map-style datasets. Beside a list in train, each may be a list of the clients' own.
     loss: loss(model, batch) gives the batch's mean loss, or (loss, count) if examples count
         unequally. By default the cross-entropy of model(x) for a pair, and model(**batch).loss for
         a dictionary.
@@ -95,8 +96,8 @@ class Task:
     model: "Callable[[], nn.Module] | nn.Module"
     train: Dataset | list[Dataset]
     _: KW_ONLY
-    val: Dataset | None = None
-    test: Dataset | None = None
+    val: Dataset | list[Dataset] | None = None
+    test: Dataset | list[Dataset] | None = None
     loss: Callable[["nn.Module", Any], Any] | None = None
     collate: Callable[[list[Any]], Any] | None = None
     optimizer: Callable[["nn.Module", float], Any] | None = None
@@ -112,8 +113,7 @@ class Task:
         for part in self.parts or [self.train]:
             _check_dataset("train", part)
         for name in ("val", "test"):
-            if getattr(self, name) is not None:
-                _check_dataset(name, getattr(self, name))
+            self._check_held_out(name)
         if getattr(self.loss, "__module__", "") in ("torch.nn.modules.loss", "torch.nn.functional"):
             form = "lambda model, batch: f(model(batch[0]), batch[1])"
             raise InputError(f"loss takes a model and a batch: give {form}")
@@ -138,14 +138,40 @@ class Task:
         if not isinstance(self.name, str):
             raise wrong_type("name", self.name, "a string")
 
+    def _check_held_out(self, name: str) -> None:
+        import torch
+
+        value = getattr(self, name)
+        if parts := self.parts_of(name):
+            # A client may have no held-out examples.
+            for part in [part for part in parts if len(part) > 0] or parts:
+                _check_dataset(name, part)
+        elif value is not None:
+            _check_dataset(name, value)
+            if isinstance(value, list | tuple) and isinstance(value[0], torch.utils.data.Dataset):
+                raise InputError(
+                    f"{name} is a list of datasets, and train is not: give both as such"
+                )
+
     def __repr__(self) -> str:
         return f"<Task {self.label}>"
 
     @property
     def parts(self) -> list[Dataset]:
-        """Each worker's own training set. Empty if they share one."""
-        several = isinstance(self.train, list | tuple) and all(map(_is_own_dataset, self.train))
-        return list(self.train) if several else []  # type: ignore[arg-type]
+        """Each worker's or client's own training set. Empty if they share one."""
+        return self.parts_of("train")
+
+    def parts_of(self, name: str) -> list[Dataset]:
+        """Likewise of train, val or test."""
+        value = getattr(self, name)
+        if not isinstance(value, list | tuple) or (name != "train" and not self.parts):
+            return []
+        may_be_empty = name != "train"
+        several = all(
+            _is_own_dataset(item) or (may_be_empty and isinstance(item, list) and not item)
+            for item in value
+        )
+        return list(value) if several else []
 
     @property
     def label(self) -> str:

@@ -114,7 +114,6 @@ def test_example_config_is_accepted(tmp_path, config):
         ("--data.channels-last", "has no effect"),
         ("--data.alpha 1", "under data.partition iid"),
         ("--data.partition label --loss mse", "needs one class for each example"),
-        ("--data.partition dirichlet --data.alpha 0.001", "left a worker without"),
     ],
 )
 def test_what_does_not_fit_is_refused(tmp_path, npz, flags, message):

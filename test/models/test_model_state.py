@@ -235,6 +235,6 @@ class Clipping(nn.Linear):
 
 def test_what_would_fail_later_is_refused_at_once(tmp_path, npz, script):
     words = ["run --out run.h5 --model", script(normed()), "--data", npz(blobs(68))]
-    assert "a batch of one example" in refusal(tmp_path, *words, "--batch-size 8")
+    assert "a batch of one example" in refusal(tmp_path, *words, "--batch-size 1")
     words[1] = script(Clipping(6, 3))
     assert "changes weight in place" in refusal(tmp_path, *words)

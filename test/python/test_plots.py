@@ -13,7 +13,7 @@ def legend(figure):
     return [text.get_text() for text in figure.legends[0].get_texts()]
 
 
-@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("kind", [kind for kind in KINDS if kind != "partition"])
 def test_every_kind_is_drawn_with_diverged_runs_among_them(grid, kind):
     runs = parasol.load(grid)
     figure = parasol.plot(runs.where(workers=2) if kind == "timeline" else runs, kind=kind)

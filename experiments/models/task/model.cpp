@@ -4,7 +4,10 @@
 #include <cmath>
 #include <numeric>
 
+#include <ATen/ops/cat.h>
+#include <ATen/ops/ones_like.h>
 #include <ATen/ops/stack.h>
+#include <ATen/ops/zeros.h>
 #include <c10/core/GradMode.h>
 #include <c10/util/accumulate.h>
 #include <fmt/format.h>
@@ -23,6 +26,16 @@ Score score_of(const Tensor& loss, const std::vector<Scored>& heads) {
       std::ranges::find_if(heads, [](const Scored& head) { return head.correct.defined(); });
   return Score::of(at::stack({exact, first == heads.end() ? exact.new_full({}, Score().accuracy)
                                                           : first->correct.div(first->count)}));
+}
+
+/// For each example, its counted labels, and how many were predicted or else their loss.
+Tensor sums_by_example(const Scored& scored, std::int64_t examples) {
+  const auto summed = [&](const Tensor& values) {
+    return values.reshape({examples, -1}).sum(1, /*keepdim=*/false, at::kDouble);
+  };
+  const Tensor& values = scored.is_correct.defined() ? scored.is_correct : scored.losses;
+  const Tensor counted = scored.is_counted.defined() ? scored.is_counted : at::ones_like(values);
+  return on_host(at::stack({summed(counted), summed(values)}, 1));
 }
 
 }  // namespace
@@ -197,7 +210,7 @@ void Model::score(const ModelState& state, const Examples& batch, std::uint64_t 
                   Totals& totals) const {
   const c10::AutoGradMode tracking(false);
   const auto count = static_cast<double>(batch.inputs[0].size(0));
-  if (task_->mlp && state.members.empty()) {
+  if (task_->mlp && state.members.empty() && totals.recorded == nullptr) {
     Score mean = task_->mlp->pass(state.weights, batch.inputs[0], batch.targets[0], nullptr);
     if (mean.on_card.defined()) mean = read_scores({mean.on_card}).front();
     MetricSum& sum = totals.heads.front();
@@ -219,7 +232,10 @@ void Model::score(const ModelState& state, const Examples& batch, std::uint64_t 
   const auto outputs = predict(state, batch, seed);
   for (std::size_t i = 0; i < task_->heads.size(); ++i) {
     const OutputHead& head = task_->heads[i];
-    totals.heads[i].add(head.score(outputs.at(head.output).tensor, batch.targets[head.target]));
+    const Scored scored = head.score(outputs.at(head.output).tensor, batch.targets[head.target]);
+    totals.heads[i].add(scored);
+    if (&head == totals.recorded)
+      totals.by_example.push_back(sums_by_example(scored, batch.inputs[0].size(0)));
   }
 }
 
@@ -257,12 +273,38 @@ std::vector<OutputHead::Reading> Model::readings(const Totals& totals) const {
   return all;
 }
 
-std::vector<OutputHead::Reading> Model::measure(const ModelState& state, const Split& split) const {
-  Totals totals{.heads = std::vector<MetricSum>(task_->heads.size())};
+Model::Totals Model::measure(const ModelState& state, const Split& split,
+                             const OutputHead* recorded) const {
+  Totals totals{.heads = std::vector<MetricSum>(task_->heads.size()), .recorded = recorded};
   for_each_batch(split, state.weights.device(), [&](const Examples& batch, std::uint64_t seed) {
     score(state, batch, seed, totals);
   });
-  return readings(totals);
+  return totals;
+}
+
+Tensor Model::sums_in_own_batches(const ModelState& state, const Split& split,
+                                  const Tensor& groups) const {
+  const Tensor order = groups.argsort(/*stable=*/true, 0, /*descending=*/false);
+  const Tensor sizes = groups.bincount();
+  Tensor sums = at::zeros({sizes.numel(), 2}, at::kDouble);
+  const auto* next = order.const_data_ptr<std::int64_t>();
+  for (std::int64_t group = 0; group < sizes.numel(); ++group) {
+    const std::int64_t size = sizes.const_data_ptr<std::int64_t>()[group];
+    if (size == 0) continue;
+    std::vector<std::int64_t> examples(next, next + size);
+    next += size;
+    // A model's own loss may fail on a batch of one. Each example twice has the same mean.
+    if (size % task_->evaluation_batch() == 1) {
+      examples.resize(2 * examples.size());
+      std::copy(next - size, next, examples.begin() + size);
+    }
+    const Totals totals = measure(state, split.only(examples));
+    const double count = task_->own_loss ? totals.own.count : totals.heads.front().count;
+    if (count == 0) continue;
+    sums[group][0] = count;
+    sums[group][1] = count * readings(totals).front().value;
+  }
+  return sums;
 }
 
 double Model::gradient_norm(const ModelState& state, const Split& split) const {
@@ -308,18 +350,27 @@ std::vector<double> Model::evaluate(const Tensor& weights) const {
   return evaluate_model({.weights = weights});
 }
 
-std::vector<double> Model::evaluate_model(const ModelState& model) const {
-  std::vector<double> values;
+Model::GroupedValues Model::evaluate_groups(const ModelState& model, const Groups& groups) const {
+  GroupedValues result;
+  std::vector<double>& values = result.values;
   for (const Split* split : {&task_->data.test, &task_->data.validation}) {
     if (split->empty()) continue;
-    for (const OutputHead::Reading& reading : measure(model, *split))
-      values.push_back(reading.value);
+    const auto own = groups.find(split == &task_->data.test ? "test" : "val");
+    const Totals totals = measure(model, *split, own == groups.end() ? nullptr : group_head());
+    for (const OutputHead::Reading& reading : readings(totals)) values.push_back(reading.value);
+    if (own == groups.end()) continue;
+    const auto& [set, of_examples] = *own;
+    result.sums[set] = totals.recorded == nullptr
+                           ? sums_in_own_batches(model, *split, of_examples)
+                           : at::zeros({of_examples.max().item<std::int64_t>() + 1, 2}, at::kDouble)
+                                 .index_add_(0, of_examples, at::cat(totals.by_example));
   }
   if (options_.evaluate_training_set) {
     const Split& split = task_->evaluated_training_set;
-    values.insert(values.end(), {measure(model, split).front().value, gradient_norm(model, split)});
+    values.insert(values.end(),
+                  {readings(measure(model, split)).front().value, gradient_norm(model, split)});
   }
-  return values;
+  return result;
 }
 
 }  // namespace parasol

@@ -4,13 +4,13 @@
 #include <memory>
 #include <vector>
 
+#include "experiments/models/grouped_objective.hpp"
 #include "experiments/models/task/task.hpp"
-#include "optimizers/objective.hpp"
 
 namespace parasol {
 
 /// A task as the objective of one run.
-class Model final : public Objective {
+class Model final : public GroupedObjective {
  public:
   struct Options {
     std::int64_t seed = 0;
@@ -33,7 +33,6 @@ class Model final : public Objective {
   const ObjectiveInfo& info() const override { return info_; }
   Tensor initial_weights() const override;
   Tensor initial_buffers() const override;
-  std::vector<std::int64_t> labels() const override;
   Description describe(const Batch& batch) const override;
   Score gradient(const Tensor& weights, const Batch& batch, Tensor& gradient) const override;
   void prepare_for(c10::Device gpu) const override;
@@ -42,12 +41,18 @@ class Model final : public Objective {
                            kernels::Consumer& consumer) const override;
   ModelState calibrated(ModelState model) const override;
   std::vector<double> evaluate(const Tensor& weights) const override;
-  std::vector<double> evaluate_model(const ModelState& model) const override;
+  std::vector<std::int64_t> labels_of(const std::string& set) const override;
+  std::vector<std::int64_t> clients_of(const std::string& set) const override;
+  GroupMetric group_metric() const override;
+  GroupedValues evaluate_groups(const ModelState& model, const Groups& groups) const override;
 
  private:
   struct Totals {
     std::vector<MetricSum> heads;
     MetricSum own{};
+    /// If not null, each batch adds to `by_example` what this head makes of its examples.
+    const OutputHead* recorded = nullptr;
+    std::vector<Tensor> by_example{};
   };
 
   struct Mode {
@@ -71,7 +76,13 @@ class Model final : public Objective {
   template <class Visit>
   void for_each_batch(const Split& split, c10::Device device, Visit visit) const;
   std::vector<OutputHead::Reading> readings(const Totals& totals) const;
-  std::vector<OutputHead::Reading> measure(const ModelState& state, const Split& split) const;
+  Totals measure(const ModelState& state, const Split& split,
+                 const OutputHead* recorded = nullptr) const;
+  /// The head whose accuracy, or else whose loss, is the groups' metric. Null if that is a loss
+  /// which only whole batches have.
+  const OutputHead* group_head() const;
+  Tensor sums_in_own_batches(const ModelState& state, const Split& split,
+                             const Tensor& groups) const;
   double gradient_norm(const ModelState& state, const Split& split) const;
 
   std::shared_ptr<const Task> task_;

@@ -5,6 +5,7 @@
 
 #include <fmt/ranges.h>
 
+#include "data/datasets/client_ids.hpp"
 #include "experiments/models/task/dry_run.hpp"
 #include "experiments/models/task/model.hpp"
 
@@ -33,6 +34,23 @@ double data_bytes(Dataset data, bool mapped) {
     }
   }
   return bytes;
+}
+
+const Split& split_called(const Dataset& data, const std::string& set) {
+  return set == "train" ? data.train : set == "test" ? data.test : data.validation;
+}
+
+/// The place of the first target that is one class for each example.
+std::optional<std::size_t> target_of_classes(const Task& task) {
+  const auto& targets = task.data.train.targets;
+  const auto found = std::ranges::find_if(targets, [&](const Array& target) {
+    const auto head = std::ranges::find(task.heads, target.name, &OutputHead::name);
+    const bool classes =
+        head == task.heads.end() ? target.encoding == Encoding::integer : head->classifies();
+    return classes && target.width() == 1 && target.extent.whole;
+  });
+  if (found == targets.end()) return std::nullopt;
+  return found - targets.begin();
 }
 
 std::string first_of(const std::vector<std::string>& names) {
@@ -101,18 +119,37 @@ void Model::describe_sizes() {
   if (!data.validation.empty()) info_.validation_labels = most_labels(data.validation);
 }
 
-std::vector<std::int64_t> Model::labels() const {
-  const Task& task = *task_;
-  const Split& train = task.data.train;
-  const auto found = std::ranges::find_if(train.targets, [&](const Array& target) {
-    const auto head = std::ranges::find(task.heads, target.name, &OutputHead::name);
-    const bool classes =
-        head == task.heads.end() ? target.encoding == Encoding::integer : head->classifies();
-    return classes && target.width() == 1 && target.extent.whole;
-  });
-  if (found == train.targets.end()) return {};
-  const Tensor all = found->gather(train.rows_of(consecutive(0, train.size()))).to(at::kLong);
+std::vector<std::int64_t> Model::labels_of(const std::string& set) const {
+  const Split& split = split_called(task_->data, set);
+  const auto target = target_of_classes(*task_);
+  if (!target || split.empty() || !split.targets[*target].extent.whole) return {};
+  const Tensor all =
+      split.targets[*target].gather(split.rows_of(consecutive(0, split.size()))).to(at::kLong);
   return {all.const_data_ptr<std::int64_t>(), all.const_data_ptr<std::int64_t>() + all.numel()};
+}
+
+std::vector<std::int64_t> Model::clients_of(const std::string& set) const {
+  return clients_in(split_called(task_->data, set));
+}
+
+const OutputHead* Model::group_head() const {
+  const auto& heads = task_->heads;
+  const auto of_classes = target_of_classes(*task_);
+  auto found = std::ranges::find_if(heads, [&](const OutputHead& head) {
+    return head.target == of_classes && head.classifies();
+  });
+  if (found == heads.end()) found = std::ranges::find_if(heads, &OutputHead::classifies);
+  if (found != heads.end()) return &*found;
+  return heads.size() == 1 && heads.front().weight == 1 && !task_->own_loss ? heads.data()
+                                                                            : nullptr;
+}
+
+Model::GroupMetric Model::group_metric() const {
+  const OutputHead* head = group_head();
+  if (head == nullptr || !head->classifies())
+    return {.name = "loss", .is_known_by_example = head != nullptr};
+  const bool several = task_->data.train.targets.size() > 1;
+  return {.name = several ? head->name + "_accuracy" : "accuracy", .higher_is_better = true};
 }
 
 Objective::Description Model::describe(const Batch& batch) const {

@@ -19,11 +19,16 @@ Tensor total(const Tensor& values) { return values.detach().sum(at::kDouble); }
 Scored score_classes(const Tensor& logits, const Tensor& truth) {
   const Tensor losses = at::cross_entropy_loss(logits, truth, {}, at::Reduction::None);
   const Tensor labels = truth.dim() == 2 ? truth.argmax(1) : truth;
-  const Tensor count = total(labels.ne(ignored_label));
+  const Tensor counted = labels.ne(ignored_label);
+  const Tensor count = total(counted);
+  const Tensor correct = logits.detach().argmax(1).eq(labels);
   return {.mean_loss = losses.sum().div(count.clamp_min(1).to(losses.scalar_type())),
           .count = count,
           .loss = total(losses),
-          .correct = total(logits.detach().argmax(1).eq(labels))};
+          .correct = total(correct),
+          .losses = losses,
+          .is_correct = correct,
+          .is_counted = counted};
 }
 
 }  // namespace
@@ -65,12 +70,14 @@ Scored OutputHead::score(const Tensor& outputs, const Tensor& targets) const {
   Tensor losses;
   if (loss == Loss::binary_cross_entropy) {
     losses = at::binary_cross_entropy_with_logits(outputs, truth, {}, {}, at::Reduction::None);
-    scored.correct = total(outputs.gt(0).eq(truth.gt(0.5)));
+    scored.is_correct = outputs.gt(0).eq(truth.gt(0.5));
+    scored.correct = total(scored.is_correct);
   } else {
     const Tensor errors = outputs.sub(truth);
     losses = loss == Loss::mse ? errors.square() : errors.abs();
     if (subject == Subject::images) scored.squared_error = total(errors.detach().square());
   }
+  scored.losses = losses;
   scored.loss = total(losses);
   scored.count = scored.loss.new_full({}, losses.numel());
   scored.mean_loss = losses.mean();

@@ -22,6 +22,11 @@ struct Scored {
   Tensor loss{};
   Tensor correct{};
   Tensor squared_error{};
+  /// What is behind the sums, for each label or value, example after example. All count if
+  /// `is_counted` is undefined.
+  Tensor losses{};
+  Tensor is_correct{};
+  Tensor is_counted{};
 };
 
 /// Sums over the labels or values that were scored.

@@ -40,9 +40,11 @@ class Examples:
 
     @classmethod
     def sets_of(cls, task: Task) -> dict[str, Self]:
-        """The workers' own sets lie one after another in `train`."""
-        train: Any = ConcatDataset(task.parts) if task.parts else task.train  # type: ignore[arg-type]
-        sets = {"train": train, "test": task.test, "val": task.val}
+        """The datasets of a list lie one after another."""
+        sets: dict[str, Any] = {}
+        for name in ("train", "test", "val"):
+            parts: list[Any] = task.parts_of(name)
+            sets[name] = ConcatDataset(parts) if parts else getattr(task, name)
         return {name: cls(one, task.collate) for name, one in sets.items() if one is not None}
 
     def __len__(self) -> int:

@@ -2,9 +2,10 @@
 
 import copy
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.nn.modules.batchnorm import _NormBase
@@ -32,6 +33,24 @@ class Column:
     is_users: bool = False
 
 
+@dataclass
+class _Totals:
+    labels: float = 0
+    loss: float = 0
+    correct: float = 0
+    #: If asked for: each batch's rows, with their counted and their predicted labels.
+    by_example: list[Tensor] = field(default_factory=list)
+
+    def means(self) -> dict[str, float]:
+        count = self.labels or math.nan
+        perplexity = torch.tensor(self.loss / count, dtype=torch.double).exp().item()
+        return {
+            "loss": self.loss / count,
+            "accuracy": self.correct / count,
+            "perplexity": perplexity,
+        }
+
+
 class Evaluation:
     def __init__(
         self, task: Task, found: Findings, sets: dict[str, Examples], *, with_norm: bool
@@ -40,6 +59,8 @@ class Evaluation:
         self._task, self._found, self._with_norm = task, found, with_norm
         self.sets = sets
         self.batch_size = int(min(max(ROOMY_BYTES / max(found.bytes_per_example, 1), 4), 256))
+        # A collate may reorder or pack a batch's examples.
+        self.scores_by_example = found.has_accuracy and task.collate is None
         kinds = {"loss": Column("loss", "Mean loss on {}")}
         if found.has_accuracy:
             kinds["accuracy"] = Column("accuracy", "Share of the labels predicted on {}", True)
@@ -70,12 +91,18 @@ class Evaluation:
         own = sum(size * len(self._task.metrics) for n, size in sizes.items() if self._is_whole(n))
         return sum(sizes.values()) + own + (3 * sizes["train"] if self._with_norm else 0)
 
-    def values(self, replica: Replica, members: list[Member]) -> list[float]:
+    def values(
+        self, replica: Replica, members: list[Member], groups: dict[str, Tensor]
+    ) -> tuple[list[float], dict[str, Tensor]]:
+        """The columns, and the sums of the groups, as in the engine's evaluate_groups()."""
         values: dict[str, float] = {}
+        sums: dict[str, Tensor] = {}
         for name, examples in self.sets.items():
             batches = Batches(examples, self.batch_size, replica.device)
             with PrivateRandom(0), torch.no_grad():
-                own = self._built_in(replica, members, batches)
+                by_example = name in groups and self.scores_by_example
+                totals = self._totals(replica, members, batches, by_example=by_example)
+                own = totals.means()
                 for key, metric in self._task.metrics.items() if self._is_whole(name) else ():
                     own[key] = sum(
                         scoring.measure(
@@ -87,10 +114,15 @@ class Evaluation:
                         )
                         for m in members
                     ) / len(members)
+            if by_example:
+                empty = torch.zeros(int(groups[name].max()) + 1, 2, dtype=torch.double)
+                sums[name] = empty.index_add(0, groups[name], torch.cat(totals.by_example))
+            elif name in groups:
+                sums[name] = self._sums_in_own_batches(replica, members, examples, groups[name])
             values |= {f"{name}_{key}": value for key, value in own.items()}
             if name == "train" and self._with_norm:
                 values["grad_norm"] = self._gradient_norm(replica, members[0], batches)
-        return [values[column.name] for column in self.columns]
+        return [values[column.name] for column in self.columns], sums
 
     def _scores(self, replica: Replica, members: list[Member], batch: Any) -> list[scoring.Scored]:  # noqa: ANN401
         """An ensemble averages its probabilities under the default loss, and else its losses."""
@@ -104,20 +136,38 @@ class Evaluation:
         each = [scoring.with_classes_second(output, labels).log_softmax(1) for output in outputs]
         return [scoring.cross_entropy(torch.stack(each).logsumexp(0), labels)]
 
-    def _built_in(
-        self, replica: Replica, members: list[Member], batches: Batches
-    ) -> dict[str, float]:
-        loss = correct = labels = 0.0
+    def _totals(
+        self, replica: Replica, members: list[Member], batches: Batches, *, by_example: bool = False
+    ) -> _Totals:
+        totals = _Totals()
         for rows, batch in zip(batches.sizes, batches, strict=True):
             for scored in self._scores(replica, members, batch):
                 count = rows if scored.labels is None else scored.labels
                 if count > 0:
-                    loss += count * scored.loss.item()
-                    correct += 0 if scored.correct is None else scored.correct.item()
-                    labels += count
-        mean, accuracy = (loss / labels, correct / labels) if labels else (math.nan, math.nan)
-        perplexity = torch.tensor(mean, dtype=torch.double).exp().item()
-        return {"loss": mean, "accuracy": accuracy, "perplexity": perplexity}
+                    totals.loss += count * scored.loss.item()
+                    totals.correct += 0 if scored.correct is None else scored.correct.item()
+                    totals.labels += count
+                if by_example and scored.marks is not None:
+                    counts = [marks.reshape(rows, -1).sum(1) for marks in scored.marks]
+                    totals.by_example.append(torch.stack(counts, 1).cpu().double())
+        return totals
+
+    def _sums_in_own_batches(
+        self, replica: Replica, members: list[Member], examples: Examples, groups: Tensor
+    ) -> Tensor:
+        ends = groups.bincount().cumsum(0).tolist()
+        sums = np.zeros((len(ends), 2))
+        for group, places in enumerate(np.split(groups.argsort(stable=True).numpy(), ends[:-1])):
+            if len(places) == 0:
+                continue
+            # A loss may fail on a batch of one. That example twice has the same mean.
+            own = examples.only(places.repeat(2) if len(places) == 1 else places)
+            with PrivateRandom(0), torch.no_grad():
+                totals = self._totals(
+                    replica, members, Batches(own, self.batch_size, replica.device)
+                )
+            sums[group] = totals.labels, totals.correct if self._found.has_accuracy else totals.loss
+        return torch.from_numpy(sums)
 
     def _gradient_norm(self, replica: Replica, member: Member, batches: Batches) -> float:
         labels = 0.0

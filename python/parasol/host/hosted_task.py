@@ -37,8 +37,11 @@ def _classes(examples: Examples) -> list[int]:
                 label = example[1] if is_pair(example) else None
             if label is None or isinstance(label, str):
                 return []
-            value = torch.as_tensor(label)
-            if value.numel() != 1 or value.item() != int(value):
+            try:
+                value = torch.as_tensor(label)
+            except (TypeError, ValueError, RuntimeError):  # Such as an image, or a list of boxes.
+                return []
+            if value.numel() != 1 or not float(value).is_integer():
                 return []
             labels.append(int(value))
     return labels
@@ -56,7 +59,7 @@ class HostedTask:
         self.own_lr = self._found.own_lr
         self.has_schedule = task.schedule is not None
         self._labels = functools.cache(
-            lambda: in_child(lambda: _classes(Examples.sets_of(task)["train"]))
+            lambda set_name: in_child(lambda: _classes(Examples.sets_of(task)[set_name]))
         )
 
     def objective(self, settings: dict[str, Any]) -> Objective:

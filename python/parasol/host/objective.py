@@ -74,7 +74,7 @@ class Objective:
         task: Task,
         found: Findings,
         settings: dict[str, Any],
-        all_labels: Callable[[], list[int]],
+        all_labels: Callable[[str], list[int]],
     ) -> None:
         self._task, self._found, self._all_labels = task, found, all_labels
         self._seed, self._lr = settings["seed"], settings["lr"]
@@ -87,8 +87,10 @@ class Objective:
         self._lock = threading.Lock()
 
         sets = Examples.sets_of(task)
-        #: The sizes of the workers' own training sets, if they have such.
+        #: The sizes of the workers' or clients' own training sets, if they have such.
         self.parts = [len(part) for part in task.parts]
+        #: The task's set that each of the run's was taken from.
+        self._sources = {name: name for name in sets}
         if share := settings.get("data.validation"):
             self._hold_out(sets, share)
         self._train = sets["train"]
@@ -104,6 +106,7 @@ class Objective:
             raise InputError("the task has a validation set: remove data.validation")
         held = _held_out(self.parts or [len(sets["train"])], share)
         sets["val"] = sets["train"].only(np.flatnonzero(held))
+        self._sources["val"] = "train"
         sets["train"] = sets["train"].only(np.flatnonzero(~held))
         self.parts = [size - round(share * size) for size in self.parts]
 
@@ -162,9 +165,28 @@ class Objective:
     def initial_buffers(self) -> Tensor | None:
         return flat_buffers(self._start, self._found.layout)
 
-    def labels(self) -> list[int]:
-        labels, rows = self._all_labels(), self._train.rows
-        return labels if rows is None or not labels else [labels[row] for row in rows]
+    def labels_of(self, name: str) -> list[int]:
+        return self._of_examples(name, self._all_labels)
+
+    def clients_of(self, name: str) -> list[int]:
+        def owners(source: str) -> list[int]:
+            sizes = [len(part) for part in self._task.parts_of(source)]
+            return [client for client, size in enumerate(sizes) for _ in range(size)]
+
+        return self._of_examples(name, owners)
+
+    def _of_examples(self, name: str, of_source: Callable[[str], list[int]]) -> list[int]:
+        """Picks the values of the run's set from those of the task's."""
+        examples = self._train if name == "train" else self._evaluation.sets.get(name)
+        if examples is None:
+            return []
+        values, rows = of_source(self._sources[name]), examples.rows
+        return values if rows is None or not values else [values[row] for row in rows]
+
+    def group_metric(self) -> tuple[str, bool, bool]:
+        """As the engine's GroupMetric."""
+        accuracy = self._found.has_accuracy
+        return "accuracy" if accuracy else "loss", accuracy, self._evaluation.scores_by_example
 
     def describe(self) -> list[tuple[str, str]]:
         sets = {"train": self._train} | self._evaluation.sets | {"train": self._train}
@@ -224,7 +246,7 @@ class Objective:
             torch.autograd.set_multithreading_enabled(False),
         ):
             with torch.autocast(device.type, torch.bfloat16, self._bf16, cache_enabled=False):
-                loss, labels, correct = scoring.score(self._task, module, batch)
+                loss, labels, correct, _ = scoring.score(self._task, module, batch)
             labels = len(rows) * self._found.labels_per_row if labels is None else labels
             if labels > 0 and loss.requires_grad:
                 loss.backward()  # type: ignore[no-untyped-call]
@@ -268,6 +290,9 @@ class Objective:
             replica, (weights, buffers.to(weights.device)), self._train
         )
 
-    def evaluate(self, members: list[Member]) -> list[float]:
+    def evaluate(
+        self, members: list[Member], groups: dict[str, Tensor]
+    ) -> tuple[list[float], dict[str, Tensor]]:
+        replica = self._thread(members[0][0].device).replica
         with torch.autograd.set_multithreading_enabled(False):
-            return self._evaluation.values(self._thread(members[0][0].device).replica, members)
+            return self._evaluation.values(replica, members, groups)

@@ -20,6 +20,8 @@ class Scored(NamedTuple):
     labels: float | None = None
     #: How many of those were predicted.
     correct: Tensor | None = None
+    #: Which labels count, and which were predicted, in the labels' shape.
+    marks: tuple[Tensor, Tensor] | None = None
 
 
 def is_pair(batch: object) -> bool:
@@ -65,9 +67,10 @@ def with_classes_second(logits: Tensor, labels: Tensor) -> Tensor:
 def cross_entropy(logits: Tensor, labels: Tensor) -> Scored:
     """Of logits with_classes_second()."""
     # In rows, since the kernel for maps does not repeat on a GPU.
-    rows, labels = logits.movedim(1, -1).flatten(0, -2).float(), labels.flatten().long()
-    correct = (rows.argmax(1) == labels).sum()
-    return Scored(functional.cross_entropy(rows, labels), float((labels != IGNORED).sum()), correct)
+    rows, flat = logits.movedim(1, -1).flatten(0, -2).float(), labels.flatten().long()
+    counted, correct = flat != IGNORED, rows.argmax(1) == flat
+    marks = counted.view(labels.shape), correct.view(labels.shape)
+    return Scored(functional.cross_entropy(rows, flat), float(counted.sum()), correct.sum(), marks)
 
 
 def _default_loss(model: nn.Module, batch: Any) -> Scored:  # noqa: ANN401
