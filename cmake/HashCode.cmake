@@ -88,6 +88,7 @@ foreach(rule IN LISTS rules)
 endforeach()
 hash_catalogue(optimizer optimizers/local)
 hash_catalogue(compression optimizers/compression)
+hash_catalogue(robust optimizers/robust)
 
 find_code(files "experiments/models/*" "data/readers/*")
 hash_part(models ${files})

@@ -25,6 +25,8 @@ struct Batch {
   std::vector<std::int64_t> examples;
   /// The replica's buffers, if the model has any. The step changes them in place.
   Tensor buffers{};
+  /// If set, a class y counts as this minus y. Only for an objective that flips_labels.
+  std::optional<std::int64_t> flip_labels{};
 };
 
 struct Score {
@@ -89,6 +91,8 @@ struct ObjectiveInfo {
   bool analytic = false;
   /// Whether its gradients carry added noise, which alone can make its value large.
   bool noisy = false;
+  /// Whether it obeys Batch::flip_labels.
+  bool flips_labels = false;
   /// If not empty, why it fails on a batch of one example.
   std::string needs_two_examples{};
   /// For the memory estimate: its data in memory and on disk, what a forward pass keeps for each

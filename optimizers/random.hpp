@@ -26,6 +26,8 @@ enum class Purpose : std::uint8_t {
   rule_on_server = 18,
   cohort = 24,
   client = 25,
+  aggregation = 30,
+  attack = 31,
 };
 
 /// Random numbers as a pure function of (seed, node, purpose, counter). With no state to advance,

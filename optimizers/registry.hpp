@@ -4,6 +4,7 @@
 #include <functional>
 #include <map>
 #include <memory>
+#include <optional>
 #include <source_location>
 #include <string>
 #include <type_traits>
@@ -67,6 +68,9 @@ struct RuleInfo {
   int gradients_per_step = 1;
   OptimizerUse optimizer_use = OptimizerUse::on_worker;
   CompressionUse compression_use = CompressionUse::usual;
+  /// Whether it only averages the tensors of a round, so that an aggregate can stand in for each.
+  /// By default true under CompressionUse::usual.
+  std::optional<bool> takes_aggregator{};
   /// Whether each worker's link ends at a server in its own region.
   bool regional_servers = false;
   RuleDefaults defaults{};

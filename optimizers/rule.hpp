@@ -256,6 +256,9 @@ class Rule {
   /// Whether every live worker takes one window in each round.
   virtual bool synchronous() const { return false; }
   virtual Footprint footprint(int /*workers*/) const { return {}; }
+  /// How many commits take_held() gives it in a whole round or buffer; 0 if it holds none. Under an
+  /// `aggregator`, each of them has the aggregate for its tensor.
+  virtual std::int64_t round_size(int /*workers*/) const { return 0; }
 };
 
 /// A synchronous rule: holds commits, and their workers' pulls, until every live worker has sent.
@@ -267,6 +270,7 @@ class BarrierRule : public Rule {
   bool may_read(const ServerHost& server, int worker) const override;
   bool synchronous() const override { return true; }
   Footprint footprint(int workers) const override;
+  std::int64_t round_size(int workers) const override { return workers; }
 
  protected:
   /// `round` is never empty. It is short of some workers when the budget ends inside a round.

@@ -52,6 +52,7 @@ PARASOL_ENCODED(PeerLog, peers, causes_pending, moved_since_evaluation)
 PARASOL_ENCODED(ModelState, weights, buffers, members, member_buffers)
 PARASOL_ENCODED(Snapshot, model, version, samples, time, wall_time, labels, rounds)
 PARASOL_ENCODED(Deferred, due, payload, answers)
+PARASOL_ENCODED(RobustState, stores, rounds, outnumbered)
 PARASOL_ENCODED(ParkedPull, worker, starts_window, transfer)
 PARASOL_ENCODED(Occupancy, uplink, downlink, server, cores, peer_links)
 PARASOL_ENCODED(StopReason, status, reason, signal)
@@ -100,7 +101,7 @@ void from_json(const json& in, Event& value) {
 PARASOL_ENCODED(ServerState, centre, hash, optimizer, store, workers, held, parked, progress,
                 length, held_samples, settled_samples, evaluated, first_retirement, buffers,
                 lent_parts, peer_log, committers, unevaluated, deferred, deferrals, idle_dues,
-                answers, outer, windows_in_round, client_states, clients_at_work, draws,
+                answers, outer, robust, windows_in_round, client_states, clients_at_work, draws,
                 misses_in_a_row)
 PARASOL_ENCODED(TargetSearch, done, rows, next_row)
 PARASOL_ENCODED(ExecutorState, now, wall_time, events, occupancy)

@@ -79,7 +79,11 @@ struct Progress {
 
   void count_steps(const std::vector<StepRecord>& records) {
     for (const StepRecord& record : records) {
-      if (steps == 0) first_loss = record.loss;
+      // Faulty workers' steps may have come first, which are only counted.
+      if (loss == 0 && first_loss == 0) {
+        loss = first_loss = record.loss;
+        accuracy = record.accuracy;
+      }
       const double weight = std::max(1 / static_cast<double>(++steps), 0.02);
       loss += weight * (record.loss - loss);
       accuracy += weight * (record.accuracy - accuracy);

@@ -16,6 +16,7 @@
 #include "optimizers/local/schedule.hpp"
 #include "optimizers/objective.hpp"
 #include "optimizers/registry.hpp"
+#include "optimizers/robust/robustness.hpp"
 #include "optimizers/runtime/exceptions.hpp"
 
 namespace parasol {
@@ -51,6 +52,7 @@ struct Training {
   bool error_feedback = true;
   /// The factor on that, at each commit.
   double feedback_decay = 1;
+  Robustness robustness;
   /// Whether each window begins with fresh moments.
   bool reset_optimizer = false;
   /// Added to the gradients of a rule that has formulas of its own, times the weights.

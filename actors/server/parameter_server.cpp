@@ -112,7 +112,8 @@ std::string ParameterServer::weights_after(const ShardCommand& /*command*/) cons
 
 bool ParameterServer::needs_final_evaluation() const {
   // After a discarded round, the curve must still reach the run's end.
-  return training().discards_short_round && !state().held.empty();
+  const std::int64_t held = std::ssize(state().held);
+  return held > 0 && (training().discards_short_round || training().robustness.is_too_short(held));
 }
 
 }  // namespace parasol

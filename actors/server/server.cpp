@@ -40,9 +40,14 @@ void Server::finish(Context& context) {
 }
 
 void Server::count_steps(int worker, const std::vector<StepRecord>& steps, const Tensor& buffers) {
+  state_.progress.train_seconds = metrics_.wall_time();
+  // Its losses and its statistics say nothing about the model.
+  if (training_.robustness.is_faulty(worker)) {
+    state_.progress.steps += std::ssize(steps);
+    return;
+  }
   recorder_.steps(worker, steps, state_.workers[worker].steps, state_.progress.steps);
   state_.progress.count_steps(steps);
-  state_.progress.train_seconds = metrics_.wall_time();
   if (buffers.defined()) state_.take_buffers(on_host(buffers));
 }
 

@@ -106,6 +106,7 @@ void to_device(ServerState& state, c10::Device device) {
   for_each_tensor(state.optimizer.moments, visit);
   for_each_tensor(state.outer.moments, visit);
   for_each_tensor(state.store, visit);
+  for_each_tensor(state.robust.stores, visit);
   for (Deferred& deferred : state.deferred) for_each_tensor(deferred.payload, visit);
   for (Commit& commit : state.held) for_each_tensor(commit, visit);
   for (int worker = 0; worker < std::ssize(state.workers.records()); ++worker) {
@@ -157,7 +158,14 @@ std::vector<std::string> distortions(const Training& training, const ServerState
         "or have them send more often",
         last.version));
   }
-  if (!training.discards_short_round && !state.held.empty()) {
+  if (state.robust.outnumbered > 0) {
+    found.push_back(fmt::format(
+        "in {} of {} rounds, faulty workers sent half of the commits or more, which no aggregator "
+        "withstands",
+        state.robust.outnumbered, state.robust.rounds));
+  }
+  if (!training.discards_short_round && !state.held.empty() &&
+      !training.robustness.is_too_short(std::ssize(state.held))) {
     found.push_back(fmt::format(
         "the rule still held {} commits at the end; apply them in on_finish()", state.held.size()));
   }

@@ -81,6 +81,7 @@ struct ServerState {
   std::int64_t answers = 0;
   /// Of ServerHost::outer_step().
   OptimizerState outer;
+  RobustState robust;
   /// The windows that have ended in this round, with a commit or without.
   std::int64_t windows_in_round = 0;
 

@@ -83,6 +83,7 @@ void Shard::carry_out(const ShardCommand& command, const Push* push) {
 }
 
 bool Shard::discards_last_round() const {
+  if (training_->robustness.is_too_short(held_commits())) return held_commits() > 0;
   // It is the work of the fastest alone. Only a run of very few rounds cannot spare it.
   constexpr std::int64_t least_rounds = 4;
   return training_->discards_short_round &&
@@ -129,6 +130,8 @@ Verdict Shard::take_commit(const Push& push) {
   WorkerRecord& record = state_.workers[push.worker];
   Commit commit = push.commit;
   static_cast<Payload&>(commit) = decode_commit(*training_, push, index_, record.served);
+  const Robustness& robustness = training_->robustness;
+  robustness.on_commit(commit, record.served, record.commits, state_.robust);
   // Staleness: the updates by others since the pull that this commit's steps began from.
   commit.staleness = version() - record.fresh_at;
   commit.examples = training_->batches.examples_of(data_of(state_, push.worker));
@@ -149,6 +152,10 @@ Verdict Shard::take_commit(const Push& push) {
   in_hand_ = {.centre = state_.centre, .served = record.served, .delta = commit.tensor};
   const Verdict verdict = is_lost(push) ? Verdict::dropped : rule_->on_commit(*this, commit);
   measure_commit(std::exchange(in_hand_, {}));
+  // A faulty commit ends the run only through what it does to the centre.
+  if (robustness.is_faulty(push.worker)) facts.finite = true;
+  if (verdict == Verdict::applied && robustness.needs_rounds())
+    throw std::logic_error("the rule applies a commit outside a round: make its round_size() 0");
   facts.applied = verdict != Verdict::dropped;
   state_.count_commit(commit, part_of(state_, push.worker), push.timing);
   measure_pace(state_, commit);

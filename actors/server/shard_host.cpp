@@ -137,6 +137,7 @@ std::vector<Commit> Shard::take_held() {
     took_commits_ = took_commits_ || commit.last;
   }
   std::ranges::stable_sort(held, {}, &Commit::worker);
+  training_->robustness.on_round(held, state_.centre, version(), state_.robust);
   return held;
 }
 

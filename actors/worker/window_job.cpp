@@ -126,6 +126,8 @@ StepRecord WindowJob::ask_rule_to_step() {
                                              .examples = training_.batches.next_examples(
                                                  part(), state_.cursor, state_.client.round),
                                              .buffers = state_.buffers}});
+  const bool is_faulty = training_.robustness.is_faulty(worker_);
+  if (is_faulty) step_->batch.flip_labels = training_.robustness.flip_labels;
   training_.rule->step(*this);
   if (step.gradients != training_.rule_info.gradients_per_step) {
     throw std::logic_error(
@@ -133,6 +135,8 @@ StepRecord WindowJob::ask_rule_to_step() {
                     "gradients_per_step, which is {}",
                     step.gradients, training_.rule_info.gradients_per_step));
   }
+  // Its loss is not logged, and must not end the run.
+  if (is_faulty) return {.lr = lr()};
   if (step.score.on_card.defined()) unread_scores_.push_back(step.score.on_card);
   StepRecord record{.loss = step.score.loss, .accuracy = step.score.accuracy, .lr = lr()};
   if (training_.planar()) record.set_position(state_.weights);

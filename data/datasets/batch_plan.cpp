@@ -24,6 +24,7 @@ Part share(std::int64_t total, int worker, int workers) {
 
 Part part_of(const BatchPlan& plan, int worker) {
   if (plan.partition == Partition::none) return {.first = 0, .size = plan.examples};
+  if (worker >= plan.parts()) return {.first = 0, .size = plan.examples / plan.parts()};
   if (plan.boundaries.empty()) return share(plan.examples, worker, plan.parts());
   const auto first = plan.boundaries.begin() + worker;
   return {.first = first[0], .size = first[1] - first[0]};
@@ -96,7 +97,8 @@ std::vector<std::int64_t> BatchPlan::next_examples(int worker, Cursor cursor,
   std::int64_t position = cursor.position;
   for (auto& row : rows) {
     const RandomStream epoch = shuffles.branch(position / part.size);
-    row = dealt(*this, deal, part.first + epoch.permuted(position % part.size, part.size));
+    const std::int64_t size = worker < parts() ? part.size : examples;
+    row = dealt(*this, deal, part.first + epoch.permuted(position % part.size, size));
     ++position;
   }
   return rows;

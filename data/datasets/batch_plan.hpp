@@ -43,10 +43,12 @@ struct BatchPlan {
   std::shared_ptr<const std::vector<std::int64_t>> listed{};
   /// If not 0, the population that shares the examples, in place of the workers.
   int clients = 0;
+  /// The last workers, who have no part. Each draws from the whole set, as much as the others.
+  int partless = 0;
   /// Whether a last batch of one example becomes part of the batch before it.
   bool joins_lone_example = false;
 
-  int parts() const { return clients > 0 ? clients : workers; }
+  int parts() const { return clients > 0 ? clients : workers - partless; }
   double mean_examples() const {
     return static_cast<double>(examples) / (partition == Partition::none ? 1 : parts());
   }

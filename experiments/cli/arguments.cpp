@@ -79,7 +79,7 @@ std::string part_names(const PartSetting& kind, const std::string& list) {
 /// For the same reason. Returns the words with their short names.
 std::vector<std::string> load_named_parts(std::vector<std::string> words) {
   for (std::size_t i = 0; i < words.size(); ++i) {
-    for (const PartSetting& kind : {rule_part, compression_part}) {
+    for (const PartSetting& kind : part_settings) {
       for (const std::string& flag :
            {std::string("--") + kind.table, std::string("--") + kind.name}) {
         if (i > 0 && words[i - 1] == flag) words[i] = part_names(kind, words[i]);

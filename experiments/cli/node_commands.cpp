@@ -12,6 +12,7 @@
 #include "experiments/cli/progress_line.hpp"
 #include "experiments/cli/signals.hpp"
 #include "experiments/config/resolver.hpp"
+#include "experiments/plugins/python_parts.hpp"
 #include "experiments/runs/hosting.hpp"
 #include "experiments/runs/joining.hpp"
 #include "optimizers/input_error.hpp"
@@ -22,8 +23,9 @@ namespace {
 constexpr std::array contact_flags{"threads", "certs", "insecure",    "advertise",
                                    "token",   "quiet", "join-timeout"};
 /// Those of the head that a node may replace.
-constexpr std::array own_flags{"task",    "data.name", "model.name",      "plugin",
-                               "devices", "rule.name", "compression.name"};
+constexpr std::array own_flags{"task",       "data.name", "model.name",       "plugin",
+                               "devices",    "rule.name", "compression.name", "aggregator.name",
+                               "attack.name"};
 
 Contact contact_from(const RawConfig& given) {
   Resolver resolver(given);
@@ -110,7 +112,7 @@ int join_as_rank(const Launched& launched, const RawConfig& given, const Rendezv
   RawConfig code;
   for (const auto& [name, text] : given) {
     const bool is_model_file = name == "model.name" && std::filesystem::exists(text);
-    const bool is_part = name == "rule.name" || name == "compression.name";
+    const bool is_part = names_part(name);
     if (is_model_file || is_part || name == "task" || name == "plugin" || name == "devices")
       code[name] = text;
   }

@@ -10,12 +10,14 @@
 #include "experiments/config/model_settings.hpp"
 #include "experiments/config/node_settings.hpp"
 #include "experiments/config/population_settings.hpp"
+#include "experiments/config/robustness_settings.hpp"
 #include "experiments/config/rule_settings.hpp"
 #include "experiments/plugins/external_task.hpp"
 #include "optimizers/compression/catalogue.hpp"
 #include "optimizers/local/local_optimizer.hpp"
 #include "optimizers/local/schedule.hpp"
 #include "optimizers/registry.hpp"
+#include "optimizers/robust/catalogue.hpp"
 
 namespace parasol {
 namespace {
@@ -202,10 +204,10 @@ Setting loosest(Setting a, const Setting& b) {
 }
 
 struct Tables {
-  std::vector<SettingGroup> groups{method_group(),  population_group(), model_group(),
-                                   problem_group(), optimizer_group(),  compression_group(),
-                                   budget_group(),  clock_group(),      device_group(),
-                                   cluster_group(), node_group(),       output_group()};
+  std::vector<SettingGroup> groups{
+      method_group(),      population_group(), model_group(),  problem_group(), optimizer_group(),
+      compression_group(), robustness_group(), budget_group(), clock_group(),   device_group(),
+      cluster_group(),     node_group(),       output_group()};
   std::map<std::string, Setting, std::less<>> common;
   std::map<std::string, Setting, std::less<>> of_components;
   std::vector<std::string> names;
@@ -236,7 +238,8 @@ const Tables& tables() {
   static std::mutex mutex;
   static std::map<std::size_t, Tables> by_revision;
   const std::scoped_lock lock(mutex);
-  return by_revision[registered_rules().size() + compressors().size()];
+  return by_revision[registered_rules().size() + compressors().size() + aggregators().size() +
+                     attacks().size()];
 }
 
 }  // namespace
@@ -263,6 +266,7 @@ std::vector<SettingGroup> component_groups() {
     groups.push_back(
         {.title = "compression " + info.name, .settings = within("compression", info.settings)});
   }
+  std::ranges::move(robustness_component_groups(), std::back_inserter(groups));
   std::erase_if(groups, [](const SettingGroup& group) { return group.settings.empty(); });
   return groups;
 }

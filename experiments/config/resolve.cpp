@@ -12,6 +12,7 @@
 #include "experiments/config/node_settings.hpp"
 #include "experiments/config/population_settings.hpp"
 #include "experiments/config/resolver.hpp"
+#include "experiments/config/robustness_settings.hpp"
 #include "experiments/config/rule_settings.hpp"
 #include "experiments/config/task_settings.hpp"
 #include "experiments/plugins/loader.hpp"
@@ -137,6 +138,7 @@ Settings resolve(RawConfig given) {
   add_settings_of_task(given);
   Resolver resolver(std::move(given));
   resolve_rule(resolver);
+  resolve_robustness(resolver);
   resolve_objective(resolver);
   resolve_devices(resolver);
   resolve_schedule(resolver);

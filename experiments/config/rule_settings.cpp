@@ -157,7 +157,7 @@ SettingGroup compression_group() {
 }
 
 void load_python_parts(RawConfig& given) {
-  for (const PartSetting& kind : {rule_part, compression_part}) {
+  for (const PartSetting& kind : part_settings) {
     const auto origin = given.extract(kind.file);
     if (!given.contains(kind.name)) continue;
     std::string& name = given[kind.name];

@@ -86,13 +86,11 @@ void TomlDocument::at(const toml::node& node, const std::function<void()>& work)
 void TomlDocument::load_parts_in(const toml::node& node, const PartSetting* kind) const {
   if (const auto* table = node.as_table()) {
     for (const auto& [key, inner] : *table) {
-      const auto is = [&](const PartSetting& part) {
-        return key == part.table || key == part.name;
-      };
-      load_parts_in(inner, is(rule_part)          ? &rule_part
-                           : is(compression_part) ? &compression_part
-                           : key == "name"        ? kind
-                                                  : nullptr);
+      const PartSetting* named = key == "name" ? kind : nullptr;
+      for (const PartSetting& part : part_settings) {
+        if (key == part.table || key == part.name) named = &part;
+      }
+      load_parts_in(inner, named);
     }
   } else if (const auto* array = node.as_array()) {
     for (const toml::node& item : *array) load_parts_in(item, kind);

@@ -24,7 +24,28 @@ std::string& name_of(PythonPart& part) {
 }
 
 bool is_of_kind(const PythonPart& part, const PartSetting& kind) {
-  return std::holds_alternative<RuleInfo>(part.info) == (kind.table == std::string_view("rule"));
+  return part_settings.at(part.info.index()).table == std::string_view(kind.table);
+}
+
+bool is_name_taken(const PythonPart& part, const std::string& name) {
+  const auto is_in = [&](const auto& all) {
+    return std::ranges::any_of(all, [&](const auto& info) { return info.name == name; });
+  };
+  if (std::holds_alternative<CompressorInfo>(part.info)) return is_in(compressors());
+  if (std::holds_alternative<AggregatorInfo>(part.info)) return is_in(aggregators());
+  if (std::holds_alternative<AttackInfo>(part.info)) return is_in(attacks());
+  return registered_rules().contains(unaliased(name));
+}
+
+void add_to_catalogue(PythonPart& part) {
+  const auto with_fingerprint = [&](auto* info) {
+    info->fingerprint = part.fingerprint;
+    return *info;
+  };
+  if (auto* info = std::get_if<RuleInfo>(&part.info)) add_rule(*info);
+  if (auto* info = std::get_if<CompressorInfo>(&part.info)) add_compressor(with_fingerprint(info));
+  if (auto* info = std::get_if<AggregatorInfo>(&part.info)) add_aggregator(with_fingerprint(info));
+  if (auto* info = std::get_if<AttackInfo>(&part.info)) add_attack(with_fingerprint(info));
 }
 
 PythonPart load_part(const PartSetting& kind, const std::string& origin) {
@@ -41,12 +62,8 @@ void set_part_loader(std::function<PythonPart(const std::string&)> load) {
 }
 
 std::string add_part(PythonPart part) {
-  const PartSetting& kind = is_of_kind(part, rule_part) ? rule_part : compression_part;
-  const auto is_taken = [&](const std::string& name) {
-    return is_of_kind(part, rule_part)
-               ? registered_rules().contains(unaliased(name))
-               : std::ranges::count(compressors(), name, &CompressorInfo::name) > 0;
-  };
+  const PartSetting& kind = part_settings.at(part.info.index());
+  const auto is_taken = [&](const std::string& name) { return is_name_taken(part, name); };
   std::string& name = name_of(part);
   if (!is_plain_name(name)) {
     throw InputError(
@@ -57,14 +74,12 @@ std::string add_part(PythonPart part) {
   if (is_taken(name) && python_part(kind, name) == nullptr) name.insert(0, "python-");
   const std::string stem = name;
   for (int number = 2; is_taken(name); ++number) name = fmt::format("{}-{}", stem, number);
-  if (const auto* rule = std::get_if<RuleInfo>(&part.info)) {
-    add_rule(*rule);
-  } else {
-    auto& compressor = std::get<CompressorInfo>(part.info);
-    compressor.fingerprint = part.fingerprint;
-    add_compressor(compressor);
-  }
+  add_to_catalogue(part);
   return name_of(added_parts().emplace_back(std::move(part)));
+}
+
+bool names_part(std::string_view setting) {
+  return std::ranges::count(part_settings, setting, &PartSetting::name) > 0;
 }
 
 bool names_python_object(std::string_view text) { return text.find(".py:") != std::string::npos; }

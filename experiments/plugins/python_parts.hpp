@@ -1,8 +1,9 @@
 #pragma once
 
-// Rules, peers and compressors in Python. Each joins the built-in ones under a short name. Only the
-// Python process that hosts the engine can load one.
+// Rules, peers, compressors, aggregators and attacks in Python. Each joins the built-in ones under
+// a short name. Only the Python process that hosts the engine can load one.
 
+#include <array>
 #include <functional>
 #include <optional>
 #include <string>
@@ -11,12 +12,13 @@
 
 #include "optimizers/compression/catalogue.hpp"
 #include "optimizers/registry.hpp"
+#include "optimizers/robust/catalogue.hpp"
 
 namespace parasol {
 
 struct PythonPart {
   /// With the name that it would like.
-  std::variant<RuleInfo, CompressorInfo> info;
+  std::variant<RuleInfo, CompressorInfo, AggregatorInfo, AttackInfo> info;
   /// FILE.py:NAME with an absolute path, or else the class of an object.
   std::string origin;
   std::string fingerprint;
@@ -32,6 +34,13 @@ struct PartSetting {
 inline constexpr PartSetting rule_part{"rule", "rule.name", "rule-file"};
 inline constexpr PartSetting compression_part{"compression", "compression.name",
                                               "compression-file"};
+/// In the order of PythonPart::info.
+inline constexpr std::array part_settings{
+    rule_part, compression_part, PartSetting{"aggregator", "aggregator.name", "aggregator-file"},
+    PartSetting{"attack", "attack.name", "attack-file"}};
+
+/// Whether that is the `name` of one of them.
+bool names_part(std::string_view setting);
 
 /// Call it before any thread runs. `load` takes FILE.py:NAME, and throws InputError.
 void set_part_loader(std::function<PythonPart(const std::string&)> load);

@@ -7,6 +7,7 @@
 
 #include "experiments/python/hook_call.hpp"
 #include "optimizers/peer.hpp"
+#include "optimizers/robust/aggregator.hpp"
 
 namespace parasol::python {
 namespace {
@@ -388,6 +389,17 @@ void bind_peer(py::module_& module) {
           "to"_a, "letter"_a);
 }
 
+void bind_round(py::module_& module) {
+  using Round = HookHandle<RoundContext>;
+  py::class_<Round>(module, "RoundContext")
+      .def_property_readonly("f", [](const Round& round) { return round.read().f; })
+      .def_property_readonly("workers", [](const Round& round) { return round.read().workers; })
+      .def_property_readonly("random", [](const Round& round) { return round.read().random; })
+      .def_property_readonly("store", [](const Round& round) {
+        return HookHandle<TensorStore>{round.call, round.read().store};
+      });
+}
+
 }  // namespace
 
 void bind_hosts(py::module_& module) {
@@ -397,6 +409,7 @@ void bind_hosts(py::module_& module) {
   bind_worker(module);
   bind_server(module);
   bind_peer(module);
+  bind_round(module);
 }
 
 }  // namespace parasol::python

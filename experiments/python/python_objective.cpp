@@ -40,6 +40,7 @@ ObjectiveInfo info_of(const py::object& facts) {
   std::iota(info.maybe_unused.begin(), info.maybe_unused.end(), 0);
   info.marks_unused = true;
   info.starts_slowly = true;
+  info.flips_labels = true;
   return info;
 }
 
@@ -82,7 +83,7 @@ class PythonObjective final : public GroupedObjective {
     return locked([&] {
       const py::tuple result = objective_->attr("gradient")(
           to_python(weights), to_python(batch.buffers), batch.examples, key(Purpose::augmentation),
-          key(Purpose::dropout), to_python(gradient));
+          key(Purpose::dropout), to_python(gradient), batch.flip_labels);
       Score score = Score::of(from_python(result[0]));
       score.labels = result[1].cast<double>();
       return score;

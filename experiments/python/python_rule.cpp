@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 
+#include <ATen/ops/stack.h>
 #include <ATen/ops/zeros_like.h>
 
 #include "actors/protocol/to_device.hpp"
@@ -101,6 +102,12 @@ class PythonRule : public Base {
   void fit_to(const RunFacts& run) override { fit(made_, run); }
   bool may_end_windows() const override { return may_end_windows_; }
   bool synchronous() const override { return synchronous_; }
+  std::int64_t round_size(int workers) const override {
+    const py::object& made = *made_;
+    return locked(
+        [&] { return made.attr("object").attr("round_size")(workers).cast<std::int64_t>(); },
+        /*before_start=*/true);
+  }
 
   std::int64_t window(WorkerHost& worker) const override {
     if (!window_) return Base::window(worker);
@@ -292,6 +299,46 @@ class PythonCompressor final : public Compressor {
   Hook unpack_{*made_, "unpack"};
 };
 
+/// Calls a hook of an aggregator or an attack, which may change `given`.
+Tensor vector_from(const Hook& hook, const Tensor& given, RoundContext round) {
+  return hook([&](const py::object& method, const Call& call) {
+    return call->sent(method(call->lend_own(given), HookHandle<RoundContext>{call, &round}));
+  });
+}
+
+class PythonAggregator final : public Aggregator {
+ public:
+  explicit PythonAggregator(const py::object& made) : made_(share(made)) {}
+
+  void check(std::int64_t n, std::int64_t f) const override {
+    locked([&] { made_->attr("fit_to")(n, f); }, /*before_start=*/true);
+  }
+  Tensor aggregate(const Vectors& vectors, const RoundContext& round) const override {
+    return vector_from(aggregate_, at::stack(vectors), round);
+  }
+
+ private:
+  Shared made_;
+  Hook aggregate_{*made_, "aggregate"};
+};
+
+class PythonAttack final : public Attack {
+ public:
+  explicit PythonAttack(const py::object& made)
+      : corrupt_(made, "corrupt"), forge_(made, "forge") {}
+
+  Tensor corrupt(const Tensor& own, const RoundContext& commit) const override {
+    return vector_from(corrupt_, own.clone(), commit);
+  }
+  Tensor forge(const Vectors& honest, const RoundContext& round) const override {
+    return vector_from(forge_, at::stack(honest), round);
+  }
+
+ private:
+  Hook corrupt_;
+  Hook forge_;
+};
+
 template <class Made, class Base>
 auto maker(const Shared& hosted) {
   return [hosted](const Settings& settings) -> std::unique_ptr<Base> {
@@ -330,6 +377,7 @@ RuleInfo rule_info(const py::object& hosted, const std::string& kind) {
   read("gradients_per_step", info.gradients_per_step);
   read("optimizer_use", info.optimizer_use);
   read("compression_use", info.compression_use);
+  read("takes_aggregator", info.takes_aggregator);
   read("regional_servers", info.regional_servers);
   read("needs_whole_vector", info.needs_whole_vector);
   read("takes_clients", info.takes_clients);
@@ -357,15 +405,31 @@ PythonPart wrap_part(const py::object& hosted) {
   PythonPart part{.info = {},
                   .origin = hosted.attr("origin").cast<std::string>(),
                   .fingerprint = hosted.attr("fingerprint").cast<std::string>()};
-  if (const auto kind = hosted.attr("kind").cast<std::string>(); kind != "compressor") {
-    part.info = rule_info(hosted, kind);
-    return part;
-  }
+  const auto kind = hosted.attr("kind").cast<std::string>();
   const py::dict facts = hosted.attr("facts");
-  part.info = CompressorInfo{.name = facts["name"].cast<std::string>(),
-                             .settings = settings_of(hosted),
-                             .make = maker<PythonCompressor, Compressor>(share(hosted)),
-                             .unbiased = facts["unbiased"].cast<bool>()};
+  const auto name = facts["name"].cast<std::string>();
+  const auto holds = [&](const char* fact) { return facts[fact].cast<bool>(); };
+  if (kind == "compressor") {
+    part.info = CompressorInfo{.name = name,
+                               .settings = settings_of(hosted),
+                               .make = maker<PythonCompressor, Compressor>(share(hosted)),
+                               .unbiased = holds("unbiased")};
+  } else if (kind == "aggregator") {
+    part.info = AggregatorInfo{.name = name,
+                               .settings = settings_of(hosted),
+                               .make = maker<PythonAggregator, Aggregator>(share(hosted)),
+                               .uses_f = true,
+                               .coordinatewise = holds("coordinatewise")};
+  } else if (kind == "attack") {
+    using Kind = AttackInfo::Kind;
+    part.info = AttackInfo{.name = name,
+                           .kind = holds("forges") ? Kind::forges : Kind::corrupts,
+                           .settings = settings_of(hosted),
+                           .make = maker<PythonAttack, Attack>(share(hosted)),
+                           .coordinatewise = holds("coordinatewise")};
+  } else {
+    part.info = rule_info(hosted, kind);
+  }
   return part;
 }
 

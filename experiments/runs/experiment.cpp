@@ -20,6 +20,7 @@ void add_code_hashes(Attributes& hashes, const RunSpec& spec) {
   hashes["rule_hash"] = spec.rule.fingerprint;
   hashes["optimizer_hash"] = spec.optimizer.fingerprint;
   if (spec.compression.object) hashes["compression_hash"] = spec.compression.fingerprint;
+  for (const auto& [name, hash] : robustness_hashes(spec.robustness)) hashes[name] = hash;
   hashes.try_emplace("model_code_hash", code_hash("models"));
   hashes["simulator_hash"] = code_hash(spec.real_clock ? "clock:real" : "clock:sim");
   hashes["engine_hash"] = code_hash("engine");
@@ -69,6 +70,12 @@ void plan(Experiment& experiment, const RunSpec& spec, Timing timing) {
   }
   if (const auto warning = warn_of_single_examples(training.batches))
     experiment.warnings.push_back(*warning);
+  if (const RobustnessSpec& robust = spec.robustness;
+      robust.aggregator && !robust.f && robust.faulty == 0 &&
+      (robust.aggregator->name == "trimmed-mean" || robust.first == PreAggregation::mixing)) {
+    experiment.warnings.emplace_back(
+        "no worker is faulty, so f is 0 and the aggregate is the mean: give aggregator.f");
+  }
   check_moments_last(experiment);
   check_memory(experiment);
   training.reword_failure = explain_full_gpus(experiment);

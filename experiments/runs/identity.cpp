@@ -26,6 +26,7 @@ Settings deciding_settings(const Experiment& experiment) {
   }
   if (experiment.settings.text_or("compression.name", "") == "none")
     deciding.erase("compression.name");
+  if (!experiment.training.robustness.aggregator) deciding.erase("aggregator.name");
   // Under the real clock they decide the staleness, and how much fits into the time.
   if (experiment.settings.text("clock") == "real")
     deciding.set("threads", experiment.settings.integer("threads"));

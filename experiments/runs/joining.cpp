@@ -83,7 +83,7 @@ Experiment build_from_setup(Member& member, const RawConfig& own, const Contact&
     throw InputError(
         "the run trains a Task, which is not sent: give this node --task FILE.py:NAME");
   }
-  for (const PartSetting& kind : {rule_part, compression_part}) {
+  for (const PartSetting& kind : part_settings) {
     // A path of the head's must not make this node run code.
     if (given.erase(kind.file) == 0 || own.contains(kind.name)) continue;
     throw InputError(

@@ -68,8 +68,10 @@ std::vector<MemoryPart> plan_training_memory(const Experiment& experiment, int w
   const Footprint rule = training.footprint();
   const double commits =
       std::min(training.budget.commits, planned_samples(training) / training.samples_per_window());
-  const double rule_state =
-      rule.per_worker * workers + (rule.on_server + std::min(rule.held_commits, commits)) * servers;
+  // An aggregator may work on a copy of the round.
+  const double held =
+      std::min(rule.held_commits, commits) * (training.robustness.aggregator ? 2 : 1);
+  const double rule_state = rule.per_worker * workers + (rule.on_server + held) * servers;
   const double snapshots =
       rule.members * (snapshots_awaiting_evaluation +
                       (training.eval_target ? training.eval_schedule->most_snapshots() : 0));

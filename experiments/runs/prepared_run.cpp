@@ -166,7 +166,7 @@ void check_same_inputs(const RunReader& run, Experiment& experiment) {
       throw InputError(fmt::runtime(fixes.at(name)), run.path().string());
     }
   }
-  for (const PartSetting& kind : {rule_part, compression_part}) {
+  for (const PartSetting& kind : part_settings) {
     const std::string hash = std::string(kind.table) + "_hash";
     if (experiment.settings.has(kind.file) &&
         Attribute(run.text(hash)) != experiment.hashes.at(hash)) {

@@ -52,8 +52,7 @@ Settings changed_settings(const RunReader& run, const RawConfig& changes,
       throw InputError("{} is fixed by {}: remove it, or start a new run (you may set {})", name,
                        run.path().string(), fmt::join(allowed, ", "));
     }
-    const bool is_part = name == rule_part.name || name == compression_part.name;
-    if (is_part && given[name] != text) {
+    if (names_part(name) && given[name] != text) {
       throw InputError("the run's {} is {}, and not {}: give the original, or start a new run",
                        name.substr(0, name.find('.')), given[name].empty() ? "none" : given[name],
                        text);
@@ -114,10 +113,10 @@ std::string identity_on_resuming(const RunReader& run, const Attributes& now) {
 
 std::vector<std::string> resume_settings() {
   std::vector<std::string> names(budget_settings.begin(), budget_settings.end());
-  names.insert(names.end(),
-               {"task", "data.name", "model.name", "init", "plugin", "rule.name",
-                "compression.name", "cluster.from", "threads", "devices", "server-device",
-                "checkpoint-every", "keep-checkpoint", "quiet", "client.memory"});
+  names.insert(names.end(), {"task", "data.name", "model.name", "init", "plugin", "rule.name",
+                             "compression.name", "aggregator.name", "attack.name", "cluster.from",
+                             "threads", "devices", "server-device", "checkpoint-every",
+                             "keep-checkpoint", "quiet", "client.memory"});
   for (const Setting& setting : node_group().settings) {
     if (is_about_contact(setting.name) || setting.name == "local-nodes")
       names.push_back(setting.name);
@@ -126,9 +125,10 @@ std::vector<std::string> resume_settings() {
 }
 
 std::vector<std::string> replay_settings() {
-  return {"eval-every", "eval-seconds",  "eval-train", "log-every", "task",
-          "data.name",  "model.name",    "init",       "plugin",    "threads",
-          "devices",    "server-device", "quiet",      "rule.name", "compression.name"};
+  return {"eval-every",      "eval-seconds",  "eval-train", "log-every", "task",
+          "data.name",       "model.name",    "init",       "plugin",    "threads",
+          "devices",         "server-device", "quiet",      "rule.name", "compression.name",
+          "aggregator.name", "attack.name"};
 }
 
 PreparedRun prepare_run(RawConfig given, const RunOutput& output, Inputs inputs) {

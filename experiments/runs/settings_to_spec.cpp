@@ -58,7 +58,9 @@ std::shared_ptr<const Objective> load_problem(Experiment& experiment) {
       .tail = settings.real_or("noise-tail", 0),
       .rows = static_cast<std::int64_t>(settings.real_or("rows-per-step", 0)),
       .heterogeneity = settings.real_or("heterogeneity", 0),
-      .workers = static_cast<int>(settings.real_or("clients", settings.real("workers")))};
+      // The honest ones' gradients average to the problem's.
+      .workers = static_cast<int>(
+          settings.real_or("clients", settings.real("workers") - settings.real_or("faulty", 0)))};
   return std::make_shared<AnalyticProblem>(find_test_function(name), settings.reals("start"),
                                            settings.real_or("start-spread", 0), disturbance,
                                            settings.integer("seed"));
@@ -196,7 +198,8 @@ RunSpec spec_from_settings(Experiment& experiment, Inputs& inputs, Timing timing
           .servers = static_cast<int>(settings.integer("servers")),
           .takeover = settings.text_or("on-failure", "") == "continue",
           .devices = device_map_of(settings),
-          .population = make_population(settings)};
+          .population = make_population(settings),
+          .robustness = robustness_spec(settings)};
 }
 
 }  // namespace parasol

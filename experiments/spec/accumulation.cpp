@@ -35,7 +35,8 @@ class Accumulating final : public WrappedObjective {
           .worker = batch.worker,
           .step = batch.step * accumulate_ + part,
           .examples = {examples + part * rows / parts, examples + (part + 1) * rows / parts},
-          .buffers = batch.buffers};
+          .buffers = batch.buffers,
+          .flip_labels = batch.flip_labels};
       const bool is_first = labels == 0;
       const Score score = inner().gradient(weights, small, is_first ? gradient : own);
       const double count = score.labels.value_or(small.examples.size());

@@ -96,10 +96,16 @@ BatchPlan make_batch_plan(const RunSpec& spec) {
                  .workers = spec.workers,
                  .seed = spec.seed,
                  .clients = spec.population.clients};
+  if (spec.robustness.faulty >= spec.workers)
+    throw InputError("faulty counts among the {} workers: give fewer than that", spec.workers);
   if (examples == 0) return plan;
+  // Or a class that only faulty workers hold could not be learnt.
+  const bool is_cut = spec.data.partition != DataSpec::Split::none;
+  const bool is_given =
+      !spec.data.shares.empty() || spec.data.partition == DataSpec::Split::natural;
+  if (plan.clients == 0 && is_cut && !is_given) plan.partless = spec.robustness.faulty;
   plan.batch_size = spec.data.batch_size * spec.data.accumulate;
   // Clients that all draw from the whole set may be any number.
-  const bool is_cut = spec.data.partition != DataSpec::Split::none;
   if (const int sharing = is_cut ? plan.parts() : plan.workers; sharing > examples) {
     throw InputError("{0} {1}s cannot share {2} training examples: use at most {2} {1}s", sharing,
                      is_cut ? owner_of_part(plan) : "worker", examples);

@@ -318,6 +318,7 @@ Settings settings_of(const RunSpec& spec) {
     out.settings.set("compression.feedback", spec.compression.error_feedback);
   if (spec.compression.feedback_decay != 1)
     out.settings.set("compression.decay", spec.compression.feedback_decay);
+  describe_robustness(out.settings, spec.robustness);
   out.add("clock", spec.real_clock ? "real" : "sim");
   out.add("servers", spec.servers);
   if (spec.takeover) out.add("on-failure", "continue");

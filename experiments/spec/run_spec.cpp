@@ -218,6 +218,7 @@ Training plan_training(const RunSpec& spec) {
   if (training.servers > 1) check_shards(training, spec.optimizer);
   if (training.peer) check_peers(training, spec.cluster);
   add_cluster(training, spec.cluster);
+  add_robustness(training, spec.robustness);
   return training;
 }
 

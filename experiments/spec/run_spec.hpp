@@ -11,6 +11,7 @@
 #include <string>
 
 #include "actors/protocol/training.hpp"
+#include "experiments/spec/robustness_spec.hpp"
 
 namespace parasol {
 
@@ -146,6 +147,7 @@ struct RunSpec {
   bool takeover = false;
   DeviceMap devices{};
   Population population{};
+  RobustnessSpec robustness{};
 };
 
 /// The spec's cluster, with the step time that its `flops` give. Throws InputError.

@@ -5,6 +5,7 @@
 
 #include <fmt/format.h>
 
+#include "experiments/config/robustness_settings.hpp"
 #include "experiments/config/rule_settings.hpp"
 #include "optimizers/compression/catalogue.hpp"
 #include "optimizers/input_error.hpp"
@@ -33,6 +34,7 @@ void overlay(RawConfig& point, const RawConfig& settings) {
 }
 
 bool takes(const RawConfig& point, const std::string& name) {
+  if (is_unused_by_robustness(point, name)) return false;
   const RuleInfo& named = registered_rules().at(value_in(point, "rule.name"));
   if (name == "server-optimizer") return point.contains(name) && takes_server_optimizer(named);
   const auto& forms = named.by_server_optimizer;
@@ -158,6 +160,9 @@ class Expansion {
       taken_[name] = taken_[name] || taken || text == value_in({}, name);
       if (!taken) point.erase(name);
     }
+    // An attack that is left out takes along the settings that it has brought.
+    if (draft.settings.contains("attack.name") && !point.contains("attack.name"))
+      std::erase_if(point, [](const auto& entry) { return entry.first.starts_with("attack."); });
     if (is_excluded(point) || !seen_.insert(point).second) return;
     for (const auto& [name, text] : point) text_bytes_ += name.size() + text.size();
     if (text_bytes_ > most_text_bytes) {
@@ -226,8 +231,9 @@ class Expansion {
 std::string value_in(const RawConfig& point, const std::string& name) {
   if (const auto found = point.find(name); found != point.end()) return found->second;
   const bool of_component = (name.starts_with("rule.") || name.starts_with("optimizer.") ||
-                             name.starts_with("compression.")) &&
-                            !name.ends_with(".name");
+                             name.starts_with("compression.") || name.starts_with("attack.") ||
+                             name.starts_with("aggregator.")) &&
+                            !name.ends_with(".name") && name != "aggregator.first";
   if (of_component) return "";
   if (const auto rule = point.find("rule.name");
       rule != point.end() && registered_rules().contains(rule->second)) {

@@ -76,7 +76,7 @@ std::string checked_name(const std::string& name) {
 
 std::string canonical(const std::string& name, std::string_view text) {
   if (name == "plugin") return load_plugins(text);
-  for (const PartSetting& kind : {rule_part, compression_part}) {
+  for (const PartSetting& kind : part_settings) {
     if (name == kind.name && names_python_object(text)) return part_name(kind, std::string(text));
   }
   const Setting& setting = any_declaration(name);

@@ -32,6 +32,8 @@ class BufferedRule : public Rule {
     return {.held_commits = static_cast<double>(size())};
   }
 
+  std::int64_t round_size(int /*workers*/) const override { return size(); }
+
  protected:
   virtual std::int64_t size() const = 0;
   virtual double weight(const Commit& /*commit*/) const { return 1; }

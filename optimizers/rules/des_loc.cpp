@@ -107,6 +107,7 @@ const RegisterRule<DesLoc> registered({
              .by_default(10)
              .at_least(0)},
     .compression_use = CompressionUse::none,
+    .takes_aggregator = true,
     .defaults = {.window = 32},
     .needs_whole_vector = "it has replies of its own",
 });

@@ -52,6 +52,7 @@ const RegisterRule<DpFedAvg> registered({
                      .by_default(0.05)
                      .at_least(0),
                  outer_lr(1)},
+    .takes_aggregator = false,
     .defaults = federated_defaults(),
     .needs_whole_vector = "it clips a commit's norm",
     .takes_clients = true,

@@ -62,6 +62,7 @@ const RegisterRule<FedNova> registered({
         "commit d = x - b, and a, the distance that gradients of 1 would give; wait; x = pull",
     .server = "with shares p of the examples: c += (sum of p a) (sum of p d / a)",
     .source = "Wang et al. (2020), arXiv:2007.07481",
+    .takes_aggregator = false,
     .defaults = federated_defaults(),
     .takes_clients = true,
 });

@@ -24,6 +24,7 @@ from parasol.measures import (
 from parasol.models import Preparation, load_model, load_weights, save_model
 from parasol.plotting import plot
 from parasol.reporting import report
+from parasol.robust import Aggregator, Attack
 from parasol.rules import BarrierRule, Compressor, Peer, Rule, SendsGradients
 from parasol.runfile import Run
 from parasol.summaries import summary
@@ -31,6 +32,8 @@ from parasol.tables import table
 from parasol.task import Metric, Task
 
 __all__ = [
+    "Aggregator",
+    "Attack",
     "BarrierRule",
     "Compressor",
     "InputError",

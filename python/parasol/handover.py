@@ -70,7 +70,7 @@ def hand_over(settings: Mapping[str, object], folder: Path, *, axes: bool) -> di
 
 
 def hand_over_parts(value: Any, folder: Path, name: str = "") -> Any:  # noqa: ANN401
-    """Writes each rule and compressor in these settings into the folder. Returns them with its
+    """Writes each rule or other part in these settings into the folder. Returns them with its
     file's name in its place, since only the host knows which names are taken."""
     if isinstance(value, Mapping):
         return {key: hand_over_parts(inner, folder) for key, inner in value.items()}

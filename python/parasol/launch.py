@@ -21,7 +21,7 @@ from parasol.task import wrong_type
 
 EXIT_BAD_INPUT = 2
 EXIT_DIVERGED = 3
-PART_TABLES = ("rule", "compression")
+PART_TABLES = ("rule", "compression", "aggregator", "attack")
 # In sweep(), a flat list of these is an axis, as under [grid]. That of other lists is one value.
 EVENTS = {"cluster.crash", "cluster.join", "cluster.pause"}
 
@@ -161,13 +161,13 @@ def _path_of(run: Run | PathLike) -> Path:
 
 
 def resume(path: Run | PathLike, **settings: object) -> Run:
-    """`parasol resume`. A run of objects takes those again, as task=, rule= and compression=."""
+    """`parasol resume`. A run of objects takes those again, as task=, rule= and so on."""
     _carry_out("resume", _path_of(path).absolute(), settings=settings, original=_path_of(path))
     return Run(_path_of(path))
 
 
 def replay(path: Run | PathLike, *, out: PathLike, **settings: object) -> Run:
-    """`parasol replay`. A run of objects takes those again, as task=, rule= and compression=."""
+    """`parasol replay`. A run of objects takes those again, as task=, rule= and so on."""
     original = _path_of(path).absolute()
     _carry_out("replay", original, settings={**settings, "out": out}, original=original)
     return Run(out)

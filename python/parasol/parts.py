@@ -1,4 +1,4 @@
-"""What rules, peers and compressors in Python have in common: annotated fields as settings."""
+"""What rules and the other parts in Python have in common: annotated fields as settings."""
 
 import inspect
 import re

@@ -27,7 +27,10 @@ def _commits_in_whole_log(run: Run, group: str) -> Array:
         return np.arange(1, count + 1)
     # The steps of a window that diverged have no commit.
     rows = np.arange(len(run.column("steps/step")))
-    return np.minimum(np.searchsorted(np.cumsum(commits["steps"]), rows, side="right") + 1, count)
+    logged = commits["steps"]
+    if faulty := int(str(run.settings.get("faulty", 0))):
+        logged = logged * (commits["worker"] < int(str(run.settings["workers"])) - faulty)
+    return np.minimum(np.searchsorted(np.cumsum(logged), rows, side="right") + 1, count)
 
 
 def _commits_in_thinned_log(run: Run, group: str) -> Array:

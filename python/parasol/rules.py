@@ -47,6 +47,8 @@ class Rule(Method):
     metrics: More columns of commits/, with their descriptions.
     compression_use: "tracked" turns error feedback off, and calls on_sent(). "none" refuses
         `compression`.
+    takes_aggregator: Whether it only averages the tensors of a round, so that an aggregate can
+        stand in for each. By default true if compression_use is "usual".
     regional_servers: Whether each worker's link ends at a server in its own region.
     needs_whole_vector: If the server's half cannot work on a slice of the weights, the reason.
     takes_clients: Whether it can run with `clients` and `local-epochs`. That takes one commit for
@@ -59,6 +61,7 @@ class Rule(Method):
     gradients_per_step: ClassVar[int] = 1
     may_end_windows: ClassVar[bool] = False
     compression_use: ClassVar[Literal["usual", "tracked", "none"]] = "usual"
+    takes_aggregator: ClassVar[bool | None] = None
     regional_servers: ClassVar[bool] = False
     needs_whole_vector: ClassVar[str] = ""
     takes_clients: ClassVar[bool] = False
@@ -127,6 +130,11 @@ class Rule(Method):
         """The weights of an ensemble, whose predictions are evaluated instead of the centre's."""
         return []
 
+    def round_size(self, workers: int) -> int:
+        """How many commits take_held() gives it in a whole round or buffer; 0 if it holds none.
+        Under an `aggregator`, each of them has the aggregate for its tensor."""
+        return 0
+
 
 class BarrierRule(Rule):
     """Holds commits, and their workers' answers, until every live worker has sent."""
@@ -150,6 +158,9 @@ class BarrierRule(Rule):
 
     def may_read(self, server: ServerHost, worker: int) -> bool:
         return not server.holds_commit_of(worker)
+
+    def round_size(self, workers: int) -> int:
+        return workers
 
 
 class SendsGradients(Rule):

@@ -36,6 +36,7 @@ def test_each_part_has_the_hash_of_its_own_code(sources):
         "optimizers/local/sgd.cpp": {"optimizer:sgd"},
         "optimizers/local/adam.cpp": {"optimizer:adam", "optimizer:adamw", "optimizer:muon"},
         "optimizers/compression/top_k.cpp": {"compression:top-k"},
+        "optimizers/robust/krum.cpp": {"robust:krum"},
         "optimizers/rules/agn.hpp": {"optimizers/rules/agn.cpp", "optimizers/rules/adag.cpp"},
         "experiments/models/builtin/built_in.cpp": {"models"},
         "actors/executors/simulator.cpp": {"clock:sim"},

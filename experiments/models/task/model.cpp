@@ -52,6 +52,10 @@ Model::Model(std::shared_ptr<const Task> task, Options options)
   if (options_.skip_unused) info_.maybe_unused = task_->maybe_unused;
   info_.evaluation_passes = evaluation_passes();
   info_.operations_per_pass = task_->operations_per_example;
+  info_.flips_labels = task_->data.train.targets.size() == 1 &&
+                       std::ranges::all_of(task_->heads, [](const OutputHead& head) {
+                         return head.ignored == OutputHead().ignored;
+                       });
   describe_metrics();
   describe_sizes();
 }
@@ -143,7 +147,12 @@ Score Model::differentiate(const Tensor& weights, const Tensor& buffers, const E
 Examples Model::training_batch(const Batch& batch) const {
   const RandomStream crops =
       RandomStream(options_.seed, batch.worker, Purpose::augmentation).branch(batch.step);
-  return task_->batch(task_->data.train, batch.examples, &crops);
+  Examples examples = task_->batch(task_->data.train, batch.examples, &crops);
+  if (batch.flip_labels) {
+    Tensor& labels = examples.targets.front();
+    labels = labels.where(labels.lt(0), labels.neg().add_(*batch.flip_labels));
+  }
+  return examples;
 }
 
 Score Model::gradient(const Tensor& weights, const Batch& batch, Tensor& gradient) const {

@@ -1,4 +1,4 @@
-"""A rule, a peer or a compressor in Python, as the engine asks for it."""
+"""A rule or another part in Python, as the engine asks for it."""
 
 import copy
 import functools
@@ -8,7 +8,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, get_args, get_type_hints
 
-from parasol import rules
+from parasol import robust, rules
 from parasol.errors import InputError, unknown
 from parasol.handover import shared_folder
 from parasol.host.engine import engine
@@ -25,7 +25,13 @@ KINDS: dict[str, tuple[type, tuple[str, ...]]] = {
     "rule": (rules.Rule, ()),
     "peer": (rules.Peer, ("on_gradient",)),
     "compressor": (rules.Compressor, ("pack", "unpack")),
+    "aggregator": (robust.Aggregator, ("aggregate",)),
+    "attack": (robust.Attack, ()),
 }
+#: The setting that names one of that kind, if it is not `rule`.
+TABLES = {"compressor": "compression", "aggregator": "aggregator", "attack": "attack"}
+#: Settings that every aggregator has.
+OF_AGGREGATORS = ("f", "first", "bucket-size")
 DEFAULTS = ("window", "optimizer", "lr", "reset", "compression")
 FACTS = (
     "source",
@@ -34,6 +40,7 @@ FACTS = (
     "regional_servers",
     "needs_whole_vector",
     "takes_clients",
+    "takes_aggregator",
 )
 #: Facts that the engine takes as their place among the choices.
 CHOICES = ("exchange", "optimizer_use", "compression_use")
@@ -56,8 +63,9 @@ class Instance:
         method: Callable[..., Any] = getattr(self.object, name)
         return None if is_default and name not in ("on_letter", "on_round") else method
 
-    def fit_to(self, facts: object) -> None:
-        getattr(self.object, "check" if self._base is rules.Peer else "fit_to")(facts)
+    def fit_to(self, *facts: object) -> None:
+        only_checks = self._base in (rules.Peer, robust.Aggregator)
+        getattr(self.object, "check" if only_checks else "fit_to")(*facts)
         self._state = self._fingerprints()
 
     @staticmethod
@@ -91,16 +99,19 @@ class Instance:
 
     def _check(self, hook: str, *, drew: bool) -> None:
         if drew:
-            host = "its argument random" if self._table == "compression" else "the host's random"
+            sources = {"rule": "the host's random", "compression": "its argument random"}
+            host = sources.get(self._table, "context.random")
             raise InputError(
                 f"{hook}() draws unkeyed random numbers, so runs would not repeat: take them from "
                 f"{host}, as in torch.randn(n, generator=random.generator())"
             )
         now = self._fingerprints()
         if changed := [n for n in now | self._state if now.get(n) != self._state.get(n)]:
+            is_robust = self._base in (robust.Aggregator, robust.Attack)
+            place = "context.store" if is_robust else "a host's store, or set it once in fit_to()"
             raise InputError(
                 f"the {self._table} keeps state in {changed[0]}, so runs would not repeat, resume "
-                "or replay: keep it in a host's store, or set it once in fit_to()"
+                f"or replay: keep it in {place}"
             )
 
 
@@ -108,10 +119,12 @@ class HostedPart:
     def __init__(self, part: object, origin: str, name: str = "") -> None:
         kinds = [kind for kind, (base, _) in KINDS.items() if isinstance(part, base)]
         if not kinds or not isinstance(part, Part):
-            raise InputError(f"{origin} is no parasol.Rule, Peer or Compressor: name one")
+            raise InputError(
+                f"{origin} is no parasol.Rule, Peer, Compressor, Aggregator or Attack: name one"
+            )
         self._part, self.kind, self.origin = part, kinds[0], os.fsencode(origin)
         self._base, needed = KINDS[self.kind]
-        self._table = "compression" if self.kind == "compressor" else "rule"
+        self._table = TABLES.get(self.kind, "rule")
         self._check_hooks(needed)
         self.settings = fields_of(part)
         self.facts = {"name": name or name_of(part)} | self._facts()
@@ -142,8 +155,19 @@ class HostedPart:
         if self._overrides("on_sent") and kind.compression_use != "tracked":  # type: ignore[attr-defined]
             raise InputError("on_sent() is called only with compression_use = 'tracked': set that")
 
+    def _robust_facts(self, part: robust.Aggregator | robust.Attack) -> dict[str, object]:
+        name, forges = type(part).__name__, self._overrides("forge")
+        if isinstance(part, robust.Attack) and forges == self._overrides("corrupt"):
+            raise InputError(f"{name} needs either corrupt() or forge(): write one of them")
+        for field in self.settings if isinstance(part, robust.Aggregator) else ():
+            if field.name in OF_AGGREGATORS:
+                raise InputError(f"every aggregator has {field.name}: remove {name}'s own field")
+        return {"coordinatewise": part.coordinatewise, "forges": forges}
+
     def _facts(self) -> dict[str, object]:
         part = self._part
+        if isinstance(part, robust.Aggregator | robust.Attack):
+            return self._robust_facts(part)
         if not isinstance(part, rules.Method):
             return {"unbiased": self._overrides("variance")}
         for name in part.defaults.keys() - DEFAULTS:

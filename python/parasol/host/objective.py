@@ -232,12 +232,15 @@ class Objective:
         data_seed: int,
         model_seed: int,
         out: Tensor,
+        flip_labels: int | None = None,
     ) -> tuple[Tensor, float]:
         """Returns the loss and the accuracy in one tensor, and the labels that they count."""
         device = weights.device
         thread = self._thread(device)
         began, busy = time.perf_counter(), time.thread_time()
         batch = moved_to(self._train.load(rows, data_seed), device)
+        if flip_labels is not None:
+            batch = scoring.with_flipped_labels(batch, flip_labels)
         module = thread.replica.prepare(weights, buffers, training=True)
         # Autograd would otherwise take all workers' backward passes on one thread for each GPU.
         with (

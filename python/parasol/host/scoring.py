@@ -35,6 +35,18 @@ def labels_of(batch: Any) -> Tensor | None:  # noqa: ANN401
     return labels if isinstance(labels, Tensor) else None
 
 
+def with_flipped_labels(batch: Any, total: int) -> Any:  # noqa: ANN401
+    """A class y becomes total - y."""
+    if (labels := labels_of(batch)) is None:
+        raise InputError("attack label-flip needs (x, y) or labels in a batch: choose another")
+    flipped = labels.where(labels < 0, total - labels)
+    if is_pair(batch) and isinstance(batch, tuple):
+        return getattr(batch, "_make", tuple)((batch[0], flipped))
+    changed = copy.copy(batch)
+    changed[1 if is_pair(batch) else "labels"] = flipped
+    return changed
+
+
 def logits_of(output: Any) -> Tensor:  # noqa: ANN401
     logits = getattr(output, "logits", output[0] if isinstance(output, tuple) else output)
     if not isinstance(logits, Tensor):

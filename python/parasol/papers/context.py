@@ -4,8 +4,10 @@ import contextlib
 import csv
 import hashlib
 import sys
+import tempfile
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from textwrap import shorten
 
@@ -52,7 +54,21 @@ class PaperContext:
         name, *flags = self._words(sweep)
         data = [f"--data={self.data}"] if self.data and sweep.data else []
         plan = self.paper_folder / "sweeps" / f"{name}.toml"
-        return ["sweep", str(plan), *flags, *data, *self.flags]
+        return ["sweep", str(plan), *flags, *data, *self._model(sweep), *self.flags]
+
+    def _model(self, sweep: Sweep) -> list[str]:
+        if sweep.model is None:
+            return []
+        # Runs need their model again for a resume, and count it by its contents.
+        folder = self.out / "models" if self.out else Path(self._scratch.name)
+        if not (path := folder / f"{sweep.name}.pt").exists():
+            folder.mkdir(parents=True, exist_ok=True)
+            sweep.model(path)
+        return [f"--model={path}"]
+
+    @cached_property
+    def _scratch(self) -> tempfile.TemporaryDirectory[str]:
+        return tempfile.TemporaryDirectory(prefix="parasol-")
 
     def _distinct(self, sweeps: Iterable[Sweep]) -> dict[tuple[str, ...], Sweep]:
         return {self._words(sweep): sweep for sweep in sweeps}

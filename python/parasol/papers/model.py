@@ -24,6 +24,8 @@ class Sweep:
     quick: Mapping[str, object] = field(default_factory=dict)
     cut: str = ""
     chosen: Mapping[str, object] = field(default_factory=dict)
+    #: For a network that is not built in: saves it to the path that it is given.
+    model: Callable[[Path], None] | None = None
 
     def only(self, **settings: object) -> "Sweep":
         """The part that a figure needs."""
