@@ -1,5 +1,6 @@
 file(GLOB sources CONFIGURE_DEPENDS *.cpp
-  compression/*.cpp devices/*.cpp kernels/*.cpp local/*.cpp robust/*.cpp runtime/*.cpp settings/*.cpp)
+  compression/*.cpp devices/*.cpp graphs/*.cpp kernels/*.cpp local/*.cpp robust/*.cpp runtime/*.cpp
+  settings/*.cpp)
 parasol_add_part(parasol_optimizers SOURCES ${sources} LIBRARIES ${CMAKE_DL_LIBS})
 parasol_compile_by_folder(parasol_optimizers)
 target_precompile_headers(parasol_optimizers PRIVATE

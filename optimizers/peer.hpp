@@ -1,12 +1,14 @@
 // The interface of a peer: an optimizer without a server, whose workers write to each other.
 //
 // Like a rule, a peer object holds settings only, and a tensor that it receives or sends is never
-// changed. The host computes one gradient at a time, and begins the next at end_step().
+// changed. The host computes one gradient at a time, and begins the next at end_step(). In a window
+// of several steps, all gradients but the last go to local_step().
 #pragma once
 
 #include <cstdint>
 #include <map>
 #include <memory>
+#include <optional>
 #include <string>
 
 #include "optimizers/rule.hpp"
@@ -55,7 +57,18 @@ class PeerHost {
   /// Logs the step as a commit, and begins the next gradient at the replica as it is then.
   virtual void end_step() = 0;
 
+  /// False from a crash until the peer returns, with the mean of the others' replicas. Meanwhile it
+  /// has no gradients, but still gets letters. Its answers stand for the senders' time-outs, and
+  /// must have no tensor.
+  virtual bool present() const = 0;
+  /// How often it has crashed. That clears store() and moments(), but not numbers().
+  virtual std::int64_t crashes() const = 0;
+
   virtual void send(int to, Letter letter) = 0;
+  /// A tensor like the replica, as the run's compressor sends it; without one, as it is.
+  virtual Tensor pack(const Tensor& values, const RandomStream& random) const = 0;
+  /// What that stands for. A compressor that is right on average is shrunk by 1 + its variance.
+  virtual Tensor unpack(const Tensor& packed) const = 0;
   virtual TensorStore& store() = 0;
   virtual Numbers& numbers() = 0;
   /// One of numbers(), or 0.
@@ -75,7 +88,11 @@ class Peer {
 
   /// Throws InputError if the settings do not fit this many workers.
   virtual void check(int /*workers*/) const {}
+  /// Once, before the run. It may throw likewise.
+  virtual void fit_to(const RunFacts& /*run*/) {}
+  virtual void local_step(PeerHost& peer) const { peer.optimizer_step(peer.gradient()); }
   virtual void on_gradient(PeerHost& peer) const = 0;
+  virtual void on_crash(PeerHost& /*peer*/) const {}
   /// A refused message waits, and is offered again after each hook. Later ones from its sender wait
   /// behind it.
   virtual bool accepts(const PeerHost& /*peer*/, int /*from*/, const Letter& /*letter*/) const {
@@ -84,6 +101,8 @@ class Peer {
   virtual void on_letter(PeerHost& peer, int from, const Letter& letter) const = 0;
   /// Whether all exchange after their gradients and before the next, so that none is stale.
   virtual bool synchronous() const { return false; }
+  /// Of its mixing matrix, for the run file.
+  virtual std::optional<double> spectral_gap() const { return std::nullopt; }
   /// Only `per_worker` counts. It includes messages under way.
   virtual Footprint footprint(int /*workers*/) const { return {.per_worker = 2}; }
 };

@@ -84,6 +84,10 @@ struct RuleInfo {
   bool takes_clients = false;
   /// The rule that this one becomes under each `server-optimizer`, if it has such forms.
   std::map<std::string, std::string> by_server_optimizer{};
+  /// Whether a peer takes a `window` of local steps, and whether it copes with crashes. For
+  /// `compression`, it needs CompressionUse::tracked.
+  bool peer_takes_window = false;
+  bool peer_takes_crashes = false;
   /// The settings are the rule's own, and `workers`. Throws InputError if they do not fit.
   std::function<std::unique_ptr<Rule>(const Settings&)> make{};
   /// Set for a peer alone. Its `make` gives the rule that computes its gradients.
@@ -135,7 +139,7 @@ RuleInfo rule_info_of(RuleInfo info) {
   if constexpr (std::is_base_of_v<Peer, R>) {
     info.make_peer = make;
     info.make = [](const Settings&) { return make_gradient_taker(); };
-    info.takes_window = false;
+    info.takes_window = info.peer_takes_window;
   } else {
     info.make = make;
   }

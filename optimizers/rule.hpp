@@ -82,6 +82,10 @@ struct RunFacts {
   /// The run's optimizer.
   std::string optimizer{};
   Settings optimizer_settings{};
+  /// The workers that the cluster's settings make crash, or join late.
+  std::vector<int> absent{};
+  /// For a peer under compression: the share of a normal vector's squared norm that arrives.
+  std::optional<double> compression_quality{};
 };
 
 /// What a rule keeps at most, in copies of the weights, for the estimate of a run's memory.

@@ -25,7 +25,7 @@ PARASOL_ENCODED(Push, worker, commit, steps, timing, transfer, rest, packed, buf
 PARASOL_ENCODED(Join, worker)
 PARASOL_ENCODED(Lost, worker, returns)
 PARASOL_ENCODED(Due, id, seconds, from, to, bytes)
-PARASOL_ENCODED(PeerStart, worker, quota, weights, buffers)
+PARASOL_ENCODED(PeerStart, worker, quota, weights, buffers, absent)
 PARASOL_ENCODED(PeerMessage, worker, from, number, letter, transfer, known_samples)
 PARASOL_ENCODED(PeerEvent, worker, number, cause, cause_number, effects, moved, replica, hash,
                 finite, steps, commit, version, distance, norm, bytes, timing, buffers)
@@ -37,7 +37,8 @@ PARASOL_ENCODED(Replica, weights, pulled, optimizer, store, cursor, step, schedu
                 window, steps_done, packed_size, client)
 PARASOL_ENCODED(PeerState, replica, optimizer, store, numbers, parked, computing, gradient, timing,
                 quota, inputs, steps, schedule_position, version, version_at_gradient, bytes_sent,
-                known_samples)
+                known_samples, local_steps, local_samples, local_labels, absent, crashes,
+                job_is_void, buffers)
 PARASOL_ENCODED(WorkerState, phase, idle_since, transfer, timing, peer, early, then_wait)
 
 PARASOL_ENCODED(Progress, version, commits, steps, samples, staleness_sum, time, train_seconds,
@@ -50,7 +51,7 @@ PARASOL_ENCODED(WorkerRecord, status, cursor, steps, commits, served, served_ver
 PARASOL_ENCODED(PeerRecord, events, moved_at, replica)
 PARASOL_ENCODED(PeerLog, peers, causes_pending, moved_since_evaluation)
 PARASOL_ENCODED(ModelState, weights, buffers, members, member_buffers)
-PARASOL_ENCODED(Snapshot, model, version, samples, time, wall_time, labels, rounds)
+PARASOL_ENCODED(Snapshot, model, version, samples, time, wall_time, labels, rounds, consensus)
 PARASOL_ENCODED(Deferred, due, payload, answers)
 PARASOL_ENCODED(RobustState, stores, rounds, outnumbered)
 PARASOL_ENCODED(ParkedPull, worker, starts_window, transfer)

@@ -124,6 +124,7 @@ void Evaluator::log(const Result& result) {
     rows.add(TableId::evals, of.version, of.samples, of.time, of.wall_time);
     if (training_.has_tokens()) rows.add(TableId::evals, of.labels);
     if (training_.logs_rounds()) rows.add(TableId::evals, of.rounds);
+    if (training_.peer) rows.add(TableId::evals, of.consensus);
     for (const double metric : metrics) rows.add(TableId::evals, metric);
   };
   // The evaluation before may have met the target while this one was computed.

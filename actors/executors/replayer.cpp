@@ -119,9 +119,11 @@ bool Replayer::replay(const EventLog::Entry& entry) {
   if (entry.kind == Input::join) {
     scheduler_.deliver(Join{.worker = entry.worker});
   } else if (entry.kind == Input::lost || entry.kind == Input::away) {
-    backlog.sent.clear();
-    backlog.window.reset();
-    scheduler_.deliver(Crash{.worker = entry.worker});
+    if (!run_.training.peer) {
+      backlog.sent.clear();
+      backlog.window.reset();
+      scheduler_.deliver(Crash{.worker = entry.worker});
+    }
     scheduler_.deliver(Lost{.worker = entry.worker, .returns = entry.kind == Input::away});
   } else if (!replay_request(entry, backlog)) {
     return false;

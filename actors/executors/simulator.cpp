@@ -190,7 +190,8 @@ void Simulator::advance() {
   Message message = std::move(events_.extract(events_.begin()).mapped());
   const auto* trained = std::get_if<Trained>(&message);
   if (trained != nullptr && move_to_true_end(*trained)) return;
-  if (std::holds_alternative<Lost>(message)) crash(worker);
+  // A peer hears of its crash from the server, like any other input.
+  if (std::holds_alternative<Lost>(message) && !run_.training.peer) crash(worker);
   scheduler_.deliver(std::move(message));
 }
 

@@ -23,6 +23,8 @@ struct Snapshot {
   /// Versions since the last evaluation, in case this one meets the target. Oldest first.
   std::vector<Snapshot> earlier{};
   std::int64_t rounds = 0;
+  /// Among peers: the mean squared distance of their replicas from the model.
+  double consensus = 0;
 };
 
 /// How a worker or the server reaches the rest of the run. Each executor implements it, which is

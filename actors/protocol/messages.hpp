@@ -175,14 +175,15 @@ struct Due {
   bool is_timer() const { return from == to; }
 };
 
-/// To a peer: the run begins, or its budget is raised.
+/// To a peer: the run begins, its budget is raised, or it crashes or returns.
 struct PeerStart {
   int worker = 0;
   /// The samples that it may train on.
   std::int64_t quota = 0;
-  /// At the beginning only.
+  /// At the beginning, and when it returns.
   Tensor weights{};
   Tensor buffers{};
+  bool absent = false;
 };
 
 /// To a peer: what another has sent it.

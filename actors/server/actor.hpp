@@ -11,6 +11,7 @@
 //
 //   PeerServer, which holds no centre (peer_server.cpp)
 //     PeerEvent  log what a peer did with one input
+//     Join, Lost tell the peer that it returns, or has crashed
 //
 // Shard::take_commit (shard.cpp) counts staleness and calls the rule. recorder.cpp makes the rows,
 // which collector/actor.cpp writes. The messages are in protocol/messages.hpp.

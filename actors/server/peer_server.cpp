@@ -26,7 +26,7 @@ PeerServer::PeerServer(const Training& training, Recorder recorder, MetricsSink&
 }
 
 void PeerServer::handle(const Message& message, Context& context) {
-  dispatch<PeerEvent>(message, [&](const PeerEvent& event) { on(event, context); });
+  dispatch<PeerEvent, Join, Lost>(message, [&](const auto& content) { on(content, context); });
 }
 
 void PeerServer::follow(const ShardCommand& command, Context& context) {
@@ -34,22 +34,46 @@ void PeerServer::follow(const ShardCommand& command, Context& context) {
   ShardAck ack{.version = state_->progress.version, .hash = state_->hash};
   const bool starts = command.kind == Input::start;
   if (starts && training().planar()) ack.path.push_back(state_->centre);
-  if (command.kind != Input::finish) {
+  if (starts || command.kind == Input::extend) {
     state_->length = command.length;
     state_->first_retirement = {};
     for (int worker = 0; worker < training().workers(); ++worker) {
       Cursor& cursor = state_->workers[worker].cursor;
       cursor.quota = training().batches.quota(worker, command.length);
       state_->workers.set(worker, &WorkerStatus::retired, cursor.exhausted());
-      ++log_.causes_pending;
-      context.send(PeerStart{.worker = worker,
-                             .quota = cursor.quota,
-                             .weights = starts ? state_->centre : Tensor(),
-                             .buffers = starts ? state_->buffers : Tensor()});
+      start_peer(worker, starts ? state_->centre : Tensor(), context);
     }
   }
   recorder().input(command, ack.hash, /*cause=*/0);
   log(command, ack, context);
+}
+
+void PeerServer::start_peer(int worker, const Tensor& weights, Context& context) {
+  const WorkerRecord& record = state_->workers[worker];
+  ++log_.causes_pending;
+  context.send(PeerStart{.worker = worker,
+                         .quota = record.cursor.quota,
+                         .weights = weights,
+                         .buffers = weights.defined() ? state_->buffers : Tensor(),
+                         .absent = !record.status.present});
+}
+
+void PeerServer::on(const Join& join, Context& context) {
+  const Tensor weights = model().weights;
+  log_.peers.at(static_cast<std::size_t>(join.worker)).replica = weights;
+  state_->workers.set(join.worker, &WorkerStatus::present, true);
+  state_->workers.set(join.worker, &WorkerStatus::expected, false);
+  start_peer(join.worker, weights, context);
+  follow({.kind = Input::join, .worker = join.worker, .time = context.now()}, context);
+}
+
+void PeerServer::on(const Lost& lost, Context& context) {
+  state_->workers.set(lost.worker, &WorkerStatus::present, false);
+  state_->workers.set(lost.worker, &WorkerStatus::expected, lost.returns);
+  log_.moved_since_evaluation = true;
+  start_peer(lost.worker, {}, context);
+  const Input kind = lost.returns ? Input::away : Input::lost;
+  follow({.kind = kind, .worker = lost.worker, .time = context.now()}, context);
 }
 
 void PeerServer::on(const PeerEvent& event, Context& context) {
@@ -124,30 +148,46 @@ std::string PeerServer::weights_after(const ShardCommand& command) const {
   return fmt::format("worker {}'s replica", command.worker);
 }
 
+std::vector<const Tensor*> PeerServer::replicas() const {
+  const bool all_absent = state_->workers.absent() == training().workers();
+  std::vector<const Tensor*> found;
+  found.reserve(log_.peers.size());
+  for (int worker = 0; const PeerRecord& record : log_.peers) {
+    if (state_->workers[worker++].status.present || all_absent)
+      found.push_back(record.replica.defined() ? &record.replica : &state_->centre);
+  }
+  return found;
+}
+
+double PeerServer::consensus(const Tensor& weights) const {
+  const auto all = replicas();
+  double sum = 0;
+  for (const Tensor* own : all)
+    sum += std::pow(kernels::distance(moved_to(*own, weights.device()), weights), 2);
+  return sum / static_cast<double>(all.size());
+}
+
 Tensor PeerServer::mean_of_replicas() const {
-  const auto& records = log_.peers;
-  const auto replica = [&](const PeerRecord& record) -> const Tensor& {
-    return record.replica.defined() ? record.replica : state_->centre;
-  };
+  const auto all = replicas();
   const c10::Device device = state_->centre.device();
-  const Tensor first = moved_to(replica(records.front()), device);
-  const double share = 1 / static_cast<double>(records.size());
+  const Tensor first = moved_to(*all.front(), device);
+  const double share = 1 / static_cast<double>(all.size());
   Tensor offset = kernels::scaled_difference(first, first, 1);
   if (offset.numel() == 2 && offset.scalar_type() == at::kDouble) {
     // The same sums without tensors, since a 2-D problem logs this mean at every commit.
     const auto point = [](const Tensor& tensor) { return static_cast<double*>(tensor.data_ptr()); };
     const std::array start{point(first)[0], point(first)[1]};
     std::array sum{point(offset)[0], point(offset)[1]};
-    for (const PeerRecord& record : records) {
-      const double* own = point(replica(record));
+    for (const Tensor* replica : all) {
+      const double* own = point(*replica);
       for (std::size_t i = 0; i < 2; ++i) sum[i] += (own[i] - start[i]) * share;
     }
     std::ranges::copy(sum, point(offset));
     return kernels::scaled_sum(first, offset, 1);
   }
-  for (const PeerRecord& record : records) {
-    if (replica(record).is_same(replica(records.front()))) continue;
-    const Tensor own = moved_to(replica(record), device);
+  for (const Tensor* replica : all) {
+    if (replica->is_same(*all.front())) continue;
+    const Tensor own = moved_to(*replica, device);
     kernels::add_scaled(offset, kernels::scaled_difference(own, first, share), 1);
   }
   return kernels::scaled_sum(first, offset, 1);

@@ -22,18 +22,27 @@ class PeerServer final : public Server {
 
  private:
   void on(const PeerEvent& event, Context& context);
+  void on(const Join& join, Context& context);
+  void on(const Lost& lost, Context& context);
+  /// Tells a peer its quota, and whether it is there.
+  void start_peer(int worker, const Tensor& weights, Context& context);
   void note_replica(const PeerEvent& event);
   void count_commit(const PeerEvent& event);
+  /// Of the peers that are present, or of all if none is.
+  std::vector<const Tensor*> replicas() const;
   /// Exactly the replica, if all are equal.
   Tensor mean_of_replicas() const;
 
   void follow(const ShardCommand& command, Context& context) override;
-  bool expects_input() const override { return log_.causes_pending > 0; }
+  bool expects_input() const override {
+    return log_.causes_pending > 0 || state_->workers.expected() > 0;
+  }
   std::string awaited() const override;
   std::string weights_after(const ShardCommand& command) const override;
   /// Peers may have moved each other since the last commit.
   bool needs_final_evaluation() const override { return log_.moved_since_evaluation; }
   void on_evaluation() override { log_.moved_since_evaluation = false; }
+  double consensus(const Tensor& weights) const override;
 
   std::unique_ptr<ServerState> state_;
   PeerLog& log_;

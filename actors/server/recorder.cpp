@@ -211,6 +211,10 @@ std::vector<Table> Recorder::tables() const {
     commits.columns.push_back(whole("round", "The cohort that it was drawn with, from 0"));
   }
   if (training_->logs_rounds()) evals.columns.push_back(whole("rounds", "Rounds ended by then"));
+  if (training_->peer) {
+    evals.columns.push_back(since_format_2(
+        real("consensus", "Mean squared distance of the peers' replicas from their mean")));
+  }
   const auto only_if = [](bool wanted, Table table) { return wanted ? std::move(table) : Table{}; };
   return {with_metrics(commits, training_->rule_info.metrics),
           only_if(timed_, windows_table()),

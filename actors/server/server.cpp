@@ -150,13 +150,15 @@ bool Server::snapshot_due() const {
 
 Snapshot Server::snapshot() {
   const Progress& progress = state_.progress;
-  return {.model = model(),
-          .version = progress.version,
-          .samples = progress.samples,
-          .time = progress.time,
-          .wall_time = metrics_.wall_time(),
-          .labels = progress.labels,
-          .rounds = progress.rounds};
+  Snapshot taken{.model = model(),
+                 .version = progress.version,
+                 .samples = progress.samples,
+                 .time = progress.time,
+                 .wall_time = metrics_.wall_time(),
+                 .labels = progress.labels,
+                 .rounds = progress.rounds};
+  taken.consensus = consensus(taken.model.weights);
+  return taken;
 }
 
 void Server::evaluate() {

@@ -70,6 +70,8 @@ class Server {
   /// Whether the model differs from the last one evaluated, though its version may not.
   virtual bool needs_final_evaluation() const = 0;
   virtual void on_evaluation() {}
+  /// As in Snapshot.
+  virtual double consensus(const Tensor& /*weights*/) const { return 0; }
 
   void count_steps(int worker, const std::vector<StepRecord>& steps, const Tensor& buffers);
   void end_in_divergence(int worker, const std::vector<StepRecord>& steps, std::int64_t staleness,

@@ -4,8 +4,10 @@
 #include <set>
 #include <utility>
 
+#include <ATen/ops/empty.h>
 #include <fmt/format.h>
 
+#include "optimizers/compression/contraction.hpp"
 #include "optimizers/devices/transfer.hpp"
 #include "optimizers/kernels/flat_maths.hpp"
 #include "optimizers/local/stepped.hpp"
@@ -23,32 +25,82 @@ void PeerWorker::handle(const Message& message, Context& context) {
 void PeerWorker::on(const PeerStart& start, Context& context) {
   effects_.event.cause = PeerEvent::by_server;
   peer().quota = start.quota;
-  if (!peer().replica.defined()) {
+  if (start.weights.defined()) {
     mutable_state().idle_since = context.now();
+    mutable_state().transfer = 0;
+    const bool is_first = !peer().replica.defined();
     peer().replica = moved_to(start.weights, job()->device()).clone();
-    training().objective->displace_start(peer().replica, worker());
+    if (is_first) training().objective->displace_start(peer().replica, worker());
     effects_.event.moved = true;
-    if (start.buffers.defined()) job()->state().buffers = start.buffers.clone();
+    peer().buffers = start.buffers;
   }
+  if (!std::exchange(peer().absent, start.absent) && start.absent) crash();
   if (!peer().computing && !peer().gradient.defined()) begin_gradient();
   conclude(context);
 }
 
+void PeerWorker::crash() {
+  ++peer().crashes;
+  peer().store.clear();
+  peer().optimizer = {};
+  peer().bytes_sent = 0;
+  peer().job_is_void = peer().computing;
+  if (!peer().computing) drop_window();
+  rule_.on_crash(*this);
+}
+
+void PeerWorker::drop_window() {
+  // It will take those batches again.
+  Replica& computed = job()->state();
+  computed.cursor.position -=
+      std::exchange(peer().local_samples, 0) + std::exchange(computed.window_samples, 0);
+  computed.step -= std::ssize(peer().local_steps) + std::ssize(computed.window_steps);
+  computed.window_steps.clear();
+  computed.payload = {};
+  peer().local_steps.clear();
+  peer().local_labels = 0;
+  peer().gradient.reset();
+}
+
 void PeerWorker::on(const Trained& trained, Context& context) {
-  // Messages also travel while a peer computes, and only the gap between steps counts.
-  const double gap = std::max(0.0, trained.timing.start - state().idle_since);
-  mutable_state().transfer = std::min(state().transfer, gap);
-  peer().timing = close_window(trained);
   effects_.event.cause = PeerEvent::by_job;
   peer().computing = false;
-  if (job()->state().diverged()) {
-    effects_.event.steps = job()->state().window_steps;
+  if (std::exchange(peer().job_is_void, false)) {
+    drop_window();
+    begin_gradient();
+    return conclude(context);
+  }
+  time_step(trained);
+  Replica& computed = job()->state();
+  if (computed.diverged()) {
+    effects_.event.steps = std::exchange(peer().local_steps, {});
+    effects_.event.steps.push_back(computed.window_steps.back());
     context.send(std::move(effects_.event));
     return;
   }
-  peer().gradient = moved_to(std::exchange(job()->state().payload, {}).tensor, job()->device());
-  rule_.on_gradient(*this);
+  peer().gradient = moved_to(std::exchange(computed.payload, {}).tensor, job()->device());
+  if (std::ssize(peer().local_steps) + 1 < training().window && !computed.cursor.exhausted()) {
+    rule_.local_step(*this);
+    count_step();
+    begin_gradient();
+  } else {
+    rule_.on_gradient(*this);
+  }
   conclude(context);
+}
+
+void PeerWorker::time_step(const Trained& trained) {
+  // Messages also travel while a peer computes, and only the gap between steps counts.
+  const double gap = std::max(0.0, trained.timing.start - state().idle_since);
+  mutable_state().transfer = std::min(state().transfer, gap);
+  const WindowTiming step = close_window(trained);
+  WindowTiming& window = peer().timing;
+  if (peer().local_steps.empty()) {
+    window = step;
+  } else {
+    window.computing = step.start + step.computing - window.start;
+    window.slowed += step.slowed;
+  }
 }
 
 void PeerWorker::on(const PeerMessage& message, Context& context) {
@@ -88,10 +140,12 @@ void PeerWorker::offer_parked() {
 void PeerWorker::begin_gradient() {
   Replica& computed = job()->state();
   computed.cursor.quota = peer().quota;
-  if (computed.cursor.exhausted()) return;
+  if (computed.cursor.exhausted() || !present()) return;
+  if (peer().buffers.defined()) computed.buffers = std::exchange(peer().buffers, {}).clone();
   // The job only reads it.
   computed.weights = computed.pulled = peer().replica;
   computed.begin_window();
+  computed.window = 1;
   peer().version_at_gradient = peer().version;
   peer().computing = effects_.begins_gradient = true;
 }
@@ -143,35 +197,65 @@ double PeerWorker::labels() const {
   return peer().gradient.defined() ? job()->state().window_labels : 0;
 }
 
+void PeerWorker::count_step() {
+  Replica& computed = job()->state();
+  StepRecord& step = peer().local_steps.emplace_back(computed.window_steps.back());
+  computed.window_steps.clear();
+  step.lr = effects_.before_step.defined() ? effects_.step_lr : lr();
+  if (training().planar()) step.set_position(peer().replica);
+  peer().local_samples += std::exchange(computed.window_samples, 0);
+  peer().local_labels += computed.window_labels;
+  peer().gradient.reset();
+  ++peer().steps;
+}
+
 void PeerWorker::end_step() {
   if (!peer().gradient.defined()) throw std::logic_error("end_step() needs a gradient in hand");
-  Replica& computed = job()->state();
+  const Replica& computed = job()->state();
+  PeerEvent& event = effects_.event;
   // The peer's own step is no staleness.
   const bool has_stepped = effects_.before_step.defined();
-  effects_.event.version =
+  event.version =
       rule_.synchronous() ? peer().version_at_gradient : peer().version - (has_stepped ? 1 : 0);
-  effects_.event.commit.worker = worker();
-  effects_.event.commit.steps = 1;
-  effects_.event.commit.samples = computed.window_samples;
-  effects_.event.commit.labels = computed.window_labels;
-  effects_.event.commit.staleness = effects_.event.version - peer().version_at_gradient;
-  effects_.event.distance = kernels::distance(moved_to(computed.pulled, job()->device()),
-                                              has_stepped ? effects_.before_step : peer().replica);
-  effects_.event.norm = kernels::norm(std::exchange(peer().gradient, {}));
-  effects_.event.bytes = std::exchange(peer().bytes_sent, 0);
-  effects_.event.timing = peer().timing;
-  if (computed.buffers.defined()) effects_.event.buffers = computed.buffers.clone();
-  effects_.event.steps = std::exchange(computed.window_steps, {});
-  effects_.event.steps.back().lr = has_stepped ? effects_.step_lr : lr();
-  if (training().planar()) effects_.event.steps.back().set_position(peer().replica);
-  ++peer().steps;
+  event.distance = kernels::distance(moved_to(computed.pulled, job()->device()),
+                                     has_stepped ? effects_.before_step : peer().replica);
+  event.norm = kernels::norm(peer().gradient);
+  count_step();
+  event.steps = std::exchange(peer().local_steps, {});
+  event.commit.worker = worker();
+  event.commit.steps = std::ssize(event.steps);
+  event.commit.samples = std::exchange(peer().local_samples, 0);
+  event.commit.labels = std::exchange(peer().local_labels, 0);
+  event.commit.staleness = event.version - peer().version_at_gradient;
+  event.bytes = std::exchange(peer().bytes_sent, 0);
+  event.timing = peer().timing;
+  if (computed.buffers.defined()) event.buffers = computed.buffers.clone();
   begin_gradient();
+}
+
+Tensor PeerWorker::pack(const Tensor& values, const RandomStream& random) const {
+  if (values.sizes() != replica().sizes() || values.scalar_type() != replica().scalar_type())
+    throw std::invalid_argument("pack() takes a tensor like the replica");
+  const Tensor flat = values.contiguous();
+  // Compression could hide a divergence, so such a tensor travels as it is.
+  if (!training().compressor || !kernels::fingerprint(flat).finite) return flat;
+  return training().compressor->pack(on_host(flat), random);
+}
+
+Tensor PeerWorker::unpack(const Tensor& packed) const {
+  const auto& compressor = training().compressor;
+  if (!compressor || packed.scalar_type() == replica().scalar_type()) return packed;
+  const Tensor like =
+      replica().is_cpu() ? replica() : at::empty(replica().sizes(), replica().scalar_type());
+  return moved_to(unpack_shrunk(*compressor, on_host(packed), like), job()->device());
 }
 
 void PeerWorker::send(int to, Letter letter) {
   if (to < 0 || to >= workers() || to == worker()) {
     throw std::invalid_argument(fmt::format("the peer sends to {}, which is no other worker", to));
   }
+  if (!present() && letter.tensor.defined())
+    throw std::logic_error("a peer that has crashed cannot send a tensor: ask present() first");
   PeerMessage& message =
       effects_.outbox.emplace_back(PeerMessage{.worker = to,
                                                .from = worker(),

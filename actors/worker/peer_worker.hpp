@@ -15,7 +15,7 @@ class PeerWorker final : public Worker, private PeerHost {
   void handle(const Message& message, Context& context) override;
   bool is_training() const override { return peer().computing; }
   /// Or events and their replicas would pile up behind a slow evaluation.
-  std::optional<std::int64_t> most_steps_ahead() const override { return 4; }
+  std::optional<std::int64_t> most_steps_ahead() const override { return 4 * training().window; }
 
  private:
   /// What handling one input has led to so far.
@@ -31,6 +31,12 @@ class PeerWorker final : public Worker, private PeerHost {
   void on(const PeerStart& start, Context& context);
   void on(const Trained& trained, Context& context);
   void on(const PeerMessage& message, Context& context);
+  void crash();
+  /// Forgets the steps since the last commit. No job may be running.
+  void drop_window();
+  void time_step(const Trained& trained);
+  /// Adds the gradient in hand to the window.
+  void count_step();
   void learn_samples(const std::vector<std::int64_t>& theirs);
   void offer_parked();
   void begin_gradient();
@@ -46,12 +52,16 @@ class PeerWorker final : public Worker, private PeerHost {
   void optimizer_step(const Tensor& gradient) override;
   void optimizer_step(const Tensor& gradient, std::int64_t samples) override;
   double lr() const override { return training().schedule.at(peer().schedule_position); }
-  bool computing() const override { return peer().computing; }
+  bool computing() const override { return peer().computing && present(); }
+  bool present() const override { return !peer().absent; }
+  std::int64_t crashes() const override { return peer().crashes; }
   const Tensor& gradient() const override { return peer().gradient; }
   std::int64_t samples() const override;
   double labels() const override;
   void end_step() override;
   void send(int to, Letter letter) override;
+  Tensor pack(const Tensor& values, const RandomStream& random) const override;
+  Tensor unpack(const Tensor& packed) const override;
   TensorStore& store() override { return peer().store; }
   Numbers& numbers() override { return peer().numbers; }
   double number(std::string_view name) const override;

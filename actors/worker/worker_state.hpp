@@ -90,6 +90,7 @@ struct PeerState {
   std::vector<PeerMessage> parked;
   bool computing = false;
   Tensor gradient;
+  /// Of the window so far.
   WindowTiming timing;
   std::int64_t quota = 0;
   std::int64_t inputs = 0;
@@ -103,6 +104,16 @@ struct PeerState {
   std::int64_t version_at_gradient = 0;
   /// Since the last commit.
   std::int64_t bytes_sent = 0;
+  /// The local steps before the window's last, with their samples and labels.
+  std::vector<StepRecord> local_steps;
+  std::int64_t local_samples = 0;
+  double local_labels = 0;
+  bool absent = false;
+  std::int64_t crashes = 0;
+  /// The job was begun before a crash, so its gradient is void.
+  bool job_is_void = false;
+  /// The model's, until the next job can take them.
+  Tensor buffers;
 };
 
 struct WorkerState {

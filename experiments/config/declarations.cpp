@@ -62,8 +62,8 @@ SettingGroup problem_group() {
       .title = "Analytic problem, instead of model and data",
       .settings = {
           Setting::text("problem",
-                        "beale, quadratic, rosenbrock, tridiagonal:SIZE, least-squares:SIZE or "
-                        "logistic:SIZE"),
+                        "beale, quadratic, rosenbrock, tridiagonal:SIZE, quadratics:SIZE, "
+                        "least-squares:SIZE or logistic:SIZE"),
           Setting::reals("start", "the starting point, as in --start=-3,-2"),
           Setting::real("start-spread",
                         "each worker starts up to this far from start, in each coordinate")

@@ -4,9 +4,11 @@
 
 #include <fmt/ranges.h>
 
+#include "data/readers/text_file.hpp"
 #include "experiments/plugins/external_task.hpp"
 #include "experiments/plugins/python_parts.hpp"
 #include "optimizers/compression/catalogue.hpp"
+#include "optimizers/graphs/edges.hpp"
 #include "optimizers/input_error.hpp"
 #include "optimizers/local/catalogue.hpp"
 #include "optimizers/local/local_optimizer.hpp"
@@ -97,6 +99,16 @@ void resolve_window(Resolver& resolver, const RuleInfo& rule) {
   }
 }
 
+/// The settings hold a file's edges themselves, so that a run needs the file no more.
+void resolve_edges(Settings& settings) {
+  const std::string given = settings.text_or("rule.edges", "");
+  if (given.find_first_not_of("0123456789->:;,.eE+ \t\n") == std::string::npos) return;
+  constexpr std::size_t most_bytes = 1 << 24;
+  settings.set("rule.edges", edges_of_file(read_text_file(given, most_bytes)));
+  // Or what is no list of edges would next be taken for the name of a file.
+  parse_edges(settings.text("rule.edges"));
+}
+
 void resolve_compression(Resolver& resolver, const RuleInfo& rule) {
   Settings& settings = resolver.settings();
   const std::string& usual = rule.defaults.compression;
@@ -177,6 +189,8 @@ void resolve_rule(Resolver& resolver) {
 
   const RuleInfo rule = rule_of(settings);
   resolver.take_component("rule", rule.settings);
+  if (rule.make_peer && rule.file.find("optimizers/rules/") != std::string::npos)
+    resolve_edges(settings);
   resolve_window(resolver, rule);
   resolve_optimizer(resolver, rule);
   resolve_compression(resolver, rule);

@@ -83,7 +83,9 @@ class WatchedPeer final : public Peer {
   WatchedPeer(std::shared_ptr<const Peer> inner, TensorWatch& watch)
       : inner_(std::move(inner)), watch_(watch) {}
 
+  void local_step(PeerHost& peer) const override { inner_->local_step(watched(peer)); }
   void on_gradient(PeerHost& peer) const override { inner_->on_gradient(watched(peer)); }
+  void on_crash(PeerHost& peer) const override { inner_->on_crash(watched(peer)); }
   bool accepts(const PeerHost& peer, int from, const Letter& letter) const override {
     return inner_->accepts(peer, from, letter);
   }

@@ -340,6 +340,8 @@ void bind_peer(py::module_& module) {
       .def_property_readonly("workers", asks(&PeerHost::workers))
       .def_property_readonly("lr", asks(&PeerHost::lr))
       .def_property_readonly("computing", asks(&PeerHost::computing))
+      .def_property_readonly("present", asks(&PeerHost::present))
+      .def_property_readonly("crashes", asks(&PeerHost::crashes))
       .def_property_readonly("samples", asks(&PeerHost::samples))
       .def_property_readonly("labels", asks(&PeerHost::labels))
       .def_property_readonly("random", asks(&PeerHost::random))
@@ -352,6 +354,18 @@ void bind_peer(py::module_& module) {
       .def_property_readonly("numbers", opens(&PeerHost::numbers))
       .def("number", asks(&PeerHost::number), "name"_a)
       .def("end_step", tells(&PeerHost::end_step))
+      .def(
+          "pack",
+          [](const Own& host, const py::handle& values, const RandomStream& random) {
+            return to_python(host.read().pack(host.call->borrowed(values), random).clone());
+          },
+          "values"_a, "random"_a)
+      .def(
+          "unpack",
+          [](const Own& host, const py::handle& packed) {
+            return to_python(host.read().unpack(host.call->borrowed(packed)).clone());
+          },
+          "packed"_a)
       .def(
           "set_replica",
           [](const Own& host, const py::handle& weights) {

@@ -247,7 +247,13 @@ class PythonPeer final : public Peer {
 
   bool synchronous() const override { return synchronous_; }
   void check(int workers) const override { fit(made_, workers); }
+  void local_step(PeerHost& peer) const override {
+    local_step_ ? local_step_.tell(peer) : Peer::local_step(peer);
+  }
   void on_gradient(PeerHost& peer) const override { on_gradient_.tell(peer); }
+  void on_crash(PeerHost& peer) const override {
+    if (on_crash_) on_crash_.tell(peer);
+  }
   bool accepts(const PeerHost& peer, int from, const Letter& letter) const override {
     return !accepts_ || accepts_.ask(peer, as_answer, from, letter);
   }
@@ -259,6 +265,8 @@ class PythonPeer final : public Peer {
   Shared made_;
   bool synchronous_ = py::bool_(made_->attr("object").attr("synchronous"));
   Hook on_gradient_{*made_, "on_gradient"};
+  Hook local_step_{*made_, "local_step"};
+  Hook on_crash_{*made_, "on_crash"};
   Hook accepts_{*made_, "accepts"};
   Hook on_letter_{*made_, "on_letter"};
 };
@@ -394,7 +402,7 @@ RuleInfo rule_info(const py::object& hosted, const std::string& kind) {
   if (kind == "peer") {
     info.make_peer = maker<PythonPeer, Peer>(shared);
     info.make = [](const Settings&) { return make_gradient_taker(); };
-    info.takes_window = false;
+    read("takes_crashes", info.peer_takes_crashes);
   }
   return info;
 }

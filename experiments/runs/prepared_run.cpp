@@ -95,6 +95,9 @@ PreparedRun prepare(Experiment experiment, const fs::path& out) {
   if (const auto gpus = gpus_of(experiment); !gpus.empty()) launch.attributes["cards"] = gpus;
   launch.attributes["config"] = to_toml(stored);
   launch.attributes.merge(run_facts(experiment));
+  if (const auto& peer = experiment.training.peer; peer) {
+    if (const auto gap = peer->spectral_gap()) launch.attributes["spectral_gap"] = *gap;
+  }
   for (const auto& [name, text] : experiment.training.objective->attributes())
     launch.attributes[name] = text;
   launch.attributes["warnings"] = fmt::format("{}", fmt::join(experiment.warnings, "\n"));

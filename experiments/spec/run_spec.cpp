@@ -13,19 +13,21 @@
 #include "experiments/spec/budget.hpp"
 #include "experiments/spec/code_hash.hpp"
 #include "experiments/spec/population.hpp"
+#include "optimizers/compression/contraction.hpp"
 #include "optimizers/input_error.hpp"
 
 namespace parasol {
 namespace {
 
-/// The rule, the optimizer and the compressor. Returns the rule, which has yet to be fitted.
-std::shared_ptr<Rule> add_method(Training& training, const RunSpec& spec) {
+/// The rule, the optimizer and the compressor. Returns what fits the rule to the run.
+std::function<void(const RunFacts&)> add_method(Training& training, const RunSpec& spec) {
   const RuleInfo& rule = training.rule_info = spec.rule.info;
   Settings own = spec.rule.settings;
   own.set("workers", std::int64_t{spec.workers});
   const std::shared_ptr<Rule> made = rule.make(own);
   training.rule = made;
-  if (rule.make_peer) training.peer = rule.make_peer(own);
+  const std::shared_ptr<Peer> peer = rule.make_peer ? rule.make_peer(own) : nullptr;
+  training.peer = peer;
 
   const OptimizerInfo& info = spec.optimizer.info;
   const Settings settings = Settings::defaults(info.settings, spec.optimizer.settings.values());
@@ -45,7 +47,7 @@ std::shared_ptr<Rule> add_method(Training& training, const RunSpec& spec) {
   training.feedback_decay = spec.compression.feedback_decay;
   if (training.compressor && rule.compression_use == CompressionUse::none)
     throw InputError("rule {} has messages of its own: remove compression", rule.name);
-  return made;
+  return [made, peer](const RunFacts& run) { peer ? peer->fit_to(run) : made->fit_to(run); };
 }
 
 RunFacts facts_of(const Training& training, const RunSpec& spec) {
@@ -55,17 +57,24 @@ RunFacts facts_of(const Training& training, const RunSpec& spec) {
   cluster.speeds.resize(workers, 1);
   cluster.regions.resize(workers);
   const auto& compressor = training.compressor;
-  return {.workers = training.workers(),
-          .window = training.window,
-          .layers = training.layers,
-          .speeds = std::move(cluster.speeds),
-          .regions = std::move(cluster.regions),
-          .resets_optimizer = training.reset_optimizer,
-          .compression_variance = compressor ? compressor->variance(training.layers.weights()) : 0,
-          .clients = training.batches.clients,
-          .optimizer = spec.optimizer.info.name,
-          .optimizer_settings =
-              Settings::defaults(spec.optimizer.info.settings, spec.optimizer.settings.values())};
+  RunFacts facts{
+      .workers = training.workers(),
+      .window = training.window,
+      .layers = training.layers,
+      .speeds = std::move(cluster.speeds),
+      .regions = std::move(cluster.regions),
+      .resets_optimizer = training.reset_optimizer,
+      .compression_variance = compressor ? compressor->variance(training.layers.weights()) : 0,
+      .clients = training.batches.clients,
+      .optimizer = spec.optimizer.info.name,
+      .optimizer_settings =
+          Settings::defaults(spec.optimizer.info.settings, spec.optimizer.settings.values())};
+  for (const Interval& absence : cluster.absences) facts.absent.push_back(absence.worker);
+  if (training.peer && compressor) {
+    const auto type = training.objective->info().analytic ? at::kDouble : at::kFloat;
+    facts.compression_quality = contraction_of(*compressor, training.layers.weights(), type);
+  }
+  return facts;
 }
 
 void add_schedule(Training& training, const OptimizerSpec& optimizer) {
@@ -143,25 +152,23 @@ void check_shards(const Training& training, const OptimizerSpec& optimizer) {
   }
 }
 
-void check_peers(const Training& training, const Cluster& cluster) {
-  const std::string& rule = training.rule_info.name;
+void check_peers(const Training& training, const RunSpec& spec) {
+  const Cluster& cluster = spec.cluster;
+  const RuleInfo& info = training.rule_info;
+  const std::string& rule = info.name;
   training.peer->check(training.workers());
-  if (!cluster.absences.empty() || cluster.server_seconds > 0) {
-    throw InputError("rule {} has a fixed set of peers and no server: remove cluster.{}", rule,
-                     cluster.absences.empty()            ? "server-time"
-                     : cluster.absent_at_start().empty() ? "crash"
-                                                         : "join");
+  if (cluster.server_seconds > 0)
+    throw InputError("rule {} has no server: remove cluster.server-time", rule);
+  if (!cluster.absences.empty() && !info.peer_takes_crashes) {
+    throw InputError("rule {} has a fixed set of peers: remove cluster.{}", rule,
+                     cluster.absent_at_start().empty() ? "crash" : "join");
   }
   if (cluster.upload || cluster.download)
     throw InputError("rule {} has no server: give cluster.bandwidth for both directions", rule);
-  if (training.takeover)
-    throw InputError("rule {} has a fixed set of peers: remove on-failure", rule);
-  if (training.compressor) {
-    throw InputError(
-        "rule {} sends messages between peers, and only commits to a server can be compressed: "
-        "remove compression",
-        rule);
-  }
+  if (spec.takeover)
+    throw InputError("under rule {}, each peer keeps to its own data: remove on-failure", rule);
+  if (training.compressor && info.compression_use != CompressionUse::tracked)
+    throw InputError("rule {} does not pack its messages: remove compression", rule);
 }
 
 }  // namespace
@@ -205,18 +212,18 @@ Training plan_training(const RunSpec& spec) {
   training.objective = with_accumulation(spec.objective.object, spec.data);
   const ObjectiveInfo& info = training.objective->info();
   training.layers = {info.shapes, info.names, info.parameters};
-  const auto rule = add_method(training, spec);
+  const auto fit_rule = add_method(training, spec);
   add_population(training, spec);
   add_batches(training, spec);
   add_budget(training, spec);
-  rule->fit_to(facts_of(training, spec));
+  if (training.peer) check_peers(training, spec);
+  fit_rule(facts_of(training, spec));
   add_schedule(training, spec.optimizer);
   add_evaluation(training, spec.evaluation);
   training.devices = spec.devices;
   training.servers = spec.servers;
   training.takeover = spec.takeover;
   if (training.servers > 1) check_shards(training, spec.optimizer);
-  if (training.peer) check_peers(training, spec.cluster);
   add_cluster(training, spec.cluster);
   add_robustness(training, spec.robustness);
   return training;

@@ -273,7 +273,8 @@ class PeerHost(Host, Protocol):
 
     replica: Shared.
     gradient: Shared, and in hand from on_gradient() until end_step(). Otherwise None.
-    numbers: State too.
+    numbers: State too. It alone outlasts a crash.
+    present: False from a crash until the return. Letters still come, and answers have no tensor.
     """
 
     worker: int
@@ -281,6 +282,8 @@ class PeerHost(Host, Protocol):
     replica: Tensor
     gradient: Tensor
     computing: bool
+    present: bool
+    crashes: int
     samples: int
     labels: float
     moments: Store
@@ -298,5 +301,9 @@ class PeerHost(Host, Protocol):
     def add(self, delta: Tensor, scale: float = 1) -> None:
         """Sets the replica to replica + scale * delta."""
 
+    def pack(self, values: Tensor, random: RandomStream) -> Tensor:
+        """A tensor like the replica, as the run's compressor sends it."""
+
+    def unpack(self, packed: Tensor) -> Tensor: ...
     def set_replica(self, weights: Tensor) -> None: ...
     def send(self, to: int, letter: Letter | Tensor) -> None: ...

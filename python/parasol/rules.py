@@ -177,10 +177,25 @@ class SendsGradients(Rule):
 
 
 class Peer(Method):
-    """An optimizer without a server, whose workers write to each other."""
+    """An optimizer without a server, whose workers write to each other.
+
+    takes_window: Whether all gradients of a `window` but the last go to local_step().
+    takes_crashes: Whether it copes with peers that are not `present`.
+    compression_use: "tracked" if it sends what `peer.pack` gives, and so takes `compression`.
+    """
+
+    takes_window: ClassVar[bool] = False
+    takes_crashes: ClassVar[bool] = False
+    compression_use: ClassVar[Literal["tracked", "none"]] = "none"
 
     def check(self, workers: int) -> None:
         """Raise parasol.InputError if the settings do not fit that many."""
+
+    def local_step(self, peer: PeerHost) -> None:
+        peer.optimizer_step(peer.gradient)
+
+    def on_crash(self, peer: PeerHost) -> None:
+        """It has lost its store, its moments and the steps since its last commit."""
 
     def on_gradient(self, peer: PeerHost) -> None:
         """The next gradient begins at peer.end_step()."""

@@ -9,6 +9,7 @@
 #include <fmt/ranges.h>
 
 #include "actors/runtime/cores.hpp"
+#include "experiments/models/problems/quadratics.hpp"
 #include "experiments/models/problems/regression.hpp"
 #include "optimizers/input_error.hpp"
 #include "optimizers/kernels/flat_maths.hpp"
@@ -24,7 +25,8 @@ using Point = TestFunction::Point;
 
 constexpr std::int64_t most_dimensions = 1'000'000'000;
 constexpr std::array problem_names{
-    "beale", "quadratic", "rosenbrock", "tridiagonal:SIZE", "least-squares:SIZE", "logistic:SIZE"};
+    "beale",           "quadratic",          "rosenbrock",   "tridiagonal:SIZE",
+    "quadratics:SIZE", "least-squares:SIZE", "logistic:SIZE"};
 
 /// (1.5 - x + xy)^2 + (2.25 - x + xy^2)^2 + (2.625 - x + xy^3)^2, least at (3, 0.5).
 double beale(Point point, std::span<double> gradient) {
@@ -143,6 +145,8 @@ TestFunction built_in_problem(std::string_view name) {
   if (!parts.empty() && (parts[0] == "least-squares" || parts[0] == "logistic")) {
     return find_regression(parts[0], parts.size() == 2 ? parts[1] : "");
   }
+  if (!parts.empty() && parts[0] == "quadratics")
+    return quadratics(parts.size() == 2 ? parts[1] : "");
   if (parts.empty() || parts[0] != "tridiagonal") {
     const std::vector<std::string> names(problem_names.begin(), problem_names.end());
     throw InputError("unknown problem '{}': did you mean '{}'? Choose from {}", name,
@@ -162,7 +166,8 @@ TestFunction built_in_problem(std::string_view name) {
 
 AnalyticProblem::AnalyticProblem(TestFunction function, std::vector<double> start,
                                  double start_spread, Disturbance disturbance, std::int64_t seed)
-    : function_(std::move(function)),
+    : function_(function.for_run ? function.for_run(disturbance.workers, seed)
+                                 : std::move(function)),
       start_(std::move(start)),
       start_spread_(start_spread),
       disturbance_(disturbance),
@@ -244,6 +249,9 @@ Score AnalyticProblem::gradient(const Tensor& weights, const Batch& batch, Tenso
   if (disturbance_.rows > 0) {
     const auto random = RandomStream(seed_, batch.worker, Purpose::shuffle).branch(batch.step);
     loss = function_.sampled(point, gradients, disturbance_.rows, random);
+  } else if (function_.of_worker) {
+    // Faulty workers have no function of their own.
+    loss = function_.of_worker(batch.worker % disturbance_.workers, point, gradients);
   } else {
     loss = function_.value(point, gradients);
   }

@@ -40,6 +40,7 @@ FACTS = (
     "regional_servers",
     "needs_whole_vector",
     "takes_clients",
+    "takes_crashes",
     "takes_aggregator",
 )
 #: Facts that the engine takes as their place among the choices.
