@@ -180,7 +180,8 @@ void WindowJob::make_payload() {
   Payload payload = training_.rule->commit(*this);
   check_commit(payload);
   const bool tracked = training_.rule_info.compression_use == CompressionUse::tracked;
-  if (training_.servers == 1 && !training_.compressor && !tracked) {
+  // A peer's gradient does not travel.
+  if (training_.peer || (training_.servers == 1 && !training_.compressor && !tracked)) {
     state_.payload = std::move(payload);
     return;
   }

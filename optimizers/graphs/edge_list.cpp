@@ -41,23 +41,24 @@ std::string edges_of_file(const std::string& text) {
   static const std::regex columns(
       R"re(\s*"?(\d+)"?[\s,;]+"?(\d+)"?)re"
       R"re((?:[\s,;]+(?:"?([\d.eE+-]+)"?|\{'weight': ([^}]+)\}|\{\}))?[\s,;]*)re");
-  static const std::regex header(R"(\W*(source|from|src)\W+(target|to|dst)(\W+weight)?\W*)", std::regex::icase);
-constexpr std::size_t longest = 200;
-std::string edges;
-std::istringstream lines(text);
-for (std::string line; std::getline(lines, line);) {
-  line = line.substr(0, line.find('#'));
-  const bool is_short = line.size() < longest;
-  if (std::smatch parts; is_short && std::regex_match(line, parts, columns)) {
-    const std::string weight = parts[3].str() + parts[4].str();
-    line = parts[1].str() + '-' + parts[2].str() + (weight.empty() ? "" : ':' + weight);
-  } else if (is_short && edges.empty() && std::regex_match(line, header)) {
-    continue;
+  static const std::regex header(R"(\W*(source|from|src)\W+(target|to|dst)(\W+weight)?\W*)",
+                                 std::regex::icase);
+  constexpr std::size_t longest = 200;
+  std::string edges;
+  std::istringstream lines(text);
+  for (std::string line; std::getline(lines, line);) {
+    line = line.substr(0, line.find('#'));
+    const bool is_short = line.size() < longest;
+    if (std::smatch parts; is_short && std::regex_match(line, parts, columns)) {
+      const std::string weight = parts[3].str() + parts[4].str();
+      line = parts[1].str() + '-' + parts[2].str() + (weight.empty() ? "" : ':' + weight);
+    } else if (is_short && edges.empty() && std::regex_match(line, header)) {
+      continue;
+    }
+    std::istringstream words(line);
+    for (std::string word; words >> word;) edges += (edges.empty() ? "" : " ") + word;
   }
-  std::istringstream words(line);
-  for (std::string word; words >> word;) edges += (edges.empty() ? "" : " ") + word;
-}
-return edges;
+  return edges;
 }
 
 }  // namespace parasol

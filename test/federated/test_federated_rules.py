@@ -159,10 +159,10 @@ def test_dp_fedavg_clips_and_divides_by_the_whole_cohort(federate):
 
 
 def test_dp_fedavg_adds_fresh_noise_once_in_each_round(train):
-    flags = "--problem tridiagonal:20000 --rule dp-fedavg --lr 0 --rule.clip 3 --rule.noise 2"
+    flags = "--problem tridiagonal:20000 --rule dp-fedavg --lr 0 --rule.clip 0.3 --rule.noise 2"
     run = train(flags, "--clients 50 --workers 5 --max-rounds 4")
     noise = run["weights/final"] - run["weights/initial"]
-    assert noise.std() == pytest.approx(np.sqrt(4) * 3 * 2 / 5, rel=0.03)
+    assert noise.std() == pytest.approx(np.sqrt(4) * 0.3 * 2 / 5, rel=0.03)
 
 
 def test_all_clients_with_full_batches_are_gradient_descent_on_the_pooled_data(federate):

@@ -102,7 +102,7 @@ def test_a_deadline_that_nobody_meets_fails_the_run(train, rule):
     "method",
     [
         "scaffold --client.memory 100",
-        "fedbuff --rule.buffer 2 --compression top-k --compression.ratio 0.3",
+        "fedbuff --rule.buffer 2 --compression top-k --compression.fraction 0.3",
     ],
 )
 def test_a_troubled_run_replays_and_resumes(train, tmp_path, method):
@@ -119,7 +119,7 @@ def test_a_troubled_run_replays_and_resumes(train, tmp_path, method):
 
 
 def test_error_feedback_stays_with_its_client(train):
-    flags = "--rule fedavg --clients 5 --workers 2 --compression top-k --compression.ratio 0.5"
+    flags = "--rule fedavg --clients 5 --workers 2 --compression top-k --compression.fraction 0.5"
     run = train(PROBLEM, flags, "--max-rounds 30")
     ends = run.table("trajectory/workers")[["x", "y"]].to_numpy()
     centres, errors = run["trajectory/center"], np.zeros((5, 2))
@@ -147,7 +147,7 @@ def test_each_rule_takes_clients_or_says_that_it_cannot(tmp_path):
     )
     taking = "adag agn averaging dcasgd delay-adaptive diloco downpour dynsgd slowmo softsync sync"
     taking = taking.split() + [rule for rule in rule_names() if "fed" in rule] + ["scaffold"]
-    parasol(flags, TROUBLED, "--rule", ",".join(taking), "--out", tmp_path / "s")
+    parasol(flags, TROUBLED, "--window 1 --rule", ",".join(taking), "--out", tmp_path / "s")
     runs = load(tmp_path / "s")
     assert len(runs) == len(taking)
     for run in runs:
@@ -155,16 +155,18 @@ def test_each_rule_takes_clients_or_says_that_it_cannot(tmp_path):
         assert run.column("gap")[-1] < run.column("gap")[0]
     assert "population" in describe_rules("fedavg")
     for rule in ("easgd", "gossip", "ef21"):
-        assert "remove clients" in refusal(tmp_path, "run --problem beale --clients 9 --rule", rule)
+        assert "remove clients" in refusal(
+            tmp_path, "run --problem beale --clients 9 --out x.h5 --rule", rule
+        )
 
 
-@pytest.mark.parametrize(
-    ("rule", "commits"), [("sync", 4), ("downpour", 4), ("allreduce", 4), ("powersgd", 8)]
-)
-def test_rounds_without_a_population(train, rule, commits):
-    run = train(PROBLEM, "--max-rounds 7 --eval-every 4 --rule", rule)
+@pytest.mark.parametrize("rule", ["sync", "downpour", "allreduce", "dsgd --window 3"])
+def test_rounds_without_a_population(train, rule):
+    run = train(
+        PROBLEM, "--max-rounds 7 --eval-every", "12" if "window" in rule else "4", "--rule", rule
+    )
     assert run.attrs["reason"] == "reached max-rounds"
-    assert len(run["commits/worker"]) == 7 * commits
+    assert len(run["commits/worker"]) == 7 * 4
     assert list(run["evals/rounds"]) == list(range(8))
 
 

@@ -39,7 +39,7 @@ def test_each_rule_refuses_an_aggregator_or_withstands_nan(tmp_path):
         )
         if done.returncode == 2:
             assert f"rule {rule} " in done.stderr
-            assert "aggregator" in done.stderr or "faulty" in done.stderr
+            assert any(word in done.stderr for word in ("aggregator", "faulty", "attack"))
             continue
         assert done.returncode == 0, done.stderr
         run = Run(out)
