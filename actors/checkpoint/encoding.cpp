@@ -25,7 +25,7 @@ PARASOL_ENCODED(Push, worker, commit, steps, timing, transfer, rest, packed, buf
 PARASOL_ENCODED(Join, worker)
 PARASOL_ENCODED(Lost, worker, returns)
 PARASOL_ENCODED(Due, id, seconds, from, to, bytes)
-PARASOL_ENCODED(PeerStart, worker, quota, weights, buffers, absent)
+PARASOL_ENCODED(PeerStart, worker, quota, weights, buffers, absent, length)
 PARASOL_ENCODED(PeerMessage, worker, from, number, letter, transfer, known_samples)
 PARASOL_ENCODED(PeerEvent, worker, number, cause, cause_number, effects, moved, replica, hash,
                 finite, steps, commit, version, distance, norm, bytes, timing, buffers)
@@ -38,7 +38,7 @@ PARASOL_ENCODED(Replica, weights, pulled, optimizer, store, cursor, step, schedu
 PARASOL_ENCODED(PeerState, replica, optimizer, store, numbers, parked, computing, gradient, timing,
                 quota, inputs, steps, schedule_position, version, version_at_gradient, bytes_sent,
                 known_samples, local_steps, local_samples, local_labels, absent, crashes,
-                job_is_void, buffers)
+                job_is_void, length, step_lr, buffers)
 PARASOL_ENCODED(WorkerState, phase, idle_since, transfer, timing, peer, early, then_wait)
 
 PARASOL_ENCODED(Progress, version, commits, steps, samples, staleness_sum, time, train_seconds,
@@ -49,7 +49,7 @@ PARASOL_ENCODED(WorkerRecord, status, cursor, steps, commits, served, served_ver
                 samples_at_start, measured_pace, pace, in_step, answers_at_retirement, served_at,
                 pulled_bytes, client, client_round, answer)
 PARASOL_ENCODED(PeerRecord, events, moved_at, replica)
-PARASOL_ENCODED(PeerLog, peers, causes_pending, moved_since_evaluation)
+PARASOL_ENCODED(PeerLog, peers, causes_pending, moved_since_evaluation, consensus, travelled)
 PARASOL_ENCODED(ModelState, weights, buffers, members, member_buffers)
 PARASOL_ENCODED(Snapshot, model, version, samples, time, wall_time, labels, rounds, consensus)
 PARASOL_ENCODED(Deferred, due, payload, answers)

@@ -5,6 +5,7 @@
 
 #include <array>
 #include <cstdint>
+#include <limits>
 #include <stdexcept>
 #include <variant>
 #include <vector>
@@ -184,6 +185,8 @@ struct PeerStart {
   Tensor weights{};
   Tensor buffers{};
   bool absent = false;
+  /// The epochs or steps of each worker, which the quota follows from.
+  double length = std::numeric_limits<double>::infinity();
 };
 
 /// To a peer: what another has sent it.
@@ -228,6 +231,7 @@ struct PeerEvent {
   std::int64_t version = 0;
   double distance = 0;
   double norm = 0;
+  /// Also without a step, if none will follow.
   std::int64_t bytes = 0;
   WindowTiming timing{};
   Tensor buffers{};

@@ -63,6 +63,7 @@ struct Training {
   /// The cluster's, for a first estimate of that pace. No speeds means equal ones.
   std::vector<double> relative_speeds;
   std::vector<Interval> pauses;
+  bool has_absences = false;
   int regions = 1;
   BatchPlan batches;
   /// The mean over the workers of BatchPlan::mean_batch.
@@ -71,6 +72,8 @@ struct Training {
   std::int64_t window = 1;
   /// If not 0, each window takes that many passes over its part.
   double local_epochs = 0;
+  /// On average over the parts.
+  double samples_per_window = 1;
   Population population;
   /// The shards that the centre is cut into.
   int servers = 1;
@@ -126,11 +129,6 @@ struct Training {
     // The allowance keeps 0.1 of 30 steps from becoming 4.
     const double steps = local_epochs * static_cast<double>(batches.steps_per_epoch(part)) - 1e-9;
     return std::max<std::int64_t>(1, std::llround(std::ceil(steps)));
-  }
-  /// On average over the parts.
-  double samples_per_window() const {
-    if (local_epochs == 0) return static_cast<double>(window) * mean_batch;
-    return local_epochs * batches.mean_examples();
   }
   RandomStream shared_random(std::int64_t round) const {
     return RandomStream(batches.seed, 0, Purpose::shared_by_rule).branch(round);

@@ -23,7 +23,9 @@ void ParameterServer::on(const Push& push, Context& context) {
   const ShardCommand command{.kind = push.diverged() ? Input::divergence : Input::commit,
                              .worker = push.worker,
                              .time = context.now()};
-  count_steps(push.worker, push.steps, push.buffers);
+  const bool is_lost =
+      push.client.id >= 0 && training().population.drops_out(push.client.id, push.client.round);
+  count_steps(push.worker, push.steps, is_lost ? Tensor() : push.buffers);
   const ShardAck ack = command_shards(command, &push, context);
   if (push.diverged()) {
     end_in_divergence(push.worker, push.steps, ack.version - record.fresh_at, context);

@@ -55,7 +55,8 @@ void PeerServer::start_peer(int worker, const Tensor& weights, Context& context)
                          .quota = record.cursor.quota,
                          .weights = weights,
                          .buffers = weights.defined() ? state_->buffers : Tensor(),
-                         .absent = !record.status.present});
+                         .absent = !record.status.present,
+                         .length = state_->length});
 }
 
 void PeerServer::on(const Join& join, Context& context) {
@@ -83,6 +84,7 @@ void PeerServer::on(const PeerEvent& event, Context& context) {
   if (command.kind == Input::divergence) end_in_divergence(event.worker, event.steps, 0, context);
   log_.causes_pending += event.effects - 1;
   note_replica(event);
+  state_->progress.bytes += event.bytes;
   if (command.kind == Input::commit) count_commit(event);
 
   ShardAck ack{.version = state_->progress.version, .hash = state_->hash, .finite = event.finite};
@@ -106,7 +108,6 @@ void PeerServer::count_commit(const PeerEvent& event) {
   state_->count_commit(event.commit, event.worker, event.timing);
   state_->end_round_if_over(/*has_barrier=*/false, /*took_commits=*/false);
   ++state_->progress.version;
-  state_->progress.bytes += event.bytes;
   const std::int64_t quota = training().batches.quota(event.worker, state_->length);
   if (state_->workers[event.worker].cursor.position >= quota) state_->retire(event.worker);
   recorder().commit(event.commit,
@@ -159,12 +160,13 @@ std::vector<const Tensor*> PeerServer::replicas() const {
   return found;
 }
 
-double PeerServer::consensus(const Tensor& weights) const {
+double PeerServer::measure_consensus(const Tensor& weights) {
   const auto all = replicas();
   double sum = 0;
   for (const Tensor* own : all)
     sum += std::pow(kernels::distance(moved_to(*own, weights.device()), weights), 2);
-  return sum / static_cast<double>(all.size());
+  log_.travelled = kernels::distance(weights, state_->centre);
+  return log_.consensus = sum / static_cast<double>(all.size());
 }
 
 Tensor PeerServer::mean_of_replicas() const {

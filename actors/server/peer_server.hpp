@@ -42,7 +42,7 @@ class PeerServer final : public Server {
   /// Peers may have moved each other since the last commit.
   bool needs_final_evaluation() const override { return log_.moved_since_evaluation; }
   void on_evaluation() override { log_.moved_since_evaluation = false; }
-  double consensus(const Tensor& weights) const override;
+  double measure_consensus(const Tensor& weights) override;
 
   std::unique_ptr<ServerState> state_;
   PeerLog& log_;

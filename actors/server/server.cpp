@@ -157,7 +157,7 @@ Snapshot Server::snapshot() {
                  .wall_time = metrics_.wall_time(),
                  .labels = progress.labels,
                  .rounds = progress.rounds};
-  taken.consensus = consensus(taken.model.weights);
+  taken.consensus = measure_consensus(taken.model.weights);
   return taken;
 }
 

@@ -71,7 +71,7 @@ class Server {
   virtual bool needs_final_evaluation() const = 0;
   virtual void on_evaluation() {}
   /// As in Snapshot.
-  virtual double consensus(const Tensor& /*weights*/) const { return 0; }
+  virtual double measure_consensus(const Tensor& /*weights*/) { return 0; }
 
   void count_steps(int worker, const std::vector<StepRecord>& steps, const Tensor& buffers);
   void end_in_divergence(int worker, const std::vector<StepRecord>& steps, std::int64_t staleness,

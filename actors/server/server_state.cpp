@@ -1,6 +1,7 @@
 #include "actors/server/server_state.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <optional>
 
 #include <ATen/ops/where.h>
@@ -158,20 +159,26 @@ std::vector<std::string> distortions(const Training& training, const ServerState
         "or have them send more often",
         last.version));
   }
-  if (state.robust.outnumbered > 0) {
+  if (const PeerLog& log = state.peer_log; 2 * std::sqrt(log.consensus) > log.travelled) {
     found.push_back(fmt::format(
-        "in {} of {} rounds, faulty workers sent half of the commits or more, which no aggregator "
-        "withstands",
-        state.robust.outnumbered, state.robust.rounds));
+        "the peers disagree: they lie {:.3g} from their mean, which has moved by {:.3g}; mix more, "
+        "with more edges, less compression or another rule.consensus-step, or lower lr",
+        std::sqrt(log.consensus), log.travelled));
+  }
+  if (state.robust.outnumbered > 0) {
+    found.push_back(
+        fmt::format("in {} of {} rounds, more commits were faulty than the aggregator is sure to "
+                    "withstand: over its f, or half of the commits or buckets",
+                    state.robust.outnumbered, state.robust.rounds));
   }
   if (!training.discards_short_round && !state.held.empty() &&
       !training.robustness.is_too_short(std::ssize(state.held))) {
     found.push_back(fmt::format(
         "the rule still held {} commits at the end; apply them in on_finish()", state.held.size()));
   }
-  if (last.missed_deadlines > last.commits) {
+  if (10 * last.missed_deadlines > last.commits) {
     found.push_back(fmt::format(
-        "{} of {} clients missed their deadline, so the result is that of the small and fast ones",
+        "{} of {} clients missed their deadline, so the result favours the small and fast ones",
         last.missed_deadlines, last.missed_deadlines + last.commits));
   }
   if (const auto skew = skew_of(training, state)) found.push_back(*skew);

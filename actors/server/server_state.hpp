@@ -45,6 +45,9 @@ struct PeerLog {
   /// The messages, jobs and starts that have no event yet.
   std::int64_t causes_pending = 0;
   bool moved_since_evaluation = false;
+  /// At the last snapshot: Snapshot::consensus, and the mean's distance from the start.
+  double consensus = 0;
+  double travelled = 0;
 };
 
 /// Of one shard, or of a PeerServer.

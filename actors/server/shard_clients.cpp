@@ -1,5 +1,6 @@
 // How a shard hands out the population's clients, and goes on without those that fail.
 
+#include <algorithm>
 #include <utility>
 
 #include <fmt/format.h>
@@ -42,7 +43,7 @@ void Shard::release_client(const Push& push) {
   // State that the server has not heard of would set the two apart for good.
   if (is_lost(push)) {
     ++state_.progress.dropouts;
-  } else {
+  } else if (!training_->robustness.is_faulty(push.worker)) {
     state_.client_states.keep(push.client);
   }
 }
@@ -56,9 +57,20 @@ void Shard::go_without_client(int worker) {
 }
 
 void Shard::set_deadline() {
-  if (training_->population.deadline == never) return;
-  defer({.seconds = training_->population.deadline}, {});
-  state_.deferred.back().answers = state_.answers;
+  const auto is_deadline = [](const Deferred& deferred) { return deferred.answers > 0; };
+  if (training_->population.deadline == never || std::ranges::any_of(state_.deferred, is_deadline))
+    return;
+  // One timer at a time, for those who began first. Most clients are in time, and need none.
+  double first = never;
+  std::int64_t answers = 0;
+  for (const WorkerRecord& record : state_.workers.records()) {
+    if (!record.working || record.served_at > first) continue;
+    answers = std::max(record.served_at < first ? 0 : answers, record.answer + 1);
+    first = record.served_at;
+  }
+  if (answers == 0) return;
+  defer({.seconds = std::max(0.0, first + training_->population.deadline - time())}, {});
+  state_.deferred.back().answers = answers;
 }
 
 void Shard::on_deadline(std::int64_t answers) {
@@ -76,6 +88,7 @@ void Shard::on_deadline(std::int64_t answers) {
                                          state_.misses_in_a_row));
   }
   after_change();
+  set_deadline();
 }
 
 }  // namespace parasol

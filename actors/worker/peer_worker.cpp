@@ -25,6 +25,7 @@ void PeerWorker::handle(const Message& message, Context& context) {
 void PeerWorker::on(const PeerStart& start, Context& context) {
   effects_.event.cause = PeerEvent::by_server;
   peer().quota = start.quota;
+  peer().length = start.length;
   if (start.weights.defined()) {
     mutable_state().idle_since = context.now();
     mutable_state().transfer = 0;
@@ -43,7 +44,6 @@ void PeerWorker::crash() {
   ++peer().crashes;
   peer().store.clear();
   peer().optimizer = {};
-  peer().bytes_sent = 0;
   peer().job_is_void = peer().computing;
   if (!peer().computing) drop_window();
   rule_.on_crash(*this);
@@ -78,6 +78,7 @@ void PeerWorker::on(const Trained& trained, Context& context) {
     context.send(std::move(effects_.event));
     return;
   }
+  peer().step_lr = -1;
   peer().gradient = moved_to(std::exchange(computed.payload, {}).tensor, job()->device());
   if (std::ssize(peer().local_steps) + 1 < training().window && !computed.cursor.exhausted()) {
     rule_.local_step(*this);
@@ -122,6 +123,14 @@ void PeerWorker::learn_samples(const std::vector<std::int64_t>& theirs) {
   }
 }
 
+std::int64_t PeerWorker::samples_of_all() const {
+  const BatchPlan& batches = training().batches;
+  std::int64_t samples = 0;
+  for (int each = 0; each < workers(); ++each)
+    samples += std::min(batches.samples_in(each, peer().steps), batches.quota(each, peer().length));
+  return samples;
+}
+
 void PeerWorker::offer_parked() {
   if (!peer().replica.defined()) return;
   while (true) {
@@ -152,6 +161,8 @@ void PeerWorker::begin_gradient() {
 
 void PeerWorker::conclude(Context& context) {
   offer_parked();
+  if (!computing() && !peer().gradient.defined())
+    effects_.event.bytes += std::exchange(peer().bytes_sent, 0);
   if (effects_.event.moved) {
     const auto fingerprint = kernels::fingerprint(peer().replica);
     effects_.event.replica = peer().replica;
@@ -176,6 +187,11 @@ void PeerWorker::set_replica(Tensor weights) {
 
 void PeerWorker::optimizer_step(const Tensor& gradient) {
   if (training().equal_pace) return optimizer_step(gradient, samples() * workers());
+  if (rule_.synchronous() && !training().has_absences) {
+    // Neighbours' news would be older the further it has come, and depend on timing.
+    if (peer().gradient.defined()) peer().schedule_position = samples_of_all();
+    return optimizer_step(gradient, 0);
+  }
   peer().known_samples.resize(static_cast<std::size_t>(workers()));
   peer().known_samples[static_cast<std::size_t>(worker())] += samples();
   optimizer_step(gradient, samples());
@@ -183,9 +199,9 @@ void PeerWorker::optimizer_step(const Tensor& gradient) {
 
 void PeerWorker::optimizer_step(const Tensor& gradient, std::int64_t samples) {
   effects_.before_step = peer().replica;
-  effects_.step_lr = lr();
+  peer().step_lr = lr();
   set_replica(
-      stepped(*training().optimizer, peer().replica, gradient, effects_.step_lr, peer().optimizer));
+      stepped(*training().optimizer, peer().replica, gradient, peer().step_lr, peer().optimizer));
   peer().schedule_position += samples;
 }
 
@@ -201,7 +217,7 @@ void PeerWorker::count_step() {
   Replica& computed = job()->state();
   StepRecord& step = peer().local_steps.emplace_back(computed.window_steps.back());
   computed.window_steps.clear();
-  step.lr = effects_.before_step.defined() ? effects_.step_lr : lr();
+  step.lr = peer().step_lr >= 0 ? peer().step_lr : lr();
   if (training().planar()) step.set_position(peer().replica);
   peer().local_samples += std::exchange(computed.window_samples, 0);
   peer().local_labels += computed.window_labels;
@@ -217,8 +233,9 @@ void PeerWorker::end_step() {
   const bool has_stepped = effects_.before_step.defined();
   event.version =
       rule_.synchronous() ? peer().version_at_gradient : peer().version - (has_stepped ? 1 : 0);
-  event.distance = kernels::distance(moved_to(computed.pulled, job()->device()),
-                                     has_stepped ? effects_.before_step : peer().replica);
+  if (!rule_.synchronous())
+    event.distance = kernels::distance(moved_to(computed.pulled, job()->device()),
+                                       has_stepped ? effects_.before_step : peer().replica);
   event.norm = kernels::norm(peer().gradient);
   count_step();
   event.steps = std::exchange(peer().local_steps, {});

@@ -23,9 +23,8 @@ class PeerWorker final : public Worker, private PeerHost {
     PeerEvent event;
     std::vector<PeerMessage> outbox{};
     bool begins_gradient = false;
-    /// The replica before the latest optimizer step, and that step's rate.
+    /// The replica before the latest optimizer step.
     Tensor before_step{};
-    double step_lr = 0;
   };
 
   void on(const PeerStart& start, Context& context);
@@ -38,6 +37,8 @@ class PeerWorker final : public Worker, private PeerHost {
   /// Adds the gradient in hand to the window.
   void count_step();
   void learn_samples(const std::vector<std::int64_t>& theirs);
+  /// Of all peers, if each has taken as many steps as this one or has run out of data.
+  std::int64_t samples_of_all() const;
   void offer_parked();
   void begin_gradient();
   void conclude(Context& context);

@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include "actors/cluster/cluster.hpp"
 #include "actors/protocol/messages.hpp"
 #include "actors/protocol/to_device.hpp"
 #include "optimizers/local/local_optimizer.hpp"
@@ -92,7 +93,11 @@ struct PeerState {
   Tensor gradient;
   /// Of the window so far.
   WindowTiming timing;
+  /// As in PeerStart.
   std::int64_t quota = 0;
+  double length = never;
+  /// The rate of its optimizer step on the gradient in hand; negative before that.
+  double step_lr = -1;
   std::int64_t inputs = 0;
   std::int64_t steps = 0;
   std::int64_t schedule_position = 0;

@@ -77,6 +77,12 @@ std::int64_t BatchPlan::steps_per_epoch(int part) const {
   return (size - joined + batch_size - 1) / batch_size;
 }
 
+std::int64_t BatchPlan::samples_in(int part, std::int64_t steps) const {
+  if (examples == 0 || partition == Partition::none) return steps * batch_size;
+  const std::int64_t per_epoch = steps_per_epoch(part);
+  return steps / per_epoch * examples_of(part) + steps % per_epoch * batch_size;
+}
+
 std::int64_t BatchPlan::next_size(int worker, Cursor cursor) const {
   std::int64_t left = cursor.quota - cursor.position;
   if (examples > 0 && partition != Partition::none) {

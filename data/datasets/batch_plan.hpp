@@ -68,6 +68,8 @@ struct BatchPlan {
   double mean_batch(int worker) const;
   /// The batches of one pass over it.
   std::int64_t steps_per_epoch(int part) const;
+  /// In its first steps.
+  std::int64_t samples_in(int part, std::int64_t steps) const;
   /// The size of the next batch: smaller at the end of a part's epoch or of the quota.
   std::int64_t next_size(int worker, Cursor cursor) const;
 

@@ -108,8 +108,12 @@ void resolve_budget(Resolver& resolver) {
     }
   }
   const bool own_steps = settings.has("steps") && settings.has("problem");
+  // A worker that was away would take its last steps alone, and end at its own optimum.
+  const bool would_end_alone =
+      settings.real_or("heterogeneity", 0) > 0 &&
+      (resolver.is_given("cluster.crash") || resolver.is_given("cluster.join"));
   if (settings.has("epochs") || own_steps || settings.has("max-samples"))
-    resolver.take_or("retire", own_steps && !settings.has("clients"));
+    resolver.take_or("retire", own_steps && !settings.has("clients") && !would_end_alone);
   resolver.take("last-round");
   if (settings.has("retire") || settings.has("steps") || settings.has("max-tokens"))
     resolver.take("whole-windows");

@@ -100,9 +100,15 @@ void resolve_window(Resolver& resolver, const RuleInfo& rule) {
 }
 
 /// The settings hold a file's edges themselves, so that a run needs the file no more.
-void resolve_edges(Settings& settings) {
-  const std::string given = settings.text_or("rule.edges", "");
-  if (given.find_first_not_of("0123456789->:;,.eE+ \t\n") == std::string::npos) return;
+void resolve_edges(Settings& settings, const RuleInfo& rule) {
+  const auto is_edges = [](const Setting& own) {
+    return own.name == "edges" && own.replaced == "graph";
+  };
+  if (!settings.has("rule.edges") || std::ranges::none_of(rule.settings, is_edges)) return;
+  const std::string given = settings.text("rule.edges");
+  std::error_code ignored;
+  const bool has_letters = given.find_first_of("abcdfghijklmnopqrstuvwxyz/") != std::string::npos;
+  if (!has_letters && !std::filesystem::is_regular_file(given, ignored)) return;
   constexpr std::size_t most_bytes = 1 << 24;
   settings.set("rule.edges", edges_of_file(read_text_file(given, most_bytes)));
   // Or what is no list of edges would next be taken for the name of a file.
@@ -189,8 +195,7 @@ void resolve_rule(Resolver& resolver) {
 
   const RuleInfo rule = rule_of(settings);
   resolver.take_component("rule", rule.settings);
-  if (rule.make_peer && rule.file.find("optimizers/rules/") != std::string::npos)
-    resolve_edges(settings);
+  resolve_edges(settings, rule);
   resolve_window(resolver, rule);
   resolve_optimizer(resolver, rule);
   resolve_compression(resolver, rule);

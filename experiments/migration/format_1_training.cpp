@@ -8,7 +8,7 @@ void migrate_training(RawConfig& config) {
     return config.contains(name) && config.at(name) == value;
   };
   const auto rule_is = [&](std::string_view rule) { return is("rule.name", rule); };
-  if (config.contains("epochs")) config["retire"] = "true";
+  if (config.contains("epochs") || config.contains("steps")) config["retire"] = "true";
   if (config.contains("max-samples")) config["whole-windows"] = "true";
   if (!is("schedule.name", "constant") || !is("schedule.warmup", "0"))
     config["schedule.pace"] = "equal";

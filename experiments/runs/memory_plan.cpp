@@ -67,7 +67,7 @@ std::vector<MemoryPart> plan_training_memory(const Experiment& experiment, int w
   const double served = (training.workers() - workers) * servers;
   const Footprint rule = training.footprint();
   const double commits =
-      std::min(training.budget.commits, planned_samples(training) / training.samples_per_window());
+      std::min(training.budget.commits, planned_samples(training) / training.samples_per_window);
   // An aggregator may work on a copy of the round.
   const double held =
       std::min(rule.held_commits, commits) * (training.robustness.aggregator ? 2 : 1);

@@ -35,7 +35,7 @@ double samples_in_tokens(const Training& training) {
 double samples_in_steps(const Training& training) {
   if (training.budget.steps == never) return never;
   const auto steps = static_cast<std::int64_t>(training.budget.steps / training.workers());
-  return static_cast<double>(StepsInSamples(training.batches).samples_in(steps));
+  return static_cast<double>(StepsInSamples(training).samples_in(steps));
 }
 
 void add_window(Training& training, const RunSpec& spec) {
@@ -48,7 +48,7 @@ void add_window(Training& training, const RunSpec& spec) {
   const double steps = cuts ? spec.budget.steps : never;
 
   const bool by_default =
-      rule.takes_window && training.has_examples() && !spec.rule.window &&
+      rule.takes_window && rule.takes_clients && training.has_examples() && !spec.rule.window &&
       (rule.defaults.window == RuleDefaults::local_epoch || training.has_clients());
   if (!spec.rule.local_epochs && !by_default) {
     const std::int64_t asked =
@@ -62,6 +62,20 @@ void add_window(Training& training, const RunSpec& spec) {
                                     samples / (training.workers() * batches.mean_examples())});
   training.window =
       std::max<std::int64_t>(1, std::llround(training.local_epochs * steps_per_epoch));
+}
+
+double samples_per_window(const Training& training) {
+  const BatchPlan& batches = training.batches;
+  if (!training.has_clients() && training.local_epochs == 0)
+    return static_cast<double>(training.window) * training.mean_batch;
+  double sum = 0;
+  for (int part = 0; part < batches.parts(); ++part) {
+    const std::int64_t steps = training.window_on(part);
+    // A client begins anew each time, and may never come to its short last batch.
+    sum += training.has_clients() ? static_cast<double>(batches.samples_in(part, steps))
+                                  : static_cast<double>(steps) * batches.mean_batch(part);
+  }
+  return sum / batches.parts();
 }
 
 std::size_t target_metric(const ObjectiveInfo& info, bool on_validation) {
@@ -81,10 +95,14 @@ double samples_per_length(const BatchPlan& batches) {
 
 }  // namespace
 
-StepsInSamples::StepsInSamples(const BatchPlan& batches) : batch_(batches.batch_size) {
+StepsInSamples::StepsInSamples(const Training& training) : batch_(training.batches.batch_size) {
+  const BatchPlan& batches = training.batches;
   if (batches.clients > 0) {
     // Any client may come next, so only a mean is known.
-    parts_[{std::llround(usual_batch(batches)), 1}] = batches.workers;
+    double steps = 0;
+    for (int client = 0; client < batches.clients; ++client)
+      steps += static_cast<double>(training.window_on(client)) / batches.clients;
+    parts_[{std::llround(batches.workers * training.samples_per_window / steps), 1}] = 1;
     return;
   }
   const bool whole_batches = batches.examples == 0 || batches.partition == Partition::none;
@@ -146,6 +164,7 @@ void add_budget(Training& training, const RunSpec& spec) {
   }
 
   add_window(training, spec);
+  training.samples_per_window = samples_per_window(training);
 
   training.discards_short_round = asked.discard_last_round.value_or(has_rounds(training));
   if (training.discards_short_round && !has_rounds(training)) {
@@ -166,7 +185,7 @@ double planned_samples(const Training& training) {
     quotas += static_cast<double>(training.batches.quota(worker, budget.length));
   }
   const double windows = std::min(budget.commits, budget.rounds * training.workers());
-  return std::min({quotas, budget.samples, std::round(windows * training.samples_per_window()),
+  return std::min({quotas, budget.samples, std::round(windows * training.samples_per_window),
                    samples_in_steps(training), samples_in_tokens(training)});
 }
 

@@ -12,7 +12,7 @@ namespace parasol {
 /// epoch. It is exact while all workers take as many steps.
 class StepsInSamples {
  public:
-  explicit StepsInSamples(const BatchPlan& batches);
+  explicit StepsInSamples(const Training& training);
 
   std::int64_t samples_in(std::int64_t steps) const;
   /// Those that are complete.

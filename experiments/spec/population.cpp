@@ -6,12 +6,12 @@
 namespace parasol {
 namespace {
 
-void check_takes_clients(const RuleInfo& rule, const char* setting) {
+void check_takes_clients(const RuleInfo& rule, const std::string& advice) {
   if (rule.takes_clients && !rule.make_peer && rule.exchange == Exchange::commit_then_pull) return;
   throw InputError(
-      "rule {} counts on each worker keeping its data and its window: remove {}, or choose a rule "
+      "rule {} counts on each worker keeping its data and its window: {}, or choose a rule "
       "that takes_clients, such as fedavg",
-      rule.name, setting);
+      rule.name, advice);
 }
 
 void check_local_epochs(const Training& training, const RuleSpec& rule) {
@@ -20,7 +20,7 @@ void check_local_epochs(const Training& training, const RuleSpec& rule) {
   if (rule.window) throw InputError("the window is given twice: remove window or local-epochs");
   if (!training.has_examples())
     throw InputError("local-epochs has no effect on an analytic problem: give window");
-  check_takes_clients(rule.info, "local-epochs");
+  check_takes_clients(rule.info, "remove local-epochs");
 }
 
 }  // namespace
@@ -30,7 +30,9 @@ void add_population(Training& training, const RunSpec& spec) {
   Population& population = training.population = spec.population;
   population.seed = spec.seed;
   if (population.clients == 0) return;
-  check_takes_clients(training.rule_info, "clients");
+  check_takes_clients(training.rule_info,
+                      fmt::format("remove clients, or give --workers {} if the data name them",
+                                  population.clients));
   if (population.clients < spec.workers) {
     throw InputError("{0} workers cannot all train for one of {1} clients: give --workers {1}",
                      spec.workers, population.clients);

@@ -92,7 +92,8 @@ void add_robust_aggregation(Training& training, const RobustnessSpec& spec) {
   run.first = spec.first;
   const bool mixes = spec.first == PreAggregation::mixing;
   if (spec.first == PreAggregation::bucketing) run.bucket_size = spec.bucket_size;
-  if (spec.f && !info.uses_f && !mixes)
+  run.uses_f = info.uses_f || mixes;
+  if (spec.f && !run.uses_f)
     throw InputError("aggregator.f has no effect on {} without mixing: remove it", what);
 
   const std::int64_t commits = round_size_for(training, what);

@@ -80,7 +80,7 @@ RunFacts facts_of(const Training& training, const RunSpec& spec) {
 void add_schedule(Training& training, const OptimizerSpec& optimizer) {
   using Shape = Schedule::Shape;
   Schedule& schedule = training.schedule = optimizer.schedule;
-  const StepsInSamples steps(training.batches);
+  const StepsInSamples steps(training);
   if (optimizer.warmup_steps > 0) schedule.warmup = steps.samples_in(optimizer.warmup_steps);
   if (optimizer.share_at_step) {
     schedule.share = [steps, share = optimizer.share_at_step](std::int64_t samples) {
@@ -119,6 +119,7 @@ void add_evaluation(Training& training, const EvaluationSpec& evaluation) {
 
 void add_cluster(Training& training, const Cluster& cluster) {
   training.pauses = cluster.pauses;
+  training.has_absences = !cluster.absences.empty();
   if (!cluster.regions.empty()) training.regions = std::ranges::max(cluster.regions) + 1;
   if (const auto& speeds = cluster.speeds; !speeds.empty()) {
     const double mean = std::reduce(speeds.begin(), speeds.end()) / training.workers();

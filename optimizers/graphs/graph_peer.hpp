@@ -11,13 +11,19 @@
 #include <vector>
 
 #include "optimizers/graphs/graph.hpp"
-#include "optimizers/peer.hpp"
+#include "optimizers/registry.hpp"
 
 namespace parasol {
 
 /// The share of the way to its neighbours that a peer goes, if its settings do not say.
 double usual_consensus_step(const RunFacts& run);
 Setting consensus_step_setting();
+
+/// Under an adaptive optimizer the peers' normalised steps cancel, and not their gradients. On
+/// unequal data that is far from the optimum.
+inline RuleDefaults graph_defaults(std::string compression = "") {
+  return {.optimizer = "sgd", .lr = 0.1, .compression = std::move(compression)};
+}
 
 class GraphPeer : public Peer {
  public:
@@ -53,6 +59,7 @@ class GraphPeer : public Peer {
   /// also after a crash, when each takes back what it had from the lost one.
   static Tensor moved(PeerHost& peer);
   static double mass(const PeerHost& peer) { return 1 + peer.number("extra mass"); }
+  bool step_is_given() const { return given_step_.has_value(); }
   const Graph& graph() const { return graph_; }
 
   /// Mixing goes this share of the way, unless `consensus-step` is given.

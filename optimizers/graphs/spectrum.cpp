@@ -43,7 +43,9 @@ std::optional<double> Graph::spectral_gap() const {
                           .max()
                           .item<double>();
   // A root would magnify the rounding errors of an exact mean.
-  return second < 1e-12 ? 1 : 1 - std::pow(second, 1 / static_cast<double>(rounds_.size()));
+  return second < 1e-12
+             ? 1
+             : 1 - std::pow(std::min(second, 1.0), 1 / static_cast<double>(rounds_.size()));
 }
 
 bool Graph::has_no_eigenvalue_below(double bound) const {

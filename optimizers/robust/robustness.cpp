@@ -163,7 +163,8 @@ void aggregate_round(const Robustness& run, std::vector<Commit>& round, const Te
   const auto faulty =
       std::ranges::count_if(context.workers, [&](int worker) { return run.is_faulty(worker); });
   ++state.rounds;
-  if (2 * faulty >= std::ssize(finite)) ++state.outnumbered;
+  const std::int64_t vectors = (std::ssize(finite) + run.bucket_size - 1) / run.bucket_size;
+  if (2 * faulty >= vectors || (run.uses_f && faulty > context.f)) ++state.outnumbered;
 
   for (const CommitTensor& tensor : tensors) {
     const auto aggregate = [&](const RoundContext& own) {

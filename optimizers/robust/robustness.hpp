@@ -40,6 +40,7 @@ struct Robustness {
   /// Null for the rule's own mean.
   std::shared_ptr<const Aggregator> aggregator{};
   std::int64_t f = 0;
+  bool uses_f = false;
   PreAggregation first = PreAggregation::none;
   /// 1 without bucketing.
   std::int64_t bucket_size = 1;

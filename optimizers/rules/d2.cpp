@@ -17,6 +17,13 @@ class D2 final : public GraphPeer {
   }
 
   void fit_to(const RunFacts& run) override {
+    // The correction adds up copies that lag behind, and swings ever wider.
+    constexpr double least_quality = 0.95;
+    if (run.compression_quality.value_or(1) < least_quality && !step_is_given()) {
+      throw InputError(
+          "rule d2 diverges under so lossy a compression: use int8, or rule gradient-tracking, or "
+          "give a rule.consensus-step near 0.001");
+    }
     // Dropping edges lowers no eigenvalue, so crashes need no more care.
     if (run.compression_quality || !graph().has_no_eigenvalue_below(-1.0 / 3)) usual_step_ = 0.5;
     GraphPeer::fit_to(run);
@@ -39,6 +46,7 @@ const RegisterRule<D2> registered({
     .note = "Where W has an eigenvalue below -1/3, consensus-step is 0.5 by default.",
     .settings = GraphPeer::settings(),
     .compression_use = CompressionUse::tracked,
+    .defaults = graph_defaults(),
     .peer_takes_crashes = true,
 });
 

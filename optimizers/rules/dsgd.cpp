@@ -27,6 +27,7 @@ const RegisterRule<Dsgd> dsgd({
     .source = "Lian et al. (2017), arXiv:1705.09056",
     .settings = GraphPeer::settings(),
     .compression_use = CompressionUse::tracked,
+    .defaults = graph_defaults(),
     .peer_takes_window = true,
     .peer_takes_crashes = true,
 });
@@ -40,7 +41,7 @@ const RegisterRule<Dsgd> choco({
     .source = "Koloskova, Stich and Jaggi (2019), arXiv:1902.00340",
     .settings = GraphPeer::settings(),
     .compression_use = CompressionUse::tracked,
-    .defaults = {.compression = "top-k"},
+    .defaults = graph_defaults("top-k"),
     .peer_takes_window = true,
     .peer_takes_crashes = true,
 });

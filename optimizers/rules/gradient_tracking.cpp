@@ -32,6 +32,7 @@ const RegisterRule<GradientTracking> registered({
     .source = "Nedic, Olshevsky and Shi (2017), arXiv:1607.03218",
     .settings = GraphPeer::settings(),
     .compression_use = CompressionUse::tracked,
+    .defaults = graph_defaults(),
     .peer_takes_crashes = true,
 });
 

@@ -33,6 +33,7 @@ const RegisterRule<Sgp> registered({
     .source = "Assran, Loizou, Ballas and Rabbat (2019), arXiv:1811.10792",
     .settings = GraphPeer::settings("one-peer-exponential"),
     .compression_use = CompressionUse::tracked,
+    .defaults = graph_defaults(),
     .peer_takes_window = true,
     .peer_takes_crashes = true,
 });

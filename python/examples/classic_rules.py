@@ -38,6 +38,8 @@ class DiLoCo(parasol.BarrierRule):
 class Gossip(parasol.Peer):
     """On a ring. The asked peer answers with their difference, and both move by half of it."""
 
+    takes_window = True
+
     def on_gradient(self, peer: PeerHost) -> None:
         peer.optimizer_step(peer.gradient)
         if not peer.number("asked") and (workers := peer.workers) > 1:

@@ -126,13 +126,13 @@ def _keys(runs: Sequence[Run]) -> list[Key]:
 
 
 def _without_drawn_horizons(keys: Sequence[Key], runs: Sequence[Run]) -> list[Key]:
-    """Under max-commits or steps a schedule's end follows from the parts, which each seed may
-    draw anew. It tells runs apart only if one seed has several."""
+    """Under a budget of commits, rounds or steps, a schedule's end follows from the parts, which
+    each seed may draw anew. It tells runs apart only if one seed has several."""
 
     def bare(key: Key) -> Key:
         settings = dict(key)
         is_drawn = settings.get("data.partition") in ("dirichlet", "shards", "classes")
-        if not is_drawn or not {"max-commits", "steps"} & settings.keys():
+        if not is_drawn or not {"max-commits", "max-rounds", "steps"} & settings.keys():
             return key
         return frozenset(item for item in key if item[0] != "schedule.samples")
 

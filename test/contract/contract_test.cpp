@@ -85,9 +85,12 @@ TEST_CASE("Every rule converges on a quadratic under both clocks") {
   CAPTURE(rule, clock);
   const Scratch scratch;
   // The rate is low enough for any staleness that a busy machine may cause.
-  const char* steps = registered_rules().at(rule).takes_window ? "9000" : "3000";
-  const RawConfig given{{"problem", "quadratic"}, {"steps", steps}, {"optimizer.name", "sgd"},
-                        {"lr", "0.002"},          {"clock", clock}, {"log-every", "100"}};
+  const RuleInfo& info = registered_rules().at(rule);
+  const char* steps = info.takes_window && !info.make_peer ? "9000" : "3000";
+  RawConfig given{{"problem", "quadratic"}, {"steps", steps}, {"optimizer.name", "sgd"},
+                  {"lr", "0.002"},          {"clock", clock}, {"log-every", "100"}};
+  // A rule's own noise would set a floor.
+  if (std::ranges::count(info.settings, "noise", &Setting::name) > 0) given["rule.noise"] = "0";
   const Outcome outcome = train(given + with_rule(rule), scratch / "run.h5");
   CHECK(outcome.stop.status == Status::finished);
   // It starts at 19.

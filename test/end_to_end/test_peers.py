@@ -79,7 +79,7 @@ def test_peers_cut_short_replay(train, tmp_path, rule):
     Run(tmp_path / "again.h5").assert_same_bits(run, ["weights", "commits", "evals", "order"])
 
 
-@pytest.mark.parametrize("flag", ["--servers 2", "--cluster.crash 1@2", "--cluster.server-time 1"])
+@pytest.mark.parametrize("flag", ["--servers 2", "--cluster.server-time 1"])
 def test_peers_refuse_what_needs_a_server(tmp_path, flag):
     assert "no server" in refusal(tmp_path, "run --rule gossip --problem beale --out a.h5", flag)
 

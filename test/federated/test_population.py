@@ -170,6 +170,22 @@ def test_rounds_without_a_population(train, rule):
     assert list(run["evals/rounds"]) == list(range(8))
 
 
+@pytest.mark.parametrize("rule", ["sync", "fedavg --local-epochs 0.1", "fedavg --window 1"])
+def test_a_schedule_ends_with_the_rounds(train, images, rule):
+    # Each client has one batch and two examples more.
+    data = "--data", images(120).folder, "--model mlp: --clients 10 --batch-size 10 --lr 0.1"
+    steps = train(*data, "--max-rounds 8 --schedule linear --rule", rule).table("steps")
+    np.testing.assert_allclose(steps.lr, 0.1 * (1 - steps.step / 8))
+
+
+def test_a_deadline_that_all_meet_costs_no_input_for_each(train):
+    run = train(
+        EXACT[0], EXACT[1], "--rule fedbuff --clients 9 --client.deadline 10.5 --max-rounds 40"
+    )
+    assert run.attrs["missed_deadlines"] == 0
+    assert np.count_nonzero(run["order/kind"] == 10) == 3
+
+
 def test_rounds_are_an_axis(train):
     run = train(PROBLEM, "--rule fedavg --clients 9 --window 3 --max-rounds 20 --eval-every 1")
     stored = load(run.path)[0]

@@ -192,13 +192,16 @@ def test_compressed_mixing_keeps_the_mean_and_reaches_it(train, rule, compressio
 def test_corrected_rules_find_the_optimum_that_dsgd_misses(train, rule, flags):
     usual = "--problem quadratics:6 --heterogeneity 1 --optimizer sgd --lr 0.05 --workers 5"
     usual += f" {UNEQUAL} --max-rounds 2000 --eval-every 0 --log-every 1000 --rule"
+    flags += " --rule.consensus-step 0.1" * (rule == "d2" and "top-k" in flags)
     assert train(usual, rule, flags)["evals/gap"][-1] < 1e-20
     assert flags or train(usual, "dsgd")["evals/gap"][-1] > 1e-6
 
 
 @pytest.mark.parametrize("rule", ["dsgd", "d2", "gossip --rule.overlap false", "sgp"])
 def test_the_result_leaves_out_a_peer_that_has_crashed_for_good(train, rule):
-    run = train(SKEWED, "--lr 0.02 --workers 5 --steps 100 --cluster.crash 2@0.1 --rule", rule)
+    run = train(
+        SKEWED, "--lr 0.02 --workers 5 --steps 100 --retire --cluster.crash 2@0.1 --rule", rule
+    )
     last = run.table("trajectory/workers").groupby("worker").last()
     assert list(last.step == 99) == [True, True, False, True, True]
     others = last.drop(2)[["x", "y"]].mean()
@@ -232,6 +235,30 @@ def test_peers_that_are_out_of_data_go_on_mixing(train, images, rule):
     run = train(*data, "--model mlp: --optimizer sgd --lr 0.01 --epochs 1 --retire --rule", rule)
     assert list(run["workers/samples"]) == [20, 20, 20, 140]
     assert run["order/worker"][-30:].tolist().count(0) > 0
+    # Worker 0 has had its last commit long before.
+    assert run["commits/total_bytes"][-1] > 2 * run["commits/bytes"].sum()
+
+
+@pytest.mark.parametrize("rule", ["dsgd", "gradient-tracking", "sgp --window 2"])
+def test_peers_in_rounds_follow_a_schedule_together(train, rule):
+    run = train(SKEWED, UNEQUAL, "--workers 9 --lr 0.1 --steps 10 --schedule linear --rule", rule)
+    steps = run.table("steps")
+    np.testing.assert_allclose(steps.lr, 0.1 * (1 - steps.step / 10))
+    assert not run["commits/distance"].any()
+
+
+def test_a_worker_that_was_away_does_not_end_alone(train):
+    for rule in ("sync", "gradient-tracking"):
+        flags = SKEWED, "--lr 0.05 --steps 600 --cluster.crash 0@0.5..1.5 --rule", rule
+        # A shared budget may end inside a round.
+        assert train(*flags)["evals/gap"][-1] < 1e-3
+        assert train(*flags, "--retire")["evals/gap"][-1] > 0.1
+
+
+def test_peers_that_disagree_are_warned_of(train):
+    flags = SKEWED, "--start 0,0.1 --lr 0.1 --steps 50 --rule dsgd --rule.graph"
+    assert "the peers disagree" in train(*flags, "chain").stderr
+    assert "disagree" not in train(*flags, "complete").stderr
 
 
 FILES = {
@@ -268,8 +295,12 @@ def test_a_file_of_edges_is_stored_as_its_edges(train, tmp_path, kind):
         (f"dsgd --workers 5 {DIRECTED}", "use rule sgp"),
         ("dsgd --rule.graph directed-ring --cluster.crash 1@1", "loses its balance"),
         ("sgp --rule.graph directed-ring --cluster.crash 1@1", "masses would drain"),
+        ("d2 --compression top-k", "diverges under so lossy"),
+        ("dsgd --rule.edges 0-1,1_2", "'1_2', which is no edge"),
         ("d2 --rule.graph directed-ring", "one graph without directions"),
         ("gossip --rule.graph one-peer-exponential", "one graph without directions"),
+        ("allreduce --cluster.crash 1@2", "fixed set of peers"),
+        ("allreduce --compression int8", "remove compression"),
         ("gradient-tracking --window 2", "no effect"),
     ],
 )

@@ -115,7 +115,7 @@ def test_a_short_last_round_is_left_out_and_a_faulty_majority_is_told(train):
     places = positions(package.Run(short.path), "steps", "commits")
     assert list(places) == list(np.flatnonzero(short["commits/worker"] < 3) + 1)
     crashed = train(BOWL, words, "--steps 5 --cluster.crash 0@0.001")
-    assert "in 5 of 5 rounds, faulty workers sent half" in crashed.stderr
+    assert "in 5 of 5 rounds, more commits were faulty" in crashed.stderr
 
 
 def test_a_run_with_state_resumes_and_replays(train, tmp_path):

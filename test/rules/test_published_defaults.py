@@ -14,7 +14,7 @@ from support.reference import beale_gradient, flat, torch_loss, torch_mlp
 @pytest.mark.parametrize(
     ("rule", "optimizer", "window", "reset"),
     [
-        ("fedavg", "sgd", 6, True),
+        ("dsgd", "sgd", 1, None),
         ("fedbuff", "sgd", 1, True),
         ("dcasgd", "sgd", 1, None),
         ("diloco", "adam", 50, False),
@@ -28,6 +28,12 @@ def test_the_defaults_are_recorded_and_named(train, images, rule, optimizer, win
     assert (run.config["optimizer"]["name"], run.config["window"]) == (optimizer, window)
     assert run.config["optimizer"].get("reset") == reset
     assert f"window {window}, optimizer {optimizer}" in run.stdout
+
+
+def test_fedavg_takes_one_local_epoch(train, images):
+    run = train("--model mlp:4 --batch-size 4 --epochs 9 --rule fedavg --data", images(96).folder)
+    assert (run.config["local-epochs"], run.config["optimizer"]["reset"]) == (1, True)
+    assert set(run["commits/steps"]) == {6}
 
 
 @pytest.mark.parametrize("rule", ["fedavg", "fedbuff", "dcasgd"])

@@ -27,7 +27,7 @@ from parasol.runfile import Array, Run
 from parasol.traffic import is_estimated
 
 BANDS = {"range": "mean and range", "ci": "mean and 95% interval", "none": "mean"}
-FALLING = ("steps/loss", "commits/norm")
+FALLING = ("steps/loss", "commits/norm", "evals/consensus")
 MOST_POINTS = 1000
 # A run on its way to infinity would overflow the scales.
 LARGEST_DRAWN = 1e100
