@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <map>
 #include <memory>
 #include <optional>
 #include <span>
@@ -42,6 +43,15 @@ struct Split {
 /// From `first` up to `end`, which is left out.
 std::vector<std::int64_t> consecutive(std::int64_t first, std::int64_t end);
 
+/// What the training rows have shown of a table's feature.
+struct TableColumn {
+  std::string name;
+  /// In the order of their inputs. Empty for a column of numbers.
+  std::vector<std::string> categories{};
+  double mean = 0;
+  std::int64_t missing = 0;
+};
+
 struct Dataset {
   enum class Kind : std::uint8_t { arrays, table, bytes, tokens };
 
@@ -53,10 +63,14 @@ struct Dataset {
   bool undivided = false;
   /// Its format is one for images.
   bool holds_images = false;
-  /// Of a table's input.
+  /// Of a table's input: its columns, and once it is encoded, its categories too.
   std::vector<std::string> feature_names{};
-  /// The columns that were left out of those, since they only identify a row.
-  std::vector<std::string> identifiers{};
+  /// Set by encode_table().
+  std::vector<TableColumn> columns{};
+  /// The columns that are no features by default, each with the reason.
+  std::map<std::string, std::string> left_out{};
+  /// Of what reading has decided for the user.
+  std::vector<std::string> warnings{};
   TableForm table_form{};
   std::vector<std::filesystem::path> files{};
   /// Of the unpacked contents, so that compression, spelling and file names do not matter.

@@ -208,9 +208,19 @@ void standardise(Dataset& data, std::size_t input) {
   const Tensor mean = origin.add(mean_of([&](const Tensor& block) { return block.sub(origin); }));
   const Tensor deviation =
       mean_of([&](const Tensor& block) { return block.sub(mean).square(); }).sqrt();
+  const Tensor divisor = at::where(deviation.gt(0), deviation, 1.0);
+  // A rare category would get a large input, so those stay 0 or 1.
+  for (std::int64_t first = 0; const TableColumn& column : data.columns) {
+    const auto count = std::ssize(column.categories);
+    if (count > 0 && mean.dim() == 2) {
+      mean.narrow(1, first, count).zero_();
+      divisor.narrow(1, first, count).fill_(1);
+    }
+    first += std::max<std::int64_t>(count, 1);
+  }
   for (Array* each : data.input(input)) {
     each->mean = mean;
-    each->deviation = at::where(deviation.gt(0), deviation, 1.0);
+    each->deviation = divisor;
   }
 }
 

@@ -14,9 +14,13 @@ void CsvScanner::read_row(CsvRow& row) {
   bool quoted = false;
   bool blank = true;
   while (!rest_.empty()) {
-    const char letter = rest_.front();
+    char letter = rest_.front();
     rest_.remove_prefix(1);
     if (letter == '\n') ++line_;
+    if (separator_ == ' ' && !quoted && (letter == ' ' || letter == '\t')) {
+      letter = ' ';
+      if (cell.empty()) continue;
+    }
     if (letter == '"' && quoted && rest_.starts_with('"')) {
       cell += letter;
       blank = false;

@@ -17,6 +17,7 @@ struct CsvRow {
 };
 
 /// Walks the rows that hold anything, with quoting as in RFC 4180. `text` has \n line ends.
+/// A space as the separator stands for any run of spaces and tabs.
 class CsvScanner {
  public:
   CsvScanner(std::string_view text, char separator) : rest_(text), separator_(separator) {}

@@ -27,6 +27,9 @@ struct CsvHeader {
 /// none does, that of all rows, so that a message can list its names.
 CsvHeader find_header(std::string_view text, const std::vector<std::string>& wanted);
 
+/// Whether the first row is plainly data: it is like the rows below, and has none of these names.
+bool lacks_header(std::string_view text, const std::vector<std::string>& names);
+
 /// For a table without a header: its columns are called 0, 1 and so on, in line 0.
 CsvHeader numbered_header(std::string_view text);
 

@@ -7,6 +7,7 @@
 
 #include <fmt/ranges.h>
 
+#include "data/readers/column_survey.hpp"
 #include "data/readers/csv_header.hpp"
 #include "optimizers/input_error.hpp"
 #include "optimizers/settings/spelling.hpp"
@@ -15,18 +16,16 @@ namespace parasol {
 namespace {
 
 constexpr std::size_t most_names_shown = 12;
-constexpr std::size_t longest_cell_shown = 40;
+constexpr std::size_t most_faults_shown = 20;
 
 using Names = std::vector<std::string>;
 
 const Names usual_labels{"label", "target", "class", "y"};
 
-std::string_view shown(std::string_view cell) { return cell.substr(0, longest_cell_shown); }
-
 std::string listing(const Names& names) {
   Names some;
   for (const std::string& name : names) {
-    if (!name.empty() && some.size() < most_names_shown) some.emplace_back(shown(name));
+    if (!name.empty() && some.size() < most_names_shown) some.emplace_back(shortened(name));
   }
   const auto named = std::ssize(names) - std::ranges::count(names, std::string());
   return fmt::format("{}{}", fmt::join(some, ", "), named > std::ssize(some) ? ", ..." : "");
@@ -50,13 +49,13 @@ class Columns {
 
   std::size_t find(const std::string& name, std::string_view setting) const {
     if (name.empty() || !has(name)) {
-      throw InputError("{} has no column '{}' of {}: choose from {}", source_, shown(name), setting,
-                       listing(names_));
+      throw InputError("{} has no column '{}' of {}: choose from {}", source_, shortened(name),
+                       setting, listing(names_));
     }
     auto places = places_.at(lowercase(name));
     if (places.size() > 1) std::erase_if(places, [&](auto i) { return names_[i] != name; });
     if (places.size() != 1) {
-      throw InputError("{} has several columns called '{}': rename one", source_, shown(name));
+      throw InputError("{} has several columns called '{}': rename one", source_, shortened(name));
     }
     return places.front();
   }
@@ -67,37 +66,15 @@ class Columns {
   std::map<std::string, std::vector<std::size_t>> places_;
 };
 
-struct Cell {
-  std::size_t line = 0;
-  std::string text{};
-
-  void keep_first(const CsvRow& row, std::size_t column) {
-    if (line == 0) *this = {.line = row.line, .text = std::string(shown(row.cells[column]))};
+bool shows_header(std::string_view text, const ColumnChoice& choice) {
+  if (choice.header) return *choice.header;
+  if (choice.earlier) return choice.earlier->has_header;
+  Names names{"label", "target", "class"};
+  for (const Names* given : {&choice.labels, &choice.features, &choice.ignored}) {
+    std::ranges::copy_if(*given, std::back_inserter(names), std::not_fn(is_numeral));
   }
-  explicit operator bool() const { return line != 0; }
-};
-
-/// The first cell of each kind in a column.
-struct Survey {
-  Cell only_point{};
-  Cell only_comma{};
-  /// Such as 1.234 and 1,234.
-  Cell either_point{};
-  Cell either_comma{};
-  Cell number{};
-  Cell word{};
-
-  void add(const CsvRow& row, std::size_t column) {
-    const std::string& cell = row.cells[column];
-    const auto as_point = parse_numeral(cell, DecimalMark::point);
-    const bool marked = cell.find_first_of(".,") != std::string::npos;
-    const auto as_comma = marked ? parse_numeral(cell, DecimalMark::comma) : as_point;
-    (as_point || as_comma ? number : word).keep_first(row, column);
-    if (as_point == as_comma) return;
-    Cell& either = cell.find('.') != std::string::npos ? either_point : either_comma;
-    (!as_comma ? only_point : !as_point ? only_comma : either).keep_first(row, column);
-  }
-};
+  return !lacks_header(text, names);
+}
 
 class TableReader {
  public:
@@ -105,23 +82,33 @@ class TableReader {
       : text_(text),
         choice_(choice),
         source_(source),
-        header_(choice.header.value_or(true) ? find_header(text, wanted_by(choice))
-                                             : numbered_header(text)) {}
+        has_header_(shows_header(text, choice)),
+        header_(has_header_ ? find_header(text, wanted_by(choice)) : numbered_header(text)) {}
 
   CsvTable read() {
+    if (lacks_labels()) return {.lacks_labels = true};
     choose_columns();
     survey();
+    CsvTable table{.form = choice_.earlier.value_or(
+                       TableForm{.columns = names().size(), .has_header = has_header_})};
+    classify_features(table);
     const bool worded = labels_are_words();
-    CsvTable table{
-        .form = {.decimal = choice_.decimal ? choice_.decimal : find_mark(worded),
-                 .columns = choice_.earlier ? choice_.earlier->columns : names().size()}};
+    throw_faults();
+    if (features_.empty() && !table.left_out.empty()) {
+      const auto& [name, reason] = *table.left_out.begin();
+      throw InputError("{} has no feature, as column '{}' {}: add one", source_, shortened(name),
+                       reason);
+    }
+    table.form.decimal = choice_.decimal ? choice_.decimal : find_mark(worded);
     const DecimalMark mark = table.form.decimal.value_or(DecimalMark::point);
     for (const std::size_t column : features_) table.feature_names.push_back(names()[column]);
+    if (choice_.earlier) table.feature_names = choice_.features;
     for (const std::size_t column : labels_) table.label_names.push_back(names()[column]);
     for_each_row([&](const CsvRow& row) {
       ++table.rows;
       if (client_) table.clients.push_back(client_of(row));
-      for (const std::size_t column : features_) table.features.push_back(value(row, column, mark));
+      for (const std::size_t column : features_)
+        table.features.push_back(feature(row, column, mark));
       for (const std::size_t column : labels_) {
         if (worded) {
           table.words.push_back(row.cells[column]);
@@ -130,7 +117,6 @@ class TableReader {
         }
       }
     });
-    if (table.rows == 0) throw InputError("{} has no rows below its header: add some", source_);
     return table;
   }
 
@@ -138,7 +124,34 @@ class TableReader {
   const Names& names() const { return header_.row.cells; }
 
   std::string place(std::size_t line, std::size_t column) const {
-    return fmt::format("{} line {}, column '{}'", source_, line, shown(names()[column]));
+    return fmt::format("{} line {}, column '{}'", source_, line, shortened(names()[column]));
+  }
+
+  /// As a competition's test file does.
+  bool lacks_labels() const {
+    if (!choice_.earlier || choice_.unlabelled || !has_header_) return false;
+    const CsvHeader own = find_header(text_, choice_.features);
+    return !own.mentions(choice_.labels) &&
+           std::ranges::all_of(choice_.features,
+                               [&](const std::string& name) { return own.mentions({name}); }) &&
+           own.row.cells.size() < choice_.earlier->columns;
+  }
+
+  void add_fault(const FoundCells& cells, std::size_t column, const std::string& what,
+                 std::string_view fix) {
+    if (!cells) return;
+    faults_.push_back(
+        fmt::format("line {}, column '{}' {}{}: {}", cells.line, shortened(names()[column]), what,
+                    cells.count > 1 ? fmt::format(" (and {} more)", cells.count - 1) : "", fix));
+  }
+
+  void throw_faults() {
+    if (faults_.empty()) return;
+    const std::size_t count = faults_.size();
+    faults_.resize(std::min(count, most_faults_shown));
+    throw InputError(
+        "{} {}{}", source_, fmt::join(faults_, "; also "),
+        count > faults_.size() ? fmt::format("; and {} more faults", count - faults_.size()) : "");
   }
 
   InputError no_header() const {
@@ -156,13 +169,13 @@ class TableReader {
         choice_.earlier && std::ranges::all_of(choice_.features, [&](const std::string& name) {
           return header_.mentions({name});
         });
-    const bool given = choice_.header && (!choice_.earlier || !*choice_.header);
+    const bool given = !has_header_ || (choice_.header && !choice_.earlier);
     if (!known && !given && header_.could_be_data(columns)) throw no_header();
   }
 
   /// Without names, a column that is left out would shift the others.
   void check_same_columns() const {
-    if (choice_.header.value_or(true) || !choice_.earlier) return;
+    if (has_header_ || !choice_.earlier) return;
     if (names().size() == choice_.earlier->columns || names() == choice_.features) return;
     throw InputError(
         "{} has {} columns, and the training data have {}: without a header, give the same",
@@ -182,6 +195,7 @@ class TableReader {
     check_same_columns();
     const Columns columns(names(), source_);
     Names labels = choice_.unlabelled ? Names{} : choice_.labels;
+    if (labels.empty() && !choice_.unlabelled && !has_header_) labels = {names().back()};
     if (labels.empty() && !choice_.unlabelled) {
       for (const std::string& name : usual_labels) {
         if (columns.has(name)) labels.push_back(name);
@@ -200,11 +214,18 @@ class TableReader {
       features_.push_back(columns.find(name, "the features"));
       if (std::ranges::count(labels_, features_.back()) > 0) {
         throw InputError("{} would be both a feature and a label: remove it from data.features",
-                         shown(name));
+                         shortened(name));
       }
     }
     if (choice_.features.empty()) choose_other_columns(columns);
     if (features_.empty()) throw InputError("{} has no feature column: add one", source_);
+    is_category_.resize(names().size());
+    for (const auto& name : choice_.earlier ? Names() : choice_.categories) {
+      const std::size_t column = columns.find(name, "data.categories");
+      if (std::ranges::count(features_, column) == 0)
+        throw InputError("{} is no feature: remove it from data.categories", shortened(name));
+      is_category_[column] = true;
+    }
     // A column that is not read may mix words and numbers, and so pass for named.
     std::vector<std::size_t> used = features_;
     used.insert(used.end(), labels_.begin(), labels_.end());
@@ -224,7 +245,7 @@ class TableReader {
       if (std::ranges::count(labels_, left_out.back()) > 0) {
         throw InputError(
             "{} is a label: remove it from data.ignore, or name another in data.labels",
-            shown(name));
+            shortened(name));
       }
     }
     for (std::size_t column = 0; column < names().size(); ++column) {
@@ -241,7 +262,7 @@ class TableReader {
   }
 
   template <class Visit>
-  void for_each_row(Visit visit) const {
+  void for_each_row(Visit visit) {
     CsvScanner scanner(text_, header_.separator);
     const auto& header = names();
     const auto named =
@@ -256,12 +277,16 @@ class TableReader {
       if (row.line <= header_.row.line) continue;
       while (row.cells.size() > width && row.cells.back().empty()) row.cells.pop_back();
       if (row.cells.size() != width) {
-        throw InputError("{} line {} has {} cells and the header {}: {}", source_, row.line,
-                         row.cells.size(), width,
-                         row.cells.size() < width ? "complete or remove the row"
-                                                  : "quote cells that hold the separator");
+        faults_.push_back(fmt::format("line {} has {} cells and the {} {}: {}", row.line,
+                                      row.cells.size(), has_header_ ? "header" : "first row", width,
+                                      row.cells.size() < width
+                                          ? "complete or remove the row"
+                                          : "quote cells that hold the separator"));
+      } else if (has_header_ && features_have_names() && row.cells == header) {
+        faults_.push_back(fmt::format("line {} repeats the header: remove it", row.line));
+      } else {
+        visit(row);
       }
-      visit(row);
     }
   }
 
@@ -278,74 +303,119 @@ class TableReader {
 
   void survey() {
     surveys_.resize(names().size());
+    CsvRow last;
     for_each_row([&](const CsvRow& row) {
+      last = row;
       for (const std::size_t column : nameless_) {
         if (column >= row.cells.size() || row.cells[column].empty()) continue;
         throw InputError("{} line {} has a value in column {}, which has no name: give it one",
                          source_, row.line, column + 1);
       }
-      for (const auto* columns : {&features_, &labels_}) {
-        for (const std::size_t column : *columns) survey_cell(row, column);
+      for (const std::size_t column : features_) {
+        ColumnSurvey& survey = surveys_[column];
+        is_empty_feature(row.cells[column]) ? survey.missing.add(row, column)
+                                            : survey.add(row, column);
       }
+      for (const std::size_t column : labels_) survey_label(row, column);
     });
+    if (last.line == 0 && faults_.empty())
+      throw InputError("{} has no rows below its header: add some", source_);
+    check_is_no_total(last);
   }
 
-  void survey_cell(const CsvRow& row, std::size_t column) {
+  void survey_label(const CsvRow& row, std::size_t column) {
     const std::string& cell = row.cells[column];
-    Survey& survey = surveys_[column];
-    const bool may_be_word = labels_.size() == 1 && column == labels_.front();
-    if (cell.empty() || (!(may_be_word && choice_.mixed_labels) && is_missing(cell))) {
-      throw InputError("{} has no finite value ('{}'): fill it in, or remove the row",
-                       place(row.line, column), cell);
-    }
-    if (cell == names()[column] && may_be_word && !is_numeral(cell)) {
-      if (row.cells == names()) {
-        throw InputError("{} line {} repeats the header: remove it", source_, row.line);
+    const bool may_be_word = labels_.size() == 1;
+    if (cell.empty() || (!(may_be_word && choice_.mixed_labels) && is_missing(cell)))
+      return surveys_[column].missing.add(row, column);
+    if (cell == names()[column] && may_be_word && !is_numeral(cell) && !features_have_names() &&
+        !choice_.header && !choice_.earlier)
+      throw no_header();
+    surveys_[column].add(row, column);
+  }
+
+  /// Among categories, a spreadsheet's last row would pass for one more.
+  void check_is_no_total(const CsvRow& last) {
+    static const Names totals{"total", "totals", "grand total", "sum", "mean", "average"};
+    const auto first = std::ranges::find_if_not(last.cells, &std::string::empty);
+    if (first == last.cells.end() || std::ranges::count(totals, lowercase(*first)) == 0) return;
+    const auto column = static_cast<std::size_t>(first - last.cells.begin());
+    int rows = 0;
+    const auto earlier = faults_;
+    for_each_row([&](const CsvRow& row) { rows += row.cells[column] == *first ? 1 : 0; });
+    faults_ = earlier;
+    if (rows == 1 && std::ranges::count(labels_, column) == 0)
+      faults_.push_back(
+          fmt::format("line {} sums the table up ('{}'): remove it", last.line, *first));
+  }
+
+  /// Decides what each feature is, and drops the default ones that are of no use.
+  void classify_features(CsvTable& table) {
+    using Kind = ColumnSurvey::Kind;
+    std::vector<std::size_t> kept;
+    for (std::size_t i = 0; i < features_.size(); ++i) {
+      const std::size_t column = features_[i];
+      const ColumnSurvey& survey = surveys_[column];
+      Kind kind = is_category_[column] ? Kind::categories : survey.kind();
+      // A later file may write a name in another case.
+      const std::string& name = choice_.earlier ? choice_.features[i] : names()[column];
+      if (choice_.earlier)
+        kind = table.form.categories.contains(name) ? Kind::categories : Kind::numbers;
+      if (choice_.features.empty() && (kind == Kind::text || kind == Kind::empty)) {
+        table.left_out[name] =
+            kind == Kind::empty ? "is empty" : "has too many different words for categories";
+        if (kind == Kind::text)
+          add_fault(survey.several_lines, column, "spans several lines",
+                    "check its quotes, or add the column to --data.ignore");
+        continue;
       }
-      if (!features_have_names() && !choice_.header && !choice_.earlier) throw no_header();
+      kept.push_back(column);
+      add_fault(survey.several_lines, column, "spans several lines", "check its quotes");
+      if (kind == Kind::categories) {
+        words_of_[column] = &table.form.categories[name];
+      } else if (survey.infinite) {
+        add_fault(survey.infinite, column,
+                  fmt::format("has no finite value ('{}')", survey.infinite.text),
+                  "correct or empty the cell");
+      } else {
+        add_fault(survey.word, column,
+                  fmt::format("holds '{}', which is no number", survey.word.text),
+                  choice_.earlier
+                      ? "correct it, as the training data have numbers there"
+                      : "correct it, or add the column to --data.categories or --data.ignore");
+      }
     }
-    if (cell.find('\n') != std::string::npos) {
-      throw InputError("{} spans several lines: check its quotes", place(row.line, column));
-    }
-    survey.add(row, column);
-    if (survey.word && !may_be_word) {
-      throw InputError(
-          "{} holds '{}', which is no number: correct it, give each category a column of 0 and 1 "
-          "(pandas.get_dummies), or {}",
-          place(row.line, column), shown(cell), how_to_drop_words(row));
-    }
+    features_ = std::move(kept);
   }
 
-  /// Names all of the row's features with words, so that one more try is enough.
-  std::string how_to_drop_words(const CsvRow& row) const {
-    Names worded;
-    for (const std::size_t column : features_) {
-      const std::string& cell = row.cells[column];
-      if (!is_missing(cell) && !is_numeral(cell)) worded.push_back(names()[column]);
+  bool labels_are_words() {
+    for (const std::size_t column : labels_) {
+      const ColumnSurvey& survey = surveys_[column];
+      add_fault(survey.missing, column,
+                fmt::format("has no finite value ('{}')", survey.missing.text),
+                "fill it in, or remove the row");
+      add_fault(survey.several_lines, column, "spans several lines", "check its quotes");
+      if (labels_.size() > 1) {
+        add_fault(survey.word, column,
+                  fmt::format("holds '{}', which is no number", survey.word.text),
+                  "correct it, or give one label column");
+      } else if (survey.number && !choice_.mixed_labels) {
+        add_fault(survey.word, column,
+                  fmt::format("holds the word '{}', and line {} the number {}", survey.word.text,
+                              survey.number.line, survey.number.text),
+                  "correct one, or make all of them class names with --data.encode-labels");
+      }
     }
-    if (worded.empty() || !choice_.features.empty()) return "train without the column";
-    return fmt::format("add to --data.ignore: {}", listing(worded));
-  }
-
-  bool labels_are_words() const {
-    if (labels_.size() != 1) return false;
-    const Survey& survey = surveys_[labels_.front()];
-    if (survey.word && survey.number && !choice_.mixed_labels) {
-      throw InputError(
-          "{} holds the word '{}', and line {} the number {}: correct one, or make all of them "
-          "class names with --data.encode-labels",
-          place(survey.word.line, labels_.front()), survey.word.text, survey.number.line,
-          survey.number.text);
-    }
-    return static_cast<bool>(survey.word);
+    return labels_.size() == 1 && surveys_[labels_.front()].word;
   }
 
   /// Empty if no number has a mark, here or in an earlier file.
   std::optional<DecimalMark> find_mark(bool worded) const {
     std::vector<std::size_t> numeric = features_;
+    std::erase_if(numeric, [&](std::size_t column) { return words_of_.contains(column); });
     if (!worded) numeric.insert(numeric.end(), labels_.begin(), labels_.end());
-    Cell point;
-    Cell comma;
+    FoundCells point;
+    FoundCells comma;
     for (const std::size_t column : numeric) {
       if (!point) point = surveys_[column].only_point;
       if (!comma) comma = surveys_[column].only_comma;
@@ -358,7 +428,7 @@ class TableReader {
     auto mark = choice_.earlier ? choice_.earlier->decimal : std::nullopt;
     if (point || comma) {
       const DecimalMark own = point ? DecimalMark::point : DecimalMark::comma;
-      if (const Cell& cell = point ? point : comma; mark && *mark != own) {
+      if (const FoundCells& cell = point ? point : comma; mark && *mark != own) {
         throw InputError(
             "{} has a decimal {} in line {} ('{}'), and the training data a decimal {}: use one",
             source_, name_of(own), cell.line, cell.text, name_of(*mark));
@@ -369,12 +439,12 @@ class TableReader {
     const bool comma_is_plain = mark == DecimalMark::comma;
     const bool point_is_plain = mark ? !comma_is_plain : header_.separator != ';';
     for (const std::size_t column : numeric) {
-      const Survey& survey = surveys_[column];
+      const ColumnSurvey& survey = surveys_[column];
       if (!mark && survey.either_point) mark = DecimalMark::point;
       const bool settled = survey.only_point || survey.only_comma;
-      const Cell& doubt = survey.either_comma && !comma_is_plain ? survey.either_comma
-                          : point_is_plain                       ? Cell{}
-                                                                 : survey.either_point;
+      const FoundCells& doubt = survey.either_comma && !comma_is_plain ? survey.either_comma
+                                : point_is_plain                       ? FoundCells{}
+                                                                       : survey.either_point;
       if (settled || !doubt) continue;
       throw InputError(
           "{}: '{}' is ambiguous, with decimals or with thousands: add --data.decimal point, or "
@@ -393,11 +463,19 @@ class TableReader {
     return cell;
   }
 
+  double feature(const CsvRow& row, std::size_t column, DecimalMark mark) const {
+    const std::string& cell = row.cells[column];
+    if (surveys_[column].missing && is_empty_feature(cell)) return missing_value;
+    const auto words = words_of_.find(column);
+    if (words == words_of_.end()) return value(row, column, mark);
+    return words->second->try_emplace(category_code(cell), cell).first->first;
+  }
+
   double value(const CsvRow& row, std::size_t column, DecimalMark mark) const {
     const auto number = parse_numeral(row.cells[column], mark);
     if (!number) {
       throw InputError("{} holds '{}', which is no number with a decimal {}: check data.decimal",
-                       place(row.line, column), shown(row.cells[column]), name_of(mark));
+                       place(row.line, column), shortened(row.cells[column]), name_of(mark));
     }
     return *number;
   }
@@ -405,12 +483,18 @@ class TableReader {
   std::string_view text_;
   const ColumnChoice& choice_;
   const std::string& source_;
+  bool has_header_;
   CsvHeader header_;
   std::vector<std::size_t> features_;
   std::vector<std::size_t> labels_;
   std::optional<std::size_t> client_;
   std::vector<std::size_t> nameless_;
-  std::vector<Survey> surveys_;
+  std::vector<bool> is_category_;
+  /// By the columns of categories, into the table's form.
+  std::map<std::size_t, std::map<double, std::string>*> words_of_;
+  std::vector<ColumnSurvey> surveys_;
+  /// Each without the file's name.
+  Names faults_;
 };
 
 }  // namespace

@@ -1,15 +1,13 @@
 #include "data/readers/idx.hpp"
 
 #include <algorithm>
-#include <cstring>
-#include <memory>
 #include <regex>
 #include <vector>
 
 #include <ATen/ops/empty.h>
 #include <fmt/ranges.h>
-#include <zlib.h>
 
+#include "data/readers/gzip_file.hpp"
 #include "data/readers/idx_header.hpp"
 #include "optimizers/input_error.hpp"
 
@@ -19,46 +17,6 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr std::int64_t most_classes = 100'000;
-
-/// zlib passes a file that is not gzipped straight through.
-class Unpacker {
- public:
-  explicit Unpacker(const fs::path& path)
-      : path_(path.string()), file_(gzopen(path.c_str(), "rb"), &gzclose) {
-    if (!file_) throw InputError("cannot read {}: {}", path_, std::strerror(errno));
-  }
-
-  /// Fewer than `count` bytes only at the end of the file.
-  std::size_t read_some(void* out, std::size_t count) {
-    const std::size_t got = gzfread(out, 1, count, file_.get());
-    int status = Z_OK;
-    gzerror(file_.get(), &status);
-    if (status == Z_ERRNO) throw InputError("cannot read {}: {}", path_, std::strerror(errno));
-    if (status != Z_OK) {
-      throw InputError("{} is {} gzip data: fetch it again", path_,
-                       status == Z_BUF_ERROR ? "cut short inside its" : "damaged");
-    }
-    return got;
-  }
-
-  void read(void* out, std::size_t count) {
-    if (read_some(out, count) < count) {
-      throw InputError("{} is cut short: it ends before its header says; fetch it again", path_);
-    }
-  }
-
-  /// Counts what is left, which also makes zlib verify the checksum.
-  double skip_rest() {
-    std::vector<char> sink(std::size_t{1} << 16U);
-    double total = 0;
-    while (const auto got = read_some(sink.data(), sink.size())) total += static_cast<double>(got);
-    return total;
-  }
-
- private:
-  std::string path_;
-  std::unique_ptr<gzFile_s, decltype(&gzclose)> file_;
-};
 
 /// Accepts the published names, EMNIST's prefixes, and the dot that some unpackers leave.
 fs::path find_file(const fs::path& folder, const std::string& split, const std::string& content) {
@@ -121,7 +79,7 @@ Split read_split(const fs::path& folder, const std::string& split, std::vector<f
 }  // namespace
 
 Tensor read_idx(const fs::path& path) {
-  Unpacker file(path);
+  GzipFile file(path);
   std::string start(IdxHeader::prefix_bytes, '\0');
   file.read(start.data(), start.size());
   start.resize(idx_header_size(start, path.string()));
@@ -130,7 +88,7 @@ Tensor read_idx(const fs::path& path) {
   const double bytes = header.data_bytes();
 
   // A damaged header must not decide how much is allocated: measure what a huge claim rests on.
-  if (bytes > 0x1p30 && Unpacker(path).skip_rest() < static_cast<double>(start.size()) + bytes) {
+  if (bytes > 0x1p30 && GzipFile(path).skip_rest() < static_cast<double>(start.size()) + bytes) {
     throw InputError("{} is cut short: its header promises {} values; fetch it again",
                      path.string(), fmt::join(header.shape, " x "));
   }

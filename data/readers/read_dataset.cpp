@@ -8,6 +8,7 @@
 #include "data/datasets/client_ids.hpp"
 #include "data/files/mapped_file.hpp"
 #include "data/readers/cifar.hpp"
+#include "data/readers/foreign_arrays.hpp"
 #include "data/readers/hdf5_arrays.hpp"
 #include "data/readers/idx.hpp"
 #include "data/readers/leaf.hpp"
@@ -104,11 +105,12 @@ Dataset read_tables(const SplitFiles& files, const ReadOptions& options) {
   ColumnChoice choice = options.columns;
   for (std::size_t i = 0; i < files.size(); ++i) {
     if (files[i].empty()) continue;
-    *splits_of(data)[i] = read_table(files[i], encoding_of(files, i, options), choice);
+    Split& split = *splits_of(data)[i];
+    split = read_table(files[i], encoding_of(files, i, options), options, choice, data);
+    if (!split.empty()) continue;
+    data.warnings.push_back(
+        fmt::format("{} has no labels, so it is left to 'parasol predict'", files[i].string()));
   }
-  data.feature_names = choice.features;
-  data.identifiers = choice.identifiers;
-  data.table_form = choice.earlier.value_or(TableForm{});
   return completed(std::move(data));
 }
 
@@ -156,9 +158,10 @@ Dataset read_split_files(const SplitFiles& files, const ReadOptions& options,
   const ColumnChoice& columns = options.columns;
   const bool names_columns = !columns.labels.empty() || !columns.features.empty() ||
                              !columns.ignored.empty() || !columns.client_id.empty();
-  Dataset data = suffix == ".csv" || suffix == ".tsv" || (suffix == ".txt" && names_columns)
-                     ? read_tables(files, options)
-                     : read_texts(files, options, allowance);
+  Dataset data =
+      is_table_file(files.front()) || ((suffix == ".txt" || suffix.empty()) && names_columns)
+          ? read_tables(files, options)
+          : read_texts(files, options, allowance);
   std::ranges::copy_if(files, std::back_inserter(data.files), std::not_fn(&fs::path::empty));
   return data;
 }
@@ -178,8 +181,7 @@ void refuse_pickle(const fs::path& path) {
 }
 
 Dataset read_file(const fs::path& path, const ReadOptions& options, Allowance& allowance) {
-  static const std::set<std::string> plain{".csv", ".tsv", ".txt", ".text", ".md",
-                                           ".raw", ".bin", ".npy", ""};
+  static const std::set<std::string> plain{".txt", ".text", ".md", ".raw", ".bin", ".npy", ""};
   refuse_pickle(path);
   const std::string suffix = suffix_of(path);
   const std::string& client_id = options.columns.client_id;
@@ -189,18 +191,24 @@ Dataset read_file(const fs::path& path, const ReadOptions& options, Allowance& a
     return completed(read_hdf5_arrays(path, client_id, allowance));
   }
   if (suffix == ".npy" && options.lone_array_is_input) {
-    Dataset data{
-        .train = {.inputs = {read_npy(path, allowance)}}, .undivided = true, .files = {path}};
+    Dataset data;
+    data.undivided = true;
+    data.files = {path};
+    data.train.inputs = {read_npy(path, allowance)};
     data.train.inputs.front().name = "x";
     return completed(std::move(data));
   }
   if (path.filename().string().find("-ubyte") != std::string::npos) {
     throw InputError("{} is one IDX file: give the folder that holds all four", path.string());
   }
-  if (!plain.contains(suffix)) {
+  if (suffix != ".bin" && suffix != ".npy") {
+    if (auto sparse = read_libsvm_file(path, options, allowance))
+      return completed(std::move(*sparse));
+  }
+  if (!plain.contains(suffix) && !is_table_file(path)) {
     throw InputError(
-        "{} has an unknown ending: give .npz, .hdf5, .csv, .json, .txt, .bin, .npy or a folder, "
-        "unpacked",
+        "{} has an unknown ending: give .npz, .hdf5, .csv, .parquet, .xlsx, .json, .txt, .bin, "
+        ".npy or a folder",
         path.string());
   }
   Dataset data = read_split_files({path}, options, allowance);
@@ -212,7 +220,8 @@ Dataset read_file(const fs::path& path, const ReadOptions& options, Allowance& a
 std::optional<SplitFiles> find_split_files(const fs::path& folder,
                                            const std::set<std::string>& names) {
   std::optional<SplitFiles> found;
-  for (const std::string suffix : {".csv", ".tsv", ".txt", ".bin", ".npy"}) {
+  for (const std::string suffix : {".csv", ".tsv", ".csv.gz", ".tsv.gz", ".data", ".parquet",
+                                   ".xlsx", ".txt", ".bin", ".npy"}) {
     if (!names.contains("train" + suffix)) continue;
     if (found) {
       throw InputError("{} has both {} and train{}: keep one dataset per folder", folder.string(),
@@ -259,12 +268,17 @@ Dataset read_folder(const fs::path& folder, const ReadOptions& options, Allowanc
     data.files = std::move(files);
     return completed(std::move(data));
   }
+  if (auto sparse = read_libsvm_folder(folder, names, options, allowance))
+    return completed(std::move(*sparse));
   if (const auto files = find_split_files(folder, names)) {
     return read_split_files(*files, options, allowance);
   }
   if (const auto files = find_leaf_files(folder)) return completed(read_leaf(*files, allowance));
+  if (auto images = read_image_folder(folder, options, allowance))
+    return completed(std::move(*images));
   throw InputError(
-      "{} has no train-images-idx3-ubyte, x_train.npy, train.csv, train.txt, LEAF's JSON or CIFAR "
+      "{} has no train-images-idx3-ubyte, x_train.npy, train.csv, train.txt, folders of images, "
+      "LEAF's JSON or CIFAR "
       "binaries: check the path, or convert it with parasol.save_data",
       folder.string());
 }

@@ -21,6 +21,14 @@ struct ReadOptions {
   std::string token_type{};
   /// A lone .npy file is a model's input, and not a stream of tokens.
   bool lone_array_is_input = false;
+  /// Of a workbook; empty for its only one.
+  std::string sheet{};
+  /// The side of the squares that a folder's images are cut to; 0 to keep them, if they are alike.
+  std::int64_t image_size = 0;
+  /// For a prediction on images or sparse rows, which have no shape of their own.
+  Shape trained_shape{};
+  /// See ConvertedFile.
+  std::vector<std::string> converter{};
   /// How much may be unpacked into memory.
   double most_bytes = std::numeric_limits<double>::infinity();
 };

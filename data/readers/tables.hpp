@@ -3,14 +3,16 @@
 #include <filesystem>
 #include <string>
 
-#include "data/datasets/dataset.hpp"
-#include "data/readers/csv_table.hpp"
+#include "data/readers/read_dataset.hpp"
 
 namespace parasol {
 
-/// One CSV file. `choice` is left with its columns and form, by which later files are read. Throws
-/// InputError.
+/// Whether the ending is that of a table: as text, also gzipped, or as Parquet or a workbook.
+bool is_table_file(const std::filesystem::path& path);
+
+/// Reads one file of the data, and notes in `data` and `choice` what later files are held to. The
+/// split is empty if it is a later file without labels. Throws InputError.
 Split read_table(const std::filesystem::path& path, const std::string& encoding,
-                 ColumnChoice& choice);
+                 const ReadOptions& options, ColumnChoice& choice, Dataset& data);
 
 }  // namespace parasol

@@ -7,7 +7,7 @@
 #include "data/readers/text_file.hpp"
 #include "experiments/cli/arguments.hpp"
 #include "experiments/cli/commands.hpp"
-#include "experiments/cli/installation.hpp"
+#include "experiments/runs/installation.hpp"
 #include "optimizers/input_error.hpp"
 
 namespace parasol {

@@ -13,10 +13,9 @@ namespace {
 
 std::string describe(const Experiment& experiment) {
   const Settings& settings = experiment.settings;
-  const std::string task =
-      !settings.has("data.name")
-          ? task_of(settings)
-          : fmt::format("{} on {}", settings.text("model.name"), settings.text("data.name"));
+  const std::string task = !settings.has("data.name") ? task_of(settings)
+                                                      : fmt::format("{} on {}", task_of(settings),
+                                                                    settings.text("data.name"));
   const Training& training = experiment.training;
   const std::string clients =
       training.has_clients() ? fmt::format("clients {}, ", training.batches.clients) : "";

@@ -2,11 +2,11 @@
 
 #include "experiments/cli/arguments.hpp"
 #include "experiments/cli/commands.hpp"
-#include "experiments/cli/installation.hpp"
 #include "experiments/cli/progress_line.hpp"
 #include "experiments/contract/contract.hpp"
 #include "experiments/contract/isolation.hpp"
 #include "experiments/plugins/scaffold.hpp"
+#include "experiments/runs/installation.hpp"
 #include "experiments/runs/provenance.hpp"
 #include "experiments/sweeps/slurm.hpp"
 #include "optimizers/input_error.hpp"

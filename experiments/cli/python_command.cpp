@@ -8,7 +8,7 @@
 #include <fmt/format.h>
 
 #include "experiments/cli/commands.hpp"
-#include "experiments/cli/installation.hpp"
+#include "experiments/runs/installation.hpp"
 #include "optimizers/runtime/environment.hpp"
 
 namespace parasol {

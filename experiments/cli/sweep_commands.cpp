@@ -8,11 +8,11 @@
 #include "data/readers/text_file.hpp"
 #include "experiments/cli/arguments.hpp"
 #include "experiments/cli/commands.hpp"
-#include "experiments/cli/installation.hpp"
 #include "experiments/cli/progress_line.hpp"
 #include "experiments/cli/signals.hpp"
 #include "experiments/cli/sweep_display.hpp"
 #include "experiments/cli/sweep_main.hpp"
+#include "experiments/runs/installation.hpp"
 #include "experiments/sweeps/resume_sweep.hpp"
 #include "experiments/sweeps/slurm.hpp"
 #include "experiments/sweeps/sweep_file.hpp"
@@ -39,6 +39,7 @@ std::vector<Setting> sweep_options() {
       Setting::real("claim-seconds", "after which other machines take a silent process's runs")
           .at_least(2)
           .by_default(SweepOptions().lease_seconds),
+      Setting::flag("table", "end with the table of 'parasol table DIR'"),
       Setting::flag("slurm", "write DIR/sweep.sbatch, a job array, instead of running"),
       Setting::integer("tasks", fmt::format("of that array, at most; by default {}", usual_tasks))
           .at_least(1)
@@ -196,6 +197,9 @@ int carry_out(Sweep sweep, const Arguments& arguments, const Words& program,
   apply_flags(sweep, arguments);
   const SweepOptions options = options_of(arguments, sweep);
   const bool quiet = take_for_whole(sweep, "quiet") == Value(true);
+  const bool with_table = arguments.options.flag("table");
+  if (with_table && (arguments.options.flag("slurm") || arguments.options.flag("dry-run")))
+    throw InputError("--table has no effect where nothing is run: remove it");
   if (arguments.options.flag("slurm")) return write_job_array(sweep, options, arguments, program);
   if (arguments.options.flag("dry-run")) {
     const SweepEstimate estimate = estimate_sweep(sweep, options);
@@ -214,7 +218,9 @@ int carry_out(Sweep sweep, const Arguments& arguments, const Words& program,
   // Tuning found nothing to run, since every candidate diverged.
   if (any([](const SweepRun& run) { return run.file.empty(); })) return exit_diverged;
   if (!open) conclude(state);
-  return exit_finished;
+  if (!with_table) return exit_finished;
+  std::ignore = std::fflush(stdout);
+  return python_command("table", {fs::absolute(options.folder).string()});
 }
 
 std::string this_program() { return installation().program.string(); }

@@ -20,7 +20,7 @@ namespace fs = std::filesystem;
 
 constexpr std::string_view shared_help = R"(
   --force            replace the output if it exists
-  --trained-on PATH  the run's training data, if they have moved
+  --trained-on PATH  the run's training data, if they have moved and are needed
   --model FILE       the run's model, if it has moved
 )";
 
@@ -71,7 +71,7 @@ TrainedModel load(const Arguments& arguments, RawConfig moved, const fs::path& o
 /// Takes the settings that say how the new file is written, which need not be as the run's was.
 Settings spelling_of_data(RawConfig& given) {
   RawConfig own;
-  for (const char* name : {"data.encoding", "data.decimal", "data.token-type"}) {
+  for (const char* name : {"data.encoding", "data.decimal", "data.token-type", "data.sheet"}) {
     own.insert(given.extract(name));
   }
   Resolver resolver(own);
@@ -82,6 +82,7 @@ Settings spelling_of_data(RawConfig& given) {
 }
 
 void respell(TrainedModel& trained, const Settings& spelling) {
+  trained.settings.erase("data.sheet");
   const Dataset::Kind kind = trained.task->data.kind;
   for (const auto& [name, value] : spelling.values()) {
     const bool applies = kind == Dataset::Kind::table ? name != "data.token-type"
@@ -120,7 +121,7 @@ int predict_command(const Words& words) {
         "Usage: parasol {}\n\n"
         "Writes the final model's outputs for each example, as .npy, .npz or .csv.\n\n"
         "  --split NAME       train, val or test, of data that have splits; by default test\n"
-        "  --data.encoding, --data.decimal, --data.token-type\n"
+        "  --data.encoding, --data.decimal, --data.sheet, --data.token-type\n"
         "                     of PATH, where it differs from the training data{}",
         usage, shared_help);
     return exit_finished;
@@ -141,9 +142,12 @@ int predict_command(const Words& words) {
   const Settings spelling = spelling_of_data(given);
   TrainedModel trained = load(arguments, given, out);
   respell(trained, spelling);
+  std::vector<std::string> warnings;
   const auto outputs =
       predict(trained, data.mapped(),
-              options.has("split") ? std::optional(options.text("split")) : std::nullopt);
+              options.has("split") ? std::optional(options.text("split")) : std::nullopt, warnings);
+  for (const std::string& warning : warnings)
+    fmt::print(stderr, "parasol: warning: {}\n", one_line(warning));
   write_predictions(out, outputs, *trained.task, data.mapped());
   for (const auto& [name, tensor] : outputs) {
     fmt::print("{}\n",

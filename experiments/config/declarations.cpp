@@ -63,7 +63,10 @@ SettingGroup problem_group() {
       .settings = {
           Setting::text("problem",
                         "beale, quadratic, rosenbrock, tridiagonal:SIZE, quadratics:SIZE, "
-                        "least-squares:SIZE or logistic:SIZE"),
+                        "least-squares:SIZE, logistic:SIZE, or logistic with data"),
+          Setting::real(
+              "l2", "logistic with data: the penalty is this times |x|^2 / 2; by default 1 / rows")
+              .above(0),
           Setting::reals("start", "the starting point, as in --start=-3,-2"),
           Setting::real("start-spread",
                         "each worker starts up to this far from start, in each coordinate")

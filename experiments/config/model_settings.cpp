@@ -18,6 +18,13 @@ Setting size(std::string name, std::string help, double most) {
   return Setting::integer(std::move(name), std::move(help)).at_least(1).at_most(most);
 }
 
+/// A switch whose default depends on the data.
+Setting by_data(std::string name, std::string help) {
+  Setting setting = Setting::flag(std::move(name), std::move(help));
+  setting.fallback.reset();
+  return setting;
+}
+
 std::vector<Setting> network_settings() {
   return {
       Setting::text("task", "FILE.py:NAME of a parasol.Task, in place of model, data and loss")
@@ -44,29 +51,32 @@ std::vector<Setting> network_settings() {
 }
 
 std::vector<Setting> reading_settings() {
-  Setting header = Setting::flag(
-      "data.header", "CSV, .bin: whether the file has a header; if false, columns are 0, 1, ...");
-  // Unless it is given, the file must show it.
-  header.fallback.reset();
   return {
       Setting::text("data.name",
-                    "fashion-mnist, mnist, cifar10, tiny-shakespeare; a .npz, HDF5, CSV, LEAF, "
-                    "text or token file; or a folder of such, IDX or .npy files")
+                    "fashion-mnist, mnist, cifar10, tiny-shakespeare; a table, or a .npz, HDF5, "
+                    "LIBSVM, LEAF, "
+                    "text or token file; or a folder of such, of images, or of IDX or .npy files")
           .as(Setting::Role::file)
           .by_default("fashion-mnist"),
-      Setting::text("data.labels", "CSV: the label columns; by default label, target, class or y")
+      Setting::text("data.labels", "table: the label columns; by default label, target, class or y")
           .as_list(),
-      Setting::text("data.features", "CSV: the feature columns; by default all others").as_list(),
-      Setting::text("data.ignore", "CSV: columns to leave out of the default features").as_list(),
+      Setting::text("data.features", "table: the feature columns; by default all others").as_list(),
+      Setting::text("data.ignore", "table: columns to leave out of the default features").as_list(),
       Setting::text("data.client-id",
-                    "the CSV column that names each example's client, or the NAME of arrays such "
+                    "the column that names each example's client, or the NAME of arrays such "
                     "as NAME_train"),
-      Setting::flag("data.keep-ids", "CSV: columns such as id stay among the default features"),
-      header,
+      Setting::flag("data.keep-ids", "table: columns such as id stay among the default features"),
+      Setting::text("data.categories", "table: columns of categories that look like numbers")
+          .as_list(),
+      by_data("data.header",
+              "table, .bin: whether the file has a header; if false, columns are 0, 1, ..."),
+      Setting::text("data.sheet", "the sheet of a workbook that has several"),
+      size("data.image-size",
+           "a folder of images: the side of the square that each is scaled and cut to", 1e4),
       Setting::text("data.encoding",
-                    "CSV, text: such as windows-1252 or utf-16, or bytes for a text as it is; by "
+                    "table, text: such as windows-1252 or utf-16, or bytes for a text as it is; by "
                     "default utf-8"),
-      Setting::text("data.decimal", "CSV: the decimal mark, if the numbers do not show it")
+      Setting::text("data.decimal", "table: the decimal mark, if the numbers do not show it")
           .one_of({"point", "comma"}),
       size("data.sequence-length", "text: tokens in an example; by default 64", 1e7),
       Setting::text("data.token-type", "how a .bin file without a header stores its tokens")
@@ -82,17 +92,18 @@ std::vector<Setting> preparing_settings() {
                     "the bytes of images are pixels"),
       Setting::flag("data.pixels", "all bytes are pixels, whether or not they look like images"),
       size("data.downscale", "learn to enlarge the images by this factor", 64).at_least(2),
-      Setting::flag("data.encode-labels", "number the distinct labels from 0"),
-      Setting::flag("data.standardize", "to the training set's mean and deviation"),
+      by_data("data.encode-labels",
+              "number the distinct labels from 0; by default if a built-in model would have empty "
+              "classes"),
+      by_data("data.standardize",
+              "to the training set's mean and deviation; by default for a table with very unlike "
+              "scales"),
       size("data.crop", "train on random squares of this side", 1e5),
       size("data.pad", "add zeros on each side, and then crop at random", 1e4),
       Setting::flag("data.flip", "mirror half of the training images, left to right")};
 }
 
 std::vector<Setting> dividing_settings() {
-  Setting clients = Setting::flag(
-      "eval-clients", "also evaluate each client or worker; by default if there are clients");
-  clients.fallback.reset();
   return {
       Setting::real("data.test",
                     "share to hold out if there is no test set; by default 0.2, or 0.05 of a text")
@@ -102,7 +113,8 @@ std::vector<Setting> dividing_settings() {
           .at_least(0)
           .below(1),
       size("data.eval-subset", "evaluate at most this many fixed examples of each set", 1e15),
-      clients,
+      by_data("eval-clients",
+              "also evaluate each client or worker; by default if there are clients"),
       size("batch-size", "samples in a batch", 1e7).by_default(128),
       size("accumulate", "batches in a local step; by default 1", 1e5)};
 }

@@ -54,11 +54,19 @@ void resolve_objective(Resolver& resolver) {
   if (resolver.is_given("task")) resolve_task(resolver);
   if (!resolver.is_given("problem")) {
     resolver.refuse(
-        {"start", "start-spread", "noise", "noise-tail", "rows-per-step", "heterogeneity"},
+        {"start", "start-spread", "noise", "noise-tail", "rows-per-step", "heterogeneity", "l2"},
         "without a problem");
     if (!settings.has("task") && !resolve_plugin_model(resolver)) resolve_model(resolver);
     return;
   }
+  const bool has_data =
+      resolver.peek("problem") == Value("logistic") && resolver.is_given("data.name");
+  if (has_data) {
+    resolver.take_all({"data.name", "data.labels", "data.features", "data.ignore",
+                       "data.categories", "data.header", "data.sheet", "data.encoding",
+                       "data.decimal", "data.standardize", "l2"});
+  }
+  resolver.refuse({"l2"}, "except on problem logistic with data");
   for (const Setting& setting : model_group().settings) {
     resolver.refuse({setting.name}, "on an analytic problem");
   }
@@ -67,12 +75,14 @@ void resolve_objective(Resolver& resolver) {
   if (settings.has("clients"))
     resolver.refuse({"start-spread"}, "on clients, who start from the centre");
   resolver.take_all({"problem", "start-spread", "noise", "heterogeneity"});
-  const TestFunction function = find_test_function(settings.text("problem"));
+  const TestFunction function = has_data
+                                    ? TestFunction{.name = "logistic", .start = {0}, .value = {}}
+                                    : find_test_function(settings.text("problem"));
   settings.set("problem", function.name);
   resolver.take_or("start", function.start);
   if (settings.real("noise") > 0) resolver.take("noise-tail");
   resolver.refuse({"noise-tail"}, "while noise is 0");
-  if (function.sampled) resolver.take("rows-per-step");
+  if (function.sampled || has_data) resolver.take("rows-per-step");
   resolver.refuse({"rows-per-step"}, fmt::format("on {}, which has no rows", function.name));
 }
 

@@ -83,6 +83,9 @@ void migrate_data(const RunReader& /*run*/, RawConfig& config) {
   if (model == config.end() || !(is_built_in(model->second) || model->second.starts_with('/'))) {
     return;
   }
+  // Both were off unless they were given.
+  config.try_emplace("data.standardize", "false");
+  config.try_emplace("data.encode-labels", "false");
   if (config.contains("init")) {
     config["init-unchecked"] = "true";
     config.try_emplace("data.validation", "0");

@@ -28,6 +28,8 @@ struct TestFunction {
   double bytes = 0;
   /// If each worker has a function of its own: as `value`, which is their mean.
   std::function<double(int, Point, std::span<double>)> of_worker{};
+  std::function<double(int, Point, std::span<double>, std::int64_t, const RandomStream&)>
+      sampled_by_worker{};
   /// Set instead of those functions, if they depend on the run's workers and seed.
   std::function<TestFunction(int, std::int64_t)> for_run{};
 };

@@ -34,7 +34,7 @@ void hold_out_sets(Dataset& data, const Settings& settings);
 /// Numbers the labels that are words, and with `numbers_too` the whole numbers.
 void encode_targets(Dataset& data, bool numbers_too);
 
-/// Does all three, and also downscales the images.
+/// Does all three, and also encodes a table and downscales images.
 Dataset prepare_data(Dataset data, const Settings& settings);
 
 }  // namespace parasol

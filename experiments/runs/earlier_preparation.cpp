@@ -5,7 +5,10 @@
 #include <fmt/ranges.h>
 #include <nlohmann/json.hpp>
 
+#include "actors/runtime/cores.hpp"
+#include "data/datasets/table_encoding.hpp"
 #include "data/readers/zip_archive.hpp"
+#include "experiments/models/task/task_building.hpp"
 #include "experiments/runs/data_source.hpp"
 #include "optimizers/input_error.hpp"
 
@@ -29,7 +32,8 @@ nlohmann::json export_notes(const std::string& path) {
 }  // namespace
 
 Preparation preparation_of(Dataset data, const Settings& settings) {
-  encode_targets(data, settings.has("data.encode-labels"));
+  if (needs_encoding(data)) encode_table(data, available_memory());
+  encode_targets(data, is_on(settings, "data.encode-labels"));
   Preparation preparation{.features = data.feature_names, .classes = {}};
   for (const Array& target : data.train.targets) preparation.classes[target.name] = target.words;
   return preparation;
@@ -40,6 +44,16 @@ void check_same_preparation(const Preparation& now, const Preparation& then,
   if (then.features != now.features && std::ranges::is_permutation(then.features, now.features)) {
     throw InputError("{} had these columns in another order: add --data.features '{}'", source,
                      fmt::join(then.features, ","));
+  }
+  const auto is_category = [](const std::string& name) {
+    return name.find('=') != std::string::npos;
+  };
+  if (const auto [own, theirs] = std::ranges::mismatch(now.features, then.features);
+      own != now.features.end() && theirs != then.features.end() &&
+      (is_category(*own) || is_category(*theirs))) {
+    throw InputError(
+        "{} has the input '{}' where these data have '{}': give data with its categories", source,
+        *theirs, *own);
   }
   for (const auto& [target, labels] : now.classes) {
     if (!then.classes.contains(target)) continue;
@@ -56,7 +70,9 @@ void check_same_preparation(const Preparation& now, const Preparation& then,
   }
 }
 
-void check_exported_model(const Settings& settings, const Dataset& data) {
+bool is_exported(const std::string& path) { return export_notes(path).is_object(); }
+
+void check_exported_model(const Settings& settings, Dataset data) {
   const std::string& path = settings.text("model.name");
   const nlohmann::json notes = export_notes(path);
   if (!notes.is_object()) return;
@@ -70,9 +86,10 @@ void check_exported_model(const Settings& settings, const Dataset& data) {
   } catch (const nlohmann::json::exception&) {
     throw InputError("the notes in {} are damaged: export it again", path);
   }
-  if (standardises && settings.has("data.standardize"))
+  if (standardises && is_on(settings, "data.standardize"))
     throw InputError("{} standardises its inputs itself: remove data.standardize", path);
-  check_same_preparation(preparation_of(data, settings), then, path);
+  if (needs_encoding(data)) hold_out_sets(data, settings);
+  check_same_preparation(preparation_of(std::move(data), settings), then, path);
 }
 
 }  // namespace parasol

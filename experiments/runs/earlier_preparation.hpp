@@ -18,7 +18,7 @@ struct Preparation {
   std::map<std::string, std::vector<std::string>> classes;
 };
 
-/// `data` are as read_data() gives them.
+/// `data` are as read_data() gives them, with their sets held out.
 Preparation preparation_of(Dataset data, const Settings& settings);
 
 /// Refuses columns in another order, and classes with other numbers, than `source` was trained on.
@@ -26,6 +26,8 @@ void check_same_preparation(const Preparation& now, const Preparation& then,
                             const std::string& source);
 
 /// The same for a model file that `export` wrote, which must not be standardised for twice.
-void check_exported_model(const Settings& settings, const Dataset& data);
+void check_exported_model(const Settings& settings, Dataset data);
+/// Whether `export` wrote that model file.
+bool is_exported(const std::string& path);
 
 }  // namespace parasol

@@ -9,6 +9,7 @@
 #include "experiments/config/model_settings.hpp"
 #include "experiments/config/toml_settings.hpp"
 #include "experiments/migration/stored_config.hpp"
+#include "experiments/models/task/task_building.hpp"
 #include "experiments/runs/data_source.hpp"
 #include "experiments/runs/earlier_preparation.hpp"
 #include "experiments/runs/trained_model.hpp"
@@ -94,9 +95,9 @@ std::string how_to_divide(const Settings& now, const Settings& then) {
 void check_fit(const Dataset& data, const Settings& now, const Dataset& earlier,
                const Settings& then, const std::string& run) {
   check_same_preparation(preparation_of(data, now), preparation_of(earlier, then), run);
-  if (const char* name = "data.standardize"; now.has(name) != then.has(name)) {
-    throw InputError("{} was trained {} {}, and its weights need the same: {} it", run,
-                     then.has(name) ? "with" : "without", name, then.has(name) ? "add" : "remove");
+  if (const char* name = "data.standardize"; is_on(now, name) != is_on(then, name)) {
+    throw InputError("{} was trained {} {}, and its weights need the same: remove it", run,
+                     is_on(then, name) ? "with" : "without", name);
   }
 }
 
@@ -143,6 +144,10 @@ bool check_ancestors(const Settings& now, Inputs& inputs) {
 
 }  // namespace
 
+bool init_had(const Settings& settings, const char* name) {
+  return is_on(settings_of(RunReader(settings.text("init"))), name);
+}
+
 void inherit_split(Settings& settings, const Dataset& data) {
   const bool lacks_test = data.test.empty() && !settings.has("data.test");
   const bool lacks_validation = !settings.has("data.validation");
@@ -160,7 +165,8 @@ void check_init_split(const Settings& settings, Inputs& inputs) {
   if (const std::string model = settings.text_or("model.name", ""); model.starts_with('/')) {
     Settings own = settings;
     inputs.once<bool>(fmt::format("model {:?} {}", model, to_toml(settings.table("data"))), [&] {
-      check_exported_model(settings, *read_data(own, inputs));
+      const auto data = read_data(own, inputs);
+      check_exported_model(own, *data);
       return true;
     });
   }

@@ -16,4 +16,7 @@ void inherit_split(Settings& settings, const Dataset& data);
 /// their data, so only a new run checks it, and no resume, replay or node does.
 void check_init_split(const Settings& settings, Inputs& inputs);
 
+/// Whether the run in `init` had that switch on.
+bool init_had(const Settings& settings, const char* name);
+
 }  // namespace parasol

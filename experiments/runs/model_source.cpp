@@ -6,6 +6,7 @@
 #include "data/datasets/client_ids.hpp"
 #include "experiments/config/partition_settings.hpp"
 #include "experiments/models/builtin/built_in.hpp"
+#include "experiments/models/task/data_summary.hpp"
 #include "experiments/models/task/model.hpp"
 #include "experiments/models/task/task_building.hpp"
 #include "experiments/runs/data_source.hpp"
@@ -93,10 +94,19 @@ std::shared_ptr<const Task> load_task(Settings& settings, Inputs& inputs) {
   });
 }
 
+std::shared_ptr<const Task> load_task_without_data(Settings& settings, const std::string& summary) {
+  Inputs inputs;
+  const auto file = load_model_file(settings, inputs);
+  return std::make_shared<Task>(
+      task_from_summary(summary, settings, file.get(), available_memory()));
+}
+
 std::shared_ptr<const Objective> load_model(Experiment& experiment, Inputs& inputs) {
   Settings& settings = experiment.settings;
   const auto task = load_task(settings, inputs);
-  experiment.files["data.name"] = task->data.files;
+  // A folder of images is not sent to nodes.
+  std::ranges::copy_if(task->data.files, std::back_inserter(experiment.files["data.name"]),
+                       [](const auto& file) { return !std::filesystem::is_directory(file); });
   if (!task->spec) experiment.files["model.name"] = {task->name};
   experiment.hashes["data_hash"] = task->data.hash;
   experiment.hashes["model_hash"] = task->hash;

@@ -7,9 +7,11 @@
 
 #include "actors/runtime/cores.hpp"
 #include "data/datasets/preparation.hpp"
+#include "data/datasets/table_encoding.hpp"
 #include "data/files/atomic_file.hpp"
 #include "data/readers/csv.hpp"
 #include "data/readers/npy.hpp"
+#include "data/readers/tables.hpp"
 #include "data/readers/zip_archive.hpp"
 #include "experiments/models/task/by_name.hpp"
 #include "experiments/models/task/model.hpp"
@@ -83,21 +85,39 @@ void treat_as(Array& input, const Array& trained, bool any_size) {
   input.deviation = trained.deviation;
 }
 
+void encode_as_trained(Array& input, const Dataset& read, const Dataset& trained_on,
+                       std::vector<std::string>& warnings) {
+  std::map<std::string, std::vector<double>> unknown;
+  input.values = encoded_rows(input.values, trained_on.columns, &unknown);
+  input.measure();
+  for (const auto& [column, codes] : unknown) {
+    warnings.push_back(
+        fmt::format("in {} rows, column '{}' has a category that the training rows lacked, such as "
+                    "'{}', which counts as none",
+                    codes.size(), column, read.table_form.categories.at(column).at(codes.front())));
+  }
+}
+
 Split read_inputs(const TrainedModel& trained, const std::string& name,
-                  const std::optional<std::string>& split) {
+                  const std::optional<std::string>& split, std::vector<std::string>& warnings) {
   const Task& task = *trained.task;
   const auto& known = task.data.train.inputs;
   ReadOptions options = read_options(trained.settings);
   options.most_bytes = available_memory();
   options.lone_array_is_input = !task.data.is_text();
   options.columns.features = task.data.feature_names;
+  if (const auto& columns = task.data.columns; !columns.empty()) {
+    options.columns.features.resize(columns.size());
+    std::ranges::transform(columns, options.columns.features.begin(), &TableColumn::name);
+  }
+  options.trained_shape = known.front().shape();
   options.columns.unlabelled = true;
   options.columns.earlier = task.data.table_form;
   const auto refuse_table = [&] {
     if (task.data.kind == Dataset::Kind::table) return;
     throw InputError("{} is a table, and the model knows no column names: save it as .npy", name);
   };
-  if (format_of(name) == ".csv" || format_of(name) == ".tsv") refuse_table();
+  if (format_of(name) != ".gz" && is_table_file(name)) refuse_table();
   Dataset all = read_dataset(locate_dataset(name), options);
   if (all.kind == Dataset::Kind::table) refuse_table();
   Dataset data{.kind = all.kind, .train = {.inputs = chosen_split(all, name, split).inputs}};
@@ -111,6 +131,7 @@ Split read_inputs(const TrainedModel& trained, const std::string& name,
     throw InputError("{} has the inputs [{}], and the model takes [{}]: save them as x.NAME", name,
                      fmt::join(names_of(inputs), ", "), fmt::join(names_of(known), ", "));
   }
+  if (all.kind == Dataset::Kind::table) encode_as_trained(inputs.front(), all, task.data, warnings);
   shape_data(data, trained.settings);
   // Bare images are what the model is to enlarge, and not a set to score it on.
   if (trained.settings.has("data.downscale") && !all.undivided) {
@@ -203,8 +224,12 @@ std::string csv_text(const std::vector<NamedTensor>& outputs, const Task& task,
     const auto classes = predicted_classes(output, task);
     if (!classes.empty()) add(0, csv_cell(output.name + "_class"));
     const auto width = static_cast<std::size_t>(output.tensor[0].numel());
+    const auto head = std::ranges::find(task.heads, output.name, &OutputHead::name);
+    const auto words =
+        classes.empty() ? std::vector<std::string>() : task.data.train.targets[head->target].words;
     for (std::size_t column = 0; column < width; ++column) {
-      add(0, csv_cell(width == 1 ? output.name : fmt::format("{}_{}", output.name, column)));
+      const std::string label = width == words.size() ? words[column] : std::to_string(column);
+      add(0, csv_cell(width == 1 ? output.name : output.name + '_' + label));
     }
     for (std::size_t row = 0; row + 1 < lines.size(); ++row) {
       if (!classes.empty()) add(row + 1, classes[row]);
@@ -222,13 +247,14 @@ std::string csv_text(const std::vector<NamedTensor>& outputs, const Task& task,
 }  // namespace
 
 std::vector<NamedTensor> predict(const TrainedModel& trained, const std::string& data,
-                                 const std::optional<std::string>& split) {
+                                 const std::optional<std::string>& split,
+                                 std::vector<std::string>& warnings) {
   const Task& task = *trained.task;
   if (!task.predicting) {
     throw InputError("forward() of {} needs the targets: move its loss into a method called loss",
                      task.name);
   }
-  const Split examples = read_inputs(trained, data, split);
+  const Split examples = read_inputs(trained, data, split, warnings);
   const Model model(trained.task, {});
   std::vector<NamedTensor> all;
   for (std::int64_t first = 0; first < examples.size(); first += task.evaluation_batch()) {

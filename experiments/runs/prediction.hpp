@@ -13,7 +13,8 @@ namespace parasol {
 /// The model's outputs for every example of a data file, in its order. `split` is train, test or
 /// val, for data that have them. Throws InputError.
 std::vector<NamedTensor> predict(const TrainedModel& trained, const std::string& data,
-                                 const std::optional<std::string>& split);
+                                 const std::optional<std::string>& split,
+                                 std::vector<std::string>& warnings);
 
 /// Throws InputError unless the name ends in .npy, .npz or .csv.
 void check_prediction_format(const std::filesystem::path& path);

@@ -7,11 +7,11 @@
 #include "experiments/config/region_settings.hpp"
 #include "experiments/config/resolve.hpp"
 #include "experiments/config/rule_settings.hpp"
-#include "experiments/models/problems/problems.hpp"
 #include "experiments/plugins/external_task.hpp"
 #include "experiments/plugins/loader.hpp"
 #include "experiments/runs/model_source.hpp"
 #include "experiments/runs/plugin_model.hpp"
+#include "experiments/runs/problem_source.hpp"
 #include "experiments/spec/code_hash.hpp"
 #include "optimizers/compression/catalogue.hpp"
 #include "optimizers/input_error.hpp"
@@ -47,28 +47,9 @@ std::vector<std::vector<StepTime>> load_traces(Experiment& experiment, Inputs& i
   return std::move(measured.traces);
 }
 
-std::shared_ptr<const Objective> load_problem(Experiment& experiment) {
-  const Settings& settings = experiment.settings;
-  const std::string& name = settings.text("problem");
-  const auto* from_plugin = plugin_problem(name);
-  experiment.hashes["data_hash"] = hash_tensors({});
-  experiment.hashes["model_hash"] = hash_text(from_plugin ? name + from_plugin->plugin_hash : name);
-  const Disturbance disturbance{
-      .noise = settings.real("noise"),
-      .tail = settings.real_or("noise-tail", 0),
-      .rows = static_cast<std::int64_t>(settings.real_or("rows-per-step", 0)),
-      .heterogeneity = settings.real_or("heterogeneity", 0),
-      // The honest ones' gradients average to the problem's.
-      .workers = static_cast<int>(
-          settings.real_or("clients", settings.real("workers") - settings.real_or("faulty", 0)))};
-  return std::make_shared<AnalyticProblem>(find_test_function(name), settings.reals("start"),
-                                           settings.real_or("start-spread", 0), disturbance,
-                                           settings.integer("seed"));
-}
-
 std::shared_ptr<const Objective> load_objective(Experiment& experiment, Inputs& inputs) {
   const Settings& settings = experiment.settings;
-  if (settings.has("problem")) return load_problem(experiment);
+  if (settings.has("problem")) return load_problem(experiment, inputs);
   if (plugin_model(settings.text("model.name"))) return load_plugin_model(experiment);
   return load_model(experiment, inputs);
 }

@@ -30,6 +30,23 @@ Settings model_settings(const RunReader& run, const RawConfig& moved) {
   return resolver.finish();
 }
 
+std::shared_ptr<const Task> task_on_own_data(const RunReader& run, Settings& settings) {
+  std::shared_ptr<const Task> task;
+  try {
+    Inputs inputs;
+    task = load_task(settings, inputs);
+  } catch (const InputError& error) {
+    throw InputError(
+        "{} needs its model or training data (if moved, give --model or --trained-on): {}",
+        run.path().string(), error.what());
+  }
+  if (task->data.hash != run.text("data_hash")) {
+    throw InputError("{} differs from what {} was trained on: point --trained-on at the original",
+                     settings.text("data.name"), run.path().string());
+  }
+  return task;
+}
+
 }  // namespace
 
 FinalState read_final_state(const RunReader& run) {
@@ -81,16 +98,14 @@ TrainedModel load_trained_model(const std::filesystem::path& path, const RawConf
   const FinalState final_state = read_final_state(run);
   TrainedModel trained{.settings = model_settings(run, moved), .task = nullptr, .state = {}};
   try {
-    Inputs inputs;
-    trained.task = load_task(trained.settings, inputs);
-  } catch (const InputError& error) {
-    throw InputError(
-        "{} needs its model and training data (if moved, give --model or --trained-on): {}",
-        path.string(), error.what());
-  }
-  if (trained.task->data.hash != run.text("data_hash")) {
-    throw InputError("{} differs from what {} was trained on: point --trained-on at the original",
-                     trained.settings.text("data.name"), path.string());
+    trained.task = task_on_own_data(run, trained.settings);
+  } catch (const InputError& with_data) {
+    if (moved.contains("data.name") || !run.has_attribute("data_summary")) throw;
+    try {
+      trained.task = load_task_without_data(trained.settings, run.text("data_summary"));
+    } catch (const InputError&) {
+      throw InputError("{}", with_data.what());
+    }
   }
   if (trained.task->hash != final_state.model_hash) {
     throw InputError("{} differs from the model of {}: point --model at the original",

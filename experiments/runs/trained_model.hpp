@@ -38,8 +38,8 @@ struct TrainedModel {
   ModelState state;
 };
 
-/// Reads the run's model and data again, since their shapes, classes and statistics are part of
-/// what it learned. `moved` may give data.name and model.name anew.
+/// Reads the run's model again, and its data or, if those are gone, the run's summary of them.
+/// `moved` may give data.name and model.name anew.
 TrainedModel load_trained_model(const std::filesystem::path& path, const RawConfig& moved);
 
 }  // namespace parasol

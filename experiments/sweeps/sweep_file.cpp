@@ -88,9 +88,14 @@ class SweepReader {
     }
   }
 
+  static bool holds_settings(const std::string& key) {
+    return std::ranges::any_of(
+        known_names(), [&](const std::string& name) { return name.starts_with(key + '.'); });
+  }
+
   /// Joins `rule.gamma` and the like, which TOML reads as tables, into names again.
   void each_setting(const std::string& key, const Node& node, const Visitor& visit) const {
-    if (!node.is_table() || full_name(key) == key) {
+    if (!node.is_table() || !holds_settings(key)) {
       check_key(key);
       visit(key, node);
       return;
@@ -121,9 +126,9 @@ class SweepReader {
     } else if (key == "paired") {
       for (const Node* item : items_of(node)) read_pairs(space, *item);
     } else {
-      if ((node.is_table() || node.is_array_of_tables()) && full_name(key) == key) {
+      if ((node.is_table() || node.is_array_of_tables()) && !holds_settings(key)) {
         check_section(key, {"grid", "paired", "random", "exclude", "for", "tune", "rule",
-                            "optimizer", "model", "data", "schedule", "cluster"});
+                            "optimizer", "model", "data", "schedule", "cluster", "client"});
       }
       each_setting(key, node, [&](const std::string& name, const Node& value) {
         space.set(name, one_value(name, value));

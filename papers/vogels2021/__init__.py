@@ -23,7 +23,7 @@ PAPER = Paper(
 
 BOUND = 1e-6 / 2
 #: By workers and rule: the median, the least and the most.
-PUBLISHED = {
+PUBLISHED: dict[int, dict[str, tuple[float, int, int]]] = {
     6: {"allreduce": (9, 8, 10), "d2": (19, 18, 26), "gradient-tracking": (49, 47, 51)},
     24: {"allreduce": (7, 6, 8), "d2": (72.5, 57, 110), "gradient-tracking": (711.5, 575, 774)},
 }

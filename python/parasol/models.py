@@ -8,7 +8,7 @@ import json
 import tempfile
 import warnings
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -59,13 +59,15 @@ def save_model(
 class Preparation:
     """What the run did to its data, which a module's user must do as well."""
 
-    #: A table's columns, in the order that the model takes them.
+    #: A table's columns, in the order that the model takes them. COLUMN=WORD is 1 for a category.
     features: list[str]
     #: By target, the label that each class number stands for.
     classes: dict[str, list[str]]
     #: By argument of forward(), in float64: the model takes ((x - mean) / std).float().
     mean: dict[str, "Tensor"]
     std: dict[str, "Tensor"]
+    #: By column of numbers, what stands in for an empty cell.
+    fills: dict[str, float] = field(default_factory=dict)
 
 
 def _open_export(path: PathLike) -> tuple["nn.Module", dict[str, Any]]:
@@ -179,4 +181,4 @@ def load_weights(
             f"(({name} - r.mean[{name!r}]) / r.std[{name!r}]).float()",
             stacklevel=2,
         )
-    return Preparation(notes["features"], notes["classes"], mean, std)
+    return Preparation(notes["features"], notes["classes"], mean, std, notes.get("fills", {}))

@@ -25,7 +25,8 @@ class Row:
     """An interval is NaN unless every run of the group counts towards it."""
 
     group: Group
-    #: By name: final, best, staleness, and where they apply time_to_target, speed_up, difference.
+    #: By name: final, best, staleness, and where they apply worst_tenth, time_to_target, speed_up
+    #: and difference.
     values: dict[str, Interval]
     reached: int
     is_baseline: bool
@@ -166,6 +167,11 @@ def summarise(
         return measures.is_unresolved([*map(time, group.runs)], [*map(resolution, group.runs)])
 
     columns = {"final": final, "best": best_of}
+    worst = metric.replace("_", "_client_worst_tenth_", 1)
+    if worst != metric and any(worst in run.columns("evals") for run in runs):
+        columns["worst_tenth"] = lambda run: (
+            measures.final(run, worst) if worst in run.columns("evals") else math.nan
+        )
     if goal is not None:
         columns["time_to_target"] = time
     columns["staleness"] = measures.mean_staleness

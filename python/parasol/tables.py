@@ -92,6 +92,7 @@ def grid_of(summary: Summary, *, with_notes: bool = True) -> Grid:
     headers = {
         "final": f"final {summary.metric.replace('_', ' ')}" + " (%)" * percent,
         "best": "best by validation" if summary.best_picked_by == {"validation"} else "best",
+        "worst_tenth": "worst tenth of clients",
         "staleness": "staleness",
         "speed_up": "speed-up",
         "difference": "final vs baseline",

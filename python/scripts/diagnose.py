@@ -13,7 +13,7 @@ import sys
 from pathlib import Path
 
 PROJECT = Path(__file__).parents[1] / "pyproject.toml"
-MODULES = {"pillow": "PIL.Image"}
+MODULES = {"pillow": "PIL.Image", "scikit-learn": "sklearn"}
 SETUP = os.environ["PARASOL_SETUP"]
 
 

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from parasol import load, plot, time_to_target
+from parasol import load, plot, summary, time_to_target
 from support import federation
-from support.cli import Run, describe_rules, parasol, refusal, rule_names
+from support.cli import ROOT, Run, describe_rules, parasol, refusal, rule_names
 from support.federation import SIZES, cohorts
 
 PROBLEM = "--problem quadratic --heterogeneity 1 --optimizer sgd --lr 0.01"
@@ -184,6 +184,16 @@ def test_a_deadline_that_all_meet_costs_no_input_for_each(train):
     )
     assert run.attrs["missed_deadlines"] == 0
     assert np.count_nonzero(run["order/kind"] == 10) == 3
+
+
+def test_the_demo_tabulates_the_worst_tenth_of_clients(images, tmp_path):
+    small = "--clients 20 --workers 4 --max-rounds 3 --model mlp: --lr 0.02,0.06 --seed 1,2 --quiet"
+    data = "--data", images(300).folder, "--table --out", tmp_path / "s"
+    done = parasol("sweep", ROOT / "experiments/demo/federated.toml", small, *data)
+    assert "worst tenth of clients" in done.stdout
+    runs = load(tmp_path / "s").where(rule="scaffold")
+    worst = [run.column("test_client_worst_tenth_accuracy")[-1] for run in runs]
+    assert summary(runs).worst_tenth.item() == pytest.approx(np.mean(worst))
 
 
 def test_rounds_are_an_axis(train):

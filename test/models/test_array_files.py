@@ -138,7 +138,9 @@ def test_cifar_binaries(train, tmp_path, labels):
     for name, part in files.items():
         part.tofile(folder / f"{name}.bin")
     assert_trained_on(
-        linear(train, folder), records[:, labels:] / 255, records[:, labels - 1].astype(int)
+        linear(train, folder, "--data.encode-labels false"),
+        records[:, labels:] / 255,
+        records[:, labels - 1].astype(int),
     )
     assert "(10, 3, 32, 32)" in parasol("check --workers 1 --model cnn --data", folder).stdout
     cut = folder / f"{next(iter(files))}.bin"

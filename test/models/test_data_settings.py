@@ -106,7 +106,7 @@ def test_example_config_is_accepted(tmp_path, config):
         ("--loss msr", "did you mean 'mse'"),
         ("--loss z=mse", "NAME is one of y"),
         ("--loss-weights 2", "no effect on one target"),
-        ("--data.labels a", "is no CSV"),
+        ("--data.labels a", "is no table"),
         ("--data.sequence-length 5", "is no text"),
         ("--data.test 0.5", "has a test set"),
         ("--data.flip", "need images"),

@@ -110,7 +110,7 @@ def test_trained_weights_get_their_data_prepared_as_before(train, tmp_path):
     parasol("export", first.path, "--out first.pt", cwd=tmp_path)
     init, exported = f"{MLP} --init {first.path}", "--model first.pt"
     for words, message in [
-        (f"{init} --data more.csv", "was trained with data.standardize"),
+        (f"{init} --data more.csv --data.standardize false", "was trained with data.standardize"),
         (
             f"{init} --data renamed.csv --data.standardize",
             "'pear' is class 0 here, but was class 1",
@@ -120,5 +120,5 @@ def test_trained_weights_get_their_data_prepared_as_before(train, tmp_path):
         (f"{exported} --data turned.csv", "another order"),
     ]:
         assert message in refusal(tmp_path, "run --out new.h5", words)
-    parasol("check --data more.csv --data.standardize", init, cwd=tmp_path)
+    assert "standardised" in parasol("check --data more.csv", init, cwd=tmp_path).stdout
     parasol("check --data more.csv", exported, cwd=tmp_path)

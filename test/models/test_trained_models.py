@@ -65,7 +65,7 @@ def test_table_is_standardised_and_read_by_column_names(train, tmp_path):
 
     frame[done.features[::-1]].to_csv(tmp_path / "new.csv", index=False)
     table = predicted(run, tmp_path / "new.csv", suffix=".csv")
-    assert np.allclose(table[["y_0", "y_1", "y_2"]], logits, atol=1e-5)
+    assert np.allclose(table[["y_=cat", 'y_a "b", c', "y_dog"]], logits, atol=1e-5)
     assert set(table.y_class) == {"'=cat", "dog", 'a "b", c'}
     right = table.y_class.str.lstrip("'") == frame.label
     assert right[:20].mean() == run["evals/test_accuracy"][-1] > 0.6
@@ -168,14 +168,16 @@ def test_predict_takes_a_bare_array_or_a_split_and_refuses_what_differs(train, t
     assert "would replace" in refusal(tmp_path, *words, data, "--force --out", data)
 
 
-def test_export_needs_the_runs_own_files(train, tmp_path, npz):
+def test_export_takes_the_runs_own_data_or_none(train, tmp_path, npz):
     data = npz(blobs())
     run = train("--data", data)
     moved = shutil.move(data, tmp_path / "moved.npz")
     words = ["export", run.path, "--out model.pt"]
-    assert "--trained-on" in refusal(tmp_path, *words)
+    parasol("export", run.path, "--out alone.pt", cwd=tmp_path)
     assert "differs from what" in refusal(tmp_path, *words, "--trained-on", npz(blobs(seed=1)))
     parasol(*words, "--trained-on", moved, cwd=tmp_path)
+    alone, whole = (torch.jit.load(tmp_path / name) for name in ("alone.pt", "model.pt"))
+    assert alone(x := torch.rand(3, 6)).equal(whole(x))
     assert "--force" in refusal(tmp_path, *words)
     assert "analytic" in refusal(tmp_path, "export", train("--problem beale").path, "--out b.pt")
 

@@ -245,13 +245,16 @@ void AnalyticProblem::add_noise(const Batch& batch, std::span<double> gradient) 
 Score AnalyticProblem::gradient(const Tensor& weights, const Batch& batch, Tensor& gradient) const {
   const Point point = view(weights, function_.dimension);
   const auto gradients = view(gradient, function_.dimension);
+  // Faulty workers have no function of their own.
+  const int own = batch.worker % disturbance_.workers;
   double loss = 0;
   if (disturbance_.rows > 0) {
     const auto random = RandomStream(seed_, batch.worker, Purpose::shuffle).branch(batch.step);
-    loss = function_.sampled(point, gradients, disturbance_.rows, random);
+    loss = function_.sampled
+               ? function_.sampled(point, gradients, disturbance_.rows, random)
+               : function_.sampled_by_worker(own, point, gradients, disturbance_.rows, random);
   } else if (function_.of_worker) {
-    // Faulty workers have no function of their own.
-    loss = function_.of_worker(batch.worker % disturbance_.workers, point, gradients);
+    loss = function_.of_worker(own, point, gradients);
   } else {
     loss = function_.value(point, gradients);
   }

@@ -63,6 +63,42 @@ bool numbers_the_rows(std::span<const double> column, std::int64_t rows) {
   return high - low < 2 * static_cast<double>(rows);
 }
 
+/// Whether each category has one class, and each class one category.
+bool repeats_label(const Dataset& data, std::int64_t first, std::int64_t count) {
+  const Split& train = data.train;
+  if (train.targets.size() != 1 || train.targets.front().width() != 1 ||
+      2 * train.size() < least_rows)
+    return false;
+  const Tensor categories = train.inputs.front().values.narrow(1, first, count).argmax(1);
+  const Tensor labels = train.targets.front().values.to(at::kDouble).reshape({-1});
+  const auto category_of = categories.accessor<std::int64_t, 1>();
+  const auto label_of = labels.accessor<double, 1>();
+  std::map<std::int64_t, double> by_category;
+  std::unordered_set<double> classes;
+  for (const std::int64_t row : train.rows_of(consecutive(0, train.size()))) {
+    if (by_category.try_emplace(category_of[row], label_of[row]).first->second != label_of[row])
+      return false;
+    classes.insert(label_of[row]);
+  }
+  return classes.size() == by_category.size();
+}
+
+void warn_of_categories(const Dataset& data, std::vector<std::string>& warnings) {
+  for (std::int64_t first = 0; const TableColumn& column : data.columns) {
+    const auto count = std::ssize(column.categories);
+    if (const std::string twins = twins_among(column.categories); !twins.empty()) {
+      warnings.push_back(
+          fmt::format("column '{}' has {}, and each spelling is a category of its own: check it",
+                      column.name, twins));
+    }
+    if (count > 1 && repeats_label(data, first, count)) {
+      warnings.push_back(fmt::format(
+          "column '{}' is the label in other words: add it to --data.ignore", column.name));
+    }
+    first += std::max<std::int64_t>(count, 1);
+  }
+}
+
 void warn_of_features(const Dataset& data, const Settings& settings,
                       std::vector<std::string>& warnings) {
   const Array& input = data.train.inputs.front();
@@ -72,11 +108,13 @@ void warn_of_features(const Dataset& data, const Settings& settings,
   const bool were_chosen = settings.has("data.features");
   bool scale_matters = !settings.has("data.standardize") && !settings.has("data.input-type");
 
-  for (const std::string& name : data.identifiers) {
-    warnings.push_back(fmt::format(
-        "column '{}' only identifies the rows, so it is no feature: --data.keep-ids keeps it",
-        name));
+  for (const auto& [name, reason] : data.left_out) {
+    const char* to_keep = reason.ends_with("rows")         ? ": --data.keep-ids keeps it"
+                          : reason.ends_with("categories") ? ": --data.categories keeps it"
+                                                           : "";
+    warnings.push_back(fmt::format("column '{}' {}, so it is no feature{}", name, reason, to_keep));
   }
+  warn_of_categories(data, warnings);
   const double* next = columns.const_data_ptr<double>();
   for (const std::string& name : data.feature_names) {
     const std::span column(next, static_cast<std::size_t>(rows));
@@ -100,7 +138,7 @@ void warn_of_features(const Dataset& data, const Settings& settings,
 }  // namespace
 
 std::vector<std::string> warn_of_odd_data(const Dataset& data, const Settings& settings) {
-  std::vector<std::string> warnings;
+  std::vector<std::string> warnings = data.warnings;
   for (std::size_t i = 0; i < data.train.targets.size(); ++i) {
     const Array& target = data.train.targets[i];
     const std::string finding = target.words.empty() ? "" : stray_label(data, i);

@@ -76,6 +76,10 @@ std::string notes_on(const Task& task, std::size_t members, bool wrapped) {
   for (const Array& target : task.data.train.targets) {
     if (!target.words.empty()) classes[target.name] = target.words;
   }
+  std::map<std::string, double> fills;
+  for (const TableColumn& column : task.data.columns) {
+    if (column.categories.empty()) fills[column.name] = column.mean;
+  }
   const nlohmann::json notes{{"built_in", task.spec.has_value()},
                              {"wrapped", wrapped},
                              {"members", members},
@@ -84,6 +88,7 @@ std::string notes_on(const Task& task, std::size_t members, bool wrapped) {
                                                                     return input.mean.defined();
                                                                   })},
                              {"features", task.data.feature_names},
+                             {"fills", fills},
                              {"classes", classes}};
   return notes.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
 }

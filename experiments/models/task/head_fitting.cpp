@@ -167,6 +167,10 @@ void fit_classes(OutputHead& head, Task& task, const Shape& output, const Shape&
                     classes, labels.origin, labels.words.size()));
   }
   encode(data, head.target, Encoding::integer);
+  for (Array* labels : data.target(head.target)) {
+    // As an input, a boolean would stay one.
+    if (labels->values.scalar_type() == at::kBool) labels->values = labels->values.view(at::kChar);
+  }
   if (data.is_text()) {
     head.subject = data.kind == Dataset::Kind::bytes ? OutputHead::Subject::bytes
                                                      : OutputHead::Subject::tokens;

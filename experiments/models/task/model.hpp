@@ -34,6 +34,7 @@ class Model final : public GroupedObjective {
   Tensor initial_weights() const override;
   Tensor initial_buffers() const override;
   Description describe(const Batch& batch) const override;
+  Description attributes() const override;
   Score gradient(const Tensor& weights, const Batch& batch, Tensor& gradient) const override;
   void prepare_for(c10::Device gpu) const override;
   bool gives_pieces() const override;

@@ -6,6 +6,8 @@
 #include <fmt/ranges.h>
 
 #include "data/datasets/client_ids.hpp"
+#include "data/datasets/table_encoding.hpp"
+#include "experiments/models/task/data_summary.hpp"
 #include "experiments/models/task/dry_run.hpp"
 #include "experiments/models/task/model.hpp"
 
@@ -61,6 +63,7 @@ std::string first_of(const std::vector<std::string>& names) {
 }
 
 Objective::Description describe_data(const Task& task, const Examples& batch) {
+  constexpr std::size_t most_columns = 40;
   const Split& train = task.data.train;
   std::string sets = fmt::format("{} training, {} test", train.size(), task.data.test.size());
   if (!task.data.validation.empty())
@@ -75,6 +78,14 @@ Objective::Description describe_data(const Task& task, const Examples& batch) {
   }
   if (!task.data.feature_names.empty())
     listing.emplace_back("features", first_of(task.data.feature_names));
+  for (const TableColumn& column : task.data.columns) {
+    // A thousand plain columns would bury the rest.
+    if (task.data.columns.size() <= most_columns || !column.categories.empty() ||
+        column.missing > 0)
+      listing.emplace_back("column", fmt::format("{}: {}", column.name, treatment_of(column)));
+  }
+  for (const auto& [name, reason] : task.data.left_out)
+    listing.emplace_back("column", fmt::format("{}: left out, since it {}", name, reason));
   for (std::size_t i = 0; i < batch.targets.size(); ++i) {
     const Array& target = train.targets[i];
     const auto head = std::ranges::find(task.heads, i, &OutputHead::target);
@@ -150,6 +161,10 @@ Model::GroupMetric Model::group_metric() const {
     return {.name = "loss", .is_known_by_example = head != nullptr};
   const bool several = task_->data.train.targets.size() > 1;
   return {.name = several ? head->name + "_accuracy" : "accuracy", .higher_is_better = true};
+}
+
+Objective::Description Model::attributes() const {
+  return {{"data_summary", summarise_data(*task_)}};
 }
 
 Objective::Description Model::describe(const Batch& batch) const {

@@ -45,7 +45,7 @@ void encode_input(Dataset& data, std::size_t input, Encoding encoding) {
 /// Once the inputs are encoded.
 void finish_inputs(Task& task, const Settings& settings) {
   Dataset& data = task.data;
-  if (settings.has("data.standardize")) {
+  if (is_on(settings, "data.standardize")) {
     bool any = false;
     for (std::size_t i = 0; i < data.train.inputs.size(); ++i) {
       if (data.train.inputs[i].encoding == Encoding::integer) continue;

@@ -1,4 +1,4 @@
-#include "experiments/cli/installation.hpp"
+#include "experiments/runs/installation.hpp"
 
 #include "build_paths.hpp"
 #include "experiments/plugins/external_task.hpp"
