@@ -344,7 +344,7 @@ class TableReader {
     const auto earlier = faults_;
     for_each_row([&](const CsvRow& row) { rows += row.cells[column] == *first ? 1 : 0; });
     faults_ = earlier;
-    if (rows == 1 && std::ranges::count(labels_, column) == 0)
+    if (rows == 1)
       faults_.push_back(
           fmt::format("line {} sums the table up ('{}'): remove it", last.line, *first));
   }

@@ -110,9 +110,7 @@ void resolve_edges(Settings& settings, const RuleInfo& rule) {
   const bool has_letters = given.find_first_of("abcdfghijklmnopqrstuvwxyz/") != std::string::npos;
   if (!has_letters && !std::filesystem::is_regular_file(given, ignored)) return;
   constexpr std::size_t most_bytes = 1 << 24;
-  settings.set("rule.edges", edges_of_file(read_text_file(given, most_bytes)));
-  // Or what is no list of edges would next be taken for the name of a file.
-  parse_edges(settings.text("rule.edges"));
+  settings.set("rule.edges", edges_of_file(read_text_file(given, most_bytes), given));
 }
 
 void resolve_compression(Resolver& resolver, const RuleInfo& rule) {

@@ -36,24 +36,36 @@ EdgesByRound parse_edges(std::string_view text) {
   return rounds;
 }
 
-std::string edges_of_file(const std::string& text) {
+std::string edges_of_file(const std::string& text, const std::string& source) {
   // The last two forms of a weight are those of NetworkX's write_edgelist().
   static const std::regex columns(
-      R"re(\s*"?(\d+)"?[\s,;]+"?(\d+)"?)re"
+      R"re(\s*"?(\d[\d.eE+]*)"?[\s,;]+"?(\d[\d.eE+]*)"?)re"
       R"re((?:[\s,;]+(?:"?([\d.eE+-]+)"?|\{'weight': ([^}]+)\}|\{\}))?[\s,;]*)re");
   static const std::regex header(R"(\W*(source|from|src)\W+(target|to|dst)(\W+weight)?\W*)",
                                  std::regex::icase);
   constexpr std::size_t longest = 200;
+  const auto worker = [](const std::string& cell) {
+    return fmt::format("{}", parse_real(cell).value_or(-1));
+  };
   std::string edges;
   std::istringstream lines(text);
-  for (std::string line; std::getline(lines, line);) {
+  int number = 1;
+  for (std::string line; std::getline(lines, line); ++number) {
     line = line.substr(0, line.find('#'));
     const bool is_short = line.size() < longest;
     if (std::smatch parts; is_short && std::regex_match(line, parts, columns)) {
       const std::string weight = parts[3].str() + parts[4].str();
-      line = parts[1].str() + '-' + parts[2].str() + (weight.empty() ? "" : ':' + weight);
+      line = worker(parts[1]) + '-' + worker(parts[2]) + (weight.empty() ? "" : ':' + weight);
     } else if (is_short && edges.empty() && std::regex_match(line, header)) {
       continue;
+    }
+    try {
+      if (line.find_first_not_of(" \t,;") != std::string::npos) parse_edges(line);
+    } catch (const InputError&) {
+      throw InputError(
+          "{} line {} is no edge ('{}'): write two workers' numbers, and after them a weight above "
+          "0 or nothing",
+          source, number, line.substr(0, longest));
     }
     std::istringstream words(line);
     for (std::string word; words >> word;) edges += (edges.empty() ? "" : " ") + word;

@@ -24,6 +24,7 @@ EdgesByRound named_graph(std::string_view name, int workers);
 /// Such as "0-1 1>2:0.5; 0-2". Throws InputError.
 EdgesByRound parse_edges(std::string_view text);
 /// The same notation for a file's text, which may also have "0 1" or "0,1,0.5" on each line.
-std::string edges_of_file(const std::string& text);
+/// Throws InputError, which names `source` and the line.
+std::string edges_of_file(const std::string& text, const std::string& source);
 
 }  // namespace parasol

@@ -40,6 +40,9 @@ def xlsx(path: str, sheet: str) -> None:
 
     sheets = {each.title: rows(each.title) for each in book.worksheets}
     filled = [n for n in sheets if any(cell is not None for row in sheets[n] for cell in row)]
+    if not sheet and len(filled) > 1:
+        # Notes have one column.
+        filled = [n for n in filled if any(len(r) - r.count(None) > 1 for r in sheets[n])] or filled
     if sheet not in filled and (sheet or len(filled) != 1):
         refuse(f"{path} has the sheets {filled}: name one with --data.sheet")
     table = sheets[sheet or filled[0]]

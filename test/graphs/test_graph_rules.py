@@ -266,6 +266,7 @@ FILES = {
     "networkx": b"# a chain\n0 1 {}\n1 2 {}\n2 1 {}",
     "excel": b"\xef\xbb\xbfSource;Target\r\n0;1\r\n1;2\r\n",
     "csv": b'"source","target"\n"0","1"\n\n"1","2"\n',
+    "numpy": b"0.000e+00 1.000e+00\n1.000e+00 2.000e+00\n",
     "notation": b"0-1\n1-2\n",
 }
 

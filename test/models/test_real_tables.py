@@ -145,6 +145,7 @@ def test_one_of_several_sheets_must_be_named(tmp_path):
     with pd.ExcelWriter(tmp_path / "t.xlsx") as book:
         FRAME[:20].to_excel(book, sheet_name="few")
         FRAME.to_excel(book, sheet_name="all")
+        FRAME.label.to_excel(book, sheet_name="notes", index=False)
     assert "['few', 'all']: name one with --data.sheet" in refusal(tmp_path, "check --data t.xlsx")
     assert "48 training" in parasol("check --data.sheet all --data", tmp_path / "t.xlsx").stdout
     (tmp_path / "t.parquet").write_text("a,label")
