@@ -253,7 +253,7 @@ void PeerWorker::end_step() {
 Tensor PeerWorker::pack(const Tensor& values, const RandomStream& random) const {
   if (values.sizes() != replica().sizes() || values.scalar_type() != replica().scalar_type())
     throw std::invalid_argument("pack() takes a tensor like the replica");
-  const Tensor flat = values.contiguous();
+  Tensor flat = values.contiguous();
   // Compression could hide a divergence, so such a tensor travels as it is.
   if (!training().compressor || !kernels::fingerprint(flat).finite) return flat;
   return training().compressor->pack(on_host(flat), random);

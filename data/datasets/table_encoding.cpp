@@ -23,6 +23,7 @@ std::vector<TableColumn> learn_columns(const Dataset& data) {
   const auto cells = data.train.inputs.front().values.accessor<double, 2>();
   const auto& worded = data.table_form.categories;
   std::vector<TableColumn> columns;
+  columns.reserve(data.feature_names.size());
   for (const std::string& name : data.feature_names) columns.push_back({.name = name});
   std::vector<std::set<double>> codes(columns.size());
   std::vector<bool> has_words(columns.size());
@@ -123,8 +124,12 @@ Tensor encoded_rows(const Tensor& cells, const std::vector<TableColumn>& columns
   return inputs;
 }
 
-void encode_table(Dataset& data, double most_bytes) {
+void encode_table(Dataset& data, double most_bytes, const std::vector<TableColumn>& known) {
   data.columns = learn_columns(data);
+  const auto alike = [](const TableColumn& a, const TableColumn& b) {
+    return a.name == b.name && a.categories.empty() == b.categories.empty();
+  };
+  if (std::ranges::equal(data.columns, known, alike)) data.columns = known;
   if (!needs_encoding(data)) return;
   data.feature_names = input_names(data.columns);
   Array last;

@@ -17,7 +17,8 @@ bool has_unlike_scales(const Dataset& data);
 
 /// Sets `columns`. Then gives each category an input of 0 or 1, and each empty cell its column's
 /// mean. Throws InputError if that would take more than `most_bytes`.
-void encode_table(Dataset& data, double most_bytes);
+/// If the table has the `known` columns of an earlier run, it learns nothing.
+void encode_table(Dataset& data, double most_bytes, const std::vector<TableColumn>& known = {});
 
 /// The same for other rows. A category that the training rows lacked has no input, and is added to
 /// `unknown` as its column and code.

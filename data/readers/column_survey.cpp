@@ -11,7 +11,7 @@ namespace {
 bool is_quantity(const std::string& cell) {
   // An ordinal, such as 3rd, is a category.
   static const std::regex pattern(
-      R"([-+(]?(\$|€|£|¥|[A-Z]{3} )? ?[-+]?\d[\d., ']*(?!st$|nd$|rd$|th$)(\)|-|%|\$|€|£|(°)?[A-Za-z]{0,3}))");
+      R"([-+(<>~]?(\$|€|£|¥|[A-Z]{3} )? ?[-+]?\d[\d., ']*(?!st$|nd$|rd$|th$)(\)|-|%|\$|€|£|(°)?[A-Za-z]{0,3}))");
   return cell == shortened(cell) && std::regex_match(cell, pattern);
 }
 
@@ -53,7 +53,7 @@ ColumnSurvey::Kind ColumnSurvey::kind() const {
   constexpr std::int64_t few = 10;
   if (!word) return number ? Kind::numbers : Kind::empty;
   const auto distinct = std::ssize(words);
-  if (quantity.count == distinct) return Kind::unclear;
+  if (2 * quantity.count > distinct) return Kind::unclear;
   if (words.size() > most_categories || (distinct > few && 2 * distinct > word.count)) {
     // Among many numbers, a few words are faults however much they differ.
     return few * word.count < number.count ? Kind::unclear : Kind::text;

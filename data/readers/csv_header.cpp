@@ -33,8 +33,13 @@ bool ascends(const std::vector<std::string>& cells) {
   for (const std::string& cell : cells) {
     if (const auto number = parse_numeral(cell, DecimalMark::point)) numbers.push_back(*number);
   }
-  return numbers.size() > 4 &&
-         std::ranges::adjacent_find(numbers, std::greater_equal()) == numbers.end();
+  if (numbers.size() < 3 ||
+      std::ranges::adjacent_find(numbers, std::greater_equal()) != numbers.end())
+    return false;
+  const double step = numbers[1] - numbers[0];
+  return numbers.size() > 4 || std::ranges::adjacent_find(numbers, [&](double a, double b) {
+                                 return b - a != step;
+                               }) == numbers.end();
 }
 
 struct ColumnBelow {

@@ -71,7 +71,7 @@ bool shows_header(std::string_view text, const ColumnChoice& choice) {
   if (choice.earlier) return choice.earlier->has_header;
   Names names{"label", "target", "class"};
   for (const Names* given : {&choice.labels, &choice.features, &choice.ignored}) {
-    std::ranges::copy_if(*given, std::back_inserter(names), std::not_fn(is_numeral));
+    names.insert(names.end(), given->begin(), given->end());
   }
   return !lacks_header(text, names);
 }
@@ -88,6 +88,7 @@ class TableReader {
   CsvTable read() {
     if (lacks_labels()) return {.lacks_labels = true};
     choose_columns();
+    check_is_data();
     survey();
     CsvTable table{.form = choice_.earlier.value_or(
                        TableForm{.columns = names().size(), .has_header = has_header_})};
@@ -180,6 +181,20 @@ class TableReader {
     throw InputError(
         "{} has {} columns, and the training data have {}: without a header, give the same",
         source_, names().size(), choice_.earlier->columns);
+  }
+
+  /// Among categories alone, a later file's header would pass for a row of unknown ones.
+  void check_is_data() const {
+    if (has_header_ || !choice_.earlier || features_.size() < 2) return;
+    const auto& known = choice_.earlier->categories;
+    const auto is_unknown = [&](std::size_t column) {
+      const auto words = known.find(names()[column]);
+      return words != known.end() &&
+             !words->second.contains(category_code(header_.next.cells[column]));
+    };
+    if (!std::ranges::all_of(features_, is_unknown)) return;
+    throw InputError("{} seems to have a header, and the training data have none: remove it",
+                     source_);
   }
 
   void choose_columns() {
@@ -468,7 +483,10 @@ class TableReader {
     if (surveys_[column].missing && is_empty_feature(cell)) return missing_value;
     const auto words = words_of_.find(column);
     if (words == words_of_.end()) return value(row, column, mark);
-    return words->second->try_emplace(category_code(cell), cell).first->first;
+    // pandas writes whole numbers so in a column that has an empty cell.
+    const std::string word =
+        cell.ends_with(".0") && is_numeral(cell) ? cell.substr(0, cell.size() - 2) : cell;
+    return words->second->try_emplace(category_code(word), word).first->first;
   }
 
   double value(const CsvRow& row, std::size_t column, DecimalMark mark) const {

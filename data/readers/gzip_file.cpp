@@ -4,8 +4,6 @@
 #include <cstring>
 #include <vector>
 
-#include <zlib.h>
-
 #include "optimizers/input_error.hpp"
 
 namespace parasol {

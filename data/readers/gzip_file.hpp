@@ -4,7 +4,7 @@
 #include <memory>
 #include <string>
 
-struct gzFile_s;
+#include <zlib.h>
 
 namespace parasol {
 

@@ -23,7 +23,8 @@ void collect_clients(Dataset& data, const std::vector<std::string>& names,
                      const std::string& client_id,
                      const std::function<Array(const std::string&)>& read) {
   for (const std::string set : {"", "train", "test", "val", "valid", "validation"}) {
-    const std::string wanted = lowercase(set.empty() ? client_id : client_id + '_' + set);
+    const std::string wanted =
+        lowercase(set.empty() ? client_id : fmt::format("{}_{}", client_id, set));
     for (const std::string& name : names) {
       if (set.empty() != data.undivided || lowercase(name) != wanted) continue;
       Split& split = split_called(data, set);

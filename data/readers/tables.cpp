@@ -95,6 +95,8 @@ Split read_table(const std::filesystem::path& path, const std::string& encoding,
     throw InputError("{} is a table, and data.encoding bytes is for texts: name its encoding",
                      path.string());
   }
+  // Its columns always have names.
+  if (lowercase(path.extension().string()) == ".parquet" && !choice.earlier) choice.header = true;
   CsvTable table = parse_csv_table(text_of_table(path, encoding, options), choice, path.string());
   if (table.lacks_labels) return {};
   Tensor features = at::tensor(table.features, at::kDouble).view({table.rows, -1});

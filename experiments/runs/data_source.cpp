@@ -128,8 +128,9 @@ void derive_switches(Settings& settings, const Dataset& data, Inputs& inputs,
     if (!needed) settings.erase(name);
     if (needed && !settings.has(name)) settings.set(name, true);
   };
-  derive("data.encode-labels",
-         [&] { return is_built_in(model) && has_empty_classes(data, settings); });
+  derive("data.encode-labels", [&] {
+    return has_empty_classes(data, settings) && (is_built_in(model) || has_exported_classes(model));
+  });
   derive("data.standardize", [&] {
     return data.kind == Dataset::Kind::table && !settings.has("data.input-type") &&
            (is_built_in(model) ? BuiltIn(model).use() != BuiltIn::Use::tokens
@@ -269,12 +270,13 @@ void encode_targets(Dataset& data, bool numbers_too) {
   }
 }
 
-Dataset prepare_data(Dataset data, const Settings& settings) {
+Dataset prepare_data(Dataset data, const Settings& settings,
+                     const std::vector<TableColumn>& known) {
   // How a table is encoded depends on which rows train.
   const bool is_table = data.kind == Dataset::Kind::table;
   if (is_table) {
     hold_out_sets(data, settings);
-    encode_table(data, available_memory());
+    encode_table(data, available_memory(), known);
   }
   shape_data(data, settings);
   const bool all_bytes = settings.has("data.pixels");

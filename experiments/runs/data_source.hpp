@@ -35,6 +35,7 @@ void hold_out_sets(Dataset& data, const Settings& settings);
 void encode_targets(Dataset& data, bool numbers_too);
 
 /// Does all three, and also encodes a table and downscales images.
-Dataset prepare_data(Dataset data, const Settings& settings);
+Dataset prepare_data(Dataset data, const Settings& settings,
+                     const std::vector<TableColumn>& known = {});
 
 }  // namespace parasol

@@ -8,6 +8,7 @@
 #include "actors/runtime/cores.hpp"
 #include "data/datasets/table_encoding.hpp"
 #include "data/readers/zip_archive.hpp"
+#include "experiments/models/task/data_summary.hpp"
 #include "experiments/models/task/task_building.hpp"
 #include "experiments/runs/data_source.hpp"
 #include "optimizers/input_error.hpp"
@@ -31,9 +32,10 @@ nlohmann::json export_notes(const std::string& path) {
 
 }  // namespace
 
-Preparation preparation_of(Dataset data, const Settings& settings) {
-  if (needs_encoding(data)) encode_table(data, available_memory());
+Preparation preparation_of(Dataset data, const Settings& settings, const std::string& summary) {
+  if (needs_encoding(data)) encode_table(data, available_memory(), columns_in_summary(summary));
   encode_targets(data, is_on(settings, "data.encode-labels"));
+  adopt_classes(data, summary);
   Preparation preparation{.features = data.feature_names, .classes = {}};
   for (const Array& target : data.train.targets) preparation.classes[target.name] = target.words;
   return preparation;
@@ -71,6 +73,11 @@ void check_same_preparation(const Preparation& now, const Preparation& then,
 }
 
 bool is_exported(const std::string& path) { return export_notes(path).is_object(); }
+
+bool has_exported_classes(const std::string& path) {
+  const nlohmann::json notes = export_notes(path);
+  return notes.is_object() && !notes.value("classes", nlohmann::json()).empty();
+}
 
 void check_exported_model(const Settings& settings, Dataset data) {
   const std::string& path = settings.text("model.name");

@@ -19,7 +19,7 @@ struct Preparation {
 };
 
 /// `data` are as read_data() gives them, with their sets held out.
-Preparation preparation_of(Dataset data, const Settings& settings);
+Preparation preparation_of(Dataset data, const Settings& settings, const std::string& summary = "");
 
 /// Refuses columns in another order, and classes with other numbers, than `source` was trained on.
 void check_same_preparation(const Preparation& now, const Preparation& then,
@@ -29,5 +29,7 @@ void check_same_preparation(const Preparation& now, const Preparation& then,
 void check_exported_model(const Settings& settings, Dataset data);
 /// Whether `export` wrote that model file.
 bool is_exported(const std::string& path);
+/// Whether it did so from labels that were numbered anew.
+bool has_exported_classes(const std::string& path);
 
 }  // namespace parasol

@@ -93,8 +93,11 @@ std::string how_to_divide(const Settings& now, const Settings& then) {
 }
 
 void check_fit(const Dataset& data, const Settings& now, const Dataset& earlier,
-               const Settings& then, const std::string& run) {
-  check_same_preparation(preparation_of(data, now), preparation_of(earlier, then), run);
+               const Settings& then, const RunReader& reader) {
+  const std::string run = reader.path().string();
+  const std::string summary = data_summary_of(reader);
+  check_same_preparation(preparation_of(data, now, summary), preparation_of(earlier, then, summary),
+                         run);
   if (const char* name = "data.standardize"; is_on(now, name) != is_on(then, name)) {
     throw InputError("{} was trained {} {}, and its weights need the same: remove it", run,
                      is_on(then, name) ? "with" : "without", name);
@@ -107,7 +110,7 @@ bool compare(const Dataset& data, const Settings& now, const RunReader& run, con
   const bool same = data.hash == run.text("data_hash");
   const Dataset earlier = same ? divided_as(then, now, inputs) : own_data(run, then, inputs);
   if (earlier.is_text() && !data.is_text()) return false;
-  if (run.path() == now.text("init")) check_fit(data, now, earlier, then, run.path().string());
+  if (run.path() == now.text("init")) check_fit(data, now, earlier, then, run);
   bool all_known = true;
   for (const Split* split : {&data.test, &data.validation}) {
     if (split->empty()) continue;

@@ -42,10 +42,14 @@ std::shared_ptr<const ModelFile> load_model_file(Settings& settings, Inputs& inp
   return inputs.once<ModelFile>(absolute_name(name), [&] { return read_model_file(name); });
 }
 
+std::shared_ptr<const FinalState> state_of_init(const Settings& settings, Inputs& inputs) {
+  const std::string path = absolute_name(settings.text("init"));
+  return inputs.once<FinalState>(path, [&] { return read_final_state(RunReader(path)); });
+}
+
 ModelState load_start(Experiment& experiment, const Task& task, Inputs& inputs) {
-  const std::string path = absolute_name(experiment.settings.text("init"));
-  const auto earlier =
-      inputs.once<FinalState>(path, [&] { return read_final_state(RunReader(path)); });
+  const auto earlier = state_of_init(experiment.settings, inputs);
+  const std::string& path = earlier->path;
   if (earlier->model_hash != task.hash) {
     throw InputError(
         "init {} trained another model than {}, or for other shapes: give the same, or export it "
@@ -86,11 +90,16 @@ void check_target(const Settings& settings, const ObjectiveInfo& info) {
 
 }  // namespace
 
-std::shared_ptr<const Task> load_task(Settings& settings, Inputs& inputs) {
+std::shared_ptr<const Task> load_task(Settings& settings, Inputs& inputs,
+                                      const std::string& summary) {
   const auto file = load_model_file(settings, inputs);
   const auto data = read_data(settings, inputs);
-  return inputs.once<Task>(task_key(settings), [&] {
-    return build_task(settings, prepare_data(*data, settings), file.get(), available_memory());
+  return inputs.once<Task>(task_key(settings) + summary, [&] {
+    Dataset prepared = prepare_data(*data, settings, columns_in_summary(summary));
+    adopt_classes(prepared, summary);
+    Task task = build_task(settings, std::move(prepared), file.get(), available_memory());
+    adopt_statistics(task, summary);
+    return task;
   });
 }
 
@@ -103,7 +112,8 @@ std::shared_ptr<const Task> load_task_without_data(Settings& settings, const std
 
 std::shared_ptr<const Objective> load_model(Experiment& experiment, Inputs& inputs) {
   Settings& settings = experiment.settings;
-  const auto task = load_task(settings, inputs);
+  const auto task = load_task(
+      settings, inputs, settings.has("init") ? state_of_init(settings, inputs)->data_summary : "");
   // A folder of images is not sent to nodes.
   std::ranges::copy_if(task->data.files, std::back_inserter(experiment.files["data.name"]),
                        [](const auto& file) { return !std::filesystem::is_directory(file); });

@@ -10,7 +10,9 @@ struct Task;
 
 /// Adds the defaults that depend on the files to the settings, and makes their paths absolute.
 /// Throws InputError, as do the others.
-std::shared_ptr<const Task> load_task(Settings& settings, Inputs& inputs);
+/// Where they fit an earlier run's `summary`, the data are prepared as that run's were.
+std::shared_ptr<const Task> load_task(Settings& settings, Inputs& inputs,
+                                      const std::string& summary = "");
 /// From the `summary` that a run file has of them.
 std::shared_ptr<const Task> load_task_without_data(Settings& settings, const std::string& summary);
 

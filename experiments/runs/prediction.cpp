@@ -110,7 +110,8 @@ Split read_inputs(const TrainedModel& trained, const std::string& name,
     options.columns.features.resize(columns.size());
     std::ranges::transform(columns, options.columns.features.begin(), &TableColumn::name);
   }
-  options.trained_shape = known.front().shape();
+  if (!trained.settings.has("data.shape") && !trained.settings.has("data.downscale"))
+    options.trained_shape = known.front().shape();
   options.columns.unlabelled = true;
   options.columns.earlier = task.data.table_form;
   const auto refuse_table = [&] {
@@ -137,6 +138,10 @@ Split read_inputs(const TrainedModel& trained, const std::string& name,
   if (trained.settings.has("data.downscale") && !all.undivided) {
     downscale(data, trained.settings.integer("data.downscale"),
               task.data.train.targets.front().holds_bytes());
+  }
+  if (all.holds_images && inputs.front().holds_bytes() && trained.settings.has("data.downscale")) {
+    inputs.front().values = inputs.front().values.div(255);
+    inputs.front().measure();
   }
   const bool any_size = task.data.is_text() || trained.settings.has("data.downscale") ||
                         std::ranges::any_of(task.data.train.targets, [](const Array& target) {

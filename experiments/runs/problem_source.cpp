@@ -1,6 +1,6 @@
 #include "experiments/runs/problem_source.hpp"
 
-#include <ATen/ops/where.h>
+#include <algorithm>
 
 #include "actors/runtime/cores.hpp"
 #include "data/datasets/preparation.hpp"
@@ -8,6 +8,7 @@
 #include "experiments/config/toml_settings.hpp"
 #include "experiments/models/problems/logistic_data.hpp"
 #include "experiments/models/problems/problems.hpp"
+#include "experiments/models/task/data_warnings.hpp"
 #include "experiments/models/task/task_building.hpp"
 #include "experiments/plugins/loader.hpp"
 #include "experiments/runs/data_source.hpp"
@@ -16,8 +17,12 @@
 namespace parasol {
 namespace {
 
-/// Each example of the training set, times -1 for the first class and 1 for the second.
-Tensor signed_rows(Dataset data, const Settings& settings) {
+struct ProblemOfData {
+  TestFunction function;
+  std::vector<std::string> warnings;
+};
+
+ProblemOfData problem_of(Dataset data, const Settings& settings) {
   data.test = data.validation = {};
   if (!data.is_text()) encode_targets(data, /*numbers_too=*/true);
   const Split& train = data.train;
@@ -32,9 +37,10 @@ Tensor signed_rows(Dataset data, const Settings& settings) {
   const Array& input = train.inputs.front();
   Tensor rows = input.values.to(at::kDouble);
   if (input.mean.defined()) rows = rows.sub(input.mean).div_(input.deviation);
-  return rows.reshape({input.rows(), -1})
-      .mul(train.targets.front().values.reshape({-1, 1}).mul(2).sub_(1))
-      .contiguous();
+  const Tensor signs = train.targets.front().values.reshape({-1, 1}).mul(2).sub_(1);
+  return {.function = logistic_on(rows.reshape({input.rows(), -1}).mul(signs).contiguous(),
+                                  settings.real("l2")),
+          .warnings = warn_of_odd_data(data, settings)};
 }
 
 TestFunction function_of_data(Experiment& experiment, Inputs& inputs) {
@@ -48,9 +54,11 @@ TestFunction function_of_data(Experiment& experiment, Inputs& inputs) {
   if (!settings.has("l2")) settings.set("l2", 1 / static_cast<double>(data->train.size()));
   experiment.hashes["data_hash"] = data->hash;
   experiment.files["data.name"] = data->files;
-  return *inputs.once<TestFunction>(
+  const auto problem = inputs.once<ProblemOfData>(
       fmt::format("logistic {} {}", settings.real("l2"), to_toml(settings.table("data"))),
-      [&] { return logistic_on(signed_rows(*data, settings), settings.real("l2")); });
+      [&] { return problem_of(*data, settings); });
+  std::ranges::copy(problem->warnings, std::back_inserter(experiment.warnings));
+  return problem->function;
 }
 
 }  // namespace

@@ -34,7 +34,7 @@ std::shared_ptr<const Task> task_on_own_data(const RunReader& run, Settings& set
   std::shared_ptr<const Task> task;
   try {
     Inputs inputs;
-    task = load_task(settings, inputs);
+    task = load_task(settings, inputs, data_summary_of(run));
   } catch (const InputError& error) {
     throw InputError(
         "{} needs its model or training data (if moved, give --model or --trained-on): {}",
@@ -48,6 +48,10 @@ std::shared_ptr<const Task> task_on_own_data(const RunReader& run, Settings& set
 }
 
 }  // namespace
+
+std::string data_summary_of(const RunReader& run) {
+  return run.has_attribute("data_summary") ? run.text("data_summary") : "";
+}
 
 FinalState read_final_state(const RunReader& run) {
   const std::string path = run.path().string();
@@ -67,7 +71,8 @@ FinalState read_final_state(const RunReader& run) {
                    .weights = read_vector(run, "weights/final", at::kFloat),
                    .buffers = read_vector(run, "weights/buffers", at::kDouble),
                    .members = read_vector(run, "weights/members", at::kFloat),
-                   .member_buffers = read_vector(run, "weights/member_buffers", at::kDouble)};
+                   .member_buffers = read_vector(run, "weights/member_buffers", at::kDouble),
+                   .data_summary = data_summary_of(run)};
   state.hash = hash_tensors({state.weights, state.buffers});
   return state;
 }
@@ -98,11 +103,14 @@ TrainedModel load_trained_model(const std::filesystem::path& path, const RawConf
   const FinalState final_state = read_final_state(run);
   TrainedModel trained{.settings = model_settings(run, moved), .task = nullptr, .state = {}};
   try {
-    trained.task = task_on_own_data(run, trained.settings);
+    // Reading fills in defaults, which other data at that path must not decide.
+    Settings settings = trained.settings;
+    trained.task = task_on_own_data(run, settings);
+    trained.settings = std::move(settings);
   } catch (const InputError& with_data) {
-    if (moved.contains("data.name") || !run.has_attribute("data_summary")) throw;
+    if (moved.contains("data.name") || data_summary_of(run).empty()) throw;
     try {
-      trained.task = load_task_without_data(trained.settings, run.text("data_summary"));
+      trained.task = load_task_without_data(trained.settings, data_summary_of(run));
     } catch (const InputError&) {
       throw InputError("{}", with_data.what());
     }

@@ -24,7 +24,11 @@ struct FinalState {
   Tensor member_buffers;
   /// Of the weights and buffers.
   std::string hash{};
+  std::string data_summary{};
 };
+
+/// Empty for a run of format 1.
+std::string data_summary_of(const RunReader& run);
 
 FinalState read_final_state(const RunReader& run);
 

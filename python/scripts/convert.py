@@ -15,7 +15,11 @@ if TYPE_CHECKING:
 IMAGE_SUFFIXES = {".png", ".jpg", ".jpeg", ".bmp", ".gif", ".webp", ".tif", ".tiff", ".ppm", ".pgm"}
 #: Of images that differ in size.
 USUAL_SIDE = 64
-SPLITS = {"train": "train", "test": "test", "val": "val", "valid": "val", "validation": "val"}
+SPLITS = {
+    **dict.fromkeys(["train", "training"], "train"),
+    **dict.fromkeys(["test", "testing"], "test"),
+    **dict.fromkeys(["val", "valid", "validation"], "val"),
+}
 
 
 def refuse(message: str) -> NoReturn:
@@ -78,8 +82,8 @@ def libsvm(path: str, most_bytes: str, shape: str, test: str, val: str, first_in
     least = 0 if any((x.indices == 0).any() for x in read[::2]) else 1
     first = int(first_index or least)
     width = read[0].shape[1] - first
-    if shape and (least < first or width > int(shape)):
-        refuse(f"{path} has other indices than the model's {first} to {first + int(shape) - 1}")
+    if least < first:
+        refuse(f"{path} has the index 0, and the training data count from 1: add 1 to each index")
     width = int(shape or width)
     rows = sum(x.shape[0] for x in read[::2])
     check_memory(path, 8 * rows * width, most_bytes, "load it in a parasol.Task")
@@ -114,16 +118,42 @@ def open_image(path: Path) -> "Image":
         with Image.open(path) as image:
             if image.mode in ("I", "F") or image.mode.startswith("I;"):
                 refuse(f"{path} has over 8 bits a value: load it in a parasol.Task")
-            return ImageOps.exif_transpose(image)
+            upright = ImageOps.exif_transpose(image)
     except OSError as error:
         refuse(f"{path} is no whole image ({error}): replace or remove it")
+    if not upright.has_transparency_data:
+        return upright
+    # A drawing may be in its transparency alone.
+    flat = Image.alpha_composite(Image.new("RGBA", upright.size, "white"), upright.convert("RGBA"))
+    return flat.convert("L" if upright.mode in ("L", "LA") else "RGB")
+
+
+def folders_in(folder: Path) -> list[Path]:
+    return [path for path in visible(folder) if path.is_dir() and images_in(path)]
+
+
+def find_splits(folder: Path) -> dict[str, Path]:
+    """The split of a folder without any is empty."""
+    inner = {path: {each.name for each in folders_in(path)} for path in folders_in(folder)}
+    splits = {SPLITS.get(path.name.lower(), path.name): path for path in inner}
+    # A class may be called train too.
+    if "train" in splits and inner[splits["train"]]:
+        if others := [
+            path.name for path in inner if splits.get(SPLITS.get(path.name.lower(), "")) != path
+        ]:
+            refuse(f"{folder} has {others} beside train: call them test or val, or move them away")
+        return splits
+    if len(inner) > 1 and len(set.intersection(*inner.values())) > 1:
+        refuse(
+            f"the folders in {folder} seem to be sets, not classes: call them train, test and val"
+        )
+    return {"": folder}
 
 
 def find_images(folder: Path, *, unlabelled: bool) -> dict[str, list[tuple[Path, str]]]:
-    """By split, each image with its class. The split of a folder without any is empty."""
-    roots = {SPLITS[p.name.lower()]: p for p in visible(folder) if p.name.lower() in SPLITS}
+    """By split, each image with its class."""
     found = {}
-    for split, root in (roots if "train" in roots else {"": folder}).items():
+    for split, root in find_splits(folder).items():
         places = [(file, file.relative_to(root).parts) for file in images_in(root)]
         files = [(file, parts[0]) for file, parts in places if unlabelled or len(parts) > 1]
         if split in ("", "train") and (not files or len(files) < len(places)):
@@ -144,7 +174,7 @@ def images(path: str, most_bytes: str, shape: str, side: str, unlabelled: str) -
     else:
         kinds = {(image.size, image.mode) for image in map(open_image, every)}
         sizes = {size for size, _ in kinds}
-        channels = 1 if {mode for _, mode in kinds} <= {"1", "L", "LA"} else 3
+        channels = 1 if {mode for _, mode in kinds} <= {"1", "L"} else 3
         is_kept = len(sizes) == 1 and side == "0"
         size = list(sizes.pop()[::-1]) if is_kept else [int(side) or USUAL_SIDE] * 2
     height, width = size

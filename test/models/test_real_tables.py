@@ -90,6 +90,9 @@ def test_a_model_is_used_without_its_training_data(train, tmp_path):
     assert "in 30 rows, column 'colour' has a category" in parasol(*predict).stderr
     before = np.load(tmp_path / "y.npy")
 
+    FRAME.assign(length=FRAME.length + 1e6).to_csv(data / "train.csv", index=False)
+    parasol(*predict)
+    np.testing.assert_array_equal(np.load(tmp_path / "y.npy"), before)
     (data / "train.csv").unlink()
     parasol(*predict)
     np.testing.assert_array_equal(np.load(tmp_path / "y.npy"), before)
@@ -100,6 +103,37 @@ def test_a_model_is_used_without_its_training_data(train, tmp_path):
     with torch.no_grad():
         ours = module(((inputs - done.mean["x"]) / done.std["x"]).float())
     np.testing.assert_allclose(ours, before, atol=1e-5)
+
+
+def test_init_prepares_new_data_as_its_run_did(train, tmp_path):
+    frame = FRAME.assign(length=1000 * FRAME.length, label=[1, 2, 3] * 20)
+    frame.to_csv(tmp_path / "all.csv")
+    frame.query("colour == 'red' and label == 2").to_csv(tmp_path / "some.csv")
+    first = train(LINEAR, tmp_path / "all.csv")
+    second = train(LINEAR, tmp_path / "some.csv", "--lr 0 --init-unchecked --init", first.path)
+    for run in (first, second):
+        parasol("predict", run.path, "--data all.csv --out", f"{run.path.stem}.npy", cwd=tmp_path)
+    ours, theirs = (np.load(run.path.with_suffix(".npy")) for run in (first, second))
+    np.testing.assert_array_equal(ours, theirs)
+    parasol("export", first.path, "--out first.pt", cwd=tmp_path)
+    parasol("check --model first.pt --data all.csv", cwd=tmp_path)
+
+
+def test_numbers_that_name_columns_are_not_taken_for_data(tmp_path):
+    frame = pd.DataFrame(RANDOM.integers(0, 5, (50, 4)), columns=["1", "2", "3", "4"])
+    frame.to_parquet(tmp_path / "t.parquet")
+    assert (
+        "40 training, 10 test"
+        in parasol("check --data.labels 3 --data", tmp_path / "t.parquet").stdout
+    )
+    frame.to_csv(tmp_path / "t.csv", index=False)
+    assert "add --data.header" in refusal(tmp_path, "check --data t.csv")
+
+
+@pytest.mark.parametrize("cells", [[f"${n}" for n in range(1, 60)] + ["Free"], ["<5", "7"] * 30])
+def test_amounts_are_no_categories(tmp_path, cells):
+    FRAME.assign(price=cells).to_csv(tmp_path / "t.csv")
+    assert "column 'price' holds" in refusal(tmp_path, "check --data t.csv")
 
 
 @pytest.mark.parametrize(

@@ -73,3 +73,18 @@ def test_a_folder_of_images_is_their_array(train, npz, tmp_path):
 
     (folder / "cut.png").write_bytes((folder / "06.png").read_bytes()[:60])
     assert "cut.png is no whole image" in refusal(tmp_path, "check --data pets")
+
+
+def test_sets_are_told_from_classes_and_transparency_is_white(train, npz, tmp_path):
+    alpha = RANDOM.choice(np.uint8([0, 255]), (4, 3, 3))
+    for part in ("Training", "other"):
+        for number, opacity in enumerate(alpha):
+            (folder := tmp_path / "d" / part / "ab"[number // 2]).mkdir(parents=True, exist_ok=True)
+            Image.fromarray(np.dstack([0 * opacity, opacity])).save(folder / f"{number}.png")
+    assert "['other'] beside train" in refusal(tmp_path, "check --data d")
+    (tmp_path / "d/other").rename(tmp_path / "d/test")
+    x, y = 255 - alpha[:, None], [0, 0, 1, 1]
+    arrays = npz({"x_train": x, "y_train": y, "x_test": x, "y_test": y})
+    train(LINEAR, tmp_path / "d").assert_same_bits(train(LINEAR, arrays))
+    (tmp_path / "d/Training").rename(tmp_path / "d/first")
+    assert "seem to be sets" in refusal(tmp_path, "check --data d")

@@ -1,6 +1,7 @@
 #include "experiments/models/task/data_summary.hpp"
 
 #include <cmath>
+#include <map>
 
 #include <ATen/ops/empty.h>
 #include <ATen/ops/tensor.h>
@@ -87,27 +88,74 @@ Dataset made_up_data(const nlohmann::json& summary) {
   if (summary.contains("decimal"))
     form.decimal = summary["decimal"] == "comma" ? DecimalMark::comma : DecimalMark::point;
   for (const TableColumn& column : data.columns) {
-    if (!column.categories.empty()) form.categories[column.name];
+    for (const std::string& word : column.categories)
+      form.categories[column.name][category_code(word)] = word;
   }
   return data;
 }
 
-void restore_statistics(Dataset& data, const nlohmann::json& inputs) {
-  for (std::size_t i = 0; i < inputs.size(); ++i) {
-    if (!inputs[i].contains("standardised")) continue;
-    const nlohmann::json& stored = inputs[i]["standardised"];
-    const auto tensor = [&](const char* name) {
-      return at::tensor(stored.at(name).get<std::vector<double>>(), at::kDouble)
-          .view(stored.at("shape").get<Shape>());
-    };
-    for (Array* array : data.input(i)) {
-      array->mean = tensor("mean");
-      array->deviation = tensor("deviation");
-    }
+/// Does nothing for an empty one.
+template <class Use>
+void with_summary(const std::string& summary, Use use) {
+  try {
+    if (!summary.empty()) use(nlohmann::json::parse(summary));
+  } catch (const nlohmann::json::exception&) {
+    throw InputError("the run's summary of its data is damaged: use the original file");
   }
 }
 
 }  // namespace
+
+std::vector<TableColumn> columns_in_summary(const std::string& summary) {
+  std::vector<TableColumn> columns;
+  with_summary(summary,
+               [&](const nlohmann::json& parsed) { parsed.at("columns").get_to(columns); });
+  return columns;
+}
+
+void adopt_classes(Dataset& data, const std::string& summary) {
+  with_summary(summary, [&](const nlohmann::json& parsed) {
+    const nlohmann::json& targets = parsed.at("targets");
+    for (std::size_t i = 0; i < std::min(targets.size(), data.train.targets.size()); ++i) {
+      const auto known = targets[i].at("words").get<std::vector<std::string>>();
+      std::map<std::string_view, std::int64_t> places;
+      for (const std::string& word : known) places.emplace(word, std::ssize(places));
+      const auto& own = data.train.targets[i].words;
+      std::vector<std::int64_t> numbers;
+      for (const std::string& word : own) {
+        if (places.contains(word)) numbers.push_back(places[word]);
+      }
+      if (own.empty() || own == known || numbers.size() < own.size()) continue;
+      for (Array* labels : data.target(i)) {
+        labels->values = at::tensor(numbers).take(labels->values.to(at::kLong));
+        labels->words = known;
+        labels->measure();
+      }
+    }
+  });
+}
+
+void adopt_statistics(Task& task, const std::string& summary) {
+  with_summary(summary, [&](const nlohmann::json& parsed) {
+    const nlohmann::json& inputs = parsed.at("inputs");
+    for (std::size_t i = 0; i < std::min(inputs.size(), task.data.train.inputs.size()); ++i) {
+      const Tensor own = task.data.train.inputs[i].mean;
+      if (!own.defined() || !inputs[i].contains("standardised")) continue;
+      const nlohmann::json& stored = inputs[i]["standardised"];
+      if (stored.at("shape").get<Shape>() != own.sizes()) continue;
+      const auto tensor = [&](const char* name) {
+        return at::tensor(stored.at(name).get<std::vector<double>>(), at::kDouble)
+            .view(own.sizes());
+      };
+      auto arrays = task.data.input(i);
+      arrays.push_back(&task.evaluated_training_set.inputs.at(i));
+      for (Array* array : arrays) {
+        array->mean = tensor("mean");
+        array->deviation = tensor("deviation");
+      }
+    }
+  });
+}
 
 std::string summarise_data(const Task& task) {
   Dataset data = task.data;
@@ -135,16 +183,15 @@ std::string summarise_data(const Task& task) {
 
 Task task_from_summary(const std::string& summary, Settings settings, const ModelFile* file,
                        double most_bytes) {
-  try {
-    const auto parsed = nlohmann::json::parse(summary);
+  Dataset data;
+  with_summary(summary, [&](const nlohmann::json& parsed) {
+    data = made_up_data(parsed);
     // Made-up labels would suggest another.
     settings.set("loss", parsed.at("loss").get<std::string>());
-    Task task = build_task(settings, made_up_data(parsed), file, most_bytes);
-    restore_statistics(task.data, parsed.at("inputs"));
-    return task;
-  } catch (const nlohmann::json::exception&) {
-    throw InputError("its summary of the data is damaged");
-  }
+  });
+  Task task = build_task(settings, std::move(data), file, most_bytes);
+  adopt_statistics(task, summary);
+  return task;
 }
 
 }  // namespace parasol

@@ -14,6 +14,13 @@ namespace parasol {
 /// As JSON.
 std::string summarise_data(const Task& task);
 
+// Trained weights fit new data only if those are prepared as the old were. These take what fits
+// from a summary, which may be empty.
+std::vector<TableColumn> columns_in_summary(const std::string& summary);
+/// Numbers the classes as then, if none is new.
+void adopt_classes(Dataset& data, const std::string& summary);
+void adopt_statistics(Task& task, const std::string& summary);
+
 /// As build_task(), on a few made-up examples that fit the summary. Throws InputError.
 Task task_from_summary(const std::string& summary, Settings settings, const ModelFile* file,
                        double most_bytes);

@@ -242,6 +242,9 @@ std::vector<OutputHead> choose_heads(Dataset& data, const Settings& settings) {
 
 std::int64_t count_classes(Dataset& data, const OutputHead& head) {
   check_labels(data, head.target, head.ignored);
+  // Under init, the data may lack the last of the model's classes.
+  const auto named = std::ssize(data.train.targets[head.target].words);
+  if (static_cast<double>(named) > 1 + extent_of(data.target(head.target)).high) return named;
   return 1 + static_cast<std::int64_t>(highest_label(data, head.target, head.ignored));
 }
 
