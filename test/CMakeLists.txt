@@ -16,5 +16,6 @@ parasol_compile_by_folder(parasol_tests)
 catch_discover_tests(parasol_tests)
 
 add_library(parasol_no_locks MODULE support/no_locks.cpp)
+add_library(parasol_stale_files MODULE support/stale_files.cpp)
 
 add_subdirectory(gpu)

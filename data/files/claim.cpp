@@ -10,11 +10,12 @@
 #include <cerrno>
 #include <chrono>
 #include <cstring>
-#include <fstream>
+#include <sstream>
 
 #include <fmt/format.h>
 
 #include "data/files/atomic_file.hpp"
+#include "data/files/shared_file.hpp"
 
 namespace parasol {
 namespace {
@@ -35,8 +36,8 @@ int count_generations(const fs::path& stem) {
 }
 
 std::optional<ProcessMark> live_owner(const fs::path& path) {
-  // Opened first, since that makes a network file system refresh the file's time.
-  std::ifstream file(path);
+  // Read first, since that makes a network file system refresh the file's time.
+  std::istringstream file(read_shared_file(path).value_or(""));
   ProcessMark owner = ProcessMark::read(file);
   double lease = 0;
   const bool filled_in = static_cast<bool>(file >> lease);

@@ -10,15 +10,17 @@
 #include <cstring>
 #include <exception>
 #include <fstream>
+#include <sstream>
 #include <thread>
 
+#include "data/files/shared_file.hpp"
 #include "optimizers/input_error.hpp"
 
 namespace parasol {
 namespace {
 
 ProcessMark owner_of(const std::filesystem::path& lock) {
-  std::ifstream file(lock);
+  std::istringstream file(read_shared_file(lock).value_or(""));
   return ProcessMark::read(file);
 }
 

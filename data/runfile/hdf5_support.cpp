@@ -1,9 +1,13 @@
 #include "data/runfile/hdf5_support.hpp"
 
+#include <cerrno>
+#include <cstring>
 #include <string>
 #include <string_view>
 
 namespace parasol::hdf5 {
+
+bool Error::is_stale() const { return std::string_view(what()) == std::strerror(ESTALE); }
 
 std::unique_lock<std::recursive_mutex> enter() {
   static std::recursive_mutex mutex;

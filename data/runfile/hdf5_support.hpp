@@ -12,6 +12,9 @@ namespace parasol::hdf5 {
 class Error : public std::runtime_error {
  public:
   using std::runtime_error::runtime_error;
+
+  /// Whether another machine has replaced the file since it was opened.
+  bool is_stale() const;
 };
 
 /// Hold this around every use of the library: not every build of it is thread-safe. It also stops

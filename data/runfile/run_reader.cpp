@@ -2,6 +2,9 @@
 
 #include <array>
 
+#include <fmt/ranges.h>
+
+#include "data/files/shared_file.hpp"
 #include "data/runfile/hdf5_support.hpp"
 #include "data/runfile/newer_run_file.hpp"
 
@@ -19,17 +22,58 @@ Handle open_scalar(hid_t file, const std::string& name) {
   return attribute;
 }
 
+std::string read_text_attribute(hid_t file, const std::string& name) {
+  char* letters = nullptr;
+  check(H5Aread(*open_scalar(file, name), *hdf5::text_type(), static_cast<void*>(&letters)));
+  std::string value = letters != nullptr ? letters : "";
+  H5free_memory(letters);
+  return value;
+}
+
+std::vector<double> read_values(hid_t file, const std::string& dataset) {
+  const Handle data(H5Dopen2(file, dataset.c_str(), H5P_DEFAULT));
+  const hssize_t count = check(H5Sget_simple_extent_npoints(*Handle(H5Dget_space(*data))));
+  std::vector<double> values(static_cast<std::size_t>(count));
+  if (count > 0) {
+    check(H5Dread(*data, H5T_NATIVE_DOUBLE, H5S_ALL, H5S_ALL, H5P_DEFAULT, values.data()));
+  }
+  return values;
+}
+
 }  // namespace
 
 template <class Work>
 auto RunReader::guarded(const std::string& item, Work work) const {
   const auto lock = hdf5::enter();
-  try {
-    return work();
-  } catch (const hdf5::Error& error) {
-    throw InputError("{} is not a whole Parasol run file (reading {}: {}): check the path",
-                     path_.string(), item, error.what());
+  for (int reopenings = 0;; ++reopenings) {
+    try {
+      if (!file_) open();
+      return work();
+    } catch (const hdf5::Error& error) {
+      if (!error.is_stale()) {
+        throw InputError("{} is not a whole Parasol run file (reading {}: {}): check the path",
+                         path_.string(), item, error.what());
+      }
+      file_.reset();
+      // No InputError, since nothing is wrong with the file.
+      if (reopenings == most_reopenings) {
+        throw std::runtime_error(fmt::format("cannot read {}: {}; check the network file system",
+                                             path_.string(), error.what()));
+      }
+    }
   }
+}
+
+void RunReader::open() const {
+  Handle file(H5Fopen(path_.c_str(), H5F_ACC_RDONLY, *hdf5::unlocked_access()));
+  const std::string run_id =
+      check(H5Aexists(*file, "run_id")) > 0 ? read_text_attribute(*file, "run_id") : "";
+  if (!run_id_.empty() && run_id != run_id_) {
+    throw std::runtime_error(
+        fmt::format("another run replaced {} while it was being read: try again", path_.string()));
+  }
+  run_id_ = run_id;
+  file_ = std::make_unique<Handle>(std::move(file));
 }
 
 RunReader::RunReader(std::filesystem::path path) : path_(std::move(path)) {
@@ -41,10 +85,7 @@ RunReader::RunReader(std::filesystem::path path) : path_(std::move(path)) {
   if (!std::filesystem::is_regular_file(path_, ignored)) {
     throw InputError("there is no run file {}: check the path", path_.string());
   }
-  guarded("its header", [&] {
-    file_ =
-        std::make_unique<Handle>(H5Fopen(path_.c_str(), H5F_ACC_RDONLY, *hdf5::unlocked_access()));
-  });
+  guarded("its header", [] {});
   if (const double format = number("format_version"); format > run_file_format) {
     throw NewerRunFile("{} has format {}, and this Parasol reads up to {}: use a newer one",
                        path_.string(), format, run_file_format);
@@ -58,14 +99,7 @@ bool RunReader::has_attribute(const std::string& name) const {
 }
 
 std::string RunReader::text(const std::string& attribute) const {
-  return guarded(attribute, [&] {
-    char* letters = nullptr;
-    check(H5Aread(*open_scalar(**file_, attribute), *hdf5::text_type(),
-                  static_cast<void*>(&letters)));
-    std::string value = letters != nullptr ? letters : "";
-    H5free_memory(letters);
-    return value;
-  });
+  return guarded(attribute, [&] { return read_text_attribute(**file_, attribute); });
 }
 
 double RunReader::number(const std::string& attribute) const {
@@ -77,7 +111,15 @@ double RunReader::number(const std::string& attribute) const {
 }
 
 bool RunReader::has(const std::string& dataset) const {
-  return guarded(dataset, [&] { return H5Lexists(**file_, dataset.c_str(), H5P_DEFAULT) > 0; });
+  return guarded(dataset, [&] {
+    try {
+      return check(H5Lexists(**file_, dataset.c_str(), H5P_DEFAULT)) > 0;
+    } catch (const hdf5::Error& error) {
+      if (error.is_stale()) throw;
+      // Its group is missing too.
+      return false;
+    }
+  });
 }
 
 std::vector<std::string> RunReader::datasets(const std::string& group) const {
@@ -108,23 +150,15 @@ std::int64_t RunReader::rows(const std::string& dataset) const {
 }
 
 std::vector<double> RunReader::column(const std::string& dataset) const {
-  return guarded(dataset, [&] {
-    const Handle data(H5Dopen2(**file_, dataset.c_str(), H5P_DEFAULT));
-    const hssize_t count = check(H5Sget_simple_extent_npoints(*Handle(H5Dget_space(*data))));
-    std::vector<double> values(static_cast<std::size_t>(count));
-    if (count > 0) {
-      check(H5Dread(*data, H5T_NATIVE_DOUBLE, H5S_ALL, H5S_ALL, H5P_DEFAULT, values.data()));
-    }
-    return values;
-  });
+  return guarded(dataset, [&] { return read_values(**file_, dataset); });
 }
 
 std::vector<std::vector<double>> RunReader::columns(const std::string& group,
                                                     const std::vector<std::string>& names) const {
-  return guarded(group, [&] {
+  return guarded(fmt::format("{}/{}", group, fmt::join(names, ", ")), [&] {
     std::vector<std::vector<double>> all;
     for (const auto& name : names) {
-      all.push_back(column(fmt::format("{}/{}", group, name)));
+      all.push_back(read_values(**file_, fmt::format("{}/{}", group, name)));
       if (all.back().size() != all.front().size()) throw hdf5::Error("columns of unequal length");
     }
     return all;

@@ -14,6 +14,7 @@ class Handle;
 }
 
 /// Reads a published run file. Whatever is missing, damaged or foreign throws InputError.
+/// If NFS withdraws a live run's file, it goes on in the version that replaced it.
 class RunReader {
  public:
   explicit RunReader(std::filesystem::path path);
@@ -39,9 +40,12 @@ class RunReader {
  private:
   template <class Work>
   auto guarded(const std::string& item, Work work) const;
+  void open() const;
 
   std::filesystem::path path_;
-  std::unique_ptr<hdf5::Handle> file_;
+  mutable std::unique_ptr<hdf5::Handle> file_;
+  /// Of the first version that was opened.
+  mutable std::string run_id_;
 };
 
 }  // namespace parasol

@@ -1,13 +1,13 @@
 #include "experiments/runs/measured_cluster.hpp"
 
 #include <algorithm>
-#include <fstream>
 #include <map>
 #include <optional>
 
 #include <ATen/ops/tensor.h>
 
 #include "data/datasets/dataset.hpp"
+#include "data/files/shared_file.hpp"
 #include "data/readers/csv.hpp"
 #include "data/readers/text_file.hpp"
 #include "data/runfile/run_reader.hpp"
@@ -166,9 +166,7 @@ MeasuredCluster parse_step_times(const std::string& text, const std::string& sou
 }
 
 MeasuredCluster read_measured_cluster(const std::filesystem::path& path, std::int64_t batch_size) {
-  std::string signature(4, '\0');
-  std::ifstream(path, std::ios::binary).read(signature.data(), std::ssize(signature));
-  if (signature == "\x89HDF") return from_run(RunReader(path), batch_size);
+  if (read_shared_file(path, 4) == "\x89HDF") return from_run(RunReader(path), batch_size);
   return parse_step_times(read_text_file(path, largest_csv), path.string());
 }
 

@@ -1,12 +1,12 @@
 #include "experiments/sweeps/folder.hpp"
 
 #include <cctype>
-#include <fstream>
 
 #include <fmt/format.h>
 
 #include "data/files/checkpoint_file.hpp"
 #include "data/files/run_lock.hpp"
+#include "data/files/shared_file.hpp"
 #include "data/runfile/newer_run_file.hpp"
 #include "data/runfile/run_reader.hpp"
 #include "experiments/migration/stored_config.hpp"
@@ -111,10 +111,8 @@ RunStanding SweepFolder::inspect_files(const RunSlot& slot) const {
       return {.state = RunState::failed, .cause = "its file is damaged: restore it, or delete it"};
     }
   }
-  if (std::ifstream failure(failure_path(path)); failure) {
-    std::string cause;
-    std::getline(failure, cause, '\0');
-    if (!is_machine_fault(cause)) return {.state = RunState::failed, .cause = cause};
+  if (const auto cause = read_shared_file(failure_path(path)); cause && !is_machine_fault(*cause)) {
+    return {.state = RunState::failed, .cause = *cause};
   }
   return standing;
 }

@@ -1,13 +1,15 @@
 #include "experiments/sweeps/manifest.hpp"
 
+#include <cerrno>
 #include <chrono>
-#include <fstream>
+#include <cstring>
 #include <thread>
 
 #include <nlohmann/json.hpp>
 
 #include "actors/protocol/training.hpp"
 #include "data/files/atomic_file.hpp"
+#include "data/files/shared_file.hpp"
 #include "experiments/config/toml_settings.hpp"
 #include "optimizers/input_error.hpp"
 
@@ -105,8 +107,10 @@ std::optional<Manifest> read_manifest(const SweepFolder& folder) {
   const auto path = path_in(folder);
   if (std::error_code ignored; !std::filesystem::is_regular_file(path, ignored))
     return std::nullopt;
+  const auto text = read_shared_file(path);
+  if (!text) throw InputError("cannot read {}: {}", path.string(), std::strerror(errno));
   try {
-    const json all = json::parse(std::ifstream(path));
+    const json all = json::parse(*text);
     if (const int found = all.at("parasol_sweep_format"); found > format) {
       throw InputError("{} has format {}, and this Parasol reads up to {}: use a newer one",
                        path.string(), found, format);
@@ -121,8 +125,7 @@ std::optional<Manifest> read_manifest(const SweepFolder& folder) {
 
 void write_manifest(const SweepFolder& folder, const Manifest& manifest, bool keep_earlier) {
   const std::string text = describe(manifest);
-  std::string stored;
-  std::getline(std::ifstream(path_in(folder)), stored, '\0');
+  const std::string stored = read_shared_file(path_in(folder)).value_or("");
   if (stored == text) return;
   auto claim = folder.claim_manifest();
   for (; !claim; claim = folder.claim_manifest()) {

@@ -11,6 +11,7 @@ from parasol.collection import Runs, Tuning
 from parasol.errors import InputError
 from parasol.runfile import PathLike, Run
 from parasol.settings import from_stored_text, short_name, stored_settings
+from parasol.shared_files import read_bytes
 
 SWEEP_FORMAT = 1
 
@@ -37,14 +38,14 @@ def _planned_run(folder: Path, entry: dict[str, Any]) -> Run:
         return without_file("failed", f"{run.path} now holds another run")
     failure = Path(f"{run.path}.failed")
     if run.status not in ("finished", "diverged") and failure.is_file():
-        run.status, run.reason = "failed", failure.read_text("utf-8", "replace")
+        run.status, run.reason = "failed", read_bytes(failure).decode("utf-8", "replace")
     return run
 
 
 def _load_sweep(folder: Path) -> Runs:
     path = folder / "sweep.json"
     try:
-        manifest = json.loads(path.read_bytes())
+        manifest = json.loads(read_bytes(path))
         if (found := manifest["parasol_sweep_format"]) > SWEEP_FORMAT:
             raise InputError(
                 f"{path} has format {found}, and this Parasol reads up to {SWEEP_FORMAT}: "

@@ -12,12 +12,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import h5py
-
 from parasol.errors import InputError
 from parasol.launch import call, flags_of
 from parasol.outputs import check_path, write_whole
 from parasol.runfile import PathLike, Run
+from parasol.shared_files import is_hdf5
 from parasol.task import Task
 
 if TYPE_CHECKING:
@@ -86,7 +85,7 @@ def _path_of(source: Run | PathLike) -> Path:
 
 def _exported(path: Path, moved: Mapping[str, PathLike]) -> tuple["nn.Module", dict[str, Any]]:
     """The trained model and its notes."""
-    if not h5py.is_hdf5(path):
+    if not is_hdf5(path):
         if moved:
             raise InputError(f"{', '.join(moved)} has no effect on an exported file: remove it")
         return _open_export(path)
@@ -98,7 +97,7 @@ def _exported(path: Path, moved: Mapping[str, PathLike]) -> tuple["nn.Module", d
 
 def _run_of_task(source: Run | PathLike, moved: Mapping[str, PathLike]) -> Run | None:
     path = _path_of(source)
-    run = Run(path) if h5py.is_hdf5(path) else None
+    run = Run(path) if is_hdf5(path) else None
     if run is None or "layout" not in run.attrs:
         return None
     if moved:

@@ -6,25 +6,23 @@ import shutil
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
-import h5py
-
 from parasol.errors import InputError, RunError
 from parasol.runfile import Run
 from parasol.settings import FILE_HASHES, LIST_SETTINGS
+from parasol.shared_files import is_hdf5, read_bytes, read_hdf5
 
 CHECKPOINT_START = b"PARASOLC"
 
 
 def _is_of_a_run(path: Path) -> bool:
     """By its contents, whatever it is called."""
-    with path.open("rb") as file:
-        start = file.read(len(CHECKPOINT_START))
+    start = read_bytes(path, len(CHECKPOINT_START))
     if start == CHECKPOINT_START or path.name == "sweep.json":
         return True
-    if not h5py.is_hdf5(path):
+    if not is_hdf5(path):
         return False
-    with contextlib.suppress(OSError), h5py.File(path, locking=False) as file:
-        return "run_id" in file.attrs
+    with contextlib.suppress(OSError):
+        return read_hdf5(path, lambda file: "run_id" in file.attrs)
     return False
 
 

@@ -3,8 +3,7 @@
 import os
 import tomllib
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -14,8 +13,9 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from parasol import migration
-from parasol.errors import InputError, unknown
+from parasol.errors import InputError, RunError, unknown
 from parasol.settings import Settings, stored_settings
+from parasol.shared_files import Result, read_hdf5
 
 FORMAT = 2
 TABLES = ("evals", "commits", "steps", "windows", "workers", "trajectory", "trajectory/workers")
@@ -29,6 +29,11 @@ PathLike = str | os.PathLike[str]
 def _read_group(file: h5py.File, group: str) -> Columns:
     items = file[group].items() if group in file else ()
     return {name: item[:] for name, item in items if isinstance(item, h5py.Dataset)}
+
+
+def _read_dataset(file: h5py.File, name: str) -> Array | None:
+    item = file.get(name)
+    return np.asarray(item[:]) if isinstance(item, h5py.Dataset) else None
 
 
 class Tables(ABC):
@@ -72,43 +77,49 @@ class Run(Tables):
         self._groups: dict[str, Columns] = {}
         if planned is not None and not self.path.is_file():
             return
-        with self._open() as file:
-            self.attrs = dict(file.attrs)
-            if self.attrs["format_version"] > FORMAT:
-                raise InputError(
-                    f"{path} has format {self.attrs['format_version']}, and this Parasol reads up "
-                    f"to {FORMAT}: use a newer one"
-                )
-            self.status, self.reason = self.attrs["status"], self.attrs["reason"]
-            # A live file is replaced every few seconds, and its tables must agree with each other.
-            for group in ("evals",) if self.status in ("finished", "diverged") else LIVE_GROUPS:
-                self._groups[group] = _read_group(file, group)
-            if "weights/initial" in file:
-                self.model_bytes = int(file["weights/initial"].nbytes)
-            self.stored = stored_settings(tomllib.loads(self.attrs["config"]))
-            if self.attrs["format_version"] == FORMAT:
-                self.deciding = stored_settings(tomllib.loads(self.attrs["deciding"]))
-            else:
-                self.stored = migration.settings_of_format_1(self.stored)
-                self.deciding = migration.deciding_of_format_1(self.stored, self.attrs)
-                self.attrs |= migration.metrics_of_format_1(self.stored, self._groups["evals"])
-            self.settings = self.stored | self.planned
+        self._read(self._load)
 
     def __repr__(self) -> str:
         return f"<Run {self.path}: {self.status}>"
 
-    @contextmanager
-    def _open(self) -> Iterator[h5py.File]:
+    def _load(self, file: h5py.File) -> None:
+        attrs = dict(file.attrs)
+        if attrs["format_version"] > FORMAT:
+            raise InputError(
+                f"{self.path} has format {attrs['format_version']}, and this Parasol reads up "
+                f"to {FORMAT}: use a newer one"
+            )
+        self.status, self.reason = attrs["status"], attrs["reason"]
+        # A live file is replaced every few seconds, and its tables must agree with each other.
+        groups = ("evals",) if self.status in ("finished", "diverged") else LIVE_GROUPS
+        self._groups = {group: _read_group(file, group) for group in groups}
+        if "weights/initial" in file:
+            self.model_bytes = int(file["weights/initial"].nbytes)
+        self.stored = stored_settings(tomllib.loads(attrs["config"]))
+        if attrs["format_version"] == FORMAT:
+            self.deciding = stored_settings(tomllib.loads(attrs["deciding"]))
+        else:
+            self.stored = migration.settings_of_format_1(self.stored)
+            self.deciding = migration.deciding_of_format_1(self.stored, attrs)
+            attrs |= migration.metrics_of_format_1(self.stored, self._groups["evals"])
+        self.settings = self.stored | self.planned
+        self.attrs = attrs
+
+    def _read(self, read: Callable[[h5py.File], Result]) -> Result:
+        def if_unchanged(file: h5py.File) -> Result:
+            if self.attrs and any(
+                file.attrs[name] != self.attrs[name] for name in ("run_id", "samples")
+            ):
+                raise InputError(f"{self.path} has changed since it was loaded: load it again")
+            return read(file)
+
         if not self.path.is_file():
             raise InputError(f"there is no run file or folder {self.path}: check the path")
         try:
-            with h5py.File(self.path, locking=False) as file:
-                if self.attrs and any(
-                    file.attrs[name] != self.attrs[name] for name in ("run_id", "samples")
-                ):
-                    raise InputError(f"{self.path} has changed since it was loaded: load it again")
-                yield file
-        except (OSError, KeyError, tomllib.TOMLDecodeError) as error:
+            return read_hdf5(self.path, if_unchanged)
+        except (InputError, RunError):
+            raise
+        except (OSError, KeyError, ValueError, OverflowError, RuntimeError) as error:
             raise InputError(
                 f"{self.path} is not a whole Parasol run file: check the path"
             ) from error
@@ -136,8 +147,7 @@ class Run(Tables):
     def columns(self, group: str) -> Columns:
         """Empty if the run has no such group."""
         if group not in self._groups and self.started:
-            with self._open() as file:
-                self._groups[group] = _read_group(file, group)
+            self._groups[group] = self._read(lambda file: _read_group(file, group))
         return self._groups.get(group, {})
 
     def column(self, name: str) -> Array:
@@ -145,9 +155,9 @@ class Run(Tables):
         group, _, column = name.rpartition("/")
         group = group or "evals"
         if group not in self._groups and self.started:
-            with self._open() as file:
-                if isinstance(item := file.get(f"{group}/{column}"), h5py.Dataset):
-                    return np.asarray(item[:])
+            values = self._read(lambda file: _read_dataset(file, f"{group}/{column}"))
+            if values is not None:
+                return values
         if column not in self.columns(group):
             names = [
                 name if table == "evals" else f"{table}/{name}"
