@@ -124,13 +124,22 @@ Array read_array(hid_t array, const std::string& origin, Allowance& allowance) {
   return {.name = "", .origin = "", .values = values};
 }
 
+/// From version 2 on, checksums have vouched for what HDF5 reads, so a version that it does not
+/// know is no damage.
+bool is_too_new(const hdf5::Error& error, hid_t file) {
+  H5F_info2_t info{};
+  return std::string_view(error.what()).starts_with("bad version number") && file >= 0 &&
+         H5Fget_info2(file, &info) >= 0 && info.super.version >= 2;
+}
+
 }  // namespace
 
 Dataset read_hdf5_arrays(const std::filesystem::path& path, const std::string& client_id,
                          Allowance& allowance) {
   const auto lock = hdf5::enter();
+  Handle file;
   try {
-    const Handle file(H5Fopen(path.c_str(), H5F_ACC_RDONLY, *hdf5::unlocked_access()));
+    file = Handle(H5Fopen(path.c_str(), H5F_ACC_RDONLY, *hdf5::unlocked_access()));
     return collect_arrays(names_at_root(*file), path, client_id, [&](const std::string& name) {
       const std::string origin = fmt::format("{} in {}", name, path.string());
       Array array = read_array(*open_array(*file, name, origin), origin, allowance);
@@ -138,6 +147,12 @@ Dataset read_hdf5_arrays(const std::filesystem::path& path, const std::string& c
       return array;
     });
   } catch (const hdf5::Error& error) {
+    if (is_too_new(error, *file)) {
+      throw InputError(
+          "{} uses a newer format than this build's HDF5 {}.{} reads: write it without h5py's "
+          "libver='latest', or with libver=('earliest', 'v110')",
+          path.string(), H5_VERS_MAJOR, H5_VERS_MINOR);
+    }
     throw InputError("{} is cut short, damaged or not HDF5 ({}): save or copy it again",
                      path.string(), error.what());
   }

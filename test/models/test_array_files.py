@@ -1,7 +1,9 @@
 """Arrays as NumPy and h5py write them."""
 
+import os
 import pickle
 import random
+import subprocess
 import zipfile
 
 import h5py
@@ -12,7 +14,7 @@ from PIL import Image
 from torch.utils.data import DataLoader, Dataset, IterableDataset, Subset
 
 from parasol import InputError, save_data
-from support.cli import parasol, refusal
+from support.cli import command, parasol, refusal
 from support.networks import blobs, set_weights
 
 RANDOM = np.random.default_rng(0)
@@ -318,3 +320,20 @@ def test_limits_and_pickles(tmp_path):
     with h5py.File(tmp_path / "link.hdf5", "w") as file:
         file["x_train"] = h5py.ExternalLink("huge.hdf5", "x_train")
     assert "is a link" in refusal(tmp_path, "check --data link.hdf5")
+
+
+def test_a_newer_hdf5_format_is_read_or_named_and_the_advice_works(tmp_path):
+    def check(libver):
+        with h5py.File(tmp_path / "data.hdf5", "w", libver=libver) as file:
+            file.create_dataset("x", data=X, compression="gzip")
+            file["y"] = Y
+        words = command("check --workers 1 --data", tmp_path / "data.hdf5")
+        return subprocess.run(words, capture_output=True, text=True)
+
+    # Whether it is too new depends on the build's HDF5 and on h5py's.
+    latest = check("latest")
+    assert latest.returncode == 0 or "libver=('earliest', 'v110')" in latest.stderr, latest.stderr
+    assert "damaged" not in latest.stderr
+    assert check(("earliest", "v110")).returncode == 0
+    os.truncate(tmp_path / "data.hdf5", 1000)
+    assert "cut short" in refusal(tmp_path, "check --data data.hdf5")
