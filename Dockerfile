@@ -11,7 +11,8 @@ FROM base AS tools-cpu
 # The toolkit's version is that of PyTorch's default wheel, which brings what is needed at run time.
 FROM base AS tools-cuda
 COPY --from=nvidia/cuda:13.0.0-devel-ubuntu24.04 /usr/local/cuda-13.0 /usr/local/cuda
-ENV PATH=/usr/local/cuda/bin:$PATH
+# Without a working nvcc the build must fail, and not leave CUDA out.
+ENV PATH=/usr/local/cuda/bin:$PATH PARASOL_CUDA=ON
 
 FROM tools-${DEVICE} AS build
 # The index of PyTorch's CPU build saves about 3 GB of downloads.

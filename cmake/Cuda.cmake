@@ -1,5 +1,9 @@
 # Sets PARASOL_WITH_CUDA if there is a CUDA toolkit that fits a libtorch built for CUDA.
-set(PARASOL_CUDA AUTO CACHE STRING "Build for NVIDIA GPUs: AUTO, ON or OFF")
+set(usual_cuda AUTO)
+if(NOT "$ENV{PARASOL_CUDA}" STREQUAL "")
+  set(usual_cuda "$ENV{PARASOL_CUDA}")
+endif()
+set(PARASOL_CUDA "${usual_cuda}" CACHE STRING "Build for NVIDIA GPUs: AUTO, ON or OFF")
 
 function(parasol_find_cuda obstacle)
   if(NOT TARGET LibTorch::cuda)

@@ -1,6 +1,7 @@
 #include "actors/runtime/cores.hpp"
 
 #include <sched.h>
+#include <sys/resource.h>
 
 #include <algorithm>
 #include <cmath>
@@ -87,6 +88,14 @@ double available_memory(const fs::path& root) {
     }
   }
   return std::max(bytes, 0.0);
+}
+
+double peak_memory() {
+  rusage children{};
+  getrusage(RUSAGE_CHILDREN, &children);
+  // Its own ru_maxrss would count the program that started it.
+  return 1024 * std::max(labelled("/proc/self/status", "VmHWM:").value_or(0),
+                         static_cast<double>(children.ru_maxrss));
 }
 
 int available_cores() {

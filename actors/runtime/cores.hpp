@@ -15,4 +15,7 @@ std::optional<int> cgroup_core_limit(const std::filesystem::path& root = "/");
 /// The bytes that are free, cut to the tightest memory limit of those cgroups.
 double available_memory(const std::filesystem::path& root = "/");
 
+/// The most bytes that this process, or a child of it that has ended, has had in memory.
+double peak_memory();
+
 }  // namespace parasol

@@ -4,6 +4,7 @@
 #include <cstdio>
 #include <limits>
 
+#include "actors/runtime/cores.hpp"
 #include "data/files/atomic_file.hpp"
 #include "data/readers/text_file.hpp"
 #include "experiments/cli/arguments.hpp"
@@ -130,6 +131,7 @@ int write_job_array(const Sweep& sweep, SweepOptions options, const Arguments& a
     throw InputError("every task would retry a failed run: delete its .failed file instead");
   }
   options.threads = std::max(options.threads, 1);
+  options.other_machines = true;
   const SweepEstimate estimate = estimate_sweep(sweep, options);
   prepare_sweep(sweep, options);
   const fs::path folder = fs::absolute(options.folder);
@@ -146,7 +148,7 @@ int write_job_array(const Sweep& sweep, SweepOptions options, const Arguments& a
   command.insert(command.end(), {fmt::format("--threads={}", options.threads), "--no-wait",
                                  "--out=" + folder.string()});
   const auto tasks = static_cast<int>(arguments.options.real_or("tasks", usual_tasks));
-  write_atomically(folder / "sweep.sbatch", slurm_script(estimate, command, tasks));
+  write_atomically(folder / "sweep.sbatch", slurm_script(estimate, peak_memory(), command, tasks));
   fmt::print("{}Submit with: (cd {} && sbatch sweep.sbatch)\n", describe_totals(estimate),
              shell_word(folder.string()));
   return exit_finished;

@@ -4,6 +4,7 @@
 
 #include <fmt/ranges.h>
 
+#include "experiments/config/declarations.hpp"
 #include "experiments/models/kernels/precision.hpp"
 #include "experiments/plugins/loader.hpp"
 #include "optimizers/devices/accelerator.hpp"
@@ -15,6 +16,8 @@ namespace {
 
 /// Our kernels are built for this and later, and bfloat16 needs it too.
 constexpr int least_capability = 80;
+
+constexpr const char* device_forms = "cpu, cuda, auto or GPUs, as in cuda:0,2";
 
 /// Empty for plain "cuda".
 std::vector<int> numbers_in(const std::string& text, const char* setting, const char* forms) {
@@ -112,7 +115,7 @@ std::vector<GpuInfo> choose_gpus(const std::string& devices, const GpuSurvey& su
         gpus, [](const GpuInfo& gpu) { return gpu.busy() || gpu.capability < least_capability; });
     return gpus;
   }
-  const auto numbers = numbers_in(devices, "devices", "cpu, cuda, auto or GPUs, as in cuda:0,2");
+  const auto numbers = numbers_in(devices, "devices", device_forms);
   if (gpus.empty()) {
     throw InputError("devices {} needs a GPU, and {}: give --devices cpu or auto", devices,
                      survey.absence);
@@ -166,6 +169,30 @@ DeviceMap device_map_of(const Settings& settings) {
 
 void expect_devices(const std::string& devices) {
   if (devices != "cpu" && !survey_gpus().gpus.empty()) can_use_gpus();
+}
+
+RawConfig without_gpus(RawConfig given) {
+  for (const char* name : {"devices", "server-device", "precision"}) given.erase(name);
+  return given;
+}
+
+int assume_gpus(Settings& settings, const RawConfig& given) {
+  for (const char* name : {"devices", "server-device", "precision"}) {
+    if (given.contains(name)) settings.set(name, declaration(name).parse(given.at(name)));
+  }
+  const std::string asked = settings.text("devices");
+  if (const char* obstacle = bound_to_host(settings)) {
+    if (asked != "auto") throw InputError("{} is computed on the CPU: remove devices", obstacle);
+    settings.set("devices", "cpu");
+    return 0;
+  }
+  auto numbers = numbers_in(asked == "auto" ? "cuda" : asked, "devices", device_forms);
+  if (numbers.empty()) numbers.push_back(0);
+  std::vector<GpuInfo> gpus(numbers.size());
+  for (std::size_t place = 0; place < gpus.size(); ++place) gpus[place].number = numbers[place];
+  if (settings.has("server-device")) server_gpu_of(settings.text("server-device"), gpus);
+  settings.set("devices", gpu_list(gpus));
+  return std::ranges::max(numbers) + 1;
 }
 
 void change_devices(RawConfig& given, const std::string& devices) {

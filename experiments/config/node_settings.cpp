@@ -27,6 +27,7 @@ SettingGroup node_group() {
                         "HOST:PORT to accept nodes on; by default a free port on loopback")
               .as(Setting::Role::contact),
           processes("nodes", "'parasol join' processes to wait for, which share the workers")
+              .at_least(0)
               .as(Setting::Role::contact),
           processes("local-nodes", "such processes to start on this machine"),
           Setting::flag("head-trains", "this process takes a share of the workers too")
@@ -64,8 +65,9 @@ int node_count(const Settings& settings) {
 }
 
 void resolve_nodes(Resolver& resolver) {
-  const Settings& settings = resolver.settings();
+  Settings& settings = resolver.settings();
   resolver.take_all({"servers", "nodes", "local-nodes"});
+  if (settings.real_or("nodes", 0) == 0) settings.erase("nodes");
   if (across_nodes(settings) || resolver.is_given("on-failure")) resolver.take("on-failure");
   if (!across_nodes(settings)) {
     if (resolver.is_given("listen")) throw InputError("listen needs a count: add --nodes N");

@@ -2,15 +2,17 @@
 
 #include <unistd.h>
 
-#include <fstream>
+#include <algorithm>
+#include <sstream>
 #include <thread>
 
 #include <fmt/ranges.h>
 
 #include "actors/distributed/member.hpp"
-#include "actors/runtime/cores.hpp"
 #include "data/files/run_lock.hpp"
+#include "data/files/shared_file.hpp"
 #include "experiments/runs/provenance.hpp"
+#include "experiments/runs/rank_cores.hpp"
 #include "optimizers/input_error.hpp"
 #include "optimizers/runtime/environment.hpp"
 
@@ -31,11 +33,23 @@ int number(const char* name) {
   return static_cast<int>(*value);
 }
 
+/// What is typed into the shell of `srun -n 4 --pty bash` runs in task 0 alone. The tasks of an
+/// srun that is typed there inherit SLURM_PTY_PORT, but no terminal.
+bool is_in_srun_shell() {
+  if (variable("SLURM_PTY_PORT").empty() || number("SLURM_PROCID") != 0) return false;
+  const std::string task = variable("SLURM_TASK_PID");
+  if (task == std::to_string(getpid())) return false;
+  std::error_code unknown;
+  const auto input = std::filesystem::read_symlink(fmt::format("/proc/{}/fd/0", task), unknown);
+  return unknown || input.parent_path() == "/dev/pts";
+}
+
 /// A launcher inside another's job comes first, since it inherits that one's variables.
 std::optional<Launched> read_environment() {
   if (!variable("TORCHELASTIC_RUN_ID").empty()) {
     // The launcher's own store has MASTER_PORT.
     return Launched{"torchrun",
+                    "TORCHELASTIC_RUN_ID",
                     number("RANK"),
                     number("WORLD_SIZE"),
                     number("LOCAL_WORLD_SIZE"),
@@ -44,18 +58,29 @@ std::optional<Launched> read_environment() {
                     Address{variable("MASTER_ADDR"), number("MASTER_PORT") + 1}};
   }
   if (!variable("OMPI_COMM_WORLD_SIZE").empty()) {
-    return Launched{"mpirun", number("OMPI_COMM_WORLD_RANK"), number("OMPI_COMM_WORLD_SIZE"),
-                    number("OMPI_COMM_WORLD_LOCAL_SIZE"), variable("PMIX_NAMESPACE")};
+    return Launched{"mpirun",
+                    "OMPI_COMM_WORLD_SIZE",
+                    number("OMPI_COMM_WORLD_RANK"),
+                    number("OMPI_COMM_WORLD_SIZE"),
+                    number("OMPI_COMM_WORLD_LOCAL_SIZE"),
+                    variable("PMIX_NAMESPACE")};
   }
   if (!variable("MPI_LOCALNRANKS").empty()) {
-    return Launched{"mpirun", number("PMI_RANK"), number("PMI_SIZE"), number("MPI_LOCALNRANKS"),
-                    variable("SLURM_JOB_ID")};
+    return Launched{"mpirun",           "MPI_LOCALNRANKS",         number("PMI_RANK"),
+                    number("PMI_SIZE"), number("MPI_LOCALNRANKS"), variable("SLURM_JOB_ID")};
   }
   // A batch script has SLURM_NTASKS too, but only a step has started that many.
-  if (!variable("SLURM_STEP_NUM_TASKS").empty()) {
+  if (!variable("SLURM_STEP_NUM_TASKS").empty() && !is_in_srun_shell()) {
     const int size = number("SLURM_STEP_NUM_TASKS");
     const int machines = std::max(1, number("SLURM_STEP_NUM_NODES"));
-    return Launched{"srun", number("SLURM_PROCID"), size, (size + machines - 1) / machines,
+    const std::string here = variable("SLURM_GTIDS");
+    const int local_size = here.empty() ? (size + machines - 1) / machines
+                                        : 1 + static_cast<int>(std::ranges::count(here, ','));
+    return Launched{"srun",
+                    "SLURM_STEP_NUM_TASKS",
+                    number("SLURM_PROCID"),
+                    size,
+                    local_size,
                     variable("SLURM_JOB_ID") + '.' + variable("SLURM_STEP_ID")};
   }
   return std::nullopt;
@@ -84,10 +109,7 @@ void Launched::add_settings(RawConfig& given) const {
   if (local_size < size) {
     given.try_emplace("listen", Address{"0.0.0.0", meeting_point ? meeting_point->port : 0}.text());
   }
-  // Processes that the launcher has not bound to cores of their own share the machine's.
-  if (available_cores() == sysconf(_SC_NPROCESSORS_ONLN)) {
-    given.try_emplace("threads", std::to_string(std::max(1, available_cores() / local_size)));
-  }
+  given.try_emplace("threads", std::to_string(cores_of_rank(marker, local_size)));
 }
 
 std::optional<Address> Launched::head_address(const RawConfig& given) const {
@@ -131,7 +153,7 @@ void Rendezvous::write_last(const std::string& line) {
 }
 
 std::optional<Address> Rendezvous::read() const {
-  std::ifstream file(path_);
+  std::istringstream file(read_shared_file(path_).value_or(""));
   std::string owner;
   std::string line;
   if (!std::getline(file, owner) || !std::getline(file, line) || owner != hash_text(token_)) {

@@ -12,6 +12,8 @@ namespace parasol {
 /// This process's place in a job of srun, mpirun or torchrun.
 struct Launched {
   std::string launcher;
+  /// A variable that the launcher gives its ranks, and does not have itself.
+  std::string marker;
   int rank = 0;
   int size = 1;
   /// The job's processes on this machine.
@@ -21,8 +23,8 @@ struct Launched {
   /// A port that all of them can work out, if the launcher names its first machine.
   std::optional<Address> meeting_point{};
 
-  /// From the environment. Empty outside a launcher, in a job of one process, and under
-  /// PARASOL_LAUNCHER=none.
+  /// From the environment. Empty outside a launcher, in a job of one process, in the shell of
+  /// `srun --pty`, and under PARASOL_LAUNCHER=none.
   static std::optional<Launched> detect();
 
   /// Adds what makes rank 0 the head of the others. Throws InputError if `given` has nodes already.

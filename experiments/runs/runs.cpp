@@ -89,6 +89,17 @@ bool raises_budget(const RunReader& run, const Settings& before, const Settings&
   return raised;
 }
 
+/// In fewer processes a run has other timing and staleness, so that is for the user to choose.
+void check_nodes_are_named(const RunReader& run, const RawConfig& changes) {
+  const RawConfig stored = stored_config(run);
+  if (!stored.contains("nodes") || changes.contains("nodes") || changes.contains("local-nodes"))
+    return;
+  throw InputError(
+      "{} had other nodes: resume it under a launcher or with --listen HOST:PORT --nodes {}, or "
+      "give --nodes 0 to go on in this process alone",
+      run.path().string(), stored.at("nodes"));
+}
+
 void check_rate_lasts(const Training& training) {
   const double samples = planned_samples(training);
   if (training.schedule.ends_at_zero() && samples != never &&
@@ -174,14 +185,10 @@ std::variant<PreparedRun, AlreadyEnded> prepare_resume(const fs::path& run,
                      run.string());
   }
 
+  check_nodes_are_named(file, changes);
   Experiment experiment = build_experiment(std::move(settings), inputs);
   check_same_inputs(file, experiment);
   if (raised) check_rate_lasts(experiment.training);
-  if (!across_nodes(experiment.settings) && stored_config(file).contains("nodes")) {
-    experiment.warnings.emplace_back(
-        "the run had other nodes, and goes on in this process alone: --listen and --nodes bring "
-        "them back");
-  }
   PreparedRun prepared = prepare(std::move(experiment), path);
   Attributes& attributes = prepared.launch.attributes;
   if (!raised && file.has_attribute("identity"))

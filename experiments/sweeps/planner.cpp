@@ -1,5 +1,7 @@
 #include "experiments/sweeps/planner.hpp"
 
+#include <algorithm>
+
 #include "experiments/config/device_settings.hpp"
 #include "experiments/config/resolve.hpp"
 #include "experiments/runs/identity.hpp"
@@ -8,7 +10,9 @@
 
 namespace parasol {
 
-Planner::Planner(const Points& points, int threads) : points_(points), threads_(threads) {
+Planner::Planner(const Points& points, int threads, bool other_machines)
+    : points_(points), threads_(threads), other_machines_(other_machines) {
+  if (other_machines) return;
   for (const RawConfig& point : points.all) expect_devices(value_in(point, "devices"));
 }
 
@@ -17,9 +21,13 @@ Experiment Planner::build(const RawConfig& given) {
     if (given.contains("nodes")) {
       throw InputError("nobody could join each run of a sweep: give local-nodes instead of nodes");
     }
-    RawConfig with_threads = given;
+    const bool assumes_gpus =
+        other_machines_ && given.contains("devices") && given.at("devices") != "cpu";
+    RawConfig with_threads = assumes_gpus ? without_gpus(given) : given;
     with_threads["threads"] = std::to_string(threads_);
     Experiment experiment = build_experiment(resolve(std::move(with_threads)), inputs_);
+    if (assumes_gpus)
+      gpus_assumed_ = std::max(gpus_assumed_, assume_gpus(experiment.settings, given));
     check_init_split(experiment.settings, inputs_);
     return experiment;
   } catch (const InputError& error) {
@@ -32,7 +40,7 @@ PlannedRun Planner::plan(RawConfig given, bool trial) {
   const bool bound = on_gpus_ && value_in(given, "devices") == "auto";
   if (bound && !*on_gpus_) {
     change_devices(given, "cpu");
-    if (!choose_gpus("auto", survey_gpus()).empty()) {
+    if (other_machines_ || !choose_gpus("auto", survey_gpus()).empty()) {
       warnings_.insert(
           "the folder's runs are on the CPU, so devices auto stays there: give --devices cuda to "
           "do all again on GPUs");
@@ -41,7 +49,7 @@ PlannedRun Planner::plan(RawConfig given, bool trial) {
   Experiment experiment = build(given);
   warnings_.insert(experiment.warnings.begin(), experiment.warnings.end());
   const Training& training = experiment.training;
-  const bool lacks_gpu = bound && *on_gpus_ && !training.devices.uses_gpus();
+  const bool lacks_gpu = bound && *on_gpus_ && experiment.settings.text("devices") == "cpu";
   if (lacks_gpu) experiment.settings.set("devices", given["devices"] = "cuda");
   return {.given = std::move(given),
           .settings = experiment.settings,

@@ -37,7 +37,7 @@ class Campaign {
       : options_(with_threads(std::move(options))),
         folder_(options_.folder),
         points_(expand(sweep)),
-        planner_(points_, options_.threads) {
+        planner_(points_, options_.threads, options_.other_machines) {
     if (std::error_code ignored; std::filesystem::is_regular_file(folder_.root(), ignored)) {
       throw InputError("--out {} is a file: give a folder", folder_.root().string());
     }
@@ -83,7 +83,10 @@ class Campaign {
   }
 
   SweepEstimate estimate() {
-    SweepEstimate estimate{.runs = {}, .warnings = plan_warnings(), .threads = options_.threads};
+    SweepEstimate estimate{.runs = {},
+                           .warnings = plan_warnings(),
+                           .threads = options_.threads,
+                           .gpus = planner_.gpus_assumed()};
     std::ranges::copy(warnings_, std::back_inserter(estimate.warnings));
     Timer timer;
     for_each_job([&](const Job& job) {

@@ -25,6 +25,8 @@ struct SweepOptions {
   bool retry_failed = false;
   /// For the runs that other processes have claimed.
   bool wait = true;
+  /// Only for estimating and preparing: the runs will have the GPUs that they ask for.
+  bool other_machines = false;
 };
 
 struct SweepRun {
@@ -80,6 +82,8 @@ struct SweepEstimate {
   std::vector<Run> runs;
   std::vector<std::string> warnings;
   int threads = 1;
+  /// That each of the other machines must show.
+  int gpus = 0;
 };
 
 /// Writes nothing.

@@ -11,8 +11,10 @@ namespace {
 constexpr double time_allowance = 3;
 constexpr double start_minutes = 10;
 constexpr double longest_minutes = 24 * 60;
-/// For the libraries and the data.
-constexpr double base_megabytes = 1000;
+constexpr double memory_allowance = 1.25;
+constexpr double spare_bytes = 500e6;
+/// What CUDA's libraries take of the host's memory in each run: a usual figure.
+constexpr double cuda_bytes = 1.5e9;
 
 }  // namespace
 
@@ -25,8 +27,8 @@ std::string shell_word(const std::string& text) {
   return word + '\'';
 }
 
-std::string slurm_script(const SweepEstimate& estimate, const std::vector<std::string>& command,
-                         int tasks) {
+std::string slurm_script(const SweepEstimate& estimate, double planning_bytes,
+                         const std::vector<std::string>& command, int tasks) {
   int runs = 0;
   double seconds = 0;
   double longest = 0;
@@ -39,6 +41,9 @@ std::string slurm_script(const SweepEstimate& estimate, const std::vector<std::s
   }
   tasks = std::clamp((runs + estimate.threads - 1) / estimate.threads, 1, tasks);
   const double minutes = time_allowance * (seconds / tasks / estimate.threads + longest) / 60;
+  if (estimate.gpus > 0) memory += cuda_bytes;
+  const double bytes =
+      spare_bytes + memory_allowance * (planning_bytes + estimate.threads * memory);
   std::vector<std::string> words;
   std::ranges::transform(command, std::back_inserter(words), shell_word);
   return fmt::format(
@@ -46,6 +51,7 @@ std::string slurm_script(const SweepEstimate& estimate, const std::vector<std::s
       "#SBATCH --job-name=parasol\n"
       "#SBATCH --array=1-{}\n"
       "#SBATCH --cpus-per-task={}\n"
+      "{}"
       "#SBATCH --mem={:.0f}M\n"
       "#SBATCH --time={:.0f}\n"
       "#SBATCH --signal=B:TERM@60\n"
@@ -53,7 +59,8 @@ std::string slurm_script(const SweepEstimate& estimate, const std::vector<std::s
       "# submit this again to carry on.\n"
       "cd {} || exit 1\n"
       "exec {}\n",
-      tasks, estimate.threads, base_megabytes + 1.25 * estimate.threads * memory / 1e6,
+      tasks, estimate.threads,
+      estimate.gpus > 0 ? fmt::format("#SBATCH --gres=gpu:{}\n", estimate.gpus) : "", bytes / 1e6,
       std::min(start_minutes + minutes, longest_minutes),
       shell_word(std::filesystem::current_path().string()), fmt::join(words, " "));
 }

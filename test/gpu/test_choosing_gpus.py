@@ -1,10 +1,13 @@
 """Which GPUs a run takes, and what it says when it cannot."""
 
+import json
+import os
 import re
+import subprocess
 
 import pytest
 
-from support.cli import Run, parasol, refusal
+from support.cli import ROOT, Run, parasol, refusal
 
 
 @pytest.fixture
@@ -204,3 +207,71 @@ def test_the_plan_covers_the_peak_which_ignores_the_data_and_the_length(machine,
     # This model has 652 bytes. The longer run has 86,400 more bytes of pixels, and 270 more steps.
     short, long = peaks("mlp:8")
     assert long - short < 40_000
+
+
+@pytest.mark.parametrize(
+    ("flags", "gpus"),
+    [
+        ("--devices cuda --precision bf16", 1),
+        ("--devices auto", 1),
+        ("--devices cuda:0,2 --server-device cpu", 3),
+    ],
+)
+def test_a_job_array_is_planned_without_a_gpu_and_asks_for_some(
+    machine, images, tmp_path, flags, gpus
+):
+    def identities():
+        manifest = json.loads((tmp_path / "out/sweep.json").read_text())
+        return [run["identity"] for run in manifest["runs"]]
+
+    machine.install()
+    sweep = ("sweep --model mlp:8 --max-commits 2 --data", images(60).folder, flags)
+    parasol(*sweep, "--slurm --out out", cwd=tmp_path)
+    script = tmp_path / "out/sweep.sbatch"
+    assert f"#SBATCH --gres=gpu:{gpus}\n" in script.read_text()
+    planned = identities()
+    machine.install(*[{}] * gpus)
+    subprocess.run(["sh", script], check=True, timeout=120)
+    assert identities() == planned
+    (path,) = tmp_path.glob("out/runs/*.h5")
+    assert Run(path).config["devices"].startswith("cuda:0")
+
+
+@pytest.mark.parametrize(
+    ("flags", "words"),
+    [
+        ("--devices cuda --problem beale", "computed on the CPU"),
+        ("--devices gpu", "devices cannot be 'gpu'"),
+        ("--devices cuda:0 --server-device cuda:1", "not among the devices"),
+    ],
+)
+def test_a_job_array_with_bad_devices_is_refused(machine, images, tmp_path, flags, words):
+    machine.install()
+    data = () if "problem" in flags else ("--data", images(60).folder)
+    assert words in refusal(tmp_path, "sweep --slurm --out out", flags, *data)
+
+
+def test_the_cuda_image_fails_without_nvcc(tmp_path):
+    stage = (ROOT / "Dockerfile").read_text().split("AS tools-cuda")[1].split("\nFROM")[0]
+    (tmp_path / "CMakeLists.txt").write_text(
+        f"""cmake_minimum_required(VERSION 3.25)
+        project(image NONE)
+        add_library(LibTorch::cuda INTERFACE IMPORTED)
+        set(CMAKE_FIND_ROOT_PATH "{tmp_path}")
+        set(CMAKE_FIND_ROOT_PATH_MODE_PROGRAM ONLY)
+        include("{ROOT}/cmake/Cuda.cmake")
+        """
+    )
+
+    def configure(build, value):
+        return subprocess.run(
+            ["cmake", "-G", "Ninja", "-S", tmp_path, "-B", tmp_path / build],
+            env={**os.environ, "PARASOL_CUDA": value},
+            capture_output=True,
+            text=True,
+        )
+
+    assert configure("usual", "").returncode == 0
+    image = configure("image", re.search(r"^ENV .*PARASOL_CUDA=(\w+)", stage, re.MULTILINE)[1])
+    assert image.returncode != 0
+    assert "nvcc is not found" in image.stderr

@@ -20,7 +20,7 @@ RANDOM_FAULTS = int(os.environ.get("PARASOL_RANDOM_FAULTS", "6"))
 
 def resume_briefly(team, *words):
     before = samples_of(team.path)
-    process = team.spawn("resume", team.path, "--quiet", *words)
+    process = team.spawn("resume", team.path, "--quiet", *(words or ["--nodes 0"]))
     wait_until(lambda: samples_of(team.path) > before or process.poll() is not None)
     process.send_signal(signal.SIGINT)
     assert ending(process)[0] == 130

@@ -99,6 +99,30 @@ def test_one_line_runs_and_resumes_under_a_launcher(tmp_path, name):
     assert_replays(run.path)
 
 
+def test_mpich_passes_sigterm_on_and_the_run_resumes_from_its_checkpoint(tmp_path):
+    script = f"""
+    mpirun.mpich -n 3 {RUN} --lr 1e-5 --max-time 100 --checkpoint-every 1000 &
+    until [ -f run.h5 ]; do sleep 0.05; done
+    sleep 0.5
+    kill -TERM $!
+    wait $! || true
+    cp run.h5 cut.h5
+    mpirun.mpich -n 3 parasol resume run.h5 --quiet &
+    while cmp -s run.h5 cut.h5; do sleep 0.05; done
+    sleep 0.5
+    kill -TERM $!
+    wait $! || true
+    """
+    isolated(tmp_path, script, needs="mpirun.mpich")
+    cut, run = Run(tmp_path / "cut.h5"), Run(tmp_path / "run.h5")
+    assert (cut.status, cut.config["nodes"]) == ("interrupted", 2)
+    assert 0 < cut.attrs["samples"] < run.attrs["samples"]
+    # A run that had started over would have timed its commits anew.
+    kept = len(cut["commits/time"])
+    assert list(run["commits/time"][:kept]) == list(cut["commits/time"])
+    assert run.attrs["membership"].count("joined") == 4
+
+
 def test_two_torchrun_agents_meet_without_a_shared_folder(tmp_path, certs):
     agent = f"{TORCHRUN} --nnodes 2 --master-addr 10.77.1.1 --master-port 29500"
     script = f"""
@@ -125,6 +149,17 @@ def test_srun_and_the_example_batch_script(tmp_path):
     assert (tmp_path / "refusals").read_text().count("run.h5 exists") == 3
     assert Run(tmp_path / "alone.h5").config["clock"] == "sim"
     assert_three_trained(tmp_path / "adag.h5")
+
+
+def test_a_shell_from_srun_is_one_process_and_can_start_ranks(tmp_path):
+    (tmp_path / "ranks.sh").write_text(f"{RUN}; true")
+    (tmp_path / "typed.sh").write_text(
+        f"{RUN.replace('run.h5', 'alone.h5')}\nsrun --overlap -n 3 sh ranks.sh"
+    )
+    (tmp_path / "shell.sh").write_text('[ "$SLURM_PROCID" != 0 ] || sh -e typed.sh')
+    under_slurm(tmp_path, "script -qec 'srun -n 3 --pty sh shell.sh' /dev/null")
+    assert Run(tmp_path / "alone.h5").config["clock"] == "sim"
+    assert_three_trained(tmp_path / "run.h5")
 
 
 def test_slurm_runs_a_sweeps_job_array(tmp_path):

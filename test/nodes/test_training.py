@@ -144,13 +144,15 @@ def test_ctrl_c_then_the_same_command_at_once_works(team):
         assert [ending(process)[0] for process in (team.head, *team.nodes)] == [130] * 3
 
 
-@pytest.mark.parametrize("again", ["--local-nodes 3", ""])
+@pytest.mark.parametrize("again", ["--local-nodes 3", "--nodes 0"])
 @pytest.mark.parametrize("flags", ["--rule aeasgd --servers 3", "--rule gossip"])
 def test_a_run_resumes_on_other_nodes_or_alone(team, flags, again):
     team.lead(SLOW, flags, "--max-commits 500 --keep-checkpoint")
     assert [ending(process)[0] for process in (team.join(), team.join(), team.head)] == [0] * 3
-    done = parasol("resume", team.path, "--max-commits 1000 --quiet", again)
-    assert ("this process alone" in done.stderr) == (not again)
+    resume = ("resume", team.path, "--max-commits 1000 --quiet")
+    assert "--nodes 2, or give --nodes 0" in parasol(*resume, code=2).stderr
+    parasol(*resume, again)
+    assert "nodes" not in Run(team.path).config
     assert Run(team.path).attrs["samples"] == 1000
     assert_replays(team.path)
 

@@ -1,5 +1,5 @@
-# One run on four pods: pod 0 is the head node, and the others join it. It needs an image with parasol
-# and the data, a volume claim called runs, and:
+# One run on four pods: pod 0 is the head node, and the others join it. It needs Kubernetes 1.31 or
+# later, an image with parasol and the data, a volume claim called runs, and:
 #   parasol certs certs && kubectl create secret generic parasol-certs --from-file=certs
 apiVersion: v1
 kind: Service
@@ -21,8 +21,15 @@ spec:
   completionMode: Indexed
   completions: 4
   parallelism: 4
-  # A node's new pod joins the run again, and a new head node resumes it.
-  backoffLimit: 8
+  # A node's new pod joins the run again, and a new head node resumes it. That must wait until the
+  # old pod has saved its checkpoint and let go of the run file.
+  podReplacementPolicy: Failed
+  # Every node exits with the head node, so one shared count would soon be used up.
+  backoffLimitPerIndex: 8
+  # The run is done when the head node is, even if a late pod still looks for it.
+  successPolicy:
+    rules:
+      - succeededIndexes: "0"
   template:
     spec:
       subdomain: parasol
