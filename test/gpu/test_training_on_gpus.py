@@ -11,6 +11,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
+from gpu_check import variants
 
 import parasol as package
 from parasol import torchscript
@@ -32,7 +33,8 @@ def gpu_check(*words):
 def test_real_gpus():
     if "There is no GPU" in parasol("devices").stdout:
         pytest.skip("needs a GPU")
-    names = ("kernels", "rules", "models", "bf16", "replay", "resume", "tasks", "two-gpus")
+    names = ("kernels", "rules", "federated", "robust", "graphs", "models", "bf16", "replay")
+    names += ("resume", "tasks", "python", "two-gpus")
     done = gpu_check(*(f"--only={name}" for name in names))
     assert done.returncode == 0, done.stdout
 
@@ -50,6 +52,29 @@ def test_without_a_gpu_the_check_skips_and_does_not_pass(machine):
     done = gpu_check("--only=kernels", "--only=speed")
     assert done.returncode == 77
     assert "0 passed, 2 skipped" in done.stdout
+
+
+def test_the_check_reports_what_it_had_no_time_for(machine):
+    done = gpu_check("--seconds=3", "--only=rules", "--only=models")
+    assert done.returncode == 1
+    assert re.search(r"^models +FAILED +0 s +out of time", done.stdout, re.MULTILINE), done.stdout
+
+
+@pytest.mark.parametrize("flags", [*variants.FEDERATED, *variants.ROBUST, *variants.GRAPHS])
+def test_clients_faults_and_graphs_on_gpus_follow_the_cpu(machine, images, train, flags):
+    small = "--workers 4 --batch-size 10 --optimizer sgd --lr 0.05 --epochs 1 --model mlp:8 --data"
+    flags = (flags, small, images(240).folder)
+    on_cpu = train(*flags)
+    run = train(*flags, "--devices cuda:0,2")
+    np.testing.assert_allclose(run["weights/final"], on_cpu["weights/final"], atol=2e-5)
+
+
+@pytest.mark.needs_plain_build
+def test_a_rule_in_python_on_a_gpu_follows_its_twin_on_the_cpu(machine, images, train):
+    flags = ("--window 3 --optimizer sgd --lr 0.05 --model mlp:8 --data", images(240).folder)
+    rule = ROOT / "python/examples/classic_rules.py:Downpour"
+    expected, run = train(*flags, "--rule downpour"), train(*flags, "--devices cuda:0 --rule", rule)
+    np.testing.assert_allclose(run["weights/final"], expected["weights/final"], atol=2e-5)
 
 
 def test_the_module_holds_machine_code_and_ptx_for_both_generations():

@@ -1,6 +1,8 @@
 """Runs Parasol on this machine's GPUs, compares it with the CPU, and prints one report."""
 
 import argparse
+import contextlib
+import io
 import os
 import sys
 import tempfile
@@ -25,7 +27,10 @@ def report(rig: Rig, names: list[str]) -> int:
     for name in names:
         started = time.monotonic()
         try:
-            verdict, finding = "passed", CHECKS[name](rig)
+            rig.seconds_left()
+            # parasol.run passes each run's summary on. What failed is in its exception.
+            with contextlib.redirect_stderr(io.StringIO()):
+                verdict, finding = "passed", CHECKS[name](rig)
         except SkipError as reason:
             verdict, finding = "skipped", str(reason)
         except (CheckError, RuntimeError) as error:
@@ -52,6 +57,12 @@ def main() -> int:
     parser.add_argument("--libraries", help=argparse.SUPPRESS)
     parser.add_argument("--only", choices=CHECKS, action="append", help="default: all")
     parser.add_argument(
+        "--seconds",
+        type=float,
+        default=540,
+        help="after which the checks that are left fail, and the report ends (default: 540)",
+    )
+    parser.add_argument(
         "--bundle",
         type=Path,
         nargs="?",
@@ -71,8 +82,9 @@ def main() -> int:
         print(write_bundle(home, arguments.bundle))
         return 0
     with tempfile.TemporaryDirectory() as folder:
+        rig = Rig(home, Path(folder), arguments.seconds)
         try:
-            return report(Rig(home, Path(folder)), arguments.only or list(CHECKS))
+            return report(rig, arguments.only or list(CHECKS))
         except CheckError as error:
             print(f"Parasol does not start here: {error}", file=sys.stderr)
             return SOME_FAILED

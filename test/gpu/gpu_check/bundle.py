@@ -9,6 +9,8 @@ from pathlib import Path
 
 import torch
 
+from .rig import EXAMPLES
+
 PROGRAMS = ("bin/parasol", "bin/parasol_gpu_kernels")
 ENGINE = "lib/libparasol.so"
 MODULE = "lib/libparasol_cuda.so"
@@ -58,6 +60,7 @@ def write_bundle(home: Path, out: Path) -> str:
         ignored = shutil.ignore_patterns("__pycache__")
         for package in (Path(__file__).parent, Path(__file__).parents[3] / "python/parasol"):
             shutil.copytree(package, folder / package.name, ignore=ignored)
+        shutil.copytree(EXAMPLES, folder / "gpu_check/examples", ignore=ignored)
         (folder / "gpu-check").write_text(LAUNCHER.format(version=torch.__version__.split("+")[0]))
         (folder / "gpu-check").chmod(0o755)
         with tarfile.open(out, "w:gz", compresslevel=6) as archive:

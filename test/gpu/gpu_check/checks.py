@@ -2,18 +2,20 @@
 
 import os
 import shutil
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import cache
 from pathlib import Path
 
 import torch
 
+from . import variants
+from .python_rules import python_rules
 from .rig import CheckError, Rig, SkipError, side_by_side
 from .speed import against_pytorch
 from .tasks import tasks
 
 # Under plain SGD, rounding stays as small as it began.
-SMALL = "--workers 4 --batch-size 10 --optimizer sgd --lr 0.05 --epochs 1 --retire"
+SMALL = "--workers 4 --batch-size 10 --optimizer sgd --lr 0.05 --epochs 1"
 TOLERANCE = 1e-4
 
 
@@ -75,6 +77,13 @@ def rules(rig: Rig) -> str:
     return compare(rig, cases)
 
 
+def compare_variants(rig: Rig, lines: Iterable[str]) -> str:
+    devices = f"--devices {rig.gpu()}"
+    cases = [(f"{flags} --model mlp:12", rig.images, devices) for flags in lines]
+    # A compressor may round a value the other way.
+    return compare(rig, cases, 10 * TOLERANCE)
+
+
 def models(rig: Rig) -> str:
     devices = f"--devices {rig.gpu()}"
     text = "--rule agn --window 2 --data.sequence-length 16 --model"
@@ -126,7 +135,16 @@ def resume(rig: Rig) -> str:
             raise CheckError(f"{rule} ends at other weights after a resume")
 
     rig.gpu()
-    return f"{len(side_by_side(check, ('adag', 'easgd', 'allreduce')))} runs resume exactly"
+    lines = (
+        "adag",
+        "easgd",
+        "allreduce",
+        "powersgd",
+        "scaffold --clients 12",
+        "choco --compression top-k",
+        "sync --faulty 1 --attack mimic --aggregator centred-clipping",
+    )
+    return f"{len(side_by_side(check, lines))} runs resume exactly"
 
 
 def two_gpus(rig: Rig) -> str:
@@ -163,12 +181,17 @@ CHECKS: dict[str, Callable[[Rig], str]] = {
     "cpu": cpu,
     "kernels": kernels,
     "rules": rules,
+    "federated": lambda rig: compare_variants(rig, variants.FEDERATED),
+    "robust": lambda rig: compare_variants(rig, variants.ROBUST),
+    "graphs": lambda rig: compare_variants(rig, variants.GRAPHS),
     "models": models,
     "bf16": bf16,
     "replay": replay,
     "resume": resume,
     "tasks": tasks,
+    "python": python_rules,
     "two-gpus": two_gpus,
-    "sanitizer": sanitizer,
     "speed": against_pytorch,
+    # Last, since it is the likeliest to use up the time.
+    "sanitizer": sanitizer,
 }

@@ -1,11 +1,13 @@
 """What the checks work with: the programs, a scratch folder, data, and the GPUs."""
 
+import importlib.machinery
 import itertools
 import os
 import random
 import re
 import struct
 import subprocess
+import time
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
@@ -20,6 +22,9 @@ Result = TypeVar("Result")
 
 # Only a hang takes this long.
 PATIENCE = 150
+HERE = Path(__file__).parent
+# A bundle has its own copy.
+EXAMPLES = HERE / ("examples" if (HERE / "examples").is_dir() else "../../../python/examples")
 
 
 class CheckError(Exception):
@@ -53,19 +58,37 @@ def side_by_side(work: Callable[[Item], Result], items: Iterable[Item]) -> list[
 
 
 class Rig:
-    def __init__(self, home: Path, folder: Path) -> None:
+    def __init__(self, home: Path, folder: Path, seconds: float) -> None:
         self.home = home
+        self.deadline = time.monotonic() + seconds
         self.folder = folder
         self.images = write_images(folder / "images", 240, 8, 3)
         self.text = folder / "text.txt"
         self.text.write_text("".join(f"{n} squared is {n * n}. " for n in range(300)))
         self._numbers = itertools.count()
 
+    def seconds_left(self) -> float:
+        if (left := self.deadline - time.monotonic()) <= 0:
+            raise CheckError("out of time: raise --seconds, or run it with --only")
+        return left
+
+    def use_python(self) -> None:
+        """Makes sure that this Python can host the engine, and finds the program."""
+        if not (self.home / f"lib/_engine{importlib.machinery.EXTENSION_SUFFIXES[0]}").exists():
+            raise SkipError("the engine was built for another Python")
+        try:
+            import parasol.host.failures  # noqa: F401
+        except ImportError as error:
+            raise SkipError(f"this Python lacks {error.name}") from error
+        os.environ["PARASOL_BINARY"] = str(self.home / "bin/parasol")
+
     def call(self, *words: str | Path) -> str:
         line = " ".join(map(str, words))
+        timeout = min(PATIENCE, self.seconds_left())
         try:
-            done = subprocess.run(words, capture_output=True, text=True, timeout=PATIENCE)
+            done = subprocess.run(words, capture_output=True, text=True, timeout=timeout)
         except subprocess.TimeoutExpired:
+            self.seconds_left()
             raise CheckError(f"{line}\nhung for {PATIENCE} s") from None
         if done.returncode != 0:
             said = (done.stdout + done.stderr).strip()[-1500:]

@@ -1,8 +1,5 @@
 """A parasol.Task on a GPU: against the CPU, and repeated, resumed, replayed and swept."""
 
-import importlib.machinery
-import importlib.util
-import os
 from collections.abc import Callable
 from typing import Any
 
@@ -10,7 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.utils.checkpoint import checkpoint
 
-from .rig import CheckError, Rig, SkipError, side_by_side
+from .rig import CheckError, Rig, side_by_side
 
 
 class Net(nn.Module):
@@ -41,15 +38,9 @@ def adamw(model: nn.Module, lr: float) -> torch.optim.Optimizer:
 
 def tasks(rig: Rig) -> str:
     gpu = rig.gpu()
-    module = rig.home / f"lib/_engine{importlib.machinery.EXTENSION_SUFFIXES[0]}"
-    if not module.exists():
-        raise SkipError("the engine was built for another Python")
-    try:
-        import parasol
-        import parasol.host.failures
-    except ImportError as error:
-        raise SkipError(f"this Python lacks {error.name}") from error
-    os.environ["PARASOL_BINARY"] = str(rig.home / "bin/parasol")
+    rig.use_python()
+    import parasol
+
     x = torch.randn(240, 4, 10, generator=torch.Generator().manual_seed(0))
     data = torch.utils.data.TensorDataset(x, torch.arange(240) % 3)
     plain = parasol.Task(Net, data, test=data, optimizer=sgd)
@@ -63,7 +54,7 @@ def tasks(rig: Rig) -> str:
         return float(abs(a.column("weights/final") - b.column("weights/final")).max())
 
     def against_cpu() -> float:
-        rules = ["agn", "sync", "allreduce"]
+        rules = ["agn", "sync", "allreduce", "fedavg", "dsgd", "streaming-diloco"]
         out = rig.folder / "sweep"
         runs = list(parasol.sweep(task=plain, devices=["cpu", gpu], rule=rules, out=out, **usual))
         return max(gap(*(run for run in runs if run.settings["rule"] == rule)) for rule in rules)
@@ -93,4 +84,4 @@ def tasks(rig: Rig) -> str:
 
     if faults := list(filter(None, side_by_side(fault, cases))):
         raise CheckError("\n".join(faults))
-    return "three rules follow the CPU, and runs with dropout resume and replay exactly"
+    return "six rules follow the CPU, and runs with dropout resume and replay exactly"
