@@ -7,6 +7,7 @@ import pickle
 import pkgutil
 import random
 import sys
+import threading
 import warnings
 from pathlib import Path
 from types import CodeType, ModuleType, SimpleNamespace
@@ -26,6 +27,8 @@ _GLOBAL_GENERATORS = {
     id(getattr(random.random, "__self__", None)): "random",
     id(np.random.mtrand._rand): "numpy.random",
 }
+# cloudpickle has one list, for all threads, of the modules that it sends whole.
+_SAVING = threading.Lock()
 
 
 def _hooks_of(parameter: nn.Parameter) -> list[list[Any]]:
@@ -119,6 +122,11 @@ def _save(value: object, file: Path | io.BytesIO) -> None:
 
 def save_object(value: object, path: Path, kind: str) -> None:
     """With the user's own modules as they are now, since a notebook may have changed them."""
+    with _SAVING:
+        _save_with_modules(value, path, kind)
+
+
+def _save_with_modules(value: object, path: Path, kind: str) -> None:
     taken = cloudpickle.list_registry_pickle_by_value() | {"__main__"}
     own = [
         module
@@ -144,7 +152,7 @@ def save_object(value: object, path: Path, kind: str) -> None:
     warnings.warn(
         f"the {kind}'s own modules cannot be sent as they are ({cause}), so they are imported "
         "again from their files: what was changed in them since their import has no effect",
-        stacklevel=2,
+        stacklevel=3,
     )
 
 
