@@ -199,6 +199,7 @@ class TableReader {
 
   void choose_columns() {
     if (filled(header_.row) < (choice_.unlabelled ? 1 : 2)) {
+      if (filled(numbered_header(text_).next) > 1) throw no_header();
       throw InputError(
           "{} has no header: add a row that names the columns, with commas, semicolons or tabs "
           "between",

@@ -1,6 +1,7 @@
 """Several runs, as data frames."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -15,6 +16,11 @@ from parasol.runfile import Run, Tables
 from parasol.settings import flatten, plain, same_value, to_text
 
 NO_METRICS = ("version", "samples", "tokens", "rounds", "time", "wall_time")
+
+
+def python_strings() -> AbstractContextManager[None]:
+    """For frames with settings in them, since Arrow's strings refuse a path that is not UTF-8."""
+    return pd.option_context("mode.string_storage", "python")
 
 
 @dataclass(frozen=True)
@@ -148,13 +154,15 @@ class Runs(Tables):
     @property
     def frame(self) -> pd.DataFrame:
         """A row for each run: the settings that differ, its status and its final metrics."""
-        return pd.DataFrame(
+        records = [
             self._identifying(run)
             | {"status": run.status}
             | {name: final(run, name) for name in run.columns("evals") if name not in NO_METRICS}
             | {"path": run.path if run.started else None}
             for run in self.runs
-        )
+        ]
+        with python_strings():
+            return pd.DataFrame(records)
 
     def table(self, group: str) -> pd.DataFrame:
         """That group's rows from all runs, with `run`, a row of `frame`, and the settings."""
@@ -163,6 +171,8 @@ class Runs(Tables):
             frame = run.table(group)
             for name, value in ({"run": index} | self._identifying(run)).items():
                 # steps/ has an lr of its own, for one.
-                frame[f"run.{name}" if name in frame else name] = pd.Series([value] * len(frame))
+                with python_strings():
+                    column = pd.Series([value] * len(frame))
+                frame[f"run.{name}" if name in frame else name] = column
             frames.append(frame)
         return pd.concat([f for f in frames if len(f)] or frames, ignore_index=True)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import pandas as pd
 
 from parasol import measures
-from parasol.collection import Runs
+from parasol.collection import Runs, python_strings
 from parasol.errors import InputError
 from parasol.groups import Group, needed
 from parasol.intervals import Interval, difference, interval, ratio
@@ -63,7 +63,8 @@ class Summary:
             if self.target is not None:
                 record |= {"time_resolution": row.time_resolution, "unresolved": row.unresolved}
             records.append(record)
-        return pd.DataFrame(records)
+        with python_strings():
+            return pd.DataFrame(records)
 
 
 def parse_condition(text: str) -> dict[str, object]:

@@ -71,8 +71,7 @@ def test_misspelt_class_is_warned_of(train, tmp_path, stray, warning):
         ("store_id", np.arange(60) // 2, "", None),
         ("n", np.arange(60), "--data.features a,n", None),
         ("age", np.arange(60) // 2, "", None),
-        ("income", 7 * np.arange(60) ** 2, "--data.standardize false", "from 0 to 24367"),
-        ("income", 7 * np.arange(60) ** 2, "--data.standardize", None),
+        ("income", 7 * np.arange(60) ** 2, "", None),
     ],
 )
 def test_misleading_feature_is_warned_of(tmp_path, column, values, flags, warning):

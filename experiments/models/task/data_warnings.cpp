@@ -15,7 +15,6 @@ namespace {
 /// Among fewer rows, whole numbers often differ by chance.
 constexpr std::int64_t least_rows = 50;
 constexpr std::int64_t most_rows_read = 10'000;
-constexpr double large_value = 1000;
 
 std::string twins_among(const std::vector<std::string>& words) {
   std::map<std::string, std::string> by_bare_form;
@@ -106,7 +105,6 @@ void warn_of_features(const Dataset& data, const Settings& settings,
   const std::int64_t rows = std::min(input.rows(), most_rows_read);
   const Tensor columns = input.values.narrow(0, 0, rows).t().to(at::kDouble).contiguous();
   const bool were_chosen = settings.has("data.features");
-  bool scale_matters = !settings.has("data.standardize") && !settings.has("data.input-type");
 
   for (const auto& [name, reason] : data.left_out) {
     const char* to_keep = reason.ends_with("rows")         ? ": --data.keep-ids keeps it"
@@ -119,18 +117,11 @@ void warn_of_features(const Dataset& data, const Settings& settings,
   for (const std::string& name : data.feature_names) {
     const std::span column(next, static_cast<std::size_t>(rows));
     next += rows;
-    const auto [low, high] = std::ranges::minmax(column);
     if (!were_chosen && rows >= least_rows && numbers_the_rows(column, input.rows())) {
       warnings.push_back(fmt::format(
           "column '{}' seems to number the rows, and may give the label away: add it to "
           "--data.ignore",
           name));
-    } else if (scale_matters && std::max(-low, high) >= large_value) {
-      warnings.push_back(
-          fmt::format("column '{}' goes from {:g} to {:g}, and few models train well on that: add "
-                      "--data.standardize, unless the model does that itself",
-                      name, low, high));
-      scale_matters = false;
     }
   }
 }
