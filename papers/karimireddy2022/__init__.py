@@ -19,6 +19,11 @@ PAPER = Paper(
     Unlike there, every seed starts from the same weights, and a worker trains on the short last
     batch of its part. Krum sums squared distances, which the authors' code squares once more. The
     mean of buckets counts each bucket the same, as there.
+
+    Krum with buckets depends on which worker is copied, which follows from a random direction. With
+    seed 1 it reaches 40.2%. It reaches 47.5% if worker 14 is copied (attack.worker), as in the
+    authors' first run, and that is within two of the paper's deviations. With the authors' further
+    squaring alone it reaches 43.1%. Each of these is one run.
     """,
 )
 
