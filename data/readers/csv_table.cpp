@@ -66,6 +66,11 @@ class Columns {
   std::map<std::string, std::vector<std::size_t>> places_;
 };
 
+bool mentions_all(const CsvHeader& header, const Names& names) {
+  return std::ranges::all_of(names,
+                             [&](const std::string& name) { return header.mentions({name}); });
+}
+
 bool shows_header(std::string_view text, const ColumnChoice& choice) {
   if (choice.header) return *choice.header;
   if (choice.earlier) return choice.earlier->has_header;
@@ -132,9 +137,7 @@ class TableReader {
   bool lacks_labels() const {
     if (!choice_.earlier || choice_.unlabelled || !has_header_) return false;
     const CsvHeader own = find_header(text_, choice_.features);
-    return !own.mentions(choice_.labels) &&
-           std::ranges::all_of(choice_.features,
-                               [&](const std::string& name) { return own.mentions({name}); }) &&
+    return !own.mentions(choice_.labels) && mentions_all(own, choice_.features) &&
            own.row.cells.size() < choice_.earlier->columns;
   }
 
@@ -166,10 +169,7 @@ class TableReader {
 
   void check_is_header(const std::vector<std::size_t>& columns) const {
     // Names that an earlier file had are names, whatever they look like.
-    const bool known =
-        choice_.earlier && std::ranges::all_of(choice_.features, [&](const std::string& name) {
-          return header_.mentions({name});
-        });
+    const bool known = choice_.earlier && mentions_all(header_, choice_.features);
     const bool given = !has_header_ || (choice_.header && !choice_.earlier);
     if (!known && !given && header_.could_be_data(columns)) throw no_header();
   }
@@ -298,7 +298,7 @@ class TableReader {
                                       row.cells.size() < width
                                           ? "complete or remove the row"
                                           : "quote cells that hold the separator"));
-      } else if (has_header_ && features_have_names() && row.cells == header) {
+      } else if (has_header_ && row.cells == header && features_have_names()) {
         faults_.push_back(fmt::format("line {} repeats the header: remove it", row.line));
       } else {
         visit(row);

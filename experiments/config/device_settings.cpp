@@ -1,6 +1,7 @@
 #include "experiments/config/device_settings.hpp"
 
 #include <algorithm>
+#include <array>
 
 #include <fmt/ranges.h>
 
@@ -18,6 +19,7 @@ namespace {
 constexpr int least_capability = 80;
 
 constexpr const char* device_forms = "cpu, cuda, auto or GPUs, as in cuda:0,2";
+constexpr std::array gpu_settings{"devices", "server-device", "precision"};
 
 /// Empty for plain "cuda".
 std::vector<int> numbers_in(const std::string& text, const char* setting, const char* forms) {
@@ -172,12 +174,12 @@ void expect_devices(const std::string& devices) {
 }
 
 RawConfig without_gpus(RawConfig given) {
-  for (const char* name : {"devices", "server-device", "precision"}) given.erase(name);
+  for (const char* name : gpu_settings) given.erase(name);
   return given;
 }
 
 int assume_gpus(Settings& settings, const RawConfig& given) {
-  for (const char* name : {"devices", "server-device", "precision"}) {
+  for (const char* name : gpu_settings) {
     if (given.contains(name)) settings.set(name, declaration(name).parse(given.at(name)));
   }
   const std::string asked = settings.text("devices");

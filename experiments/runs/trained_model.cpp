@@ -30,11 +30,12 @@ Settings model_settings(const RunReader& run, const RawConfig& moved) {
   return resolver.finish();
 }
 
-std::shared_ptr<const Task> task_on_own_data(const RunReader& run, Settings& settings) {
+std::shared_ptr<const Task> task_on_own_data(const RunReader& run, Settings& settings,
+                                             const std::string& summary) {
   std::shared_ptr<const Task> task;
   try {
     Inputs inputs;
-    task = load_task(settings, inputs, data_summary_of(run));
+    task = load_task(settings, inputs, summary);
   } catch (const InputError& error) {
     throw InputError(
         "{} needs its model or training data (if moved, give --model or --trained-on): {}",
@@ -101,16 +102,17 @@ ModelState fitted_state(const FinalState& final_state, const Task& task) {
 TrainedModel load_trained_model(const std::filesystem::path& path, const RawConfig& moved) {
   const RunReader run(path);
   const FinalState final_state = read_final_state(run);
+  const std::string& summary = final_state.data_summary;
   TrainedModel trained{.settings = model_settings(run, moved), .task = nullptr, .state = {}};
   try {
     // Reading fills in defaults, which other data at that path must not decide.
     Settings settings = trained.settings;
-    trained.task = task_on_own_data(run, settings);
+    trained.task = task_on_own_data(run, settings, summary);
     trained.settings = std::move(settings);
   } catch (const InputError& with_data) {
-    if (moved.contains("data.name") || data_summary_of(run).empty()) throw;
+    if (moved.contains("data.name") || summary.empty()) throw;
     try {
-      trained.task = load_task_without_data(trained.settings, data_summary_of(run));
+      trained.task = load_task_without_data(trained.settings, summary);
     } catch (const InputError&) {
       throw InputError("{}", with_data.what());
     }
