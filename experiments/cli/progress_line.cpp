@@ -10,6 +10,8 @@
 
 #include <fmt/format.h>
 
+#include "optimizers/runtime/environment.hpp"
+
 namespace parasol {
 namespace {
 
@@ -48,16 +50,20 @@ std::string duration(double seconds) {
   return fmt::format("{}:{:02}:{:02}", whole / 3600, whole / 60 % 60, whole % 60);
 }
 
-ProgressLine::ProgressLine(double share_at_start)
-    : terminal_(isatty(STDERR_FILENO) != 0),
+ProgressLine::ProgressLine(double share_at_start, bool quiet)
+    : for_python_(environment("PARASOL_PROGRESS").has_value()),
+      silent_(quiet && !for_python_),
+      terminal_(!silent_ && !for_python_ && isatty(STDERR_FILENO) != 0),
       next_draw_(terminal_ ? bar_gap_seconds : 1),
-      share_at_start_(share_at_start) {}
+      share_at_start_(share_at_start) {
+  if (for_python_) next_draw_ = 0;
+}
 
 void ProgressLine::update(std::optional<double> share, const std::string& text) {
   const double elapsed = elapsed_.seconds();
   // Our caller also watches for signals and checkpoints, so a stalled terminal must not block it.
-  if (elapsed < next_draw_ || !error_stream_has_room()) return;
-  next_draw_ = elapsed + (terminal_ ? bar_gap_seconds : line_gap_seconds);
+  if (silent_ || elapsed < next_draw_ || !error_stream_has_room()) return;
+  next_draw_ = elapsed + (terminal_ || for_python_ ? bar_gap_seconds : line_gap_seconds);
   const bool can_estimate = share && *share > share_at_start_;
   draw(share,
        text + "  " +
@@ -76,6 +82,11 @@ void ProgressLine::clear() const {
 }
 
 void ProgressLine::draw(std::optional<double> share, std::string line) const {
+  if (silent_) return;
+  if (for_python_) {
+    write_error_stream(fmt::format("progress\t{}\t{}\n", share.value_or(NAN), line));
+    return;
+  }
   if (share) line = fmt::format("{:3.0f}%  {}", std::floor(100 * *share), line);
   if (!terminal_) {
     write_error_stream(line + '\n');

@@ -18,11 +18,12 @@ std::string one_line(std::string_view text);
 std::string duration(double seconds);
 
 /// Progress on standard error: a bar on a terminal, otherwise a plain line now and then. A share is
-/// from 0 to 1, or empty if the end is unknown.
+/// from 0 to 1, or empty if the end is unknown. Under PARASOL_PROGRESS, the Python package draws it
+/// from lines of "progress", the share and the text, with tabs between.
 class ProgressLine {
  public:
   /// `share_at_start` is above 0 for resumed work.
-  explicit ProgressLine(double share_at_start);
+  ProgressLine(double share_at_start, bool quiet);
 
   /// Draws if it is time to, with the time that is left.
   void update(std::optional<double> share, const std::string& text);
@@ -34,6 +35,8 @@ class ProgressLine {
  private:
   void draw(std::optional<double> share, std::string line) const;
 
+  bool for_python_;
+  bool silent_;
   bool terminal_;
   Stopwatch elapsed_;
   double next_draw_;

@@ -9,6 +9,7 @@
 #include "data/readers/text_file.hpp"
 #include "experiments/cli/arguments.hpp"
 #include "experiments/cli/commands.hpp"
+#include "experiments/cli/log_process.hpp"
 #include "experiments/cli/progress_line.hpp"
 #include "experiments/cli/signals.hpp"
 #include "experiments/cli/sweep_display.hpp"
@@ -156,7 +157,8 @@ int write_job_array(const Sweep& sweep, SweepOptions options, const Arguments& a
 }
 
 SweepState run_and_show(const std::function<SweepState(const SweepObserver&)>& run,
-                        const SweepOptions& options, bool quiet) {
+                        const SweepOptions& options, bool quiet, const std::string& log_tool) {
+  LogProcess log(log_tool, options.folder.string());
   catch_stop_signals();
   std::optional<ProgressLine> line;
   SweepProgress latest;
@@ -168,8 +170,9 @@ SweepState run_and_show(const std::function<SweepState(const SweepObserver&)>& r
   };
   observer.on_progress = [&](const SweepProgress& progress) {
     latest = progress;
-    if (!quiet && !line) line.emplace(progress.share_done);
-    if (line) line->update(progress.share_done, describe_counts(progress));
+    log.begin();
+    if (!line) line.emplace(progress.share_done, quiet);
+    line->update(progress.share_done, describe_counts(progress));
   };
   SweepState state = run(observer);
   if (line) line->finish(pending_signal() == 0, latest.share_done, describe_counts(latest));
@@ -199,6 +202,7 @@ int carry_out(Sweep sweep, const Arguments& arguments, const Words& program,
   apply_flags(sweep, arguments);
   const SweepOptions options = options_of(arguments, sweep);
   const bool quiet = take_for_whole(sweep, "quiet") == Value(true);
+  const std::string log_tool = to_text(take_for_whole(sweep, "log").value_or(std::string("none")));
   const bool with_table = arguments.options.flag("table");
   if (with_table && (arguments.options.flag("slurm") || arguments.options.flag("dry-run")))
     throw InputError("--table has no effect where nothing is run: remove it");
@@ -213,7 +217,7 @@ int carry_out(Sweep sweep, const Arguments& arguments, const Words& program,
 
   const SweepState state = run_and_show(
       [&](const SweepObserver& observer) { return run_sweep(sweep, options, observer); }, options,
-      quiet);
+      quiet, log_tool);
   if (const int code = exit_code_of(state); code != exit_finished) return code;
   const auto any = [&](auto test) { return std::ranges::any_of(state.runs, test); };
   const bool open = any([](const SweepRun& run) { return !run.standing.ended(); });
@@ -261,7 +265,7 @@ int resume_sweep_command(const std::string& folder, const Words& words) {
   }
   const SweepState state =
       run_and_show([&](const SweepObserver& observer) { return resume_sweep(options, observer); },
-                   options, quiet);
+                   options, quiet, "none");
   if (const int code = exit_code_of(state); code != exit_finished) return code;
   if (std::ranges::all_of(state.runs, [](const SweepRun& run) { return run.standing.ended(); }))
     return exit_finished;

@@ -5,6 +5,7 @@
 #include "experiments/cli/arguments.hpp"
 #include "experiments/cli/commands.hpp"
 #include "experiments/cli/display.hpp"
+#include "experiments/cli/log_process.hpp"
 #include "experiments/cli/node_commands.hpp"
 #include "experiments/cli/progress_line.hpp"
 #include "experiments/cli/signals.hpp"
@@ -23,15 +24,16 @@ Run file:
 )";
 
 int execute(PreparedRun run) {
-  catch_stop_signals();
   const std::string path = run.launch.out.string();
+  LogProcess log(run.experiment.settings.text_or("log", "none"), path);
+  catch_stop_signals();
   const bool has_nodes = run.hosting != nullptr;
-  const bool quiet = run.experiment.settings.flag("quiet");
   for (const auto& warning : run.experiment.warnings) complain("warning: " + warning);
 
   const Training& training = run.experiment.training;
   const auto& checkpoint = run.launch.checkpoint;
-  ProgressLine line(checkpoint ? share_done(training, checkpoint->server.progress).value_or(0) : 0);
+  ProgressLine line(checkpoint ? share_done(training, checkpoint->server.progress).value_or(0) : 0,
+                    run.experiment.settings.flag("quiet"));
   Observer observer{.pending_signal = pending_signal};
   observer.on_notice = [&](const std::string& notice) {
     line.clear();
@@ -39,14 +41,15 @@ int execute(PreparedRun run) {
   };
   observer.on_progress = [&](const Report& report) {
     const auto share = share_done(training, report.progress);
-    if (!quiet) line.update(share, describe_progress(report.progress, !share));
+    log.begin();
+    line.update(share, describe_progress(report.progress, !share));
   };
   const Outcome outcome = run.execute(observer);
   if (!outcome.has_file) return exit_code(outcome.stop);
+  log.begin();
   const bool complete = outcome.stop.status == Status::finished;
   const auto share = share_done(training, outcome.progress);
-  if (!quiet)
-    line.finish(complete, share, describe_progress(outcome.progress, !complete && !share));
+  line.finish(complete, share, describe_progress(outcome.progress, !complete && !share));
 
   for (const auto& warning : outcome.warnings) complain("warning: " + warning);
   if (outcome.stop.status != Status::failed) {

@@ -186,6 +186,11 @@ SettingGroup output_group() {
               .by_default(120),
           Setting::flag("keep-checkpoint", "keep it at the end, to resume with a larger budget")
               .as(Setting::Role::operational),
+          Setting::text("name", "what tables and legends call the run, beside its other seeds")
+              .as(Setting::Role::operational),
+          Setting::text("log", "also write curves, staleness and settings for that tool")
+              .one_of({"none", "tensorboard", "wandb"})
+              .as(Setting::Role::operational),
           Setting::flag("quiet", "no progress output").as(Setting::Role::operational)}};
 }
 

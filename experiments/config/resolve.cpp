@@ -133,8 +133,8 @@ void resolve_budget(Resolver& resolver) {
 
 void resolve_output(Resolver& resolver) {
   Settings& settings = resolver.settings();
-  resolver.take_all(
-      {"eval-every", "eval-seconds", "log-every", "checkpoint-every", "keep-checkpoint", "quiet"});
+  resolver.take_all({"eval-every", "eval-seconds", "log-every", "checkpoint-every",
+                     "keep-checkpoint", "name", "log", "quiet"});
   if (settings.has("eval-seconds") && !settings.has("eval-every"))
     resolver.take_or("eval-every", 0);
   if (!settings.has("eval-every")) resolver.take("eval-target");

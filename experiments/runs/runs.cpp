@@ -39,6 +39,8 @@ Settings changed_settings(const RunReader& run, const RawConfig& changes,
   }
   // Addresses belong to one start of the run, and a replay needs no nodes.
   std::erase_if(given, [](const auto& entry) { return is_about_contact(entry.first); });
+  // Whoever replays a run has not asked to send it anywhere.
+  if (std::ranges::count(allowed, "log") == 0) given.erase("log");
   if (changes.contains("nodes") || std::ranges::count(allowed, "local-nodes") == 0)
     given.erase("local-nodes");
   if (changes.contains("eval-every") || changes.contains("eval-seconds")) {
@@ -127,7 +129,7 @@ std::vector<std::string> resume_settings() {
   names.insert(names.end(), {"task", "data.name", "model.name", "init", "plugin", "rule.name",
                              "compression.name", "aggregator.name", "attack.name", "cluster.from",
                              "threads", "devices", "server-device", "checkpoint-every",
-                             "keep-checkpoint", "quiet", "client.memory"});
+                             "keep-checkpoint", "quiet", "client.memory", "name", "log"});
   for (const Setting& setting : node_group().settings) {
     if (is_about_contact(setting.name) || setting.name == "local-nodes")
       names.push_back(setting.name);

@@ -30,7 +30,7 @@ json describe(const Manifest::Run& run) {
     entry["identity"] = run.slot.identity;
   }
   for (const auto& [name, value] : run.settings.values()) {
-    if (is_operational(name)) continue;
+    if (is_operational(name) && name != "name") continue;
     const auto* text = std::get_if<std::string>(&value);
     entry["settings"][name] =
         text ? json(as_utf8(*text)) : std::visit([](auto& held) { return json(held); }, value);

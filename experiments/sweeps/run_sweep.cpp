@@ -133,7 +133,15 @@ class Campaign {
 
   /// Two spellings of the same run are one run.
   void add(std::vector<Job>& jobs, PlannedRun run) {
-    if (!identities_.insert(run.identity).second) return;
+    const std::string name = run.settings.text_or("name", "");
+    const auto [known, is_new] = names_by_identity_.emplace(run.identity, name);
+    if (known->second != name) {
+      throw InputError(
+          "one run has the names '{}' and '{}': give each name with what it stands for, in "
+          "[[paired]] or [for.RULE]",
+          known->second, name);
+    }
+    if (!is_new) return;
     RunSlot slot = folder_.slot_of(run.identity, run.label, run.trial);
     RunStanding standing = folder_.inspect(slot);
     jobs.push_back(
@@ -141,7 +149,7 @@ class Campaign {
   }
 
   void select() {
-    for (const Job& job : std::exchange(results_, {})) identities_.erase(job.run.identity);
+    for (const Job& job : std::exchange(results_, {})) names_by_identity_.erase(job.run.identity);
     awaited_.clear();
     choices_.clear();
     warnings_.clear();
@@ -272,7 +280,7 @@ class Campaign {
   Points points_;
   Planner planner_;
   std::optional<TuningPlan> tuning_;
-  std::set<std::string> identities_;
+  std::map<std::string, std::string> names_by_identity_;
   std::vector<Job> trials_;
   std::vector<Job> results_;
   std::vector<Job> awaited_;

@@ -10,6 +10,7 @@ from parasol.conversion import save_data
 from parasol.errors import InputError, RunError
 from parasol.hosts import Letter, Payload, Verdict
 from parasol.intervals import Interval, difference, interval, ratio
+from parasol.jobs import Job
 from parasol.launch import check_rule, replay, resume, run, sweep
 from parasol.loading import load
 from parasol.measures import (
@@ -22,13 +23,15 @@ from parasol.measures import (
     training_curve,
 )
 from parasol.models import Preparation, load_model, load_weights, save_model
+from parasol.packs.packing import pack
+from parasol.packs.verifying import Verification, verify
 from parasol.plotting import plot
 from parasol.reporting import report
 from parasol.robust import Aggregator, Attack
 from parasol.rules import BarrierRule, Compressor, Peer, Rule, SendsGradients
 from parasol.runfile import Run
 from parasol.summaries import summary
-from parasol.tables import table
+from parasol.tables import Table, table
 from parasol.task import Metric, Task
 
 __all__ = [
@@ -38,6 +41,7 @@ __all__ = [
     "Compressor",
     "InputError",
     "Interval",
+    "Job",
     "Letter",
     "Metric",
     "Payload",
@@ -48,8 +52,10 @@ __all__ = [
     "RunError",
     "Runs",
     "SendsGradients",
+    "Table",
     "Task",
     "Verdict",
+    "Verification",
     "area",
     "best",
     "check_rule",
@@ -59,6 +65,7 @@ __all__ = [
     "load",
     "load_model",
     "load_weights",
+    "pack",
     "plot",
     "ratio",
     "replay",
@@ -74,4 +81,5 @@ __all__ = [
     "temporal_efficiency",
     "time_to_target",
     "training_curve",
+    "verify",
 ]

@@ -8,6 +8,7 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import fields
 from pathlib import Path
+from typing import Any
 
 from parasol import datasets, earlier_output
 from parasol.collection import Runs
@@ -15,16 +16,16 @@ from parasol.console import Parser, complain, say, say_path
 from parasol.errors import InputError, RunError
 from parasol.host.main import host
 from parasol.loading import load
+from parasol.logs.command import log_command
 from parasol.measures import MEASURES
-from parasol.outputs import check_output, write_whole
+from parasol.outputs import check_result_output, write_whole
+from parasol.packs.commands import pack_command, verify_command
 from parasol.papers.command import reproduce_command
 from parasol.plots.options import Options
 from parasol.plotting import KINDS, PICTURE_FORMATS, plot, render
 from parasol.reporting import report
-from parasol.summaries import parse_condition, summarise
-from parasol.tables import FORMATS, written
-
-SUFFIXES = {".csv": "csv", ".md": "markdown", ".tex": "latex", ".html": "html"}
+from parasol.summaries import parse_condition
+from parasol.tables import FORMATS, format_of, table
 
 
 def _runs_parser(command: str, description: str) -> Parser:
@@ -54,7 +55,19 @@ def _runs_parser(command: str, description: str) -> Parser:
     return parser
 
 
+def _add_rename_flag(parser: Parser) -> None:
+    parser.add_argument(
+        "--rename",
+        nargs=2,
+        action="append",
+        default=[],
+        metavar=("OLD", "NEW"),
+        help="what to call a rule, a setting, a value or a column; repeat it for more",
+    )
+
+
 def _add_table_flags(parser: Parser) -> None:
+    _add_rename_flag(parser)
     parser.add_argument(
         "--best",
         action="store_true",
@@ -81,10 +94,13 @@ def _chosen(runs: Runs, arguments: argparse.Namespace) -> Runs:
     return (runs.trials if arguments.trials else runs).where(_conditions(arguments.where))
 
 
-def _check_output(path: Path, is_ours: Callable[[Path], bool], runs: Runs, force: bool) -> None:
-    if path.suffix in (".h5", ".toml", ".json", ".checkpoint"):
-        raise InputError(f"--out {path} is named like a run's files: choose another name")
-    check_output(path, is_ours, force=force, runs=[*runs, *runs.trial_runs, *runs.repeats])
+def _compared(arguments: argparse.Namespace) -> dict[str, Any]:
+    """What table() and report() share."""
+    names = ("metric", "target", "best", "higher_is_better")
+    return {name: getattr(arguments, name) for name in names} | {
+        "baseline": _conditions(arguments.baseline),
+        "labels": dict(arguments.rename) or None,
+    }
 
 
 def _show_notes(notes: Sequence[str]) -> None:
@@ -95,6 +111,11 @@ def _show_notes(notes: Sequence[str]) -> None:
 def table_command(words: Sequence[str]) -> None:
     parser = _runs_parser("table", "Prints a row for each group of seeds, with 95% intervals.")
     _add_table_flags(parser)
+    parser.add_argument(
+        "--columns",
+        metavar="A,B,...",
+        help="settings, results such as final or time-to-target, costs such as bytes, and metrics",
+    )
     parser.add_argument("--format", type=str.lower, choices=FORMATS, help="by default text")
     parser.add_argument("--out", type=Path, help="a file, whose ending may tell the format")
     arguments = parser.parse_intermixed_args(words)
@@ -102,22 +123,17 @@ def table_command(words: Sequence[str]) -> None:
         raise InputError("--force has no effect without --out: remove it")
     runs = load(*arguments.runs)
     if arguments.out:
-        _check_output(arguments.out, earlier_output.is_table, runs, arguments.force)
-    format = arguments.format or SUFFIXES.get(Path(arguments.out or "").suffix.lower(), "text")
-    summary = summarise(
-        _chosen(runs, arguments),
-        arguments.metric,
-        arguments.target,
-        _conditions(arguments.baseline),
-        best=arguments.best,
-        higher_is_better=arguments.higher_is_better,
+        check_result_output(arguments.out, earlier_output.is_table, runs, force=arguments.force)
+    format = arguments.format or format_of(Path(arguments.out or ""))
+    found = table(
+        _chosen(runs, arguments), format=format, columns=arguments.columns, **_compared(arguments)
     )
     if arguments.out:
-        write_whole(arguments.out, written(summary, format).encode())
+        write_whole(arguments.out, found.encode())
     else:
-        say(written(summary, format), end="")
+        say(found, end="")
     if format in ("csv", "latex"):
-        _show_notes(summary.notes)
+        _show_notes(found.notes)
 
 
 def limits(text: str) -> tuple[float, float]:
@@ -127,7 +143,16 @@ def limits(text: str) -> tuple[float, float]:
     return low, high
 
 
+def inches(text: str) -> tuple[float, float]:
+    width, height = map(float, text.split(","))
+    if not (1 <= width <= 100 and 1 <= height <= 100):
+        raise ValueError(text)
+    return width, height
+
+
 def plot_command(words: Sequence[str]) -> None:
+    from parasol.plots.style import literal
+
     parser = _runs_parser("plot", "Draws runs, also while they are still going.")
     add = parser.add_argument
     add("--out", type=Path, required=True, help="a .pdf, .svg or .png file")
@@ -135,24 +160,37 @@ def plot_command(words: Sequence[str]) -> None:
     add(
         "--x",
         help="of curves: time, samples, tokens, rounds, commits, bytes, version or wall_time; "
-        "else a setting",
+        "else a setting. Curves and frontiers take several, as in time,bytes",
     )
-    add("--y", help="of curves: a column, such as commits/staleness; of a heatmap: a setting")
+    add("--y", help="of curves: columns, such as commits/staleness; of a heatmap: a setting")
     add("--measure", choices=MEASURES, help="of a metric; by default what the runs were tuned by")
     add("--band", choices=("range", "ci", "none"), help="over seeds; by default their range")
     add("--smooth", type=int, metavar="ROWS", help="average this many rows into each point")
     for axis in "xy":
         add(f"--log-{axis}", action=argparse.BooleanOptionalAction, help="by default as fits")
         add(f"--{axis}lim", type=limits, metavar="LOW,HIGH", help=f"as in --{axis}lim=-1,5")
+        add(f"--{axis}label")
     add("--title")
+    add("--hue", metavar="SETTING", help="a colour for each of its values")
+    add("--style", metavar="SETTING", help="dashes for each of its values")
+    add("--palette", help="one of Matplotlib's colour maps")
+    add("--col", metavar="SETTING", help="a column of panels for each of its values")
+    add("--row", metavar="SETTING", help="a row of panels for each of its values")
+    add("--sharey", action=argparse.BooleanOptionalAction, help="among those panels; by default on")
+    add("--legend", action=argparse.BooleanOptionalAction, help="by default on")
+    add("--figsize", type=inches, metavar="WIDTH,HEIGHT", help="in inches")
+    _add_rename_flag(parser)
     arguments = parser.parse_intermixed_args(words)
     format = arguments.out.suffix.lower().removeprefix(".")
     if format not in PICTURE_FORMATS:
         raise InputError(f"--out {arguments.out} names no format: end it in .pdf, .svg or .png")
     runs = load(*arguments.runs)
-    _check_output(arguments.out, earlier_output.is_figure, runs, arguments.force)
+    check_result_output(arguments.out, earlier_output.is_figure, runs, force=arguments.force)
     runs = _chosen(runs, arguments)
-    options = {option.name: getattr(arguments, option.name) for option in fields(Options)}
+    options = {option.name: getattr(arguments, option.name, None) for option in fields(Options)}
+    # As with a title, what the shell passes on is no formula.
+    texts = {name: literal(str(options[name])) for name in ("xlabel", "ylabel") if options[name]}
+    options |= texts | {"labels": {old: literal(new) for old, new in arguments.rename} or None}
     figure = plot(runs, kind=arguments.kind, title=arguments.title, **options)
     write_whole(arguments.out, render(figure, format))
     _show_notes(runs.notes)
@@ -169,16 +207,9 @@ def report_command(words: Sequence[str]) -> None:
     if not arguments.out and not (len(arguments.runs) == 1 and first.is_dir()):
         raise InputError("no page is named: add --out REPORT.html")
     path = arguments.out or first / "report.html"
-    _check_output(path, earlier_output.is_page, runs, arguments.force)
-    text = report(
-        _chosen(runs, arguments),
-        title=arguments.title or first.resolve().name,
-        metric=arguments.metric,
-        target=arguments.target,
-        baseline=_conditions(arguments.baseline),
-        best=arguments.best,
-        higher_is_better=arguments.higher_is_better,
-    )
+    check_result_output(path, earlier_output.is_page, runs, force=arguments.force)
+    title = arguments.title or first.resolve().name
+    text = report(_chosen(runs, arguments), title=title, **_compared(arguments))
     write_whole(path, text.encode())
     say_path(path)
 
@@ -196,6 +227,9 @@ COMMANDS: dict[str, Callable[[Sequence[str]], None]] = {
     "table": table_command,
     "plot": plot_command,
     "report": report_command,
+    "log": log_command,
+    "pack": pack_command,
+    "verify": verify_command,
     "reproduce": reproduce_command,
     "data": data_command,
 }

@@ -113,6 +113,12 @@ class Runs(Tables):
         return differing(self.groups, self.axes)
 
     @cached_property
+    def row_names(self) -> list[str]:
+        """The settings that say what a row of a table is."""
+        named = ["name"] * any("name" in group.settings for group in self.groups)
+        return list(dict.fromkeys([*named, "rule", *self.differing, *self.tuned]))
+
+    @cached_property
     def notes(self) -> list[str]:
         """What a reader of the results should know."""
         groups = about_groups(self.groups, self.differing)
@@ -147,7 +153,7 @@ class Runs(Tables):
         return target if fits and isinstance(target, float) else None
 
     def _identifying(self, run: Run) -> dict[str, object]:
-        names = dict.fromkeys(["rule", *self.differing, *self.tuned, "seed"])
+        names = [*self.row_names, "seed"]
         known = run.attrs | run.deciding | run.settings
         return {name: known.get(name) for name in names}
 

@@ -101,8 +101,14 @@ def data_folder() -> Path:
     return Path(os.environ.get("PARASOL_DATA") or cache / "parasol" / "data")
 
 
+def folder_of(name: str) -> Path | None:
+    """Of a named dataset that is there."""
+    places = (Path(folder, name) for folder in (data_folder(), "/usr/share/datasets"))
+    return next(filter(Path.is_dir, places), None)
+
+
 def is_installed(name: str) -> bool:
-    return any(Path(folder, name).is_dir() for folder in (data_folder(), "/usr/share/datasets"))
+    return folder_of(name) is not None
 
 
 def _is_sound(path: Path, dataset: Dataset) -> bool:

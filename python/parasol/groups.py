@@ -1,14 +1,15 @@
 """Runs that differ only in their seed, and the settings that tell such groups apart."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
+from pathlib import PurePath
 
 import numpy as np
 
 from parasol.runfile import Run
-from parasol.settings import FILE_HASHES, Settings, Value, is_hash, to_text
+from parasol.settings import FILE_HASHES, FILE_SETTINGS, Settings, Value, is_hash, to_text
 
 FIRST = (
     "rule",
@@ -34,14 +35,19 @@ TIMING = (
     *("bandwidth", "upload", "download", "delays", "bandwidths", "bandwidth-factor", "server-time"),
 )
 HASH_LETTERS = 8
+# A run file leaves these out where they have no effect.
+WHEN_ABSENT = {"aggregator": "mean", "attack": "none", "compression": "none", "faulty": "0"}
 
 
 @dataclass(frozen=True)
 class Group:
-    """`settings` has what decides the result, but for the seed: also hashes of data and code."""
+    """`settings` has what decides the result, but for the seed: also hashes of data and code.
+    It has the runs' `name` too."""
 
     settings: Settings
     runs: list[Run]
+    #: Of the paths in the settings, as much as tells them from those of the other groups.
+    short_paths: Mapping[Value, str] = field(default_factory=dict)
 
     @property
     def rule(self) -> str:
@@ -89,11 +95,16 @@ class Group:
     def key(self, names: Iterable[str]) -> tuple[Value | None, ...]:
         return tuple(self.settings.get(name) for name in names)
 
+    def text(self, name: str) -> str:
+        """A setting's value, for a reader. Empty if it does not apply to this group."""
+        value = self.settings.get(name, WHEN_ABSENT.get(name, ""))
+        return self.short_paths.get(value, to_text(value))
+
     def label(self, names: Iterable[str]) -> str:
         return ", ".join(
-            self.rule if name == "rule" else f"{name}={to_text(self.settings[name])}"
+            text if name in ("rule", "name") else f"{name}={text}"
             for name in names
-            if name in self.settings
+            if (text := self.text(name))
         )
 
 
@@ -101,7 +112,7 @@ Key = frozenset[tuple[str, Value]]
 
 
 def _seedless(settings: Settings) -> Key:
-    return frozenset(item for item in settings.items() if item[0] != "seed")
+    return frozenset(item for item in settings.items() if item[0] not in ("seed", "name"))
 
 
 def _with_machine(run: Run) -> Key:
@@ -143,21 +154,38 @@ def _without_drawn_horizons(keys: Sequence[Key], runs: Sequence[Run]) -> list[Ke
     return [key if bare(key) in chosen else bare(key) for key in keys]
 
 
+def _shortened(paths: set[str]) -> dict[Value, str]:
+    """The shortest ending of each that no other has."""
+
+    def ending(path: str, parts: int) -> str:
+        return ",".join(str(PurePath(*PurePath(one).parts[-parts:])) for one in path.split(","))
+
+    short: dict[Value, str] = {}
+    for parts in range(max((path.count("/") for path in paths), default=0) + 1, 0, -1):
+        counts = Counter(ending(path, parts) for path in paths)
+        short |= {path: ending(path, parts) for path in paths if counts[ending(path, parts)] == 1}
+    return short
+
+
 def group_runs(runs: Sequence[Run]) -> list[Group]:
     alike: dict[Key, list[Run]] = defaultdict(list)
     for key, run in zip(_without_drawn_horizons(_keys(runs), runs), runs, strict=True):
         alike[key].append(run)
     # A file counts by its contents, and is called by the first path under which it was used.
     paths: dict[tuple[str, Value], Value] = {}
-    groups = []
+    found = []
     for key, members in alike.items():
         settings, stored = dict(key), members[0].settings
         for name, hashed in FILE_HASHES.items():
             if hashed in settings and name in stored and name not in settings:
                 settings[name] = paths.setdefault((name, settings[hashed]), stored[name])
         short = {n: str(value)[:HASH_LETTERS] for n, value in settings.items() if is_hash(n)}
-        groups.append(Group(settings | short, members))
-    return groups
+        if names := [run.settings["name"] for run in members if run.settings.get("name")]:
+            settings["name"] = names[0]
+        found.append((settings | short, members))
+    files = {str(settings.get(name)) for settings, _ in found for name in FILE_SETTINGS}
+    short_paths = _shortened({file for file in files if file.startswith("/")})
+    return [Group(settings, members, short_paths) for settings, members in found]
 
 
 def _count(groups: Sequence[Group], names: Iterable[str]) -> int:
@@ -185,7 +213,9 @@ def _heads(name: str) -> list[str]:
 def differing(groups: Sequence[Group], axes: Sequence[str] = ()) -> list[str]:
     """The settings in which the groups differ, less those that only follow from another."""
     started = [group for group in groups if group.started] or groups
-    present = sorted({n for g in started for n in g.settings}, key=lambda n: (is_hash(n), n))
+    present = sorted(
+        {n for g in started for n in g.settings} - {"name"}, key=lambda n: (is_hash(n), n)
+    )
     shown = []
     for name in dict.fromkeys(["rule", *axes, *FIRST, *present]):
         # Before its first run, a group knows only what was planned.

@@ -15,6 +15,8 @@ from parasol.parts import as_part, is_part
 from parasol.task import Task, wrong_type
 
 VARIABLE = "PARASOL_TASK_FOLDER"
+#: The settings that may be an object in Python, beside the task.
+PART_TABLES = ("rule", "compression", "aggregator", "attack")
 #: The file that holds the first exception of the user's code.
 EXCEPTION = "exception"
 #: The sweep file that a dictionary becomes.

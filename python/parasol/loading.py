@@ -18,7 +18,7 @@ SWEEP_FORMAT = 1
 Source = PathLike | Run | Runs
 
 
-def _planned_run(folder: Path, entry: dict[str, Any]) -> Run:
+def planned_run(folder: Path, entry: dict[str, Any]) -> Run:
     settings = stored_settings(entry["settings"])
 
     def without_file(status: str, reason: str) -> Run:
@@ -42,15 +42,33 @@ def _planned_run(folder: Path, entry: dict[str, Any]) -> Run:
     return run
 
 
-def _load_sweep(folder: Path) -> Runs:
+def _damaged(folder: Path) -> InputError:
+    return InputError(
+        f"{folder / 'sweep.json'} is damaged, or not Parasol's: move it away and repeat the sweep, "
+        "which keeps its runs"
+    )
+
+
+def read_manifest(folder: Path) -> dict[str, Any]:
     path = folder / "sweep.json"
     try:
-        manifest = json.loads(read_bytes(path))
-        if (found := manifest["parasol_sweep_format"]) > SWEEP_FORMAT:
-            raise InputError(
-                f"{path} has format {found}, and this Parasol reads up to {SWEEP_FORMAT}: "
-                "use a newer one"
-            )
+        manifest: dict[str, Any] = json.loads(read_bytes(path))
+        is_newer = (found := manifest["parasol_sweep_format"]) > SWEEP_FORMAT
+    except InputError:
+        raise
+    except (OSError, ValueError, KeyError, TypeError) as error:
+        raise _damaged(folder) from error
+    if is_newer:
+        raise InputError(
+            f"{path} has format {found}, and this Parasol reads up to {SWEEP_FORMAT}: "
+            "use a newer one"
+        )
+    return manifest
+
+
+def _load_sweep(folder: Path) -> Runs:
+    manifest = read_manifest(folder)
+    try:
         entries = manifest["runs"]
         notes = list(manifest["warnings"])
         named = {from_stored_text(entry.get("file", "")) for entry in entries}
@@ -61,8 +79,8 @@ def _load_sweep(folder: Path) -> Runs:
             )
         tuning = manifest.get("tuning")
         return Runs(
-            [_planned_run(folder, entry) for entry in entries if not entry["trial"]],
-            axes=[short_name(name) for name in manifest["axes"] if name != "seed"],
+            [planned_run(folder, entry) for entry in entries if not entry["trial"]],
+            axes=[short_name(name) for name in manifest["axes"] if name not in ("seed", "name")],
             tuning=tuning
             and Tuning(
                 tuple(map(short_name, tuning["axes"])),
@@ -70,16 +88,13 @@ def _load_sweep(folder: Path) -> Runs:
                 tuning["metric"],
                 tuning["target"],
             ),
-            trial_runs=[_planned_run(folder, entry) for entry in entries if entry["trial"]],
+            trial_runs=[planned_run(folder, entry) for entry in entries if entry["trial"]],
             source_notes=notes,
         )
     except InputError:
         raise
     except (OSError, ValueError, KeyError, TypeError) as error:
-        raise InputError(
-            f"{path} is damaged, or not Parasol's: move it away and repeat the sweep, which keeps "
-            "its runs"
-        ) from error
+        raise _damaged(folder) from error
 
 
 def _load_one(source: Source) -> list[Runs]:

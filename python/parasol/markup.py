@@ -10,7 +10,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import pandas as pd
-from tabulate import tabulate
+from tabulate import DataRow, Line, TableFormat, tabulate
 
 from parasol.settings import to_text
 
@@ -33,6 +33,19 @@ LATEX = {
     MINUS: "$-$",
     DASH: "--",
 } | {letter: "\\" + letter for letter in "&%$#_{}"}
+# tabulate's own would escape the cells again.
+BOOKTABS = TableFormat(
+    lineabove=lambda _, sides: (
+        rf"\begin{{tabular}}{{{''.join(s[0] for s in sides)}}}" "\n\\toprule"
+    ),
+    linebelowheader=Line(r"\midrule", "", "", ""),
+    linebetweenrows=None,
+    linebelow=Line("\\bottomrule\n\\end{tabular}", "", "", ""),
+    headerrow=DataRow("", "&", r"\\"),
+    datarow=DataRow("", "&", r"\\"),
+    padding=1,
+    with_header_hide=None,
+)
 
 
 @dataclass(frozen=True)
@@ -43,6 +56,8 @@ class Grid:
     text_columns: int
     #: Each of its lines is a paragraph.
     caption: str = ""
+    #: The row and column of each cell that is bold, where the format has that.
+    bold: frozenset[tuple[int, int]] = frozenset()
 
 
 def one_line(text: str) -> str:
@@ -64,13 +79,23 @@ def escape_markdown(text: str) -> str:
     return re.sub(r"([\\`*_\[\]|~$])", r"\\\1", html.escape(one_line(text), quote=False))
 
 
-def _laid_out(grid: Grid, style: str, escape: Callable[[str], str]) -> str:
+def _escaped(grid: Grid, escape: Callable[[str], str], bold: str) -> list[list[str]]:
+    """The headers, and then the rows. `bold` has a {} for the cell."""
+    rows = [
+        [(bold if (r, c) in grid.bold else "{}").format(escape(cell)) for c, cell in enumerate(row)]
+        for r, row in enumerate(grid.rows)
+    ]
+    return [[escape(header) for header in grid.headers], *rows]
+
+
+def _laid_out(grid: Grid, style: str, escape: Callable[[str], str], bold: str = "{}") -> str:
     """tabulate's own escaping misses too much, and it must not read a cell as a number."""
-    lines = [[escape(cell) for cell in line] for line in (grid.headers, *grid.rows)]
+    lines = _escaped(grid, escape, bold)
     sides = ["left"] * grid.text_columns + ["right"] * (len(grid.headers) - grid.text_columns)
     # As a header, the first line would widen its columns.
     headers = () if style == "plain" else "firstrow"
-    return tabulate(lines, headers, style, colalign=sides, disable_numparse=True) + "\n"
+    layout = BOOKTABS if style == "booktabs" else style
+    return tabulate(lines, headers, layout, colalign=sides, disable_numparse=True) + "\n"
 
 
 def as_text(grid: Grid) -> str:
@@ -80,26 +105,27 @@ def as_text(grid: Grid) -> str:
 
 def as_markdown(grid: Grid) -> str:
     caption = "".join(f"\n{escape_markdown(line)}\n" for line in grid.caption.splitlines())
-    return _laid_out(grid, "pipe", escape_markdown) + caption
+    return _laid_out(grid, "pipe", escape_markdown, "**{}**") + caption
 
 
 def as_latex(grid: Grid) -> str:
     caption = "".join(f"% {escape_latex(line)}\n" for line in grid.caption.splitlines())
-    return caption + _laid_out(grid, "latex_raw", escape_latex)
+    return caption + _laid_out(grid, "booktabs", escape_latex, r"{{\bfseries\boldmath {}}}")
 
 
 def as_html(grid: Grid) -> str:
     def line(tag: str, cells: Sequence[str]) -> str:
         starts = [f"<{tag}>"] * grid.text_columns + [f'<{tag} class="number">'] * len(cells)
         pairs = zip(starts, cells, strict=False)
-        return "<tr>" + "".join(f"{s}{escape_html(cell)}</{tag}>" for s, cell in pairs) + "</tr>\n"
+        return "<tr>" + "".join(f"{s}{cell}</{tag}>" for s, cell in pairs) + "</tr>\n"
 
-    body = "".join(line("td", row) for row in grid.rows)
+    headers, *rows = _escaped(grid, escape_html, "<strong>{}</strong>")
+    body = "".join(line("td", row) for row in rows)
     caption = "".join(
         f'<p class="caption">{escape_html(text)}</p>\n' for text in grid.caption.splitlines()
     )
     return (
-        f'<div class="scroll"><table>\n<thead>{line("th", grid.headers)}</thead>\n'
+        f'<div class="scroll"><table>\n<thead>{line("th", headers)}</thead>\n'
         f"<tbody>\n{body}</tbody></table></div>\n{caption}"
     )
 

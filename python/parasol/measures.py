@@ -145,6 +145,11 @@ def speed_up(
     return other / own if 0 < own < math.inf and other < math.inf else math.nan
 
 
+def spent(run: Run, x: str) -> float:
+    """The time, samples or bytes up to the final evaluation."""
+    return float(positions(run, "evals", x)[-1]) if run.status == "finished" else math.nan
+
+
 def throughput(run: Run) -> float:
     """Samples per second on the run's clock."""
     if run.status != "finished" or run.attrs["samples"] == 0:

@@ -13,8 +13,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from parasol.errors import InputError
-from parasol.launch import call, flags_of
+from parasol.launch import flags_of
 from parasol.outputs import check_path, write_whole
+from parasol.process import call
 from parasol.runfile import PathLike, Run
 from parasol.shared_files import is_hdf5
 from parasol.task import Task

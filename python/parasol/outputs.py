@@ -6,6 +6,7 @@ import shutil
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
+from parasol.collection import Runs
 from parasol.errors import InputError, RunError
 from parasol.runfile import Run
 from parasol.settings import FILE_HASHES, LIST_SETTINGS
@@ -76,6 +77,15 @@ def check_output(
         )
 
 
+def check_result_output(
+    path: Path, is_ours: Callable[[Path], bool], runs: Runs, *, force: bool
+) -> None:
+    """As check_output(), for what is made from these runs."""
+    if path.suffix in (".h5", ".toml", ".json", ".checkpoint"):
+        raise InputError(f"--out {path} is named like a run's files: choose another name")
+    check_output(path, is_ours, force=force, runs=[*runs, *runs.trial_runs, *runs.repeats])
+
+
 def put_in_place(partial: Path, path: Path) -> None:
     """Renames a finished file onto `path`, whose permissions stay."""
     with partial.open("rb") as file:
@@ -85,16 +95,17 @@ def put_in_place(partial: Path, path: Path) -> None:
     partial.replace(path)
 
 
-def write_whole(path: Path, content: bytes) -> None:
-    """A full disk or an interrupt leaves the old file."""
+@contextlib.contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """Gives the file to write. A full disk or an interrupt leaves the old one."""
     try:
         if path.exists() and not path.is_file():
-            path.write_bytes(content)
+            yield path
             return
         target = path.resolve()
         partial = target.with_name(f".parasol-{os.urandom(4).hex()}")
         try:
-            partial.write_bytes(content)
+            yield partial
             put_in_place(partial, target)
         finally:
             partial.unlink(missing_ok=True)
@@ -102,3 +113,8 @@ def write_whole(path: Path, content: bytes) -> None:
         raise
     except OSError as error:
         raise RunError(f"cannot write {path}: {error.strerror}") from error
+
+
+def write_whole(path: Path, content: bytes) -> None:
+    with replacing(path) as file:
+        file.write_bytes(content)

@@ -1,4 +1,4 @@
-"""An HTML page that needs no other file, and runs no script."""
+"""An HTML page that needs no other file, and can load none."""
 
 import base64
 
@@ -19,7 +19,13 @@ td.number { white-space: nowrap }
 .caption { color: #555; font-size: 0.9rem }
 .note { background: #fff6dd; border-left: 4px solid #e69f00; padding: 0.4rem 0.8rem }
 summary { cursor: pointer; margin: 0.6rem 0 }
+.charts { display: grid; gap: 1rem; grid-template-columns: repeat(auto-fit, minmax(17rem, 1fr)) }
+.chart { height: 19rem; min-width: 0 }
+.legend { display: flex; flex-wrap: wrap; gap: 0.2rem 1.2rem; font-size: 0.9rem; margin: 1rem 0 }
+.legend label { cursor: pointer }
+.legend svg { margin: 0 0.3rem; vertical-align: middle }
 """
+POLICY = "default-src 'none'; script-src 'unsafe-inline'; style-src 'unsafe-inline'"
 
 
 def element(tag: str, text: str, kind: str = "") -> str:
@@ -40,6 +46,8 @@ def page(title: str, body: str) -> str:
     return (
         '<!doctype html>\n<html lang="en">\n<head>\n<meta charset="utf-8">\n'
         '<meta name="viewport" content="width=device-width, initial-scale=1">\n'
-        f"{element('title', title)}<style>{STYLE}</style>\n</head>\n"
+        f'<meta http-equiv="Content-Security-Policy" content="{POLICY}; img-src data: blob:">\n'
+        f"{element('title', title)}<style>{STYLE}</style>\n"
+        '<link rel="icon" href="data:,">\n</head>\n'
         f"<body>\n{element('h1', title)}{body}</body>\n</html>\n"
     )

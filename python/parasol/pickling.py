@@ -1,5 +1,6 @@
 """Sends a task or a rule to the process that trains, and copies a module for each thread there."""
 
+import contextlib
 import io
 import marshal
 import mmap
@@ -9,6 +10,8 @@ import random
 import sys
 import threading
 import warnings
+from collections.abc import Iterator
+from contextvars import ContextVar
 from pathlib import Path
 from types import CodeType, ModuleType, SimpleNamespace
 from typing import Any
@@ -29,6 +32,7 @@ _GLOBAL_GENERATORS = {
 }
 # cloudpickle has one list, for all threads, of the modules that it sends whole.
 _SAVING = threading.Lock()
+_source_files: ContextVar[set[str]] = ContextVar("source_files")
 
 
 def _hooks_of(parameter: nn.Parameter) -> list[list[Any]]:
@@ -94,6 +98,7 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
 
     def reducer_override(self, value: Any) -> Any:  # noqa: ANN401
         if isinstance(value, CodeType):
+            _source_files.get(set()).add(value.co_filename)
             # With its file's name, which a traceback needs to show the user's lines.
             return _code, (marshal.dumps(value), _own_imports(value))
         if isinstance(value, ModuleType) and value.__name__ in _sent_whole():
@@ -118,6 +123,16 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
 def _save(value: object, file: Path | io.BytesIO) -> None:
     module = SimpleNamespace(__name__=__name__, Pickler=_Pickler)
     torch.save(value, file, pickle_module=module, pickle_protocol=pickle.HIGHEST_PROTOCOL)
+
+
+@contextlib.contextmanager
+def noting_source_files() -> Iterator[set[str]]:
+    """The files and notebook cells of all code that is saved meanwhile."""
+    token = _source_files.set(files := set[str]())
+    try:
+        yield files
+    finally:
+        _source_files.reset(token)
 
 
 def save_object(value: object, path: Path, kind: str) -> None:

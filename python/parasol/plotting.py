@@ -2,7 +2,7 @@
 
 import io
 from collections.abc import Callable
-from dataclasses import asdict
+from dataclasses import fields, replace
 from typing import TYPE_CHECKING, Any
 
 from parasol.collection import Runs
@@ -10,22 +10,30 @@ from parasol.earlier_output import FIGURE_MARK
 from parasol.errors import InputError, unknown
 from parasol.loading import Source, load
 from parasol.plots.options import Options
+from parasol.settings import short_name
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-SCALES = ("log_x", "log_y", "xlim", "ylim")
+    from parasol.plots.canvas import Canvas
+
+CANVAS = ("ax", "figsize", "legend")
+TEXTS = ("xlabel", "ylabel")
+SCALES = ("log_x", "log_y", "xlim", "ylim", *TEXTS)
 MEASURED = ("metric", "measure", "target", "higher_is_better")
+SETTINGS = ("hue", "style", "col", "row")
+LINES = (*SETTINGS, "palette", "labels", "sharey", *CANVAS)
 # The options that each kind takes.
 KINDS = {
-    "curves": ("x", "y", "metric", "target", "band", "smooth", *SCALES),
-    "sensitivity": ("x", *MEASURED, *SCALES),
-    "staleness": SCALES,
-    "timeline": ("xlim",),
-    "heatmap": ("x", "y", *MEASURED),
-    "scaling": ("metric", "target", "higher_is_better", *SCALES),
-    "paths": ("xlim", "ylim"),
-    "partition": (),
+    "curves": ("x", "y", "metric", "target", "band", "smooth", *SCALES, *LINES),
+    "frontier": ("x", "metric", "measure", "higher_is_better", *SCALES, *LINES),
+    "sensitivity": ("x", *MEASURED, *SCALES, *LINES),
+    "staleness": (*SCALES, *LINES),
+    "timeline": ("xlim", "labels", *CANVAS),
+    "heatmap": ("x", "y", *MEASURED, *TEXTS, "labels", *CANVAS),
+    "scaling": ("metric", "target", "higher_is_better", *SCALES, *LINES),
+    "paths": ("xlim", "ylim", *LINES),
+    "partition": CANVAS,
 }
 METADATA: dict[str, dict[str, str | None]] = {
     "pdf": {"Creator": FIGURE_MARK, "CreationDate": None},
@@ -35,12 +43,22 @@ METADATA: dict[str, dict[str, str | None]] = {
 PICTURE_FORMATS = tuple(METADATA)
 
 
-def _painter(kind: str) -> Callable[[Runs, Options], "Figure"]:
+def _painter(kind: str) -> Callable[[Runs, Options, "Canvas"], None]:
     # Only now, since Matplotlib takes longer to import than a table takes to make.
-    from parasol.plots import curves, heatmap, partition, paths, sensitivity, staleness, timeline
+    from parasol.plots import (
+        curves,
+        frontier,
+        heatmap,
+        partition,
+        paths,
+        sensitivity,
+        staleness,
+        timeline,
+    )
 
     return {
         "curves": curves.draw_curves,
+        "frontier": frontier.draw_frontier,
         "sensitivity": sensitivity.draw_sensitivity,
         "staleness": staleness.draw_staleness,
         "timeline": timeline.draw_timeline,
@@ -57,17 +75,22 @@ def plot(
     title: str | None = None,
     **options: Any,  # noqa: ANN401
 ) -> "Figure":
-    """A Matplotlib figure. The options are those of `parasol plot`, as in log_y=True."""
+    """Draws runs, and returns the Matplotlib figure.
+
+    The options are those of `parasol plot`, as in `log_y=True`, and `ax`, `labels` and `palette`.
+    `x=["time", "bytes"]` gives a panel for each, and `col="workers"` one for each value.
+    """
+    from parasol.plots.canvas import Canvas
     from parasol.plots.style import literal
 
     if kind not in KINDS:
         raise unknown("kind of figure", kind, KINDS)
-    for name in options.keys() - asdict(Options()).keys():
+    for name in options.keys() - {option.name for option in fields(Options)}:
         raise unknown("option", name, KINDS[kind])
     chosen = Options(**options)
-    for name, value in asdict(chosen).items():
+    for name, value in options.items():
         if value is not None and name not in KINDS[kind]:
-            flag = "lower_is_better" if (name, value) == ("higher_is_better", False) else name
+            flag = "lower_is_better" if name == "higher_is_better" and not value else name
             raise InputError(f"--{flag.replace('_', '-')} has no effect on {kind}: remove it")
     if chosen.smooth is not None and chosen.smooth < 1:
         raise InputError(f"--smooth cannot be {chosen.smooth}: give 1 or more rows")
@@ -77,17 +100,26 @@ def plot(
             raise InputError("no run has started yet: try again later")
         if kind not in ("sensitivity", "heatmap"):
             raise InputError("tuning has not chosen yet: add --trials, or try again later")
-    figure = _painter(kind)(runs, chosen)
-    if title:
-        figure.suptitle(literal(title))
-    return figure
+    settings: dict[str, Any] = {o: short_name(options[o]) for o in SETTINGS if options.get(o)}
+    for option, name in settings.items():
+        if name == "seed":
+            raise InputError(f"--{option} cannot be the seed, since a line stands for all seeds")
+        runs.check_setting(name)
+    chosen = replace(chosen, **settings)
+    canvas = Canvas(chosen)
+    _painter(kind)(runs, chosen, canvas)
+    if title and canvas.is_own:
+        canvas.figure.suptitle(literal(title))
+    elif title:
+        canvas.all_axes[0].set_title(literal(title))
+    return canvas.figure
 
 
 def render(figure: "Figure", format: str, dpi: int = 200) -> bytes:
-    """The same figure gives the same bytes, and a PDF has the TrueType fonts that journals want."""
+    """The same figure gives the same bytes."""
     import matplotlib as mpl
 
     output = io.BytesIO()
-    with mpl.rc_context({"pdf.fonttype": 42, "svg.hashsalt": "parasol"}):
+    with mpl.rc_context({"svg.hashsalt": "parasol"}):
         figure.savefig(output, format=format, dpi=dpi, metadata=METADATA[format])
     return output.getvalue()

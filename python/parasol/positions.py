@@ -19,17 +19,19 @@ LABELS = {
 
 
 def _commits_in_whole_log(run: Run, group: str) -> Array:
-    commits = run.columns("commits")
-    count = len(commits["samples"])
+    samples = run.column("commits/samples")
+    count = len(samples)
     if group == "evals":
-        return np.searchsorted(np.cumsum(commits["samples"]), run.column("samples"), side="right")
+        return np.searchsorted(np.cumsum(samples), run.column("samples"), side="right")
     if group != "steps":
         return np.arange(1, count + 1)
     # The steps of a window that diverged have no commit.
     rows = np.arange(len(run.column("steps/step")))
-    logged = commits["steps"]
+    logged = run.column("commits/steps")
     if faulty := int(str(run.settings.get("faulty", 0))):
-        logged = logged * (commits["worker"] < int(str(run.settings["workers"])) - faulty)
+        logged = logged * (
+            run.column("commits/worker") < int(str(run.settings["workers"])) - faulty
+        )
     return np.minimum(np.searchsorted(np.cumsum(logged), rows, side="right") + 1, count)
 
 
@@ -66,10 +68,10 @@ def positions(run: Run, group: str, x: str) -> Array:
             "rounds are counted in evals/, of a run with clients, local-epochs or max-rounds: "
             f"use version for {group}/ of {run.path.name}"
         )
-    own = run.columns("commits" if group == "windows" else group)
-    # In commits/, these two are per commit rather than so far.
-    if x in own and (group == "evals" or x not in ("samples", "tokens", "bytes")):
-        return own[x]
+    own = f"{'commits' if group == 'windows' else group}/{x}"
+    # In commits/, these are per commit rather than so far.
+    if run.has_column(own) and (group == "evals" or x not in ("samples", "tokens", "bytes")):
+        return run.column(own)
     thinned = run.log_every > 1
     if thinned and x not in ("commits", "bytes"):
         raise InputError(

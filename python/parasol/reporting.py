@@ -1,19 +1,22 @@
 """The report: the table, every figure that fits the runs, and what it takes to trust them."""
 
+import contextlib
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from typing import Any
 
 from parasol.collection import Runs
 from parasol.errors import InputError
+from parasol.labels import Labels
 from parasol.loading import Source, load
 from parasol.markup import Grid, as_html
-from parasol.measures import choose_measure
+from parasol.measures import choose_measure, spent
 from parasol.page import element, folded, page, picture
 from parasol.plotting import plot, render
 from parasol.settings import is_number, to_text
 from parasol.summaries import Summary, summarise
 from parasol.tables import grid_of
+from parasol.traces import Chart, spans_decades
 
 SCREEN_DPI = 100
 SHARPNESS = 1.5
@@ -29,14 +32,55 @@ def _figure(runs: Runs, description: str, **options: Any) -> str:  # noqa: ANN40
     return picture(png, description, round(SCREEN_DPI * figure.get_figwidth()))
 
 
-def _results(runs: Runs, summary: Summary) -> Iterator[str]:
+def _charts(runs: Runs, column: str) -> list[Chart]:
+    """Against each axis that these runs have."""
+    axes = ["time", "samples", "bytes"]
+    for own in ("rounds", "tokens"):
+        if all(run.has_column(own) for run in runs if run.started):
+            axes[1] = own
+    charts = []
+    for x in axes:
+        with contextlib.suppress(InputError):
+            charts.append(Chart(runs, column, x))
+    return charts
+
+
+def _results(runs: Runs, summary: Summary, labels: Labels | None) -> Iterator[str]:
+    from parasol.charts import charts_html
+
     yield element("h2", "Results")
-    yield as_html(grid_of(summary, with_notes=False))
-    yield _figure(runs, f"{summary.metric} over time", y=summary.metric, target=summary.target)
-    if not runs[0].analytic and summary.metric != "test_loss":
-        yield _figure(runs, "test_loss over time", y="test_loss")
-    if any(run.columns("trajectory") for run in runs.runs[:1]):
+    yield as_html(grid_of(runs, summary, labels=labels))
+    columns = dict.fromkeys([summary.metric, "test_loss", "consensus"])
+    present = [name for name in columns if any(run.has_column(name) for run in runs)]
+    if rows := [charts for name in present if (charts := _charts(runs, name))]:
+        yield charts_html(runs, rows, summary.target, labels)
+    finished = [group.runs[0] for group in runs.groups if not group.shortfall]
+    with contextlib.suppress(InputError):
+        if len(finished) > 2 and spans_decades([spent(run, "bytes") for run in finished]):
+            yield _figure(runs, "Frontier", kind="frontier", metric=summary.metric)
+    if (
+        runs[0].has_column("trajectory/center")
+        and len({r.settings.get("problem") for r in runs}) < 2
+    ):
         yield _figure(runs, "Paths of the centre", kind="paths")
+
+
+def _cluster(runs: Runs) -> Iterator[str]:
+    from parasol.plots import timeline
+
+    started = [run for run in runs if run.started]
+    figures = []
+    if any(run.column("commits/staleness").any() for run in started):
+        figures.append(_figure(runs, "Staleness", kind="staleness"))
+    if (
+        started
+        and len(runs.groups) <= timeline.MOST_PANELS
+        and all(map(timeline.has_timeline, started))
+    ):
+        figures.append(_figure(runs, "Timeline", kind="timeline"))
+    if any(run.has_column("partition/sizes/parts") for run in started):
+        figures.append(_figure(runs, "Partition", kind="partition"))
+    yield from [element("h2", "Workers"), *figures] if figures else ()
 
 
 def _settings_swept(runs: Runs, summary: Summary, higher: bool | None) -> Iterator[str]:
@@ -75,7 +119,7 @@ def _tuning(runs: Runs) -> Iterator[str]:
         yield _figure(runs, f"Sensitivity to {name}", kind="sensitivity", x=name)
     if len(tuning.axes) == 2:
         yield _figure(runs, "Heat map of the trials", kind="heatmap")
-    yield folded("All trials", as_html(grid_of(summarise(trials))))
+    yield folded("All trials", as_html(grid_of(trials, summarise(trials))))
 
 
 def _record(runs: Runs) -> Iterator[str]:
@@ -105,8 +149,9 @@ def report(
     baseline: str | Mapping[str, object] | None = None,
     best: bool = False,
     higher_is_better: bool | None = None,
+    labels: Labels | None = None,
 ) -> str:
-    """One self-contained HTML page."""
+    """One HTML page that needs no other file. `labels` are for its table and curves."""
     runs = load(*sources)
     summary = summarise(
         runs, metric, target, baseline, best=best, higher_is_better=higher_is_better
@@ -115,12 +160,10 @@ def report(
     parts = [
         element("p", f"{len(runs)} runs: {counts}."),
         *(element("p", note, "note") for note in summary.notes),
-        *_results(runs, summary),
+        *_results(runs, summary, labels),
         *_tuning(runs),
         *_settings_swept(runs, summary, higher_is_better),
-        element("h2", "Staleness and time"),
-        _figure(runs, "Staleness", kind="staleness"),
-        _figure(runs, "Timeline", kind="timeline"),
+        *_cluster(runs),
         *_record(runs),
     ]
     return page(title, "".join(parts))

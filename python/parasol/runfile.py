@@ -102,6 +102,9 @@ class Run(Tables):
             self.stored = migration.settings_of_format_1(self.stored)
             self.deciding = migration.deciding_of_format_1(self.stored, attrs)
             attrs |= migration.metrics_of_format_1(self.stored, self._groups["evals"])
+        if self.planned:
+            # A sweep can rename its runs, without doing them again.
+            self.stored.pop("name", None)
         self.settings = self.stored | self.planned
         self.attrs = attrs
 
@@ -149,6 +152,13 @@ class Run(Tables):
         if group not in self._groups and self.started:
             self._groups[group] = self._read(lambda file: _read_group(file, group))
         return self._groups.get(group, {})
+
+    def has_column(self, name: str) -> bool:
+        """Named as for column()."""
+        group, _, column = name.rpartition("/")
+        if (group := group or "evals") in self._groups or not self.started:
+            return column in self.columns(group)
+        return self._read(lambda file: f"{group}/{column}" in file)
 
     def column(self, name: str) -> Array:
         """Such as "commits/staleness". Without a group, a column of evals/."""

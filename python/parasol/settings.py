@@ -35,11 +35,17 @@ _SCHEMA = json.loads(resources.files("parasol").joinpath("schema.json").read_byt
 _DECLARED = {short_name(name): facts for name, facts in _SCHEMA["settings"].items()}
 #: One value of these is a comma-separated list.
 LIST_SETTINGS = frozenset(name for name, facts in _DECLARED.items() if facts["list"])
-#: The settings that name a file, and the hash that stands for its contents.
+#: Those with which nodes find and trust each other.
+CONTACT_SETTINGS = frozenset(n for n, facts in _DECLARED.items() if facts["role"] == "contact")
+#: Those and the others that decide no result.
+OPERATIONAL_SETTINGS = CONTACT_SETTINGS | {
+    n for n, f in _DECLARED.items() if f["role"] == "operational"
+}
+#: The settings that may name a file.
+FILE_SETTINGS = tuple(name for name, facts in _DECLARED.items() if facts["role"] == "file")
+#: Those of them whose file counts by its contents, and the hash that stands for those.
 FILE_HASHES = {
-    name: name.partition(".")[0] + "_hash"
-    for name, facts in _DECLARED.items()
-    if facts["role"] == "file" and not name.endswith("-file")
+    name: name.partition(".")[0] + "_hash" for name in FILE_SETTINGS if not name.endswith("-file")
 }
 
 
@@ -98,6 +104,21 @@ def to_text(value: object) -> str:
     if isinstance(value, tuple | list):
         return ",".join(map(to_text, value))
     return str(value)
+
+
+def _inline(value: object) -> str:
+    if isinstance(value, dict):
+        return "{" + ", ".join(f"{_inline(k)} = {_inline(v)}" for k, v in value.items()) + "}"
+    if isinstance(value, list):
+        return "[" + ", ".join(map(_inline, value)) + "]"
+    return json.dumps(
+        to_stored_text(value) if isinstance(value, str) else value, ensure_ascii=False
+    )
+
+
+def to_toml(nested: Mapping[str, object]) -> str:
+    """Inline, since TOML libraries move tables to the end, which would reorder a sweep's axes."""
+    return "".join(f"{_inline(name)} = {_inline(value)}\n" for name, value in nested.items())
 
 
 def is_number(value: object) -> bool:

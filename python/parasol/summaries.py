@@ -1,22 +1,24 @@
 """A row of numbers for each group of seeds."""
 
 import math
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import pandas as pd
 
 from parasol import measures
-from parasol.collection import Runs, python_strings
+from parasol.collection import NO_METRICS, Runs, python_strings
 from parasol.errors import InputError
 from parasol.groups import Group, needed
 from parasol.intervals import Interval, difference, interval, ratio
 from parasol.loading import Source, load
-from parasol.metrics import is_on_test_set, known_direction
+from parasol.metrics import declared_direction, is_on_test_set, known_direction
 from parasol.notes import some_rows
 from parasol.runfile import Run
 from parasol.settings import flatten
 
+COSTS = ("time", "samples", "tokens", "rounds", "commits", "bytes")
 TASK = ("problem", "task", "model", "data")
 
 
@@ -26,7 +28,7 @@ class Row:
 
     group: Group
     #: By name: final, best, staleness, and where they apply worst_tenth, time_to_target, speed_up
-    #: and difference.
+    #: and difference. Then any that were asked for.
     values: dict[str, Interval]
     reached: int
     is_baseline: bool
@@ -45,6 +47,8 @@ class Summary:
     #: What picked the best evaluations: validation, test, or for a metric of neither set, itself.
     best_picked_by: set[str]
     notes: list[str]
+    #: By the names in the rows' values. None where nobody has said, or neither is better.
+    higher_is_better: dict[str, bool | None]
 
     def frame(self) -> pd.DataFrame:
         records = []
@@ -110,6 +114,17 @@ def _mean(group: Group, measure: Callable[[Run], float]) -> Interval:
     return interval(value for _, value in _by_seed(group, measure))
 
 
+def metrics_of(runs: Runs) -> list[str]:
+    names = dict.fromkeys(name for run in runs for name in run.columns("evals"))
+    return [name for name in names if name not in NO_METRICS]
+
+
+def _at_end(run: Run, name: str) -> float:
+    if name in COSTS:
+        return measures.spent(run, name)
+    return measures.final(run, name) if run.has_column(name) else math.nan
+
+
 def _picked_by(run: Run, metric: str) -> str:
     if measures.picks_on_test_set(run, metric):
         return "test"
@@ -139,7 +154,9 @@ def summarise(
     *,
     best: bool = False,
     higher_is_better: bool | None = None,
+    more: Iterable[str] = (),
 ) -> Summary:
+    """Those of `more` that are COSTS or metrics are measured too, at the end of each run."""
     metric = metric or runs.metric
     goal = runs.target_for(metric) if target is None else target
     higher = known_direction(runs, metric, higher_is_better)
@@ -176,6 +193,12 @@ def summarise(
     if goal is not None:
         columns["time_to_target"] = time
     columns["staleness"] = measures.mean_staleness
+    directions: dict[str, bool | None] = {"time_to_target": False}
+    directions |= dict.fromkeys(("final", "best", "worst_tenth"), higher)
+    for name in more:
+        if name in COSTS or name in metrics_of(runs):
+            columns[name] = partial(_at_end, name=name)
+            directions[name] = False if name in COSTS else declared_direction(runs, name)
 
     condition = parse_condition(baseline) if isinstance(baseline, str) else baseline
     others: Sequence[Group | None] = (
@@ -203,7 +226,7 @@ def summarise(
                 baseline_unresolved=is_unresolved(other),
             )
         )
-    names = list(dict.fromkeys(["rule", *runs.differing, *runs.tuned]))
+    names = runs.row_names
     notes = list(_about_comparisons(runs, others, condition or {}))
     if "test" in pickers:
         notes.append("without a validation set, best is picked on the test set, which flatters it")
@@ -212,7 +235,7 @@ def summarise(
             f"in {some_rows(unresolved, runs.groups, names)}, the evaluations lie too far apart to "
             "resolve the time to target: lower eval-every or eval-seconds"
         )
-    return Summary(names, metric, goal, rows, pickers, [*notes, *runs.notes])
+    return Summary(names, metric, goal, rows, pickers, [*notes, *runs.notes], directions)
 
 
 def summary(

@@ -13,9 +13,11 @@ PULL, COMMIT, JOIN, LOST, AWAY = 1, 2, 4, 5, 6
 
 def is_estimated(run: Run) -> bool:
     """A thinned log lacks the sizes of most commits, which only matters if they vary."""
+    if run.log_every == 1:
+        return False
     commits = run.columns("commits")
     sizes = np.diff(commits["total_bytes"]) if "total_bytes" in commits else commits["bytes"]
-    return run.log_every > 1 and len(np.unique(sizes)) > 1
+    return len(np.unique(sizes)) > 1
 
 
 def _restarts(run: Run, order: Columns) -> Array:
@@ -52,6 +54,8 @@ def _pulls(run: Run, order: Columns) -> Array:
 
 def bytes_sent(run: Run) -> Array:
     """For each commit, logged or not, all traffic up to and including it."""
+    if run.log_every == 1 and run.has_column("commits/total_bytes"):
+        return run.column("commits/total_bytes")
     order, sizes = run.columns("order"), run.column("commits/bytes")
     is_commit = order["kind"] == COMMIT
     if "total_bytes" in run.columns("commits") and len(sizes):

@@ -72,7 +72,8 @@ def test_our_figures_are_told_from_other_ones(tmp_path, write_run, format):
 
 
 def test_a_report_replaces_only_a_report(tmp_path, write_run, command, monkeypatch):
-    monkeypatch.setattr("parasol.reporting._figure", lambda *_, **__: "")
+    for part in ("_charts", "_cluster"):
+        monkeypatch.setattr(f"parasol.reporting.{part}", lambda *_: [])
     facts = dict.fromkeys(parasol.reporting.BUILD_FACTS, "") | {"warnings": "an odd column"}
     words = ("report", write_run([0.5], attrs=facts), "--out", "index.html")
     assert [command(*words)[0] for _ in range(2)] == [0, 0]

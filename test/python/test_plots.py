@@ -43,8 +43,10 @@ def test_a_rule_keeps_its_colour_and_legends_name_what_differs(grid):
     both, alone = parasol.plot(runs.where(workers=2)), parasol.plot(runs.where(rule="sync"))
     assert legend(both) == ["agn", "sync"]
     assert legend(alone) == ["workers=1", "workers=2", "workers=4"]
-    colours = [[line.get_color() for line in f.legends[0].get_lines()] for f in (both, alone)]
-    assert colours[0][0] != colours[0][1] == colours[1][0]
+    colours = [line.get_color() for line in both.legends[0].get_lines()]
+    assert colours[0] != colours[1]
+    other = parasol.plot(runs.where(rule="sync", workers=2))
+    assert other.axes[0].lines[0].get_color() == colours[1]
 
 
 def test_a_heat_map_has_each_mean_in_its_place(grid):

@@ -1,5 +1,6 @@
 import csv
 import io
+import json
 import re
 from html.parser import HTMLParser
 
@@ -27,10 +28,10 @@ def test_means_intervals_and_a_baseline_by_hand(write_run):
     ]
     _, sync, agn, adag = cells(parasol.table(*paths, target=0.8, baseline="sync"))
     # With two degrees of freedom t is 4.303, so a standard deviation of 1 gives 2.484.
-    assert sync[:3] == ["sync", "3", "82.00 ± 4.97"]
-    assert agn[2] == "84.00 ± 7.45"
-    assert agn[3:] == ["1.00 ± 0.00", "1.50", "2.00\xd7 (2.00 to 2.00)", "+2.00 ± 2.48"]
-    assert adag[3] == "reached 2/3"
+    assert sync[:2] == ["sync", "82.00 ± 4.97"]
+    assert agn[1] == "84.00 ± 7.45"
+    assert agn[2:] == ["1.00 ± 0.00", "1.50", "2.00\xd7 (2.00 to 2.00)", "+2.00 ± 2.48"]
+    assert adag[2] == "reached 2/3"
     frame = parasol.summary(*paths, target=0.8).set_index("rule")
     assert frame.reached.tolist() == [3, 3, 2]
     assert frame.time_to_target.isna().tolist() == [False, False, True]
@@ -98,14 +99,14 @@ def test_best_is_picked_by_validation_or_else_shown_on_request(write_run):
     validated = write_run(curve, evals={"val_accuracy": [0.1, 0.5, 0.8, 0.7]})
     assert parasol.best(parasol.Run(validated)) == 0.6
     header, row = cells(parasol.table(validated))
-    assert (header[3], row[3]) == ("best by validation", "60.00")
+    assert (header[2], row[2]) == ("best by validation", "60.00")
 
     plain = write_run(curve, rule="sync")
     assert "best" not in parasol.table(plain)
     rows = csv.DictReader(io.StringIO(parasol.table(validated, plain, format="csv")))
     assert [row["best"] for row in rows] == ["0.6", ""]
     asked = cli.parasol("table", plain, "--best").stdout
-    assert cells(asked)[1][3] == "90.00"
+    assert cells(asked)[1][2] == "90.00"
     assert "picked on the test set" in asked
 
 
@@ -116,7 +117,7 @@ def test_a_time_that_evaluations_do_not_resolve_is_a_range(write_run):
     paths = run("sync", [0, 9, 10.0]), run("agn", [0, 1, 4.0])
     text = parasol.table(*paths, target=0.8, baseline="sync")
     _, sync, agn = cells(text)
-    assert (sync[3], agn[3], agn[5]) == ("10.0", "1.00 to 4.00", "unresolved")
+    assert (sync[2], agn[2], agn[4]) == ("10.0", "1.00 to 4.00", "unresolved")
     assert "in the rows of agn, the evaluations lie too far apart" in text
     frame = parasol.summary(*paths, target=0.8)
     assert (frame.time_resolution.tolist(), frame.unresolved.tolist()) == ([1, 3], [False, True])
@@ -132,6 +133,59 @@ def test_every_warning_reaches_the_table_once(write_run):
     assert all(text.count(f"in 2 of the runs, the column 'x{n}'") == 1 for n in range(7))
     assert text.count("idle for") == 1
     assert "Note" not in parasol.table(runs.where(rule="sync"))
+
+
+def test_columns_are_chosen_and_named_and_the_best_is_bold(write_run, tmp_path):
+    losses = {"agn": (0.8, 2.0), "adag": (0.9, 3.0), "sync": (0.9, 4.0)}
+    paths = [
+        write_run([0, accuracy], rule=rule, lr=loss, evals={"test_loss": [9, loss]})
+        for rule, (accuracy, loss) in losses.items()
+    ]
+    columns = {"rule": "Method", "final": "Top-1", "test_loss": "Loss"}
+    table = parasol.table(*paths, columns=columns, labels={"adag": "ADAG"})
+    assert table.frame.to_dict("list") == {
+        "Method": ["agn", "ADAG", "sync"],
+        "Top-1": ["80.00", "90.00", "90.00"],
+        "Loss": ["2.00", "3.00", "4.00"],
+    }
+    assert re.findall("<strong>(.*?)<", table._repr_html_()) == ["2.00", "90.00", "90.00"]
+    for _ in range(2):
+        table.save(tmp_path / "t.tex")
+    latex = (tmp_path / "t.tex").read_text()
+    assert re.findall(r"\\(\w+rule)", latex) == ["toprule", "midrule", "bottomrule"]
+    assert re.findall(r"boldmath (.*?)}", latex) == ["2.00", "90.00", "90.00"]
+    for wrong, message in ((["final"], "add the column rule"), (["rule", "finl"], "'final'")):
+        with pytest.raises(parasol.InputError, match=message):
+            parasol.table(*paths, columns=wrong)
+
+
+def test_no_choice_of_columns_hides_a_divergence_or_ranks_other_tasks(write_run):
+    paths = write_run([0.5], model="a"), write_run([0.9], model="b"), write_run([1], "diverged")
+    table = parasol.table(*paths, columns=["model", "time"])
+    assert table.frame.iloc[2, 1] == "1/1 diverged"
+    assert "strong" not in parasol.table(*paths, format="html")
+
+
+def test_columns_that_say_nothing_are_left_out(tmp_path):
+    """The gap only falls, so that its best is its last."""
+    usual = {"problem": "quadratic", "optimizer": "sgd", "lr": 0.01, "steps": 50}
+    runs = parasol.sweep(rule="sync", workers=[2, 4], seed=[1, 2], out=tmp_path, **usual)
+    assert list(parasol.table(runs).frame) == ["workers", "final gap"]
+    assert "Means over 2 seeds" in parasol.table(runs)
+
+
+def test_rows_have_names_which_change_without_a_rerun(tmp_path):
+    usual = {"problem": "beale", "steps": 5, "rule": ["agn", "adag"], "out": tmp_path}
+    before = parasol.sweep(name=["A", "B"], **usual)
+    runs = parasol.sweep(name=["Theirs", "Ours"], workers=[4, 2], **usual)
+    assert runs.one(name="Ours", workers=4).attrs["run_id"] == before[1].attrs["run_id"]
+    assert parasol.table(runs).frame.iloc[:, :2].to_numpy().tolist() == [
+        [name, workers] for name in ("Theirs", "Ours") for workers in "42"
+    ]
+    assert parasol.plot(runs).axes[0].lines[0].get_label() == "Theirs, workers=4"
+    assert "name" not in parasol.summary(parasol.sweep(**usual))
+    words = "sweep --problem beale --name A --name B --out s"
+    assert "has the names 'A' and 'B'" in cli.refusal(tmp_path, words)
 
 
 NAMES = ["=1+a_b", "R&D <b>x</b>", "50% $x$ {y} #1|~^\\"]
@@ -176,10 +230,22 @@ def test_the_report_is_one_page_with_every_part(tmp_path):
     sweep(tmp_path, *flags, text='[grid]\nlr = [0.01, 0.1]\nseed = [1, 2]\n[tune]\naxes = "lr"')
     cli.parasol("report", tmp_path / "out", "--title <script>")
     page = Page((tmp_path / "out/report.html").read_text())
-    assert not page.tags & {"script", "b", "link"}
-    assert {"<script>", "Results", "Tuning", *map(str, folders)} <= set(page.texts)
-    assert len(page.links) == 5
-    assert all(link.startswith("data:image/png") for link in page.links)
+    assert "b" not in page.tags
+    assert {"<script>", "Results", "Tuning", *(f.name for f in folders)} <= set(page.texts)
+    assert all(link.startswith("data:") for link in page.links)
+    charts = json.loads(next(text for text in page.texts if text.startswith('[{"traces"')))
+    axes = [chart["layout"]["xaxis"]["title"]["text"] for chart in charts]
+    assert axes == ["time (s)", "samples", "bytes sent"] * 2
+    first = next(trace for trace in charts[1]["traces"] if "name" in trace)
+    files = [cli.Run(run.path) for run in parasol.load(tmp_path / "out").groups[0].runs]
+    assert first["y"][-1] == pytest.approx(50 * sum(f["evals/test_accuracy"][-1] for f in files))
+    assert not any("<" in trace.get("name", "") for trace in charts[0]["traces"])
+
+
+def test_the_report_leaves_out_what_says_nothing(grid):
+    runs = parasol.load(grid).where(lr=0.02, workers=2)
+    assert 'alt="Staleness"' in parasol.report(runs)
+    assert 'alt="Staleness"' not in parasol.report(runs.where(rule="sync"))
 
 
 @pytest.mark.parametrize(

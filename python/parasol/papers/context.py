@@ -12,9 +12,10 @@ from pathlib import Path
 from textwrap import shorten
 
 from parasol.collection import Runs
-from parasol.launch import call, flags_of, output_of
+from parasol.launch import flags_of
 from parasol.loading import load
 from parasol.papers.model import Sweep
+from parasol.process import call, output_of
 
 
 @dataclass(frozen=True)

@@ -1,130 +1,66 @@
-"""A column against time, samples, commits or bytes."""
+"""Columns against time, samples, commits or bytes."""
 
-import math
-
-import numpy as np
+import matplotlib as mpl
 from matplotlib.axes import Axes
-from matplotlib.figure import Figure
 
 from parasol.collection import Runs
-from parasol.errors import InputError, unknown
+from parasol.errors import InputError
 from parasol.groups import Group
-from parasol.intervals import t_quantile
-from parasol.metrics import declared_direction, is_accuracy
-from parasol.plots.options import Options
-from parasol.plots.series import spans_decades
-from parasol.plots.style import (
-    Style,
-    add_legend,
-    finish,
-    mention_absent,
-    panels,
-    shared_start,
-    styles_of,
-)
-from parasol.positions import LABELS, positions
-from parasol.runfile import Array, Run
-from parasol.traffic import is_estimated
+from parasol.metrics import is_accuracy
+from parasol.plots.canvas import Canvas, absent, line_names, shared_start
+from parasol.plots.lines import Lines
+from parasol.plots.options import Options, listed
+from parasol.plots.style import finish, literal, shorten_counts
+from parasol.traces import BANDS, Chart
 
-BANDS = {"range": "mean and range", "ci": "mean and 95% interval", "none": "mean"}
-FALLING = ("steps/loss", "commits/norm", "evals/consensus")
-MOST_POINTS = 1000
-# A run on its way to infinity would overflow the scales.
-LARGEST_DRAWN = 1e100
-
-Curve = tuple[Array, Array]
+# As shares of the usual width.
+WIDTHS = {"run": 1, "mean": 1, "seed": 0.55, "tail": 0.4}
 
 
-def _curve(run: Run, column: str, x: str, smooth: int) -> Curve:
-    values = run.column(column).astype(float) * (100 if is_accuracy(column) else 1)
-    where = positions(run, column.rpartition("/")[0] or "evals", x).astype(float)
-    order = np.argsort(where, kind="stable")
-    where, values = where[order], np.where(abs(values) < LARGEST_DRAWN, values, np.nan)[order]
-    if smooth == 1 or len(where) == 0:
-        return where, values
-    starts = np.arange(0, len(where), smooth)
-    sizes = np.diff(starts, append=len(where))
-    return np.add.reduceat(where, starts) / sizes, np.add.reduceat(values, starts) / sizes
+def _draw_group(axes: Axes, chart: Chart, group: Group, lines: Lines) -> None:
+    for number, trace in enumerate(chart.traces(group)):
+        style = lines.style(group, marked=len(trace.x) == 1)
+        if trace.kind == "tail":
+            style["marker"] = ""
+        width = WIDTHS[trace.kind] * mpl.rcParams["lines.linewidth"]
+        label = None if number else lines.label(group)
+        axes.plot(trace.x, trace.y, linewidth=width, label=label, **style)
+        if trace.band:
+            axes.fill_between(trace.x, *trace.band, color=style["color"], alpha=0.15, linewidth=0)
 
 
-def _draw_group(axes: Axes, group: Group, curves: list[Curve], band: str, style: Style) -> bool:
-    """Whether it drew a mean."""
-    first, last = max(x[0] for x, _ in curves), min(x[-1] for x, _ in curves)
-    # A mean over the survivors would flatter the rule.
-    if group.shortfall or len(curves) == 1 or first >= last:
-        for x, y in curves:
-            marker = "o" if len(x) == 1 else ""
-            axes.plot(x, y, linewidth=1.5 if len(curves) == 1 else 0.8, marker=marker, **style)
-        return False
-    grid = np.unique(np.concatenate([x for x, _ in curves]))
-    grid = grid[(grid >= first) & (grid <= last)]
-    grid = np.append(grid[: -1 : math.ceil(len(grid) / MOST_POINTS)], last)
-    values = np.array([np.interp(grid, x, y) for x, y in curves])
-    mean = values.mean(axis=0)
-    axes.plot(grid, mean, linewidth=1.5, **style)
-    if band != "none":
-        half = t_quantile(0.95, len(curves) - 1) * values.std(axis=0, ddof=1) / len(curves) ** 0.5
-        ends = (mean - half, mean + half) if band == "ci" else (values.min(0), values.max(0))
-        axes.fill_between(grid, *ends, color=style["color"], alpha=0.18, linewidth=0)
-    # Seeds that go on after the first has ended.
-    for x, y in curves:
-        if x[-1] > 1.02 * last:
-            tail = np.append(last, x[x > last])
-            axes.plot(tail, np.interp(tail, x, y), linewidth=0.6, **style)
-    return True
+def _finish(axes: Axes, chart: Chart, options: Options) -> None:
+    axes.set(xlabel=chart.x_label, ylabel=literal(chart.y_label))
+    finish(axes, options, log_y=chart.wants_log_scale)
+    if axes.get_yscale() == "log" and not options.ylim and chart.log_limits:
+        axes.set_ylim(chart.log_limits)
+    shorten_counts(axes)
 
 
-def _keep_blow_ups_out(axes: Axes, curves: list[Curve]) -> None:
-    """Ends the scale just above the highest start, if some curve goes far beyond."""
-    top = max((y[0] for _, y in curves if y[0] > 0), default=math.inf)
-    values = np.concatenate([y[y > 0] for _, y in curves])
-    if len(values) and values.max() > 1e3 * top:
-        axes.set_ylim(values.min() / 2, 10 * top)
-
-
-def draw_curves(runs: Runs, options: Options) -> Figure:
+def draw_curves(runs: Runs, options: Options, canvas: Canvas) -> None:
     if options.y and options.metric:
         raise InputError("--y and --metric both name the column: give one")
-    column, x = options.y or options.metric or runs.metric, options.x or "time"
+    columns, across = listed(options.y or options.metric or [runs.metric]), listed(options.x)
     band = options.band or "range"
-    if band not in BANDS:
-        raise unknown("band", band, BANDS)
-    # A rule's own metric is in that rule's runs only.
-    table, _, name = column.rpartition("/")
-    started = [run for run in runs if run.started]
-    having = [run for run in started if table != "commits" or name in run.columns(table)]
-    having = having or started
-    rows = max(len(run.column(column)) for run in having)
-    if rows == 0:
-        raise InputError(f"no run has logged {column} yet: try again later")
-    smooth = options.smooth or (1 if table in ("", "evals") else math.ceil(rows / MOST_POINTS))
-    drawn = {id(run): _curve(run, column, x, smooth) for run in having if len(run.column(column))}
+    charts = [Chart(runs, y, x, band, options.smooth) for y in columns for x in across or ["time"]]
+    groups = [group for group in runs.groups if any(chart.traces(group) for chart in charts)]
+    lines = Lines(runs, groups, line_names(runs, options), options)
+    most_across = len(across) if len(across) > 1 else 2 if len(charts) == 4 else 3
+    for panel in canvas.facets(groups, lines.labeller, len(charts), most_across):
+        chart = charts[panel.view]
+        for group in panel.groups:
+            _draw_group(panel.axes, chart, group, lines)
+            if group.shortfall:
+                lines.remark_on(group, group.shortfall + f" at {panel.label}" * bool(panel.label))
+        # Of several columns, it is a value of the first.
+        if options.target is not None and chart.column == columns[0]:
+            level = options.target * (100 if is_accuracy(chart.column) else 1)
+            panel.axes.axhline(level, color="0.4", linewidth=0.6)
+        _finish(panel.axes, chart, options)
 
-    figure, (axes,) = panels(1)
-    entries, averaged = [], []
-    for group, style in zip(runs.groups, styles_of([g.rule for g in runs.groups]), strict=True):
-        if curves := [drawn[id(run)] for run in group.runs if id(run) in drawn]:
-            if _draw_group(axes, group, curves, band, style):
-                averaged.append(group)
-            remark = f" ({group.shortfall})" if group.shortfall else ""
-            entries.append((group.rule, (group.label(runs.differing) + remark).strip(), style))
-    if options.target is not None:
-        level = options.target * (100 if is_accuracy(column) else 1)
-        axes.axhline(level, color="0.4", linewidth=0.8, linestyle="--")
-
-    units = ["%"] * is_accuracy(column) + [f"means of {smooth} rows"] * (smooth > 1)
-    words = column.replace("_", " ").replace("/", ": ")
-    estimated = x == "bytes" and any(map(is_estimated, having))
-    across = LABELS[x] + " (estimated from a thinned log)" * estimated
-    axes.set(xlabel=across, ylabel=words + (f" ({', '.join(units)})" if units else ""))
-    heights = np.concatenate([y[np.isfinite(y) & (y != 0)] for _, y in drawn.values()])
-    falls = column in FALLING or declared_direction(having, column.removeprefix("evals/")) is False
-    finish(axes, options, log_y=falls and spans_decades(heights.tolist()))
-    if falls and axes.get_yscale() == "log" and not options.ylim:
-        _keep_blow_ups_out(axes, list(drawn.values()))
+    averaged = [group for group in groups if any(chart.is_averaged(group) for chart in charts)]
     counts = {len(group.runs) for group in averaged}
     seeds = f"{counts.pop()} seeds" if len(counts) == 1 else "seeds"
-    remarks = [f"{BANDS[band]} of {seeds}", *shared_start(averaged)]
-    add_legend(figure, entries, "\n".join(remarks) if averaged else None)
-    mention_absent(figure, (g.rule for g in runs.groups), (rule for rule, _, _ in entries))
-    return figure
+    remarks = [f"{BANDS[band]} of {seeds}", *shared_start(averaged)] if averaged else []
+    remarks += absent((g.rule for g in runs.groups), (g.rule for g in groups))
+    canvas.legend_of(lines, remarks)

@@ -3,13 +3,13 @@
 import matplotlib as mpl
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from parasol.collection import Runs
 from parasol.errors import InputError
+from parasol.plots.canvas import Canvas
 from parasol.plots.options import Options
-from parasol.plots.style import add_legend, finish, literal, panels
+from parasol.plots.style import finish, literal
 from parasol.runfile import Columns, Run
 from parasol.settings import to_text
 
@@ -84,7 +84,7 @@ def _commonest_labels(tables: list[Columns]) -> list[int]:
     return sorted(labels[np.argsort(-totals, kind="stable")[:MOST_CLASSES]].tolist())
 
 
-def draw_partition(runs: Runs, _options: Options) -> Figure:
+def draw_partition(runs: Runs, _options: Options, canvas: Canvas) -> None:
     shown = _distinct_partitions(runs)
     if not shown:
         raise InputError("no run records a partition: give one with clients, or with unlike parts")
@@ -94,7 +94,7 @@ def draw_partition(runs: Runs, _options: Options) -> Figure:
         )
     labels = _commonest_labels([t for run in shown if (t := run.columns("partition/labels"))])
     across = 2 if labels else 1
-    figure, all_axes = panels(across * len(shown), most_across=across, height=0.7)
+    all_axes = canvas.panels(across * len(shown), most_across=across, height=0.7)
     for row, run in enumerate(shown):
         own, sizes = all_axes[across * row : across * (row + 1)], run.columns("partition/sizes")
         _draw_sizes(own[-1], sizes)
@@ -109,6 +109,5 @@ def draw_partition(runs: Runs, _options: Options) -> Figure:
         for axes in own:
             axes.xaxis.set_major_locator(MaxNLocator(5, integer=True))
     if 0 < len(labels) <= MOST_IN_LEGEND:
-        entries = [("", str(n), {"color": _colour(n, labels), "linewidth": 7}) for n in labels]
-        add_legend(figure, entries, "class")
-    return figure
+        entries = [(str(n), {"color": _colour(n, labels), "linewidth": 7}) for n in labels]
+        canvas.legend(entries, ["class"])

@@ -4,13 +4,14 @@ import functools
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.figure import Figure
 
 from parasol.collection import Runs
 from parasol.errors import InputError
-from parasol.launch import output_of
+from parasol.plots.canvas import Canvas, line_names
+from parasol.plots.lines import Lines
 from parasol.plots.options import Options
-from parasol.plots.style import add_legend, panels, styles_of
+from parasol.plots.style import Style
+from parasol.process import output_of
 from parasol.runfile import Array, Run
 
 Region = tuple[float, float, float, float]
@@ -18,6 +19,7 @@ Region = tuple[float, float, float, float]
 MOST_POINTS = 3000
 MOST_WORKER_PATHS = 32
 FARTHEST_DRAWN = 1e6
+WORKER_STYLE: Style = {"color": "0.45", "linewidth": 0.5}
 
 
 @functools.cache
@@ -64,30 +66,34 @@ def _region(paths: list[Array], options: Options) -> Region:
     )
 
 
-def draw_paths(runs: Runs, options: Options) -> Figure:
+def draw_paths(runs: Runs, options: Options, canvas: Canvas) -> None:
     """Each seed's centre. A single run also shows its workers."""
     started = [run for run in runs if run.started]
     problems = {run.settings.get("problem") for run in started}
     if len(problems) > 1 or not started[0].columns("trajectory"):
         raise InputError("paths need runs of one 2-D problem: choose some with --where")
-    figure, (axes,) = panels(1, height=1.3)
-    entries, paths = [], []
+    lines = Lines(runs, runs.groups, line_names(runs, options), options)
+    panels, paths = canvas.facets(runs.groups, lines.labeller), []
     if len(started) == 1:
         paths = [path for path in map(thinned, worker_paths(started[0])) if len(path)]
         for path in paths:
-            axes.plot(*path.T, color="0.45", linewidth=0.5)
-        entries.append(("", "workers", {"color": "0.45", "linewidth": 0.5}))
-    for group, style in zip(runs.groups, styles_of([g.rule for g in runs.groups]), strict=True):
-        for run in group.runs:
-            if run.started and len(path := thinned(run.column("trajectory/center"))):
-                paths.append(path)
-                axes.plot(*path.T, linewidth=1.4, **style)
-                axes.plot(*path[0], "o", color="black", fillstyle="none")
-                axes.plot(*path[-1], "o", color=style["color"], markersize=5)
-        remark = f" ({group.shortfall})" if group.shortfall else ""
-        entries.append((group.rule, (group.label(runs.differing) or "centre") + remark, style))
+            panels[0].axes.plot(*path.T, **WORKER_STYLE)
+    for panel in panels:
+        for group in panel.groups:
+            style = lines.style(group)
+            for run in group.runs:
+                if run.started and len(path := thinned(run.column("trajectory/center"))):
+                    paths.append(path)
+                    panel.axes.plot(*path.T, **style)
+                    panel.axes.plot(*path[0], "o", color="black", fillstyle="none")
+                    panel.axes.plot(*path[-1], "o", color=style["color"], markersize=5)
+            if group.shortfall:
+                lines.remark_on(group, group.shortfall + f" at {panel.label}" * bool(panel.label))
     if not paths:
         raise InputError("no run has logged a path yet: try again later")
-    draw_contours(axes, str(problems.pop()), _region(paths, options))
-    add_legend(figure, entries)
-    return figure
+    for panel in panels:
+        draw_contours(panel.axes, str(started[0].settings["problem"]), _region(paths, options))
+    entries, remarks = lines.legend()
+    if len(runs.groups) == 1:
+        entries = [(f"centre {text}".strip(), style) for text, style in entries]
+    canvas.legend([("workers", WORKER_STYLE)] * (len(started) == 1) + entries, remarks)

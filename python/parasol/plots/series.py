@@ -11,7 +11,7 @@ from parasol.groups import Group, needed
 from parasol.intervals import interval
 from parasol.measures import Measure, choose_measure, is_unresolved
 from parasol.metrics import is_on_test_set
-from parasol.plots.options import Options
+from parasol.plots.options import Options, listed
 from parasol.settings import Value, is_number, short_name
 
 
@@ -56,7 +56,7 @@ def _judge_of(runs: Runs, options: Options, shown: Measure) -> Measure:
     return shown
 
 
-def _point_of(group: Group, measure: Measure) -> Point:
+def point_of(group: Group, measure: Measure) -> Point:
     values = [measure.of(run) * (100 if measure.percent else 1) for run in group.runs]
     reached = sum(map(math.isfinite, values))
     missed = f"reached {reached}/{len(values)}" if reached < len(values) else ""
@@ -65,13 +65,18 @@ def _point_of(group: Group, measure: Measure) -> Point:
     return Point(group, values, problem, any(resolutions) and is_unresolved(values, resolutions))
 
 
-def choose_settings(runs: Runs, given: Sequence[str | None]) -> tuple[Runs, list[str]]:
-    """Fills in the axes that were not named. A tuned setting is shown on the trials."""
-    names = [short_name(name) if name else None for name in given]
+def choose_settings(
+    runs: Runs, given: Sequence[str | Sequence[str] | None], taken: Sequence[str | None] = ()
+) -> tuple[Runs, list[str]]:
+    """Fills in the axes that were not named, from the settings that are not `taken`. A tuned
+    setting is shown on the trials."""
+    if any(len(listed(name)) > 1 for name in given):
+        raise InputError("only curves take several of --x or --y: give one")
+    names = [short_name(listed(name)[0]) if name else None for name in given]
     pool = runs.trials if runs.trial_runs and runs.tuning else runs
     numeric = [n for n in pool.differing if any(is_number(g.settings.get(n)) for g in pool.groups)]
     spare = [n for n in dict.fromkeys(pool.tuned + numeric + pool.differing) if n not in names]
-    spare = [name for name in spare if name != "rule"]
+    spare = [name for name in spare if name not in ("rule", *taken)]
     if names.count(None) > len(spare):
         raise InputError(f"this figure needs runs that differ in {len(names)} of their settings")
     chosen = [name or spare.pop(0) for name in names]
@@ -83,8 +88,9 @@ def choose_settings(runs: Runs, given: Sequence[str | None]) -> tuple[Runs, list
     return shown, chosen
 
 
-def _split_series(runs: Runs, axes: Sequence[str]) -> list[tuple[str, list[Group]]]:
-    """Labelled lines or panels: the groups that agree on all that is neither an axis nor tuned."""
+def _split_series(runs: Runs, axes: Sequence[str]) -> tuple[list[str], list[list[Group]]]:
+    """Lines or panels: the groups that agree on all that is neither an axis nor tuned. The settings
+    that tell those apart come first."""
     groups = [group for group in runs.groups if all(name in group.settings for name in axes)]
     if not groups:
         raise InputError(f"no run has both {' and '.join(axes)}: choose other settings")
@@ -96,7 +102,7 @@ def _split_series(runs: Runs, axes: Sequence[str]) -> list[tuple[str, list[Group
     series = defaultdict(list)
     for group in groups:
         series[group.key(names)].append(group)
-    return [(members[0].label(names), members) for members in series.values()]
+    return names, list(series.values())
 
 
 def rules_with(runs: Runs, *names: str) -> set[str]:
@@ -105,12 +111,13 @@ def rules_with(runs: Runs, *names: str) -> set[str]:
 
 def measured_series(
     runs: Runs, axes: Sequence[str], measure: Measure, options: Options
-) -> list[tuple[str, Points]]:
-    """Of candidates that share a place, and differ in another tuned setting, each has the best."""
+) -> tuple[list[str], list[Points]]:
+    """As _split_series(). Of candidates that share a place, and differ in another tuned setting,
+    each has the best."""
     judge = _judge_of(runs, options, measure)
 
     def rank(group: Group) -> float:
-        point = _point_of(group, judge)
+        point = point_of(group, judge)
         return math.inf if point.problem else point.mean * (-1 if judge.higher_is_better else 1)
 
     def points_of(groups: Sequence[Group]) -> Points:
@@ -118,18 +125,15 @@ def measured_series(
         for group in groups:
             sharing[tuple(group.settings[name] for name in axes)].append(group)
         return {
-            place: _point_of(min(rivals, key=rank) if len(rivals) > 1 else rivals[0], measure)
+            place: point_of(min(rivals, key=rank) if len(rivals) > 1 else rivals[0], measure)
             for place, rivals in sharing.items()
         }
 
-    return [(label, points_of(groups)) for label, groups in _split_series(runs, axes)]
+    names, series = _split_series(runs, axes)
+    return names, [points_of(groups) for groups in series]
 
 
 def remarks_on(points: Sequence[Point]) -> list[str]:
     """What a figure of these points must own up to."""
     unresolved = any(point.unresolved for point in points)
     return ["evaluations lie too far apart to resolve some times"] * unresolved
-
-
-def spans_decades(values: Sequence[float]) -> bool:
-    return bool(values) and min(values) > 0 and max(values) >= 16 * min(values)

@@ -1,102 +1,85 @@
-"""Colours, lines and legends that all figures share."""
+"""Colours, text and panels that all figures share. The user's Matplotlib settings come first."""
 
+import io
 import math
 import zlib
-from collections import Counter
-from collections.abc import Iterable, Sequence
 from typing import Any
 
-import numpy as np
+import matplotlib as mpl
 from matplotlib.axes import Axes
-from matplotlib.colors import to_hex, to_rgb
 from matplotlib.figure import Figure
-from matplotlib.lines import Line2D
+from matplotlib.ticker import EngFormatter
 
-from parasol.groups import Group
-from parasol.markup import one_line
+from parasol.markup import escape_latex, one_line
 from parasol.plots.options import Options
 
-# Okabe and Ito's palette, which colour-blind readers can tell apart, with grey for its pale yellow.
-RULE_COLOURS = {
-    "agn": "#0072B2",
-    "downpour": "#D55E00",
-    "easgd": "#009E73",
-    "adag": "#CC79A7",
-    "aeasgd": "#E69F00",
-    "dynsgd": "#56B4E9",
-    "sync": "#000000",
-    "averaging": "#8C8C8C",
-}
-# From Paul Tol's muted palette.
-OTHER_COLOURS = ("#332288", "#882255", "#117733", "#999933", "#44AA99", "#AA4499", "#CC6677")
-DASHES = ("-", "--", ":", "-.")
-MARKERS = "os^DvPX"
-MOST_LEGEND_ENTRIES = 20
+# Okabe and Ito's palette for colour-blind readers, less its pale yellow, and some of Paul Tol's.
+PALETTE = (
+    *("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#8C8C8C"),
+    *("#882255", "#999933", "#332288", "#EE3377"),
+)
+# Rules that are often compared take the palette in this order.
+FAMILIES = (
+    ("agn", "downpour", "easgd", "adag", "aeasgd", "dynsgd", "sync", "averaging"),
+    ("diloco", "streaming-diloco", "slowmo", "eager-diloco", "sparseloco", "des-loc", "allreduce"),
+    ("fedavg", "scaffold", "fedprox", "fedadam", "fedavgm", "fedyogi", "fednova", "fedbuff"),
+    ("dsgd", "gradient-tracking", "d2", "sgp", "choco", "gossip"),
+)
+RULE_COLOURS = {rule: PALETTE[n] for family in FAMILIES for n, rule in enumerate(family)}
 PANEL_INCHES = (5.2, 3.6)
+MOST_PLAIN_TICK = 10_000
 
 Style = dict[str, Any]
 
 
 def colour_of(rule: str) -> str:
-    """The same in every figure."""
-    return RULE_COLOURS.get(rule, OTHER_COLOURS[zlib.crc32(rule.encode()) % len(OTHER_COLOURS)])
+    """The same in every figure, unless another line there has it."""
+    return RULE_COLOURS.get(rule, PALETTE[zlib.crc32(rule.encode()) % len(PALETTE)])
 
 
-def _shade(colour: str, share: float) -> str:
-    """From paler at 0 to darker at 1."""
-    rgb = np.array(to_rgb(colour))
-    palest, darkest = rgb + 0.5 * (1 - rgb), 0.55 * rgb
-    red, green, blue = palest + share * (darkest - palest)
-    return to_hex((red, green, blue))
-
-
-def styles_of(rules: Sequence[str]) -> list[Style]:
-    """One for each line. Lines of one colour differ in their dashes and, beyond three, in shade."""
-    colours = [colour_of(rule) for rule in rules]
-    totals, seen = Counter(colours), Counter[str]()
-    styles = []
-    for colour in colours:
-        index, total = seen[colour], totals[colour]
-        seen[colour] += 1
-        styles.append(
-            {
-                "color": _shade(colour, index / (total - 1)) if total > 3 else colour,
-                "linestyle": DASHES[index % len(DASHES)],
-            }
-        )
-    return styles
+def is_users(setting: str) -> bool:
+    """Whether a style has changed this entry of Matplotlib's rcParams."""
+    return bool(mpl.rcParams[setting] != mpl.rcParamsDefault[setting])  # type: ignore[index]
 
 
 def literal(text: str) -> str:
     """Matplotlib would read $...$ as maths, and hide a label that begins with an underscore."""
+    if mpl.rcParams["text.usetex"]:
+        return escape_latex(text)
     escaped = one_line(text).replace("$", r"\$")
     return " " + escaped if escaped.startswith("_") else escaped
 
 
-def mention_absent(figure: Figure, every: Iterable[str], drawn: Iterable[str]) -> None:
-    """Names the rules that have nothing to show in this figure."""
-    if absent := sorted(set(every) - set(drawn)):
-        text = literal(f"not shown: {', '.join(absent)}")
-        figure.text(0.005, 0.005, text, fontsize="x-small", color="0.35", va="bottom")
+def true_type_fonts() -> dict[Any, int]:
+    """For rcParams. Many publishers refuse Matplotlib's Type 3 fonts."""
+    return {"pdf.fonttype": 42, "ps.fonttype": 42}
 
 
-def shared_start(groups: Sequence[Group]) -> list[str]:
-    """A remark for the legend, if a spread over seeds leaves out that of the initial weights."""
-    sharing = [group.shares_start for group in groups if len(group.runs) > 1]
-    where = "" if all(sharing) else "in some lines, "
-    return [f"{where}all seeds start from the same weights"] * any(sharing)
+class PaperFigure(Figure):
+    """It shows in a notebook without pyplot, and is saved with TrueType fonts."""
+
+    def savefig(self, *arguments: Any, **options: Any) -> None:  # noqa: ANN401
+        with mpl.rc_context(true_type_fonts()):
+            super().savefig(*arguments, **options)
+
+    def _repr_png_(self) -> tuple[bytes, dict[str, int]]:
+        output = io.BytesIO()
+        # Without rc_context(), which a live curve's thread must not touch.
+        super().savefig(output, format="png", dpi=2 * self.dpi)
+        return output.getvalue(), {"width": round(self.dpi * self.get_figwidth())}
 
 
 def panels(count: int, most_across: int = 3, height: float = 1) -> tuple[Figure, list[Axes]]:
     across = min(count, most_across)
     down = math.ceil(count / across)
     width = PANEL_INCHES[0] * across**0.75 if across > 1 else 1.25 * PANEL_INCHES[0]
-    figure = Figure(figsize=(width, 0.4 + PANEL_INCHES[1] * height * down), layout="constrained")
+    size = (width, 0.4 + PANEL_INCHES[1] * height * down)
+    figure = PaperFigure(figsize=size, layout="constrained")
     return figure, [figure.add_subplot(down, across, index + 1) for index in range(count)]
 
 
 def finish(axes: Axes, options: Options, *, log_x: bool = False, log_y: bool = False) -> None:
-    """The scales and limits that were asked for, or else the kind's own."""
+    """The scales, limits and labels that were asked for, or else the kind's own."""
     if log_x if options.log_x is None else options.log_x:
         axes.set_xscale("log", nonpositive="mask")
     if log_y if options.log_y is None else options.log_y:
@@ -105,36 +88,17 @@ def finish(axes: Axes, options: Options, *, log_x: bool = False, log_y: bool = F
         axes.set_xlim(options.xlim)
     if options.ylim:
         axes.set_ylim(options.ylim)
-    axes.grid(alpha=0.25, linewidth=0.6)
-    axes.spines[["top", "right"]].set_visible(False)
+    if options.xlabel is not None:
+        axes.set_xlabel(options.xlabel)
+    if options.ylabel is not None:
+        axes.set_ylabel(options.ylabel)
+    if not any(map(is_users, ("axes.grid", "axes.spines.top", "xtick.top", "axes.facecolor"))):
+        axes.grid(alpha=0.25, linewidth=0.6)
+        axes.spines[["top", "right"]].set_visible(False)
 
 
-def add_legend(
-    figure: Figure, entries: Sequence[tuple[str, str, Style]], title: str | None = None
-) -> None:
-    """Below the panels. An entry is a rule, a label and a style. Too many become one per rule."""
-    if len(entries) > MOST_LEGEND_ENTRIES:
-        rules = dict.fromkeys(rule for rule, _, _ in entries)
-        title = f"{len(entries)} lines" + (f"; {title}" if title else "")
-        entries = [(rule, rule, {"color": colour_of(rule)}) for rule in rules]
-    entries = [entry for entry in entries if entry[1]]
-    if not entries:
-        if title:
-            figure.supxlabel(title, fontsize="small")
-        return
-    width, height = figure.get_size_inches()
-    longest = max(len(label) for _, label, _ in entries)
-    most_across = max(1, int(width / (0.6 + 0.068 * longest)))
-    down = math.ceil(len(entries) / most_across)
-    more = (title or "").count("\n")
-    figure.set_size_inches(max(width, 0.8 + 0.07 * longest), height + 0.2 * (down + more))
-    figure.legend(
-        [Line2D([], [], **style) for _, _, style in entries],
-        [literal(label) for _, label, _ in entries],
-        loc="outside lower center",
-        ncols=math.ceil(len(entries) / down),
-        frameon=False,
-        fontsize="small",
-        title=title,
-        title_fontsize="small",
-    )
+def shorten_counts(axes: Axes) -> None:
+    """Along x: 20M or 50k, for rows of zeros or an exponent in the corner."""
+    if axes.get_xscale() == "linear" and max(axes.get_xlim()) > MOST_PLAIN_TICK:
+        axes.xaxis.set_major_formatter(EngFormatter(sep=""))
+        axes.locator_params(axis="x", nbins=5)

@@ -31,7 +31,7 @@ def python_rules(rig: Rig) -> str:
 
     def train(**settings: Any) -> parasol.Run:
         rig.seconds_left()
-        return parasol.run(out=rig.new_path(), **usual | settings)
+        return parasol.run(out=rig.new_path(), wait=True, **usual | settings)
 
     def gap(a: parasol.Run, b: parasol.Run) -> float:
         return float(abs(a.column("weights/final") - b.column("weights/final")).max())

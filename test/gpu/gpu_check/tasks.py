@@ -48,7 +48,9 @@ def tasks(rig: Rig) -> str:
     usual: dict[str, Any] = {"batch_size": 10, "lr": 0.01, "max_commits": 24, "quiet": True}
 
     def train(**settings: Any) -> parasol.Run:
-        return parasol.run(out=rig.new_path(), task=noisy, devices=gpu, **usual | settings)
+        return parasol.run(
+            out=rig.new_path(), wait=True, task=noisy, devices=gpu, **usual | settings
+        )
 
     def gap(a: parasol.Run, b: parasol.Run) -> float:
         return float(abs(a.column("weights/final") - b.column("weights/final")).max())

@@ -1,0 +1,1 @@
+"""Copies of runs for TensorBoard and for Weights & Biases."""

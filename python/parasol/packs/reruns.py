@@ -1,0 +1,112 @@
+"""Does a pack's runs again, on its own inputs."""
+
+import itertools
+import shutil
+import tomllib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import h5py
+
+from parasol import handover
+from parasol.errors import InputError
+from parasol.launch import flags_of
+from parasol.packs.index import DATASETS, OBJECTS, WORK, Index, file_in
+from parasol.process import Process
+from parasol.progress import Silence
+from parasol.runfile import Run
+from parasol.settings import (
+    FILE_SETTINGS,
+    LIST_SETTINGS,
+    OPERATIONAL_SETTINGS,
+    Settings,
+    short_name,
+    to_toml,
+)
+
+
+class Reruns:
+    """`data` stands for the data that were left out of the pack."""
+
+    def __init__(self, folder: Path, index: Index, scratch: Path, data: Path | None) -> None:
+        self._folder, self._scratch, self._numbers = folder, scratch, itertools.count()
+        self._places = {old: str(folder / place) for old, place in index.places.items()}
+        for old in index.left_out:
+            if data is None and not Path(old).exists():
+                raise InputError(
+                    f"the pack was made without its data, {Path(old).name}: add --data"
+                )
+            several = len(index.left_out) > 1
+            self._places[old] = str(data / Path(old).name if data and several else data or old)
+        # What the code writes there stays out of the pack.
+        self._cwd = scratch / WORK
+        self._cwd.mkdir()
+        if (folder / WORK).is_dir():
+            for entry in (folder / WORK).iterdir():
+                (self._cwd / entry.name).symlink_to(entry)
+        self._variables = {"PYTHONDONTWRITEBYTECODE": "1"}
+        if (folder / DATASETS).is_dir():
+            self._variables["PARASOL_DATA"] = str(folder / DATASETS)
+
+    def _files(self, run: Run) -> Settings:
+        """Its settings that name a file, with the pack's copies."""
+
+        def moved(text: str) -> str:
+            path = file_in(text)
+            return self._places.get(path, path) + text.removeprefix(path)
+
+        values = {name: str(run.settings[name]) for name in FILE_SETTINGS if name in run.settings}
+        return {
+            name: ",".join(map(moved, value.split(",") if name in LIST_SETTINGS else [value]))
+            for name, value in values.items()
+        }
+
+    def _carry_out(self, run: Run | None, *words: str) -> Run:
+        folder = self._scratch / str(next(self._numbers))
+        folder.mkdir()
+        settings = run.settings if run else {}
+        names = [f"{kind}.{settings.get(kind)}.part" for kind in handover.PART_TABLES]
+        for name in [*names, f"{settings.get('task')}.task"]:
+            if "/" not in name and (file := self._folder / OBJECTS / name).is_file():
+                (folder / name).symlink_to(file)
+        is_hosted = "task" in settings or any(name.endswith("-file") for name in settings)
+        on_gpus = ["--devices=auto"] * bool(run and "cards" in run.attrs)
+        process = Process(
+            [*words, *on_gpus, "--quiet", f"--out={folder}/again.h5"],
+            tasks=folder if is_hosted else None,
+            cwd=self._cwd,
+            more_variables=self._variables,
+        )
+        process.show_or_stop(Silence())
+        process.check()
+        return Run(folder / "again.h5")
+
+    def machine(self) -> Mapping[str, Any]:
+        """The attributes that a run gets here."""
+        return self._carry_out(None, "run", "--problem=quadratic", "--steps=1").attrs
+
+    def rerun(self, run: Run, seed: int | None = None) -> Run:
+        settings = {n: v for n, v in run.stored.items() if n not in OPERATIONAL_SETTINGS}
+        settings |= self._files(run) | {"seed": run.seed if seed is None else seed}
+        if settings.get("server-device") != "cpu":
+            settings.pop("server-device", None)
+        if run.settings["clock"] == "real":
+            settings["threads"] = run.stored["threads"]
+        return self._carry_out(run, "run", *flags_of(settings))
+
+    def replay(self, run: Run) -> Run:
+        files = self._files(run)
+
+        def with_files(table: dict[str, Any], prefix: str = "") -> dict[str, Any]:
+            return {
+                key: with_files(value, f"{prefix}{key}.")
+                if isinstance(value, dict)
+                else files.get(short_name(prefix + key), value)
+                for key, value in table.items()
+            }
+
+        copy = shutil.copyfile(run.path, self._scratch / f"{next(self._numbers)}.h5")
+        with h5py.File(copy, "r+") as file:
+            file.attrs["config"] = to_toml(with_files(tomllib.loads(run.attrs["config"])))
+        return self._carry_out(run, "replay", str(copy))
