@@ -1,6 +1,6 @@
 # docker build -t parasol .                                 for the CPU
 # docker build -t parasol:cuda --build-arg DEVICE=cuda .    for NVIDIA's GPUs
-# This image has never been built: see docs/installing.md.
+# docs/installing.md says which have been built, and with what.
 ARG DEVICE=cpu
 
 FROM debian:12-slim AS base

@@ -1,12 +1,8 @@
-"""Start, load, compare and draw Parasol's runs and sweeps.
-
-runs = parasol.sweep("compare.toml", out="compare")
-parasol.summary(runs, target=0.85, baseline="sync")
-parasol.plot(runs).savefig("accuracy.pdf")
-"""
+"""Start, load, compare and draw Parasol's runs and sweeps."""
 
 from parasol.collection import Runs
 from parasol.conversion import save_data
+from parasol.datasets import fetch_data
 from parasol.errors import InputError, RunError
 from parasol.hosts import Letter, Payload, Verdict
 from parasol.intervals import Interval, difference, interval, ratio
@@ -60,6 +56,7 @@ __all__ = [
     "best",
     "check_rule",
     "difference",
+    "fetch_data",
     "final",
     "interval",
     "load",

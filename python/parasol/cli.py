@@ -116,6 +116,9 @@ def table_command(words: Sequence[str]) -> None:
         metavar="A,B,...",
         help="settings, results such as final or time-to-target, costs such as bytes, and metrics",
     )
+    parser.add_argument(
+        "--best-within", default=(), metavar="SETTINGS", help="a bold best for each of their values"
+    )
     parser.add_argument("--format", type=str.lower, choices=FORMATS, help="by default text")
     parser.add_argument("--out", type=Path, help="a file, whose ending may tell the format")
     arguments = parser.parse_intermixed_args(words)
@@ -126,7 +129,11 @@ def table_command(words: Sequence[str]) -> None:
         check_result_output(arguments.out, earlier_output.is_table, runs, force=arguments.force)
     format = arguments.format or format_of(Path(arguments.out or ""))
     found = table(
-        _chosen(runs, arguments), format=format, columns=arguments.columns, **_compared(arguments)
+        _chosen(runs, arguments),
+        format=format,
+        columns=arguments.columns,
+        best_within=arguments.best_within,
+        **_compared(arguments),
     )
     if arguments.out:
         write_whole(arguments.out, found.encode())

@@ -174,6 +174,12 @@ def _unpack(archive: Path, members: Sequence[str], folder: Path) -> None:
                 (folder / Path(member.name).name).write_bytes(source.read())
 
 
+def fetch_data(name: str) -> Path:
+    """The folder of `mnist`, `fashion-mnist`, `cifar10` or `tiny-shakespeare`, which is downloaded
+    unless it is there."""
+    return (folder_of(name) if name in DATASETS else None) or fetch(name)
+
+
 def fetch(name: str, source: str | None = None) -> Path:
     """Returns the dataset's folder, which appears only when every file has its published checksum.
     After an interruption it carries on. `source` replaces the usual addresses."""

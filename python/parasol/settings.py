@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from importlib import resources
 from numbers import Number
 from typing import Any
@@ -134,3 +134,7 @@ def same_value(stored: Value | None, wanted: object) -> bool:
         except ValueError:
             return False
     return to_text(stored).lower() == text.lower()
+
+
+def listed(names: str | Sequence[str] | None) -> list[str]:
+    return names.split(",") if isinstance(names, str) else list(names or ())

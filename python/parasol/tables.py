@@ -21,7 +21,7 @@ from parasol.metrics import is_accuracy
 from parasol.outputs import check_result_output, write_whole
 from parasol.positions import LABELS
 from parasol.runfile import PathLike
-from parasol.settings import short_name
+from parasol.settings import listed, short_name
 from parasol.summaries import COSTS, TASK, Row, Summary, metrics_of, summarise
 
 WRITERS = {
@@ -41,8 +41,8 @@ NEEDS = {
 }
 UNITS = ((1e12, "T"), (1e9, "G"), (1e6, "M"), (1e3, "k"))
 
-#: In their order; or with their titles.
-Columns = Sequence[str] | Mapping[str, str]
+#: In their order; or with their titles, where None keeps the usual one.
+Columns = Sequence[str] | Mapping[str, str | None]
 
 
 def with_margin(value: Interval, *, percent: bool = False, signed: bool = False) -> str:
@@ -187,13 +187,17 @@ def _titles(runs: Runs, summary: Summary, columns: Columns) -> dict[str, str | N
     return titles
 
 
-def _best_rows(summary: Summary, name: str, cells: Sequence[str]) -> Iterator[int]:
-    """Among the rows on each task. Those that read the same as the best are best too."""
+def _best_rows(
+    summary: Summary, name: str, cells: Sequence[str], within: Sequence[str]
+) -> Iterator[int]:
+    """Among the rows on each task that agree on `within`.
+
+    Those that read the same as the best are best too."""
     higher = summary.higher_is_better.get(name)
     rivals = defaultdict(list)
     for place, row in enumerate(summary.rows):
         if higher is not None and not math.isnan(row.values[name].mean):
-            rivals[row.group.key([*TASK, "data_hash"])].append(place)
+            rivals[row.group.key([*TASK, "data_hash", *within])].append(place)
     for places in rivals.values():
         means = {place: summary.rows[place].values[name].mean for place in places}
         best = (max if higher else min)(means, key=means.__getitem__)
@@ -204,7 +208,11 @@ def _best_rows(summary: Summary, name: str, cells: Sequence[str]) -> Iterator[in
 
 
 def grid_of(
-    runs: Runs, summary: Summary, columns: Columns | None = None, labels: Labels | None = None
+    runs: Runs,
+    summary: Summary,
+    columns: Columns | None = None,
+    labels: Labels | None = None,
+    best_within: Sequence[str] = (),
 ) -> Grid:
     groups, measured = [row.group for row in summary.rows], summary.rows[0].values
     labeller = Labeller(groups, [name for name in summary.names if name != "name"], labels)
@@ -238,7 +246,7 @@ def grid_of(
         (place, column)
         for column, name in enumerate(cells)
         if name in measured
-        for place in _best_rows(summary, name, cells[name])
+        for place in _best_rows(summary, name, cells[name], best_within)
     }
     caption = f"{_caption(summary)}\n{_about_clusters(summary)}"
     return Grid(
@@ -303,16 +311,20 @@ def table(
     higher_is_better: bool | None = None,
     columns: Columns | None = None,
     labels: Labels | None = None,
+    best_within: str | Sequence[str] = (),
 ) -> Table:
     """`summary()` as text, markdown, latex or html, or with every digit as csv.
 
     `columns` chooses settings, results, costs such as `bytes`, and further metrics. As a dictionary
-    it also gives their titles. `labels` renames as in `plot()`.
+    it also gives their titles. `labels` renames as in `plot()`. With `best_within`, each value of
+    those settings has its own best row.
     """
     if format == "csv" and (columns or labels):
         raise InputError("a CSV table has all columns under their own names: choose another format")
-    columns = columns.split(",") if isinstance(columns, str) else columns
-    runs = load(*sources)
+    columns = listed(columns) if isinstance(columns, str) else columns
+    runs, within = load(*sources), [short_name(name) for name in listed(best_within)]
+    for name in within:
+        runs.check_setting(name)
     found = summarise(
         runs,
         metric,
@@ -322,6 +334,6 @@ def table(
         higher_is_better=higher_is_better,
         more=columns or (),
     )
-    grid = grid_of(runs, found, columns, labels)
+    grid = grid_of(runs, found, columns, labels, within)
     notes = "".join(f"\nNote: {one_line(note)}." for note in found.notes)
     return Table._of(runs, found, replace(grid, caption=grid.caption + notes), format)

@@ -19,12 +19,9 @@ from support.manual import PAGES, blocks, shell
 # The examples train models of full size, which under a sanitizer takes longer than a test may.
 pytestmark = pytest.mark.needs_plain_build
 
-# test_plugins.py and test_tutorial.py follow the tutorials, and test_reproduce.py has the example
-# of a paper.
+# test_plugins.py follows the tutorial, and test_reproduce.py has the example of a paper.
 ELSEWHERE = {
     ("docs/cpp-tutorial.md", None),
-    ("docs/tutorial.md", None),
-    ("docs/tutorial.md", "python"),
     ("papers/README.md", "python"),
 }
 # Of the lines that match, only the flags are checked.

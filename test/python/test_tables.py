@@ -164,6 +164,9 @@ def test_no_choice_of_columns_hides_a_divergence_or_ranks_other_tasks(write_run)
     table = parasol.table(*paths, columns=["model", "time"])
     assert table.frame.iloc[2, 1] == "1/1 diverged"
     assert "strong" not in parasol.table(*paths, format="html")
+    paths = [write_run([w / 4 + lr / 10], workers=w, lr=lr) for w in (1, 2) for lr in (1, 2)]
+    table = parasol.table(*paths, best_within="workers", format="html")
+    assert re.findall("<strong>(.*?)<", table) == ["45.00", "70.00"]
 
 
 def test_columns_that_say_nothing_are_left_out(tmp_path):

@@ -9,8 +9,9 @@ from parasol.groups import Group
 from parasol.metrics import is_accuracy
 from parasol.plots.canvas import Canvas, absent, line_names, shared_start
 from parasol.plots.lines import Lines
-from parasol.plots.options import Options, listed
+from parasol.plots.options import Options
 from parasol.plots.style import finish, literal, shorten_counts
+from parasol.settings import listed
 from parasol.traces import BANDS, Chart
 
 # As shares of the usual width.

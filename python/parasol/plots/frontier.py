@@ -11,10 +11,11 @@ from parasol.errors import InputError
 from parasol.measures import choose_measure, spent
 from parasol.plots.canvas import Canvas, line_names, shared_start
 from parasol.plots.lines import Lines
-from parasol.plots.options import Options, listed
+from parasol.plots.options import Options
 from parasol.plots.series import point_of
 from parasol.plots.style import finish, literal, shorten_counts
 from parasol.positions import LABELS
+from parasol.settings import listed
 from parasol.traces import spans_decades
 
 Place = tuple[float, float]

@@ -46,7 +46,3 @@ class Options:
     #: As many as the figure has panels.
     ax: "Axes | Sequence[Axes] | None" = None
     figsize: tuple[float, float] | None = None
-
-
-def listed(names: str | Sequence[str] | None) -> list[str]:
-    return names.split(",") if isinstance(names, str) else list(names or ())

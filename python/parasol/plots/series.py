@@ -11,8 +11,8 @@ from parasol.groups import Group, needed
 from parasol.intervals import interval
 from parasol.measures import Measure, choose_measure, is_unresolved
 from parasol.metrics import is_on_test_set
-from parasol.plots.options import Options, listed
-from parasol.settings import Value, is_number, short_name
+from parasol.plots.options import Options
+from parasol.settings import Value, is_number, listed, short_name
 
 
 @dataclass(frozen=True)
