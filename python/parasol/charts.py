@@ -44,8 +44,8 @@ draw();
 
 
 def _text(text: str) -> str:
-    """Plotly reads some tags, and these three entities."""
-    return html.escape(one_line(text), quote=False)
+    """Plotly reads some tags and entities, and %{...} as a template."""
+    return html.escape(one_line(text), quote=False).replace("%", "&#37;")
 
 
 def _numbers(values: Array, most: int) -> list[float | None]:

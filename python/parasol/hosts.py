@@ -26,12 +26,13 @@ class Verdict(IntEnum):
 class Payload:
     """What travels. Its tensors may have any size and type, and are charged their true bytes.
 
-    scalars: Each costs eight bytes.
-    tag: What it is about, such as a fragment. Error feedback is kept apart for each.
-    delay: Of a commit: the worker trains on, and takes the answer in after that many steps, or else
-        at the end of its next window. It waits only if the answer is late.
-    last: Of a commit: if false, another commit() follows the answer, with no step in between.
-    exact: Of a commit: whether it travels as it is, also under `compression`.
+    Attributes:
+        scalars: Each costs eight bytes.
+        tag: What it is about, such as a fragment. Error feedback is kept apart for each.
+        delay: Of a commit: the worker trains on, and takes the answer in after that many steps, or
+            else at the end of its next window. It waits only if the answer is late.
+        last: Of a commit: if false, another commit() follows the answer, with no step in between.
+        exact: Of a commit: whether it travels as it is, also under `compression`.
     """
 
     tensor: Tensor
@@ -157,9 +158,10 @@ class RunFacts(Protocol):
 class Host(Protocol):
     """What every host has.
 
-    lr: The scheduled learning rate.
-    random: A stream of its own for each worker and step, or on the server for each commit and
-        version.
+    Attributes:
+        lr: The scheduled learning rate.
+        random: A stream of its own for each worker and step, or on the server for each commit and
+            version.
     """
 
     store: Store

@@ -44,15 +44,16 @@ class Method(Part):
 class Rule(Method):
     """A worker half and a server half. The defaults are DOWNPOUR. See parasol.hosts.
 
-    metrics: More columns of commits/, with their descriptions.
-    compression_use: "tracked" turns error feedback off, and calls on_sent(). "none" refuses
-        `compression`.
-    takes_aggregator: Whether it only averages the tensors of a round, so that an aggregate can
-        stand in for each. By default true if compression_use is "usual".
-    regional_servers: Whether each worker's link ends at a server in its own region.
-    needs_whole_vector: If the server's half cannot work on a slice of the weights, the reason.
-    takes_clients: Whether it can run with `clients` and `local-epochs`. That takes one commit for
-        each window, and nothing kept by worker outside `worker.store`.
+    Attributes:
+        metrics: More columns of commits/, with their descriptions.
+        compression_use: "tracked" turns error feedback off, and calls on_sent(). "none" refuses
+            `compression`.
+        takes_aggregator: Whether it only averages the tensors of a round, so that an aggregate can
+            stand in for each. By default true if compression_use is "usual".
+        regional_servers: Whether each worker's link ends at a server in its own region.
+        needs_whole_vector: If the server's half cannot work on a slice of the weights, the reason.
+        takes_clients: Whether it can run with `clients` and `local-epochs`. That takes one commit
+            for each window, and nothing kept by worker outside `worker.store`.
     """
 
     metrics: ClassVar[Mapping[str, str]] = {}

@@ -80,17 +80,19 @@ def _check_metric(name: object, metric: object) -> None:
 class Task:
     """For run(task=...) and sweep(task=...). Nothing that it holds is ever changed.
 
-    model: makes a module, under each run's seed. A module itself is the start of every seed.
-    train: a map-style dataset, or a list with one for each worker or client.
-    val, test: map-style datasets. Beside a list in train, each may be a list of the clients' own.
-    loss: loss(model, batch) gives the batch's mean loss, or (loss, count) if examples count
-        unequally. By default the cross-entropy of model(x) for a pair, and model(**batch).loss for
-        a dictionary.
-    collate: as a DataLoader's collate_fn.
-    optimizer: optimizer(model, lr) gives a torch.optim optimizer, or a list of them.
-    schedule: schedule(step) gives the factor on every group's rate, as for LambdaLR.
-    metrics: by name, a Metric or a torchmetrics object. Targets and tuning go by the first.
-    name: for tables; by default the model's.
+    Attributes:
+        model: makes a module, under each run's seed. A module itself is the start of every seed.
+        train: a map-style dataset, or a list with one for each worker or client.
+        val: a map-style dataset. Beside a list in train, it may be a list of the clients' own.
+        test: as val.
+        loss: loss(model, batch) gives the batch's mean loss, or (loss, count) if examples count
+            unequally. By default the cross-entropy of model(x) for a pair, and
+            `model(**batch).loss` for a dictionary.
+        collate: as a DataLoader's collate_fn.
+        optimizer: optimizer(model, lr) gives a torch.optim optimizer, or a list of them.
+        schedule: schedule(step) gives the factor on every group's rate, as for LambdaLR.
+        metrics: by name, a Metric or a torchmetrics object. Targets and tuning go by the first.
+        name: for tables; by default the model's.
     """
 
     model: "Callable[[], nn.Module] | nn.Module"

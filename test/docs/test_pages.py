@@ -5,6 +5,7 @@ import re
 
 import pytest
 
+import parasol as package
 from support.cli import ROOT, parasol
 from support.manual import PAGES, prose
 
@@ -34,6 +35,11 @@ def test_the_settings_reference_has_every_flag_of_a_run():
 def test_the_readme_lists_every_page():
     listed = re.findall(r"^\| \[.*?\]\((docs/.*?)\)", (ROOT / "README.md").read_text(), re.M)
     assert sorted(listed) == sorted(f"docs/{page.name}" for page in ROOT.glob("docs/*.md"))
+
+
+def test_the_reference_has_every_public_name():
+    listed = re.findall(r"auto(?:class|function):: (\w+)", (ROOT / "docs/api.rst").read_text())
+    assert sorted(listed) == sorted(package.__all__)
 
 
 @pytest.mark.parametrize("name", PAGES)
