@@ -56,6 +56,8 @@ class Runs(Tables):
     are_trials: bool = False
     #: The copies and replays of other runs.
     repeats: Sequence[Run] = ()
+    #: The runs that where() has chosen these from.
+    chosen_from: "Runs | None" = None
 
     def __len__(self) -> int:
         return len(self.runs)
@@ -88,9 +90,8 @@ class Runs(Tables):
             raise InputError(f"no run has {text}: check the values")
         # Trials have seeds of their own.
         wanted.pop("seed", None)
-        return replace(
-            self, runs=kept, trial_runs=[r for r in self.trial_runs if matches(r, wanted)]
-        )
+        trials = [run for run in self.trial_runs if matches(run, wanted)]
+        return replace(self, runs=kept, trial_runs=trials, chosen_from=self.chosen_from or self)
 
     def one(self, **conditions: object) -> Run:
         """The only run with these settings."""

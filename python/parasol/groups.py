@@ -34,6 +34,10 @@ TIMING = (
     *("flops", "from", "speeds", "speed-exponent", "straggler-chance", "latency"),
     *("bandwidth", "upload", "download", "delays", "bandwidths", "bandwidth-factor", "server-time"),
 )
+CONDITIONS = (
+    *("problem", "noise", "heterogeneity", "task", "model", "data", "data_hash", "clients"),
+    *("client", "cluster", "faulty", "attack"),
+)
 HASH_LETTERS = 8
 # A run file leaves these out where they have no effect.
 WHEN_ABSENT = {"aggregator": "mean", "attack": "none", "compression": "none", "faulty": "0"}
@@ -68,6 +72,15 @@ class Group:
         if step := self.settings.get("cluster.step-time"):
             facts.insert(0, f"{1000 * float(to_text(step)):g} ms a step")
         return f"{self.settings.get('cluster', 'uniform')} ({', '.join([clock, *facts])})"
+
+    @property
+    def conditions(self) -> frozenset[tuple[str, Value]]:
+        """What makes a result easier or harder to get. Only groups that share it are ranked."""
+        return frozenset(
+            (name, value)
+            for name, value in self.settings.items()
+            if name.partition(".")[0] in CONDITIONS
+        )
 
     @property
     def started(self) -> bool:

@@ -21,11 +21,29 @@ PART_TABLES = ("rule", "compression", "aggregator", "attack")
 EXCEPTION = "exception"
 #: The sweep file that a dictionary becomes.
 PLAN = "plan.toml"
+#: If it is there, the host lists the files that Python opens in it.
+OPENED = "opened"
 _host: dict[str, str] = {}
 
 
 def become_host() -> None:
     _host["folder"] = os.environ.pop(VARIABLE, "")
+
+
+def note_opened_files() -> None:
+    """In the host, if its folder has a file for them: their paths, each with a zero byte."""
+    folder = shared_folder()
+    if folder is None or not (folder / OPENED).exists():
+        return
+    log, seen = os.open(folder / OPENED, os.O_WRONLY | os.O_APPEND), set()
+
+    def note(event: str, arguments: tuple[Any, ...]) -> None:
+        is_path = event == "open" and isinstance(arguments[0], str | bytes | os.PathLike)
+        if is_path and (path := os.fsencode(os.path.abspath(arguments[0]))) not in seen:
+            seen.add(path)
+            os.write(log, path + b"\0")
+
+    sys.addaudithook(note)
 
 
 def shared_folder() -> Path | None:

@@ -113,8 +113,8 @@ class Job(Generic[Result]):
         if self._process.progress is None:
             self._process.show(ProgressBar())
             self._process.check()
-        atexit.register(self.stop)
         self._thread = threading.Thread(target=self._attend, args=[self._process], daemon=True)
+        atexit.register(self.stop)
         self._thread.start()
 
     def _attend(self, process: Process) -> None:
@@ -191,8 +191,10 @@ class Job(Generic[Result]):
         return self._result()
 
     def stop(self) -> None:
-        """Returns once the checkpoints are written."""
+        """Returns once the checkpoints are written, and the callbacks have had all evaluations."""
         self._process.stop()
+        if threading.current_thread() is not self._thread:
+            self._thread.join()
 
     def resume(self) -> "Job[Result]":
         """Carries on after `stop()` or a failure, with the same objects and callbacks."""
@@ -236,6 +238,10 @@ class Job(Generic[Result]):
         self._show(output, "" if self.status == "running" else self._curve({}))
         if self.status == "running":
             threading.Thread(target=self._keep_showing, args=[output, {}], daemon=True).start()
+
+    def __fspath__(self) -> str:
+        """So that `plot`, `table` and `load` take a job."""
+        return str(self.path)
 
     def __repr__(self) -> str:
         return f"<Job {self.path}: {self.status}>"

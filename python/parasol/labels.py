@@ -20,13 +20,20 @@ def _last_word(name: str) -> str:
 
 
 def short_list(
-    runs: Runs, groups: Sequence[Group], names: Sequence[str], asked: Sequence[str] = ()
+    runs: Runs,
+    groups: Sequence[Group],
+    names: Sequence[str],
+    asked: Sequence[str] = (),
+    strict: bool = False,
 ) -> list[str]:
-    """Of these settings, those that a legend names. Rules bring many of their own along."""
+    """Of these settings, those that a legend names. Rules bring many of their own along, of which
+    there is room for one, unless it is `strict`."""
     names = [name for name in names if name != "name"]
-    chosen = [name for name in names if name in ("rule", *runs.axes, *runs.tuned, *asked)]
+    tuned = [] if runs.are_trials else runs.tuned
+    chosen = [n for n in names if n in asked or (n in ("rule", *runs.axes) and n not in tuned)]
     chosen += needed(groups, chosen, names)
-    return names if len(names) <= len(chosen) + 1 else [name for name in names if name in chosen]
+    more = [name for name in names if name not in (*chosen, *tuned)]
+    return [name for name in names if name in chosen or ([name] == more and not strict)]
 
 
 class Labeller:

@@ -58,6 +58,8 @@ class Grid:
     caption: str = ""
     #: The row and column of each cell that is bold, where the format has that.
     bold: frozenset[tuple[int, int]] = frozenset()
+    #: Pieces of the cells that are LaTeX already.
+    formulas: Sequence[str] = ()
 
 
 def one_line(text: str) -> str:
@@ -109,8 +111,12 @@ def as_markdown(grid: Grid) -> str:
 
 
 def as_latex(grid: Grid) -> str:
+    def escape(cell: str) -> str:
+        pieces = re.split(f"({'|'.join(map(re.escape, grid.formulas)) or '(?!)'})", cell)
+        return "".join(piece if n % 2 else escape_latex(piece) for n, piece in enumerate(pieces))
+
     caption = "".join(f"% {escape_latex(line)}\n" for line in grid.caption.splitlines())
-    return caption + _laid_out(grid, "booktabs", escape_latex, r"{{\bfseries\boldmath {}}}")
+    return caption + _laid_out(grid, "booktabs", escape, r"{{\bfseries\boldmath {}}}")
 
 
 def as_html(grid: Grid) -> str:

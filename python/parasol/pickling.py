@@ -32,7 +32,7 @@ _GLOBAL_GENERATORS = {
 }
 # cloudpickle has one list, for all threads, of the modules that it sends whole.
 _SAVING = threading.Lock()
-_source_files: ContextVar[set[str]] = ContextVar("source_files")
+_packed_code: ContextVar[list[CodeType]] = ContextVar("packed_code")
 
 
 def _hooks_of(parameter: nn.Parameter) -> list[list[Any]]:
@@ -93,12 +93,23 @@ def _blank(kind: type) -> object:
     return object.__new__(kind)
 
 
+def _without_rest(view: torch.Tensor) -> torch.Tensor:
+    if view.layout != torch.strided or view.requires_grad:
+        return view
+    size = view.untyped_storage().nbytes() // view.element_size()
+    span = 1 + sum((n - 1) * step for n, step in zip(view.shape, view.stride(), strict=True))
+    if view.numel() <= span:
+        return view if view.numel() == size else view.clone()
+    # Windows that overlap would take many times the room as a copy.
+    return view.as_strided([span], [1]).clone().as_strided(view.shape, view.stride())
+
+
 class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
     """Also takes what plain pickling refuses, drops or would copy in vain."""
 
     def reducer_override(self, value: Any) -> Any:  # noqa: ANN401
         if isinstance(value, CodeType):
-            _source_files.get(set()).add(value.co_filename)
+            _packed_code.get([]).append(value)
             # With its file's name, which a traceback needs to show the user's lines.
             return _code, (marshal.dumps(value), _own_imports(value))
         if isinstance(value, ModuleType) and value.__name__ in _sent_whole():
@@ -109,6 +120,8 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
             return _blank, (type(value),), vars(value)
         if isinstance(value, nn.Parameter) and any(_hooks_of(value)):
             return _parameter, _parts_of(value)
+        if type(value) is torch.Tensor and _packed_code.get(None) is not None:
+            return _without_rest(value).__reduce_ex__(pickle.HIGHEST_PROTOCOL)  # type: ignore[no-untyped-call]
         if isinstance(value, np.memmap) and isinstance(value.base, mmap.mmap) and value.mode == "r":
             order = "C" if value.flags.c_contiguous else "F"
             return np.memmap, (value.filename, value.dtype, "r", value.offset, value.shape, order)
@@ -126,13 +139,14 @@ def _save(value: object, file: Path | io.BytesIO) -> None:
 
 
 @contextlib.contextmanager
-def noting_source_files() -> Iterator[set[str]]:
-    """The files and notebook cells of all code that is saved meanwhile."""
-    token = _source_files.set(files := set[str]())
+def packing() -> Iterator[list[CodeType]]:
+    """Gives all code that is saved meanwhile. A slice is then saved without the rest of its
+    tensor."""
+    token = _packed_code.set(found := list[CodeType]())
     try:
-        yield files
+        yield found
     finally:
-        _source_files.reset(token)
+        _packed_code.reset(token)
 
 
 def save_object(value: object, path: Path, kind: str) -> None:

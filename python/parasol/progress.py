@@ -88,7 +88,7 @@ class TerminalBar(ProgressBar):
         if progress is None:
             return
         if self._bar is None:
-            layout = "{desc}" if progress.share is None else "|{bar}| {desc}"
+            layout = "{desc}" if progress.share is None else "|{bar}| {percentage:3.0f}%  {desc}"
             self._bar = tqdm(
                 desc=progress.text, total=1, bar_format=layout, dynamic_ncols=True, leave=False
             )

@@ -3,16 +3,20 @@
 import contextlib
 from collections import Counter
 from collections.abc import Iterator, Mapping
+from pathlib import Path
 from typing import Any
 
+from parasol import earlier_output
 from parasol.collection import Runs
 from parasol.errors import InputError
 from parasol.labels import Labels
 from parasol.loading import Source, load
 from parasol.markup import Grid, as_html
 from parasol.measures import choose_measure, spent
+from parasol.outputs import check_result_output, write_whole
 from parasol.page import element, folded, page, picture
 from parasol.plotting import plot, render
+from parasol.runfile import PathLike
 from parasol.settings import is_number, to_text
 from parasol.summaries import Summary, summarise
 from parasol.tables import grid_of
@@ -150,9 +154,14 @@ def report(
     best: bool = False,
     higher_is_better: bool | None = None,
     labels: Labels | None = None,
+    out: PathLike | None = None,
+    force: bool = False,
 ) -> str:
-    """One HTML page that needs no other file. `labels` are for its table and curves."""
+    """The text of one HTML page that needs no other file. It is also written to `out`, if that is
+    given. `labels` are for its table and curves."""
     runs = load(*sources)
+    if out is not None:
+        check_result_output(Path(out), earlier_output.is_page, runs, force=force)
     summary = summarise(
         runs, metric, target, baseline, best=best, higher_is_better=higher_is_better
     )
@@ -166,4 +175,7 @@ def report(
         *_cluster(runs),
         *_record(runs),
     ]
-    return page(title, "".join(parts))
+    text = page(title, "".join(parts))
+    if out is not None:
+        write_whole(Path(out), text.encode())
+    return text

@@ -1,8 +1,9 @@
 """A summary in words and rounded numbers."""
 
 import math
+import re
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Self
@@ -22,7 +23,7 @@ from parasol.outputs import check_result_output, write_whole
 from parasol.positions import LABELS
 from parasol.runfile import PathLike
 from parasol.settings import listed, short_name
-from parasol.summaries import COSTS, TASK, Row, Summary, metrics_of, summarise
+from parasol.summaries import COSTS, Row, Summary, metrics_of, summarise
 
 WRITERS = {
     "text": markup.as_text,
@@ -190,20 +191,21 @@ def _titles(runs: Runs, summary: Summary, columns: Columns) -> dict[str, str | N
 def _best_rows(
     summary: Summary, name: str, cells: Sequence[str], within: Sequence[str]
 ) -> Iterator[int]:
-    """Among the rows on each task that agree on `within`.
-
-    Those that read the same as the best are best too."""
+    """Among the rows with the same conditions that agree on `within`. Those that read the same as
+    the best are best too."""
     higher = summary.higher_is_better.get(name)
     rivals = defaultdict(list)
     for place, row in enumerate(summary.rows):
-        if higher is not None and not math.isnan(row.values[name].mean):
-            rivals[row.group.key([*TASK, "data_hash", *within])].append(place)
+        if higher is not None and "unfinished" not in row.group.shortfall:
+            rivals[row.group.conditions, row.group.key(within)].append(place)
     for places in rivals.values():
         means = {place: summary.rows[place].values[name].mean for place in places}
-        best = (max if higher else min)(means, key=means.__getitem__)
-        if name == "time_to_target" and any(summary.rows[place].unresolved for place in places):
+        means = {place: mean for place, mean in means.items() if not math.isnan(mean)}
+        is_unresolved = len(means) > 1 and any(summary.rows[place].unresolved for place in means)
+        if not means or (name == "time_to_target" and is_unresolved):
             continue
-        equal = [p for p in places if cells[p].split()[0] == cells[best].split()[0]]
+        best = (max if higher else min)(means, key=means.__getitem__)
+        equal = [place for place in means if cells[place].split()[0] == cells[best].split()[0]]
         yield from equal if len(equal) < len(places) else ()
 
 
@@ -216,7 +218,8 @@ def grid_of(
 ) -> Grid:
     groups, measured = [row.group for row in summary.rows], summary.rows[0].values
     labeller = Labeller(groups, [name for name in summary.names if name != "name"], labels)
-    labeller.check_words(groups, [*measured, "runs", *(columns or ())])
+    whole = runs.chosen_from or runs
+    labeller.check_words(whole.groups, [*whole.differing, *measured, "runs", *(columns or ())])
     relabelled = any(labeller.own_label(group) is not None for group in groups)
     usual = dict.fromkeys(_usual_columns(summary, relabelled=relabelled))
     titles = _titles(runs, summary, columns) if columns else usual
@@ -292,6 +295,9 @@ class Table(str):
         table = self._of(self._runs, self._summary, self._grid, format_of(Path(path)))
         write_whole(Path(path), table.encode())
 
+    def __repr__(self) -> str:
+        return str.__str__(self)
+
     def _repr_html_(self) -> str:
         # MathJax would set what stands between dollar signs.
         return f'<div class="tex2jax_ignore mathjax_ignore">{markup.as_html(self._grid)}</div>'
@@ -312,12 +318,14 @@ def table(
     columns: Columns | None = None,
     labels: Labels | None = None,
     best_within: str | Sequence[str] = (),
+    formulas: bool = False,
 ) -> Table:
     """`summary()` as text, markdown, latex or html, or with every digit as csv.
 
     `columns` chooses settings, results, costs such as `bytes`, and further metrics. As a dictionary
     it also gives their titles. `labels` renames as in `plot()`. With `best_within`, each value of
-    those settings has its own best row.
+    those settings has its own best row. With `formulas`, what stands between dollar signs in those
+    titles and labels stays a formula in LaTeX.
     """
     if format == "csv" and (columns or labels):
         raise InputError("a CSV table has all columns under their own names: choose another format")
@@ -335,5 +343,9 @@ def table(
         more=columns or (),
     )
     grid = grid_of(runs, found, columns, labels, within)
+    if formulas:
+        given = [own.values() if isinstance(own, Mapping) else own for own in (columns, labels)]
+        texts = [str(text) for own in given if isinstance(own, Iterable) for text in own]
+        grid = replace(grid, formulas=re.findall(r"\$[^$\n]+\$", "\n".join(texts)))
     notes = "".join(f"\nNote: {one_line(note)}." for note in found.notes)
     return Table._of(runs, found, replace(grid, caption=grid.caption + notes), format)

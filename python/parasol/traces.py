@@ -96,6 +96,7 @@ class Chart:
             if len(where)
         }
         self._curves = list(curves.values())
+        self._points = {key: len(where) for key, (where, _) in curves.items()}
         self._traces = {
             id(group): _traces(group, own, band)
             for group in runs.groups
@@ -115,6 +116,9 @@ class Chart:
 
     def traces(self, group: Group) -> list[Trace]:
         return self._traces.get(id(group), [])
+
+    def most_points(self, group: Group) -> int:
+        return max(self._points.get(id(run), 0) for run in group.runs)
 
     def is_averaged(self, group: Group) -> bool:
         return any(trace.kind == "mean" for trace in self.traces(group))

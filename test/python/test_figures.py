@@ -72,6 +72,16 @@ def test_the_users_axes_size_and_style(four, tmp_path):
     assert (line.get_color(), line.get_linewidth()) == ("#ff0000", 3)
 
 
+def test_a_rule_looks_the_same_in_all_parts_of_a_sweep_and_calls_add_up(four):
+    runs = parasol.load(*four)
+    with mpl.rc_context({"axes.prop_cycle": mpl.cycler(color="rgby")}):
+        whole, axes = parasol.plot(runs).axes[0], Figure().subplots()
+        for rule in ("sparta", "demo"):
+            parasol.plot(runs.where(rule=rule), ax=axes, labels={"diloco": "DiLoCo"})
+    assert looks(axes.lines) == looks(whole.lines[2:0:-1])
+    assert [text.get_text() for text in axes.get_legend().get_texts()] == ["sparta", "demo"]
+
+
 def test_a_figure_shows_in_a_notebook_and_has_true_type_fonts(four, tmp_path):
     figure = parasol.plot(*four)
     assert figure._repr_png_()[0].startswith(b"\x89PNG")

@@ -97,6 +97,13 @@ def test_on_another_processor_the_statistics_decide(tmp_path):
     assert found
     assert [finding.verdict for finding in found.findings] == ["statistics"]
     assert not scale_gap(0.5)
+    scale_gap(2)
+
+    def shorten_times(file):
+        file["evals/time"][:] = file["evals/time"][:] / 10
+
+    edit_runs(folder, shorten_times)
+    assert not parasol.verify(folder)
 
 
 @pytest.mark.needs_plain_build
@@ -129,14 +136,18 @@ def test_objects_are_given_again_and_go_along(tmp_path):
         def on_commit(self, server, commit):
             server.add(commit.tensor, self.share)
 
-    data = torch.utils.data.TensorDataset(torch.rand(40, 3), torch.arange(40) % 2)
+    rows, private = torch.rand(42, 3).split([40, 2])
+    data = torch.utils.data.TensorDataset(rows, torch.arange(40) % 2)
     task = parasol.Task(lambda: torch.nn.Linear(3, 2), data, name="line")
     rule = Halved(share=0.25)
     runs = parasol.sweep(task=task, rule=rule, batch_size=5, out=tmp_path / "s")
     with pytest.raises(parasol.InputError, match="rule Halved is a Python object"):
         parasol.pack(runs, out=tmp_path / "p.zip", task=task)
     pack = parasol.pack(runs, out=tmp_path / "p.zip", task=task, rule=rule)
-    assert "objects/source/1-test_packs.py" in zipfile.ZipFile(pack).namelist()
+    source = zipfile.ZipFile(pack).read("objects/source.txt").decode()
+    assert "server.add(commit.tensor, self.share)" in source
+    assert "private" not in source
+    assert private.numpy().tobytes() not in zipfile.ZipFile(pack).read("objects/line.task")
     assert [finding.verdict for finding in parasol.verify(pack).findings] == ["bits"]
 
 
@@ -152,3 +163,24 @@ def test_data_can_stay_behind_and_no_other_file_is_replaced(tmp_path):
     with pytest.raises(parasol.InputError, match="add --data"):
         parasol.verify(pack)
     assert parasol.verify(pack, data=moved)
+
+
+def test_changed_data_are_found_while_packing(tmp_path):
+    (tmp_path / "d.csv").write_text(TABLE)
+    runs = parasol.sweep(data=tmp_path / "d.csv", model="mlp:2", out=tmp_path / "s")
+    (tmp_path / "d.csv").write_text(TABLE + "0,0,0\n")
+    with pytest.raises(parasol.InputError, match="has changed since the sweep"):
+        parasol.pack(runs, out=tmp_path / "p.zip")
+    assert not (tmp_path / "p.zip").exists()
+
+
+@pytest.mark.needs_plain_build
+@pytest.mark.parametrize("path", ["'factor'", "'{}/factor'"])
+def test_a_file_that_a_reviewer_would_lack_is_found_while_packing(tmp_path, path):
+    reading = f"FACTOR = float(open({path.format(tmp_path)}).read())"
+    (tmp_path / "rule.py").write_text(RULE.replace("from lib.factors import FACTOR", reading))
+    (tmp_path / "factor").write_text("0.5")
+    cli.parasol("sweep --problem beale --steps 2 --rule rule.py:Damped --out s", cwd=tmp_path)
+    said = cli.parasol("pack s --out p.zip", cwd=tmp_path, code=2).stderr
+    assert "factor" in said
+    assert "--include" in said

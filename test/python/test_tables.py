@@ -169,6 +169,24 @@ def test_no_choice_of_columns_hides_a_divergence_or_ranks_other_tasks(write_run)
     assert re.findall("<strong>(.*?)<", table) == ["45.00", "70.00"]
 
 
+def test_the_only_row_to_reach_the_target_is_best_and_each_split_has_its_own(write_run):
+    paths = [
+        write_run([0, value], rule=rule, config=f"data.alpha = {alpha}")
+        for alpha, values in ((1, (0.5, 0.75)), (2, (0.9, 0.8)))
+        for rule, value in zip(("agn", "sync"), values, strict=True)
+    ]
+    bold = re.findall("<strong>(.*?)<", parasol.table(*paths, target=0.7, format="html"))
+    assert bold == ["75.00", "1.00", "90.00"]
+
+
+def test_formulas_are_kept_only_on_request_and_only_the_users_own(write_run):
+    run, columns = write_run([0.5], name="$x$"), {"name": r"$\alpha$ & 5%", "final": None}
+    assert r"\$\textbackslash{}alpha" in parasol.table(run, columns=columns).to_latex()
+    latex = parasol.table(run, columns=columns, formulas=True).to_latex()
+    assert r"$\alpha$ \& 5\%" in latex
+    assert r"\$x\$" in latex
+
+
 def test_columns_that_say_nothing_are_left_out(tmp_path):
     """The gap only falls, so that its best is its last."""
     usual = {"problem": "quadratic", "optimizer": "sgd", "lr": 0.01, "steps": 50}

@@ -13,6 +13,7 @@ def host(words: list[str]) -> NoReturn:
     # As in the program, an interrupt ends it until a run has begun, and then stops that run.
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     handover.become_host()
+    handover.note_opened_files()
     # Neither CUDA nor a tokenizer's threads survive a fork.
     os.environ.setdefault("PYTORCH_NVML_BASED_CUDA_CHECK", "1")
     os.environ.setdefault("TOKENIZERS_PARALLELISM", "false")

@@ -2,33 +2,13 @@
 
 import argparse
 import sys
-import zipfile
-from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
 from parasol.console import Parser, say, say_path
 from parasol.errors import RunError
-from parasol.markup import one_line
-from parasol.packs.index import SWEEP
 from parasol.packs.packing import pack
 from parasol.packs.verifying import verify
-
-MOST_LISTED = 30
-
-
-def _list_contents(path: Path) -> None:
-    """So that nothing is handed on unseen."""
-    sizes = Counter[str]()
-    with zipfile.ZipFile(path) as archive:
-        files = archive.infolist()
-    others = sum(not file.filename.startswith(f"{SWEEP}/") for file in files)
-    for file in files:
-        parts = file.filename.split("/")
-        depth = 1 if parts[0] == SWEEP else 3 if others > MOST_LISTED else len(parts)
-        sizes["/".join(parts[:depth]) + "/" * (depth < len(parts))] += file.file_size
-    for name, size in sizes.items():
-        say(f"{size / 1e6:9.3f} MB  {one_line(name)}")
 
 
 def pack_command(words: Sequence[str]) -> None:
@@ -38,10 +18,10 @@ def pack_command(words: Sequence[str]) -> None:
     add("--out", type=Path, required=True, metavar="PACK.zip")
     add("--include", action="append", default=[], metavar="PATH", help="more that the code reads")
     add("--data", action=argparse.BooleanOptionalAction, default=True, help="by default packed")
+    add("--check", action=argparse.BooleanOptionalAction, default=True, help="take a step from it")
     add("--force", action="store_true", help="let --out replace a file that is not a pack")
     options = vars(parser.parse_args(words))
     path = pack(options.pop("sweep"), **options)
-    _list_contents(path)
     say_path(path)
 
 

@@ -1,20 +1,24 @@
 """Gathers a sweep's runs, its inputs, its code and the versions that it ran on."""
 
 import ast
+import contextlib
 import hashlib
 import importlib.metadata
-import linecache
-import re
+import inspect
 import sys
 import tempfile
+import textwrap
 import zipfile
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
+from types import CodeType
 
 from parasol import datasets, earlier_output, handover
 from parasol.collection import Runs
 from parasol.errors import InputError, unknown
 from parasol.loading import load
+from parasol.markup import one_line
 from parasol.outputs import check_result_output, replacing
 from parasol.packs.index import (
     DATASETS,
@@ -27,10 +31,10 @@ from parasol.packs.index import (
     checksum,
     file_in,
 )
+from parasol.packs.trial import try_pack
 from parasol.parts import as_part, is_part
 from parasol.runfile import PathLike, Run
 from parasol.settings import FILE_SETTINGS, LIST_SETTINGS
-from parasol.tables import table
 from parasol.user_code import LIBRARY_FOLDERS
 
 BUILD_FACTS = ("parasol_version", "git_commit", "libtorch_version", "compiler", "hardware", "cards")
@@ -43,8 +47,11 @@ To verify a pack is to run the code in it. requirements.txt lists the Python pac
 installed where it was packed, under Python {python}. The runs were made with:
 
 {builds}
-
-{results}"""
+"""
+SOURCE = (
+    "# The functions in the pickles, for reading. What runs, and is verified, is the pickles.\n"
+)
+MOST_LISTED = 30
 
 #: By their places in the pack.
 Files = dict[str, Path]
@@ -159,6 +166,14 @@ def _needs_again(kind: str, name: object) -> InputError:
     )
 
 
+def _definitions(functions: Iterable[CodeType]) -> Iterator[str]:
+    """Not their whole files or cells, which may hold anything."""
+    own = [code for code in functions if not code.co_filename.startswith(LIBRARY_FOLDERS)]
+    for code in sorted(set(own), key=lambda code: (code.co_filename, code.co_firstlineno)):
+        with contextlib.suppress(OSError):
+            yield f"\n# {code.co_qualname}\n{textwrap.dedent(inspect.getsource(code))}"
+
+
 def _objects(runs: Sequence[Run], given: Mapping[str, object], folder: Path) -> Files:
     """As they would go to a run, and their source for a reader."""
     tasks = {str(run.settings.get("task", "/")) for run in runs}
@@ -168,20 +183,16 @@ def _objects(runs: Sequence[Run], given: Mapping[str, object], folder: Path) -> 
     }
     if not tasks and all(str(origin).startswith("/") for origin in origins):
         return {}
-    from parasol.pickling import noting_source_files
+    from parasol.pickling import packing
 
-    with noting_source_files() as sources:
+    with packing() as sources:
         for kind in handover.PART_TABLES:
             _save_parts(runs, kind, given.get(kind), folder)
         if tasks and "task" in given:
             handover.hand_over(given, folder, axes=True)
     for name in tasks - {file.stem for file in folder.glob("*.task")}:
         raise _needs_again("task", name)
-    (folder / "source").mkdir()
-    for number, source in enumerate(sorted(sources), 1):
-        if not source.startswith(LIBRARY_FOLDERS) and (lines := linecache.getlines(source)):
-            name = re.sub(r"\W+", "_", Path(source).stem)
-            (folder / f"source/{number}-{name}.py").write_text("".join(lines), "utf-8")
+    (folder / "source.txt").write_text(SOURCE + "".join(_definitions(sources)), "utf-8")
     return _tree(folder, OBJECTS)
 
 
@@ -191,11 +202,34 @@ def _texts(runs: Runs, index: Index) -> dict[str, str]:
         for run in runs
         if run.started
     }
-    readme = README.format(
-        python=index.python, builds="\n\n".join(sorted(builds)), results=table(runs)
-    )
+    readme = README.format(python=index.python, builds="\n\n".join(sorted(builds)))
     packages = {f"{found.name}=={found.version}\n" for found in importlib.metadata.distributions()}
     return {"README.txt": readme, "requirements.txt": "".join(sorted(packages, key=str.lower))}
+
+
+def _write(path: Path, files: Files, runs: Runs, index: Index) -> None:
+    with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED, strict_timestamps=False) as archive:
+        archive.comment = earlier_output.PACK_MARK
+        for place, text in _texts(runs, index).items():
+            archive.writestr(place, text)
+            index.checksums[place] = hashlib.sha256(text.encode()).hexdigest()
+        for place, file in files.items():
+            archive.write(file, place)
+            index.checksums[place] = checksum(file)
+        archive.writestr(INDEX, index.as_json())
+
+
+def _listing(path: Path) -> str:
+    """So that nothing is handed on unseen."""
+    sizes = Counter[str]()
+    with zipfile.ZipFile(path) as archive:
+        files = archive.infolist()
+    others = sum(not file.filename.startswith(f"{SWEEP}/") for file in files)
+    for file in files:
+        parts = file.filename.split("/")
+        depth = 1 if parts[0] == SWEEP else 3 if others > MOST_LISTED else len(parts)
+        sizes["/".join(parts[:depth]) + "/" * (depth < len(parts))] += file.file_size
+    return "".join(f"{size / 1e6:9.3f} MB  {one_line(name)}\n" for name, size in sizes.items())
 
 
 def pack(
@@ -204,6 +238,7 @@ def pack(
     out: PathLike,
     include: Iterable[PathLike] = (),
     data: bool = True,
+    check: bool = True,
     force: bool = False,
     **objects: object,
 ) -> Path:
@@ -211,6 +246,8 @@ def pack(
 
     A sweep of Python objects takes those again, as `task=`, `rule=` and so on. `include` names
     further files that the code reads. `data=False` leaves out the files of the setting `data`.
+    Unless `check` is false, each task and rule first takes a step from the pack alone. What has
+    been packed is listed on standard error.
     """
     for name in objects.keys() - {"task", "schedule", *handover.PART_TABLES}:
         raise unknown("argument of pack", name, ["include", "data", "task", *handover.PART_TABLES])
@@ -235,17 +272,14 @@ def pack(
     files |= _inputs(runs, index, [include] if isinstance(include, str | Path) else include, data)
     with tempfile.TemporaryDirectory(prefix="parasol-") as scratch:
         files |= _objects(runs, objects, Path(scratch))
-        with (
-            replacing(path) as partial,
-            zipfile.ZipFile(partial, "w", zipfile.ZIP_DEFLATED, strict_timestamps=False) as archive,
-        ):
-            archive.comment = earlier_output.PACK_MARK
-            for place, text in _texts(results, index).items():
-                archive.writestr(place, text)
-                index.checksums[place] = hashlib.sha256(text.encode()).hexdigest()
-            for place, file in files.items():
-                if file.resolve() != path.resolve():
-                    archive.write(file, place)
-                    index.checksums[place] = checksum(file)
-            archive.writestr(INDEX, index.as_json())
+        with replacing(path) as partial:
+            _write(
+                partial,
+                {p: f for p, f in files.items() if f.resolve() != path.resolve()},
+                results,
+                index,
+            )
+            if check:
+                try_pack(partial, with_data=data)
+    print(_listing(path), end="", file=sys.stderr)
     return path

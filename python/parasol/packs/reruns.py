@@ -1,7 +1,9 @@
 """Does a pack's runs again, on its own inputs."""
 
 import itertools
+import os
 import shutil
+import sys
 import tomllib
 from collections.abc import Mapping
 from pathlib import Path
@@ -24,6 +26,11 @@ from parasol.settings import (
     short_name,
     to_toml,
 )
+from parasol.user_code import LIBRARY_FOLDERS
+
+#: Where these are the same, so are the bits.
+MACHINE = ("hardware", "build_hash", "libtorch_version")
+SYSTEM_FOLDERS = ("/proc", "/sys", "/dev", "/etc", "/usr", "/lib")
 
 
 class Reruns:
@@ -31,6 +38,8 @@ class Reruns:
 
     def __init__(self, folder: Path, index: Index, scratch: Path, data: Path | None) -> None:
         self._folder, self._scratch, self._numbers = folder, scratch, itertools.count()
+        #: The files that the code has read outside the pack.
+        self.outside: set[Path] = set()
         self._places = {old: str(folder / place) for old, place in index.places.items()}
         for old in index.left_out:
             if data is None and not Path(old).exists():
@@ -62,9 +71,20 @@ class Reruns:
             for name, value in values.items()
         }
 
+    def _is_outside(self, path: Path) -> bool:
+        """Not for code, nor for the system's files and the caches of libraries."""
+        known = (*SYSTEM_FOLDERS, *LIBRARY_FOLDERS, sys.prefix, self._folder, self._scratch)
+        return (
+            path.suffix not in (".py", ".pyc", ".so")
+            and not any(part.startswith(".") or part.endswith("-info") for part in path.parts)
+            and not any(path.is_relative_to(folder) for folder in (*known, *self._places.values()))
+            and path.is_file()
+        )
+
     def _carry_out(self, run: Run | None, *words: str) -> Run:
         folder = self._scratch / str(next(self._numbers))
         folder.mkdir()
+        (folder / handover.OPENED).touch()
         settings = run.settings if run else {}
         names = [f"{kind}.{settings.get(kind)}.part" for kind in handover.PART_TABLES]
         for name in [*names, f"{settings.get('task')}.task"]:
@@ -80,15 +100,17 @@ class Reruns:
         )
         process.show_or_stop(Silence())
         process.check()
+        opened = (folder / handover.OPENED).read_bytes().split(b"\0")[:-1]
+        self.outside |= set(filter(self._is_outside, (Path(os.fsdecode(p)) for p in opened)))
         return Run(folder / "again.h5")
 
     def machine(self) -> Mapping[str, Any]:
         """The attributes that a run gets here."""
         return self._carry_out(None, "run", "--problem=quadratic", "--steps=1").attrs
 
-    def rerun(self, run: Run, seed: int | None = None) -> Run:
+    def rerun(self, run: Run, changes: Settings | None = None) -> Run:
         settings = {n: v for n, v in run.stored.items() if n not in OPERATIONAL_SETTINGS}
-        settings |= self._files(run) | {"seed": run.seed if seed is None else seed}
+        settings |= self._files(run) | (changes or {})
         if settings.get("server-device") != "cpu":
             settings.pop("server-device", None)
         if run.settings["clock"] == "real":
@@ -110,3 +132,16 @@ class Reruns:
         with h5py.File(copy, "r+") as file:
             file.attrs["config"] = to_toml(with_files(tomllib.loads(run.attrs["config"])))
         return self._carry_out(run, "replay", str(copy))
+
+
+def other_inputs(run: Run, again: Run, *, same_python: bool) -> list[str]:
+    """Which of the user's files and code differ. A task's first weights may round otherwise on
+    another processor."""
+    if run.attrs["format_version"] != again.attrs["format_version"]:
+        return []
+    names = ["init", "cluster"]
+    same_machine = all(run.attrs.get(fact) == again.attrs[fact] for fact in MACHINE)
+    if "task" not in run.settings or (same_python and same_machine):
+        names += ["data", "model"]
+    names += [k for k in handover.PART_TABLES if f"{k}-file" in run.settings and same_python]
+    return [n for n in names if run.attrs.get(f"{n}_hash") != again.attrs.get(f"{n}_hash")]

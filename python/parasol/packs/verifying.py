@@ -7,7 +7,8 @@ import sys
 import tempfile
 import zipfile
 import zlib
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
@@ -17,14 +18,13 @@ import numpy as np
 from parasol.collection import NO_METRICS, Runs
 from parasol.errors import InputError, RunError, first_line
 from parasol.groups import Group
-from parasol.handover import PART_TABLES
 from parasol.intervals import t_quantile
 from parasol.loading import load
 from parasol.markup import one_line
-from parasol.measures import final
+from parasol.measures import final, spent
 from parasol.metrics import usual_metric
 from parasol.packs.index import SWEEP, Index, checksum
-from parasol.packs.reruns import Reruns
+from parasol.packs.reruns import MACHINE, Reruns, other_inputs
 from parasol.runfile import PathLike, Run
 from parasol.settings import FILE_SETTINGS, OPERATIONAL_SETTINGS
 
@@ -33,7 +33,6 @@ LEAST_SAMPLE = 3
 LEAST_SEEDS = 5
 CONFIDENCE = 0.99
 ROUNDING = 1e-6
-MACHINE = ("hardware", "build_hash", "libtorch_version")
 WHOLE_GROUPS = ("weights", "evals", "commits", "steps", "order")
 
 Verdict = Literal["bits", "statistics", "FAILED"]
@@ -119,15 +118,15 @@ def _other_columns(run: Run, again: Run) -> list[str]:
     ]
 
 
-def _other_inputs(run: Run, again: Run, *, same_python: bool, same_machine: bool) -> list[str]:
-    """Of the user's files and code. A task's first weights may round otherwise elsewhere."""
-    names = ["init", "cluster"]
-    if "task" not in run.settings or (same_python and same_machine):
-        names += ["data", "model"]
-    names += [kind for kind in PART_TABLES if f"{kind}-file" in run.settings and same_python]
-    if run.attrs["format_version"] != again.attrs["format_version"]:
-        return []
-    return [n for n in names if run.attrs.get(f"{n}_hash") != again.attrs.get(f"{n}_hash")]
+def _measures(run: Run) -> dict[str, float]:
+    metric, times = usual_metric(run), run.column("time")
+    evenly = np.interp(np.linspace(0, times[-1], 100), times, run.column(metric))
+    return {
+        f"final {metric}": final(run),
+        f"mean {metric} over time": float(evenly.mean()),
+        "time": spent(run, "time"),
+        "bytes": spent(run, "bytes"),
+    }
 
 
 def _by_statistics(group: Group, reruns: Reruns, known: Run | None) -> tuple[bool, str]:
@@ -138,17 +137,23 @@ def _by_statistics(group: Group, reruns: Reruns, known: Run | None) -> tuple[boo
     if any(diverged):
         return all(diverged), "{} of its seeds had diverged, and {} do here".format(*diverged)
     first_free = max(run.seed for run in own) + 1
-    more = [reruns.rerun(own[0], first_free + n) for n in range(LEAST_SEEDS - len(own))]
-    values = [final(run) for run in (*again, *more) if run.status == "finished"]
-    old, new = (statistics.fmean(map(final, runs)) for runs in (own, again))
-    margin = ROUNDING * abs(old)
-    if len(values) > 1:
-        spread = statistics.stdev(values) * math.sqrt(2 / len(own))
-        margin = max(margin, t_quantile(CONFIDENCE, len(values) - 1) * spread)
-    return abs(new - old) <= margin, (
-        f"the mean final {usual_metric(own[0])} of {len(own)} seeds was {old:.6g}, and is "
-        f"{new:.6g} here, where chance allows {margin:.2g} more or less"
+    more = [reruns.rerun(own[0], {"seed": first_free + n}) for n in range(LEAST_SEEDS - len(own))]
+    old, new = (
+        [*map(_measures, own)],
+        [_measures(r) for r in again + more if r.status == "finished"],
     )
+    # Each measure has its share of the chance of a false alarm.
+    level = 1 - (1 - CONFIDENCE) / len(old[0])
+    agree, texts = True, []
+    for name in old[0]:
+        before, now = (statistics.fmean(m[name] for m in runs[: len(own)]) for runs in (old, new))
+        margin = ROUNDING * abs(before)
+        if len(new) > 1:
+            spread = statistics.stdev(m[name] for m in new) * math.sqrt(2 / len(own))
+            margin = max(margin, t_quantile(level, len(new) - 1) * spread)
+        agree = agree and abs(now - before) <= margin
+        texts.append(f"{name} {before:.5g}, here {now:.5g} ± {margin:.2g}")
+    return agree, f"means of {len(own)} seeds: {'; '.join(texts)}"
 
 
 def _check(run: Run, group: Group, reruns: Reruns, here: Mapping[str, Any]) -> tuple[Verdict, str]:
@@ -163,9 +168,7 @@ def _check(run: Run, group: Group, reruns: Reruns, here: Mapping[str, Any]) -> t
         again, differences = None, [first_line(error)]
     if again is not None:
         same_machine = same_machine and run.attrs.get("cards") == again.attrs.get("cards")
-        if other := _other_inputs(
-            run, again, same_python=here["same_python"], same_machine=same_machine
-        ):
+        if other := other_inputs(run, again, same_python=here["same_python"]):
             return "FAILED", f"the pack's {' and '.join(other)} is not the one that made this run"
     if not differences:
         return "bits", "all results repeat" if is_simulated else "it replays in its logged order"
@@ -203,12 +206,18 @@ def _findings(runs: Runs, chosen: Sequence[Run], reruns: Reruns, index: Index) -
         yield Finding(verdict, subject, text)
 
 
-def _conclusion(findings: Sequence[Finding], sampled: str) -> str:
-    verdicts = {finding.verdict for finding in findings}
-    if "FAILED" in verdicts:
+def _conclusion(findings: Sequence[Finding], sampled: str, outside: Iterable[Path] = ()) -> str:
+    counts = Counter(finding.verdict for finding in findings)
+    if counts["FAILED"]:
         return "The pack does not verify."
-    agreeing = "statistics" if "statistics" in verdicts else "bits"
-    return f"The files are as they were packed, and the {agreeing} agree in {sampled}."
+    text = f"The files are as they were packed, and the bits agree in {sampled}."
+    if counts["statistics"]:
+        text = (
+            f"The files are as they were packed. Of {sampled}, the bits agree in {counts['bits']}, "
+            "and in the others only their groups' statistics."
+        )
+    read = ", ".join(map(str, sorted(outside)[:3]))
+    return one_line(text + f" The code also read files outside the pack: {read}." * bool(read))
 
 
 def _unpacked(path: Path, scratch: Path) -> Path:
@@ -262,4 +271,4 @@ def verify(
         reruns = Reruns(folder, index, Path(scratch), Path(data).resolve() if data else None)
         note(_findings(runs, chosen, reruns, index))
     sampled = f"{len(chosen)} of {len(ended)} runs" + f" (seed {seed})" * (len(chosen) < len(ended))
-    return Verification(findings, _conclusion(findings, sampled))
+    return Verification(findings, _conclusion(findings, sampled, reruns.outside))

@@ -1,6 +1,7 @@
 """Where a figure's panels and legend go: into a new figure, or onto the user's axes."""
 
 import math
+import warnings
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
@@ -22,6 +23,8 @@ from parasol.settings import is_number
 
 MOST_PANELS = 24
 HANDLE_LENGTH = 2.8
+NARROW_INCHES = 4.5
+NARROW_POINTS = 8
 
 
 @dataclass(frozen=True)
@@ -83,11 +86,20 @@ class Canvas:
         if is_users("figure.figsize") and tuple(mpl.rcParams["figure.figsize"]) != (6, 4):
             self._size = self._size or tuple(mpl.rcParams["figure.figsize"])
 
+    @property
+    def _is_narrow(self) -> bool:
+        """As a column of a paper, for which Matplotlib's default fonts are too large."""
+        return bool(self._size and self._size[0] < NARROW_INCHES and not is_users("font.size"))
+
     def panels(self, count: int, most_across: int = 3, height: float = 1) -> list[Axes]:
         if self.is_own:
             self.figure, self.all_axes = panels(count, most_across, height)
             if self._size:
                 self.figure.set_size_inches(self._size)
+            for axes in self.all_axes if self._is_narrow else ():
+                axes.tick_params(labelsize=NARROW_POINTS - 1)
+                for label in (axes.xaxis.label, axes.yaxis.label):
+                    label.set_fontsize(NARROW_POINTS)
             return self.all_axes
         self.all_axes = list(np.array(self._options.ax, dtype=object).ravel())
         if len(self.all_axes) != count or not all(isinstance(a, Axes) for a in self.all_axes):
@@ -148,7 +160,8 @@ class Canvas:
         if not entries and self.is_own:
             self.figure.supxlabel(title or "", fontsize="small")
             return
-        size = mpl.rcParams["legend.fontsize"] if is_users("legend.fontsize") else "small"
+        size = NARROW_POINTS - 2 if self._is_narrow else "small"
+        size = mpl.rcParams["legend.fontsize"] if is_users("legend.fontsize") else size
         points = FontProperties(size=size).get_size_in_points()
         handles = [Line2D([], [], **style) for _, style in entries]
         for handle in handles:
@@ -157,14 +170,21 @@ class Canvas:
         looks: Style = {"fontsize": size, "title": title, "title_fontsize": 0.9 * points}
         looks["handlelength"] = HANDLE_LENGTH
         if not self.is_own:
+            earlier = self.all_axes[0].get_legend()
+            if earlier is not None:
+                handles[:0] = earlier.legend_handles  # type: ignore[assignment]
+                texts[:0] = [text.get_text() for text in earlier.get_texts()]
             self.all_axes[0].legend(handles, texts, **looks)
             return
         width, height = self.figure.get_size_inches()
         entry_width = points / 72 * (HANDLE_LENGTH + 2.2 + 0.56 * max(map(len, texts)))
         down = math.ceil(len(entries) / max(1, int(width / entry_width)))
+        needed_height = points / 42 * (down + max(len(remarks) - 1, 0))
         if not self._size:
-            lines = down + max(len(remarks) - 1, 0)
-            self.figure.set_size_inches(max(width, entry_width), height + points / 42 * lines)
+            self.figure.set_size_inches(max(width, entry_width), height + needed_height)
+        elif needed_height > 0.4 * height or entry_width > width:
+            advice = "give shorter labels, fewer lines, legend=False or a larger figsize"
+            warnings.warn(f"the legend crowds out the figure: {advice}", stacklevel=2)
         legend = self.figure.legend(
             handles,
             texts,

@@ -16,13 +16,20 @@ from parasol.traces import BANDS, Chart
 
 # As shares of the usual width.
 WIDTHS = {"run": 1, "mean": 1, "seed": 0.55, "tail": 0.4}
+# So few points get markers, or the straight lines between them would pass for measured.
+MOST_MARKED = 8
 
 
 def _draw_group(axes: Axes, chart: Chart, group: Group, lines: Lines) -> None:
+    if 0 < chart.most_points(group) <= MOST_MARKED:
+        lines.mark(group)
     for number, trace in enumerate(chart.traces(group)):
         style = lines.style(group, marked=len(trace.x) == 1)
         if trace.kind == "tail":
             style["marker"] = ""
+        elif trace.kind == "mean" and "markevery" not in style:
+            # The mean has a point wherever any seed has one.
+            style["markevery"] = len(group.runs) if len(trace.x) > MOST_MARKED else None
         width = WIDTHS[trace.kind] * mpl.rcParams["lines.linewidth"]
         label = None if number else lines.label(group)
         axes.plot(trace.x, trace.y, linewidth=width, label=label, **style)

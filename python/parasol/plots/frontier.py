@@ -52,28 +52,33 @@ def draw_frontier(runs: Runs, options: Options, canvas: Canvas) -> None:
     lines = Lines(runs, runs.groups, line_names(runs, options), options)
     log_y = not measure.percent and spans_decades([point.mean for point in measured])
     for panel in canvas.facets(runs.groups, lines.labeller, len(costs)):
-        axes, x, places = panel.axes, costs[panel.view], []
+        axes, x = panel.axes, costs[panel.view]
+        rivals: dict[object, list[Place]] = {}
         for group in panel.groups:
             if (point := points[id(group)]).problem:
                 lines.remark_on(group, point.problem + f" at {panel.label}" * bool(panel.label))
                 continue
             amounts = [spent(run, x) for run in group.runs]
-            places.append((cost := math.fsum(amounts) / len(amounts), point.mean))
+            cost = math.fsum(amounts) / len(amounts)
+            rivals.setdefault(group.conditions, []).append((cost, point.mean))
             style = lines.style(group, marked=True)
             style.update(linestyle="", markersize=6)
             axes.plot(cost, point.mean, label=lines.label(group), **style)
             axes.vlines(cost, min(point.values), max(point.values), style["color"], linewidth=1)
             axes.hlines(point.mean, min(amounts), max(amounts), style["color"], linewidth=1)
-        if places:
+        for places in rivals.values():
             _draw_frontier(axes, places, higher_is_better=measure.higher_is_better)
         axes.set(xlabel=LABELS[x], ylabel=literal(measure.label))
-        finish(axes, options, log_x=spans_decades([cost for cost, _ in places]), log_y=log_y)
+        every = [cost for places in rivals.values() for cost, _ in places]
+        finish(axes, options, log_x=spans_decades(every), log_y=log_y)
         if axes.get_xscale() == "linear" and not options.xlim:
             axes.set_xlim(0, 1.05 * axes.get_xlim()[1])
         shorten_counts(axes)
 
     entries, remarks = lines.legend(marked=True)
     remarks += ["mean and range over seeds"] * any(len(point.values) > 1 for point in measured)
+    if len({point.group.conditions for point in measured}) > len(canvas.all_axes) / len(costs):
+        remarks.append("each task, split and cluster has its own frontier")
     remarks += shared_start([point.group for point in measured])
     entries = [(text, {"marker": "o"} | style | {"linestyle": ""}) for text, style in entries]
     canvas.legend([*entries, ("frontier", {"color": "0.6", "linewidth": 0.8})], remarks)

@@ -9,6 +9,7 @@ import matplotlib as mpl
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import is_color_like, to_hex
+from matplotlib.lines import Line2D
 
 from parasol.collection import Runs
 from parasol.errors import InputError, unknown
@@ -82,12 +83,15 @@ def _firsts(groups: Iterable[Group], names: Sequence[str]) -> dict[Key, Group]:
     return firsts
 
 
+def _own_lines(axes: Axes) -> list[Line2D]:
+    return [line for line in axes.lines if str(line.get_gid()).startswith(LINE_ID)]
+
+
 def thicken_hidden_lines(axes: Axes) -> None:
     """Of lines with the very same points, each shows round the next."""
     alike = defaultdict(list)
-    for line in axes.lines:
-        if str(line.get_gid()).startswith(LINE_ID):
-            alike[np.asarray(line.get_xydata()).tobytes()].append(line)
+    for line in _own_lines(axes):
+        alike[np.asarray(line.get_xydata()).tobytes()].append(line)
     for lines in alike.values():
         if len({line.get_gid() for line in lines}) > 1:
             growths = np.linspace(min(len(lines), 3.5), 0.8, len(lines))
@@ -106,25 +110,50 @@ class Lines:
         asked = [name for name in (options.hue, options.style) if name]
         self._names = names = list(dict.fromkeys([*names, *asked]))
         self._lines = _firsts(groups, names)
-        shown = short_list(runs, list(self._lines.values()), names, asked)
+        whole = runs.chosen_from or runs
+        renamed = [n for n in names if isinstance(options.labels, Mapping) and n in options.labels]
+        firsts = list(self._lines.values())
+        shown = short_list(runs, firsts, names, [*asked, *renamed], bool(options.labels))
+        if not shown and options.ax is not None and options.legend is not False:
+            shown = ["rule"]
         self.labeller = Labeller(groups, shown, options.labels, literal)
-        self.labeller.check_words(runs.groups, runs.differing)
+        self.labeller.check_words(whole.groups, whole.differing)
         self._hue = [options.hue] if options.hue else [n for n in names if n != options.style]
         if not asked and len(_firsts(groups, self._hue)) > len(PALETTE):
             self._hue = names[:1]
         rest = [name for name in names if name not in self._hue]
         self._dashed = [options.style] if options.style else rest or names
-        levels = _firsts(groups, self._hue)
+        levels, dashed = _firsts(groups, self._hue), _firsts(groups, self._dashed)
+        if not asked and len(_firsts(groups, ["rule"])) == len(self._lines):
+            # A rule looks the same in the figures of all parts of a sweep.
+            self._hue = self._dashed = ["rule"]
+            levels = dashed = _firsts([*whole.groups, *groups], ["rule"])
         colours = _colours(list(levels.values()), self._hue, options.palette)
         self._colours = dict(zip(levels, colours, strict=True))
-        self._dashes = {key: n for n, key in enumerate(_firsts(groups, self._dashed))}
+        self._dashes = {key: n for n, key in enumerate(dashed)}
+        if options.palette is None and isinstance(options.ax, Axes):
+            self._avoid({to_hex(line.get_color()) for line in _own_lines(options.ax)}, groups)
+        self._marked: set[Key] = set()
         self._places = {key: n for n, key in enumerate(self._lines)}
-        left_out = dict.fromkeys(n.partition(".")[0] for n in names if n not in (*shown, "name"))
-        is_named = all(g.text("name") or self.labeller.own_label(g) for g in groups)
-        self._unnamed = [f"these also differ in {', '.join(left_out)}"] * bool(
-            left_out and not is_named
-        )
+        left_out = [name for name in names if name not in (*shown, "name")]
+        tuned = ", ".join(name for name in left_out if name in runs.tuned)
+        others = ", ".join(dict.fromkeys(n.split(".")[0] for n in left_out if n not in runs.tuned))
+        self._unnamed = [f"each at its best {tuned}"] * bool(tuned)
+        if others and not all(g.text("name") or self.labeller.own_label(g) for g in groups):
+            self._unnamed.append(f"these also differ in {others}")
         self._remarks: dict[Key, list[str]] = {}
+
+    def _avoid(self, taken: set[str], groups: Sequence[Group]) -> None:
+        """The colours of an earlier call on the same axes."""
+        used = {*taken, *(self._colours[group.key(self._hue)] for group in groups)}
+        free = (colour for colour in PALETTE if colour.lower() not in used)
+        for key in _firsts(groups, self._hue):
+            if self._colours[key] in taken:
+                self._colours[key] = next(free, self._colours[key])
+
+    def mark(self, group: Group) -> None:
+        """Each of its points gets a marker."""
+        self._marked.add(group.key(self._names))
 
     def place(self, group: Group) -> int:
         return self._places[group.key(self._names)]
@@ -141,7 +170,7 @@ class Lines:
             "gid": f"{LINE_ID}{self.place(group)}",
         }
         number = self._dashes[group.key(self._dashed)]
-        if marked:
+        if marked or group.key(self._names) in self._marked:
             style |= {"marker": MARKERS[number % len(MARKERS)], "markersize": 4.5}
         elif len(self._dashes) > len(DASHES):
             # In print, dashes alone would not tell so many apart. The markers take turns.
