@@ -17,7 +17,7 @@ from precision import precision
 from processes import CommandError
 from python_rules import python_rules
 from scaling import scaling
-from simulator import prediction, scale
+from simulator import many_workers, prediction, scale
 from sweeps import sweeps
 from tasks import tasks
 from throughput import ROWS, throughput
@@ -32,6 +32,7 @@ BENCHMARKS: dict[str, Callable[[Bench], None]] = {
     "precision": precision,
     "kernels": kernels,
     "scale": scale,
+    "many-workers": many_workers,
     "prediction": prediction,
     "sweeps": sweeps,
     "exchange": exchange,

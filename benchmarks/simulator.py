@@ -21,6 +21,23 @@ def scale(bench: Bench) -> None:
         print_row(rule, spread(few, 1), spread(many, 1), ratio(many, few))
 
 
+def many_workers(bench: Bench) -> None:
+    """Microseconds per simulated commit among unequal workers."""
+
+    def cost(flags: str, workers: int) -> float:
+        usual = "--problem beale --lr 1e-7 --window 1 --steps 6 --cluster heterogeneous"
+        result = bench.run(f"{usual} --eval-every 0 --threads 1 --workers {workers} {flags}")
+        return 1e6 * result.wall_seconds / result.samples
+
+    rules = ("downpour", "ssp", "gossip", "dana", "ensemble", "ringleader", "delayed-nesterov")
+    cases = {rule: f"--rule {rule}" for rule in (*rules, "hogwild")}
+    cases["downpour, after a crash"] = "--cluster.crash 1@0.02 --on-failure continue"
+    print_row("", "1,000 workers", "10,000 workers", "ratio")
+    for label, flags in cases.items():
+        few, many = bench.in_turn(partial(cost, flags, 1000), partial(cost, flags, 10_000))
+        print_row(label, spread(few, 1), spread(many, 1), ratio(many, few))
+
+
 def prediction(bench: Bench) -> None:
     """Run time in seconds, predicted from a real AGN run with one worker at a quarter speed."""
     work = "--workers 4 --window 5 --model mlp:500,500 --epochs 1 --retire"

@@ -160,11 +160,16 @@ class ServerHost {
   virtual std::int64_t examples_of(int worker) const = 0;
   /// Not counting the one being handled by on_commit().
   virtual std::int64_t commits_of(int worker) const = 0;
+  /// The least of those among the live workers.
+  virtual std::int64_t fewest_commits() const = 0;
   /// The staleness that the worker's window has reached so far; 0 if it is not at work on one.
   virtual std::int64_t staleness_of(int worker) const = 0;
   /// Makes a worker drop its window, its replica and its store, and pull again. It repeats the
   /// window's batches. Does nothing to a worker that is not at work.
   virtual void restart(int worker) = 0;
+  /// For a rule that wakes_readers(): may_read() is asked again about that worker, or about all.
+  virtual void wake(int worker) = 0;
+  virtual void wake_all() = 0;
   /// Seconds on the run's clock.
   virtual double time() const = 0;
   /// The scheduled learning rate, not counting the samples that are held or being committed.
@@ -245,6 +250,9 @@ class Rule {
   virtual void on_finish(ServerHost& /*server*/) const {}
   /// A refused worker is asked about again after each change, other than a commit being held.
   virtual bool may_read(const ServerHost& /*server*/, int /*worker*/) const { return true; }
+  /// If so, a refused worker is asked about only when the rule wakes it. That keeps the cost of a
+  /// commit from growing with the workers that wait.
+  virtual bool wakes_readers() const { return false; }
   /// What a pull returns. It must not be changed afterwards.
   virtual Tensor read(const ServerHost& server, int /*worker*/) const { return server.centre(); }
   /// Answers a worker's commit in place of read(). The tensors must not be changed afterwards. A

@@ -64,6 +64,15 @@ void from_json(const json& in, WorkerTable& workers) {
   workers = WorkerTable(in.get<std::vector<WorkerRecord>>());
 }
 
+void to_json(json& out, const DeferredQueue& queue) {
+  out = json::array();
+  for (const Deferred& deferred : queue.all()) out.push_back(deferred);
+}
+
+void from_json(const json& in, DeferredQueue& queue) {
+  for (const json& deferred : in) queue.push_back(deferred.get<Deferred>());
+}
+
 void to_json(json& out, const ClientStates& states) { out = states.all(); }
 
 void from_json(const json& in, ClientStates& states) {

@@ -1,5 +1,6 @@
 #include "actors/server/assignment.hpp"
 
+#include <algorithm>
 #include <utility>
 
 namespace parasol {
@@ -30,9 +31,7 @@ bool assign_part(const Training& training, ServerState& state, int worker) {
   };
   consider(worker);
   if (parts_are_shared(training, state)) {
-    for (int part = 0; part < training.workers(); ++part) {
-      if (!state.workers[part].status.present) consider(part);
-    }
+    std::ranges::for_each(state.workers.absentees(), consider);
   }
   if (chosen >= 0 && chosen != worker) {
     state.workers[worker].borrowed = chosen;

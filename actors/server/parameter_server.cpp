@@ -23,9 +23,7 @@ void ParameterServer::on(const Push& push, Context& context) {
   const ShardCommand command{.kind = push.diverged() ? Input::divergence : Input::commit,
                              .worker = push.worker,
                              .time = context.now()};
-  const bool is_lost =
-      push.client.id >= 0 && training().population.drops_out(push.client.id, push.client.round);
-  count_steps(push.worker, push.steps, is_lost ? Tensor() : push.buffers);
+  count_steps(push.worker, push.steps, is_lost(training(), push) ? Tensor() : push.buffers);
   const ShardAck ack = command_shards(command, &push, context);
   if (push.diverged()) {
     end_in_divergence(push.worker, push.steps, ack.version - record.fresh_at, context);
@@ -60,10 +58,7 @@ void ParameterServer::on(const Lost& lost, Context& context) {
 }
 
 void ParameterServer::on(const Due& due, Context& context) {
-  const auto& pending = state().deferred;
-  const auto found =
-      std::ranges::find(pending, due.id, [](const Deferred& each) { return each.due.id; });
-  const auto place = static_cast<int>(found - pending.begin());
+  const int place = state().deferred.place_of(due);
   follow({.kind = Input::due, .worker = place, .time = context.now()}, context);
 }
 

@@ -88,7 +88,12 @@ void PeerServer::on(const PeerEvent& event, Context& context) {
   if (command.kind == Input::commit) count_commit(event);
 
   ShardAck ack{.version = state_->progress.version, .hash = state_->hash, .finite = event.finite};
-  if (command.kind == Input::commit && training().planar()) ack.path.push_back(model().weights);
+  // The mean takes a pass over all peers, and moves little in a commit if they are many.
+  constexpr int few_peers = 100;
+  constexpr int points_in_round = 25;
+  const int stride = training().workers() <= few_peers ? 1 : training().workers() / points_in_round;
+  if (command.kind == Input::commit && training().planar() && ack.version % stride == 0)
+    ack.path.push_back(model().weights);
   recorder().input(command, ack.hash, event.cause);
   log(command, ack, context);
   context.acknowledge(event, state_->workers[event.worker].steps);

@@ -46,7 +46,7 @@ void ServerState::count_commit(const Commit& commit, int part, const WindowTimin
   WorkerRecord& record = workers[commit.worker];
   record.borrowed_samples += commit.samples;
   record.steps += commit.steps;
-  ++record.commits;
+  workers.count_commit(commit.worker);
   record.seconds.computing += timing.computing;
   record.seconds.waiting += timing.waiting;
   record.seconds.transfer += timing.transfer;
@@ -108,7 +108,7 @@ void to_device(ServerState& state, c10::Device device) {
   for_each_tensor(state.outer.moments, visit);
   for_each_tensor(state.store, visit);
   for_each_tensor(state.robust.stores, visit);
-  for (Deferred& deferred : state.deferred) for_each_tensor(deferred.payload, visit);
+  for (Deferred& deferred : state.deferred.all()) for_each_tensor(deferred.payload, visit);
   for (Commit& commit : state.held) for_each_tensor(commit, visit);
   for (int worker = 0; worker < std::ssize(state.workers.records()); ++worker) {
     visit(state.workers[worker].served);

@@ -9,6 +9,7 @@
 #include "actors/protocol/stop_reason.hpp"
 #include "actors/protocol/training.hpp"
 #include "actors/server/client_states.hpp"
+#include "actors/server/deferred_queue.hpp"
 #include "actors/server/worker_table.hpp"
 
 namespace parasol {
@@ -19,14 +20,6 @@ struct ParkedPull {
   /// False for the pull that comes between a window and its commit.
   bool starts_window = true;
   double transfer = 0;
-};
-
-/// A rule's timer, whose tag is the payload's, or a message between servers.
-struct Deferred {
-  Due due;
-  Payload payload;
-  /// If not 0, it is the deadline of the clients in all answers before this one.
-  std::int64_t answers = 0;
 };
 
 /// What the server knows of one peer.
@@ -76,8 +69,8 @@ struct ServerState {
   int committers = 0;
   /// On shard 0: the next evaluation's Snapshot::earlier.
   std::vector<Snapshot> unevaluated;
-  /// Oldest first; and how many there have been.
-  std::vector<Deferred> deferred;
+  /// And how many there have been.
+  DeferredQueue deferred;
   std::int64_t deferrals = 0;
   /// Those in a row that came while time stood still or all workers waited, and answered nobody.
   std::int64_t idle_dues = 0;

@@ -99,7 +99,7 @@ void Shard::start() {
 
 void Shard::on_push(const Push& push) {
   const std::int64_t version_before = version();
-  const bool shared = parts_are_shared(*training_, state_);
+  const int borrowed = state_.workers[push.worker].borrowed;
   const Verdict verdict = take_commit(push);
 
   // A worker that has begun its next window keeps to its own part.
@@ -110,15 +110,16 @@ void Shard::on_push(const Push& push) {
   if (!keeps_part) release_part(state_, push.worker);
   const bool retires = waits && !keeps_part && !assign_part(*training_, state_, push.worker);
   if (retires) state_.retire(push.worker);
-  if (shared) recall_retired();
-  if (is_lost(push)) {
+  if (borrowed >= 0) recall_retired(borrowed);
+  if (is_lost(*training_, push)) {
     go_without_client(push.worker);
     return after_change();
   }
   rule_->on_change(*this);
   end_round_if_over();
   // Asking every parked pull again after each held commit would make a round quadratic.
-  if (verdict != Verdict::held || retires || newly_parked_ || !holds_commit_of(push.worker)) {
+  if (verdict != Verdict::held || retires || newly_parked_ || !woken_.empty() ||
+      !holds_commit_of(push.worker)) {
     release_parked();
   }
   if (retires) return;
@@ -150,7 +151,8 @@ Verdict Shard::take_commit(const Push& push) {
   ack_.bytes += facts.bytes + facts.pulled_bytes;
 
   in_hand_ = {.centre = state_.centre, .served = record.served, .delta = commit.tensor};
-  const Verdict verdict = is_lost(push) ? Verdict::dropped : rule_->on_commit(*this, commit);
+  const Verdict verdict =
+      is_lost(*training_, push) ? Verdict::dropped : rule_->on_commit(*this, commit);
   measure_commit(std::exchange(in_hand_, {}));
   // A faulty commit ends the run only through what it does to the centre.
   if (robustness.is_faulty(push.worker)) facts.finite = true;
@@ -192,8 +194,7 @@ void Shard::answer_commit(const Push& push, std::int64_t version_before) {
 }
 
 void Shard::on_due(std::size_t place) {
-  const auto [due, payload, answers] = std::move(state_.deferred.at(place));
-  state_.deferred.erase(state_.deferred.begin() + static_cast<std::ptrdiff_t>(place));
+  const auto [due, payload, answers] = state_.deferred.take(place);
   if (answers > 0) return on_deadline(answers);
   if (state_.idle_dues > std::int64_t{1000} * workers()) {
     throw std::logic_error("deadlock: the rule sets timer after timer, and no worker gets on");
@@ -227,10 +228,15 @@ void Shard::on_loss(int worker, bool returns) {
   after_change();
 }
 
-void Shard::recall_retired() {
-  for (int worker = 0; worker < workers(); ++worker) {
+void Shard::recall_retired(int part) {
+  const auto is_left = [&] {
+    const WorkerRecord& owner = state_.workers[part];
+    return !owner.lent && owner.cursor.position < training_->batches.quota(part, state_.length);
+  };
+  for (int worker = 0; worker < workers() && state_.workers.retired() > 0; ++worker) {
     WorkerRecord& record = state_.workers[worker];
     if (!record.status.retired) continue;
+    if (part >= 0 && !is_left()) return;
     const bool has_data =
         record.status.present
             ? assign_part(*training_, state_, worker)
@@ -269,8 +275,18 @@ void Shard::request(const ParkedPull& pull) {
 }
 
 void Shard::release_parked() {
-  newly_parked_ = false;
-  for (const ParkedPull& pull : std::exchange(state_.parked, {})) request(pull);
+  const std::vector<int> woken = std::exchange(woken_, {});
+  if (std::exchange(newly_parked_, false) || !rule_->wakes_readers()) {
+    for (const ParkedPull& pull : std::exchange(state_.parked, {})) request(pull);
+    return;
+  }
+  for (const int worker : woken) {
+    const auto found = std::ranges::find(state_.parked, worker, &ParkedPull::worker);
+    if (found == state_.parked.end() || !rule_->may_read(*this, worker)) continue;
+    const ParkedPull pull = *found;
+    state_.parked.erase(found);
+    serve(pull);
+  }
 }
 
 void Shard::serve(const ParkedPull& pull) {

@@ -8,6 +8,9 @@
 
 namespace parasol {
 
+/// Whether its client has dropped out.
+bool is_lost(const Training& training, const Push& push);
+
 /// The rule's server half on one slice of the centre: counts staleness, and parks pulls that must
 /// wait. It acts on commands alone, so all shards reach the same versions and serve the same pulls.
 class Shard final : private ServerHost {
@@ -40,7 +43,8 @@ class Shard final : private ServerHost {
   /// What the worker yet sends of it will be ignored.
   void abandon_window(int worker);
   /// Calls back the retired workers for whom there are data again.
-  void recall_retired();
+  /// Gives retired workers the data that are left. If only one `part` can be, it stops there.
+  void recall_retired(int part = -1);
   void after_change();
   void request(const ParkedPull& pull);
   void release_parked();
@@ -54,8 +58,6 @@ class Shard final : private ServerHost {
   // With a population, in shard_clients.cpp.
   Client draw_client(int worker);
   const std::vector<int>& cohort(std::int64_t round);
-  /// Whether its client has dropped out.
-  bool is_lost(const Push& push) const;
   void release_client(const Push& push);
   void set_deadline();
   void on_deadline(std::int64_t answers);
@@ -70,8 +72,11 @@ class Shard final : private ServerHost {
   int live_workers() const override { return state_.workers.live(); }
   std::int64_t examples_of(int worker) const override;
   std::int64_t commits_of(int worker) const override { return state_.workers[worker].commits; }
+  std::int64_t fewest_commits() const override { return state_.workers.fewest_commits(); }
   std::int64_t staleness_of(int worker) const override;
   void restart(int worker) override;
+  void wake(int worker) override { woken_.push_back(worker); }
+  void wake_all() override { newly_parked_ = true; }
   double time() const override { return state_.progress.time; }
   double lr() const override { return training_->schedule.at(state_.settled_samples); }
   TensorStore& store() override { return state_.store; }
@@ -107,7 +112,9 @@ class Shard final : private ServerHost {
   // Of the command being followed.
   ShardAck ack_;
   std::vector<Centre>* answers_ = nullptr;
+  /// Whether a parked pull has not been asked about since it could have been allowed.
   bool newly_parked_ = false;
+  std::vector<int> woken_;
   /// Whether the rule has taken the held commit of a whole window.
   bool took_commits_ = false;
   /// While the rule looks at a commit.

@@ -33,15 +33,15 @@ Client Shard::draw_client(int worker) {
   return state_.client_states.find(record.client, record.client_round);
 }
 
-bool Shard::is_lost(const Push& push) const {
-  return push.client.id >= 0 && training_->population.drops_out(push.client.id, push.client.round);
+bool is_lost(const Training& training, const Push& push) {
+  return push.client.id >= 0 && training.population.drops_out(push.client.id, push.client.round);
 }
 
 void Shard::release_client(const Push& push) {
   state_.clients_at_work.erase(push.client.id);
   state_.misses_in_a_row = 0;
   // State that the server has not heard of would set the two apart for good.
-  if (is_lost(push)) {
+  if (is_lost(*training_, push)) {
     ++state_.progress.dropouts;
   } else if (!training_->robustness.is_faulty(push.worker)) {
     state_.client_states.keep(push.client);
@@ -58,7 +58,8 @@ void Shard::go_without_client(int worker) {
 
 void Shard::set_deadline() {
   const auto is_deadline = [](const Deferred& deferred) { return deferred.answers > 0; };
-  if (training_->population.deadline == never || std::ranges::any_of(state_.deferred, is_deadline))
+  if (training_->population.deadline == never ||
+      std::ranges::any_of(state_.deferred.all(), is_deadline))
     return;
   // One timer at a time, for those who began first. Most clients are in time, and need none.
   double first = never;

@@ -1,6 +1,8 @@
 #pragma once
 
 #include <cstdint>
+#include <limits>
+#include <set>
 #include <vector>
 
 #include "actors/protocol/messages.hpp"
@@ -70,47 +72,84 @@ struct WorkerRecord {
 class WorkerTable {
  public:
   explicit WorkerTable(std::vector<WorkerRecord> records = {}) : records_(std::move(records)) {
-    for (const WorkerRecord& record : records_) count(record.status, 1);
+    for (int worker = 0; const WorkerRecord& record : records_) {
+      count(record, 1);
+      if (!record.status.present) absentees_.insert(worker);
+      ++worker;
+    }
   }
 
   const std::vector<WorkerRecord>& records() const { return records_; }
   const WorkerRecord& operator[](int worker) const {
     return records_.at(static_cast<std::size_t>(worker));
   }
-  /// Change a status through set() only.
+  /// Change a status through set() only, and the commits through count_commit().
   WorkerRecord& operator[](int worker) { return records_.at(static_cast<std::size_t>(worker)); }
 
   void set(int worker, bool WorkerStatus::* field, bool value) {
-    WorkerStatus& status = (*this)[worker].status;
-    count(status, -1);
-    status.*field = value;
-    count(status, 1);
+    WorkerRecord& record = (*this)[worker];
+    count(record, -1);
+    record.status.*field = value;
+    count(record, 1);
+    if (field != &WorkerStatus::present) return;
+    if (value) {
+      absentees_.erase(worker);
+    } else {
+      absentees_.insert(worker);
+    }
+  }
+
+  void count_commit(int worker) {
+    WorkerRecord& record = (*this)[worker];
+    count(record, -1);
+    ++record.commits;
+    count(record, 1);
+  }
+
+  /// Of any live worker. It is searched for only after all who had it have gone on.
+  std::int64_t fewest_commits() const {
+    if (with_fewest_ > 0) return fewest_;
+    fewest_ = std::numeric_limits<std::int64_t>::max();
+    for (const WorkerRecord& record : records_) count_towards_fewest(record, 1);
+    return fewest_;
   }
 
   int live() const { return live_; }
   int live_without_held_commit() const { return awaited_; }
-  int absent() const { return absent_; }
+  int absent() const { return static_cast<int>(absentees_.size()); }
+  const std::set<int>& absentees() const { return absentees_; }
   int expected() const { return expected_; }
   int retired() const { return retired_; }
   int sitting_out() const { return sitting_out_; }
 
  private:
-  void count(const WorkerStatus& status, int sign) {
+  void count_towards_fewest(const WorkerRecord& record, int sign) const {
+    if (!record.status.live() || record.commits > fewest_) return;
+    if (record.commits < fewest_) with_fewest_ = 0;
+    fewest_ = record.commits;
+    with_fewest_ += sign;
+  }
+
+  void count(const WorkerRecord& record, int sign) {
+    const WorkerStatus& status = record.status;
+    count_towards_fewest(record, sign);
     if (status.live()) live_ += sign;
     if (status.live() && !status.has_held_commit) awaited_ += sign;
     if (status.expected && !status.retired) expected_ += sign;
     if (status.retired) retired_ += sign;
     if (status.sits_out) sitting_out_ += sign;
-    if (!status.present) absent_ += sign;
   }
 
   std::vector<WorkerRecord> records_;
   int live_ = 0;
   int awaited_ = 0;
-  int absent_ = 0;
+  std::set<int> absentees_;
   int expected_ = 0;
   int retired_ = 0;
   int sitting_out_ = 0;
+  /// No live worker has fewer commits.
+  mutable std::int64_t fewest_ = 0;
+  mutable int with_fewest_ = 0;
 };
 
 }  // namespace parasol

@@ -38,6 +38,7 @@ class WatchedRule final : public Rule {
     inner_->on_message(watched(server), from, to, kept(payload, "a message between servers"));
   }
   void on_finish(ServerHost& server) const override { inner_->on_finish(watched(server)); }
+  bool wakes_readers() const override { return inner_->wakes_readers(); }
   bool may_read(const ServerHost& server, int worker) const override {
     return inner_->may_read(server, worker);
   }

@@ -282,6 +282,7 @@ void bind_server(py::module_& module) {
       .def_property_readonly("store", opens<ServerHost, TensorStore>(&ServerHost::store))
       .def("is_live", asks(&ServerHost::is_live), "worker"_a)
       .def("examples_of", asks(&ServerHost::examples_of), "worker"_a)
+      .def("fewest_commits", asks(&ServerHost::fewest_commits))
       .def("commits_of", asks(&ServerHost::commits_of), "worker"_a)
       .def("staleness_of", asks(&ServerHost::staleness_of), "worker"_a)
       .def("holds_commit_of", asks(&ServerHost::holds_commit_of), "worker"_a)

@@ -250,7 +250,7 @@ std::string Points::label(const RawConfig& point) const {
   std::string text = value_in(point, "rule.name");
   for (const std::string& name : varied) {
     const auto found = point.find(name);
-    if (name == "rule.name" || found == point.end()) continue;
+    if (name == "rule.name" || name == "name" || found == point.end()) continue;
     text += fmt::format(", {}={}", name.substr(0, name.rfind(".name")), found->second);
   }
   return text;

@@ -5,6 +5,7 @@
 #include "optimizers/registry.hpp"
 #include "optimizers/rules/gradients.hpp"
 #include "optimizers/rules/outer.hpp"
+#include "optimizers/rules/running_sum.hpp"
 #include "optimizers/rules/state.hpp"
 
 namespace parasol {
@@ -29,23 +30,21 @@ class Dana final : public GradientRule {
       server.add(commit.tensor, -server.lr());
       return Verdict::applied;
     }
-    Tensor& velocity = state(server.store(), of_worker("velocity", commit.worker), commit.tensor);
-    velocity.mul_(momentum_).add_(commit.tensor);
+    const Tensor& last = state(server.store(), of_worker("velocity", commit.worker), commit.tensor);
+    const Tensor velocity = last.mul(momentum_).add_(commit.tensor);
+    set_summand(server, "velocity", commit.worker, velocity);
     server.add(velocity, -server.lr());
     return Verdict::applied;
   }
 
   Tensor read(const ServerHost& server, int /*worker*/) const override {
     if (server.store().empty()) return server.centre();
-    Tensor ahead = server.centre().clone();
-    for (const auto& [name, velocity] : server.store()) {
-      kernels::add_scaled(ahead, velocity, -server.lr() * momentum_);
-    }
-    return ahead;
+    return kernels::scaled_sum(server.centre(), sum_over_workers(server, "velocity"),
+                               -server.lr() * momentum_);
   }
 
   Footprint footprint(int workers) const override {
-    return {.per_worker = slim_ ? 1.0 : 0, .on_server = slim_ ? 0.0 : workers};
+    return {.per_worker = slim_ ? 1.0 : 0, .on_server = slim_ ? 0.0 : workers + 1};
   }
 
  private:

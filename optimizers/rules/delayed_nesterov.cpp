@@ -48,16 +48,18 @@ class DelayedNesterov final : public Rule {
   }
 
   void on_change(ServerHost& server) const override {
-    for (int worker = 0; worker < server.workers(); ++worker) {
+    // The slowest are the likeliest to be at work, and the presets number those last.
+    for (int worker = server.workers(); worker-- > 0;) {
       if (server.is_live(worker) && may_read(server, worker)) return;
     }
-    server.store().erase("waiting");
+    end_grace(server);
   }
 
   void on_timer(ServerHost& server, std::int64_t period) const override {
-    if (number(server.store(), "period") == static_cast<double>(period))
-      server.store().erase("waiting");
+    if (number(server.store(), "period") == static_cast<double>(period)) end_grace(server);
   }
+
+  bool wakes_readers() const override { return true; }
 
   bool may_read(const ServerHost& server, int worker) const override {
     const auto waiting = server.store().find("waiting");
@@ -67,6 +69,11 @@ class DelayedNesterov final : public Rule {
   Footprint footprint(int /*workers*/) const override { return {.on_server = 2}; }
 
  private:
+  static void end_grace(ServerHost& server) {
+    server.store().erase("waiting");
+    server.wake_all();
+  }
+
   DelayedMomentum outer_;
   /// Below 0 if it follows the windows.
   double grace_;

@@ -3,7 +3,7 @@
 // replica becomes a member with its first commit.
 
 #include "optimizers/registry.hpp"
-#include "optimizers/rules/state.hpp"
+#include "optimizers/rules/running_sum.hpp"
 
 namespace parasol {
 namespace {
@@ -11,11 +11,11 @@ namespace {
 class Ensemble final : public Rule {
  public:
   Verdict on_commit(ServerHost& server, const Commit& commit) const override {
-    server.store()[of_worker("member", commit.worker)] =
-        kernels::scaled_sum(server.served(commit.worker), commit.tensor, 1);
-    Tensor sum = kernels::blank_like(server.centre()).zero_();
-    for (const auto& [name, member] : server.store()) kernels::add_scaled(sum, member, 1);
-    server.set_centre(sum.div_(static_cast<double>(server.store().size())));
+    set_summand(server, "member", commit.worker,
+                kernels::scaled_sum(server.served(commit.worker), commit.tensor, 1));
+    // The store has the members and their sum.
+    const auto members = static_cast<double>(server.store().size() - 1);
+    server.set_centre(sum_over_workers(server, "member").div(members));
     return Verdict::applied;
   }
 
@@ -32,7 +32,7 @@ class Ensemble final : public Rule {
     return weights;
   }
   Footprint footprint(int workers) const override {
-    return {.on_server = static_cast<double>(workers), .members = workers};
+    return {.on_server = workers + 1.0, .members = workers};
   }
 };
 

@@ -32,17 +32,21 @@ class Hogwild final : public Rule {
   void on_timer(ServerHost& server, std::int64_t tag) const override {
     const auto worker = static_cast<int>(tag);
     access(server, worker);
-    if (!may_read(server, worker)) server.set_timer(own(server, "pause", worker), worker);
+    number(server.store(), "accessed") = 1;
+    if (!may_read(server, worker)) return server.set_timer(own(server, "pause", worker), worker);
+    server.wake(worker);
+    if (!server.is_live(worker)) forget_read(server, worker);
   }
 
   void on_change(ServerHost& server) const override {
-    // Or a worker that returns would begin from what it read before it left.
-    for (int worker = 0; server.live_workers() < server.workers() && worker < server.workers();
-         ++worker) {
-      if (!server.is_live(worker) && may_read(server, worker))
-        server.store().erase(of_worker("read", worker));
+    // Any other change is a worker's coming or going.
+    if (server.store().erase("accessed") > 0) return;
+    for (int worker = 0; worker < server.workers(); ++worker) {
+      if (!server.is_live(worker) && may_read(server, worker)) forget_read(server, worker);
     }
   }
+
+  bool wakes_readers() const override { return true; }
 
   void on_finish(ServerHost& server) const override {
     for (int worker = 0; worker < server.workers(); ++worker) {
@@ -64,6 +68,11 @@ class Hogwild final : public Rule {
  private:
   static double& own(ServerHost& server, const char* name, int worker) {
     return numbers(server.store(), name, server.workers())[worker];
+  }
+
+  /// Or a worker that returns would begin from what it read before it left.
+  static void forget_read(ServerHost& server, int worker) {
+    server.store().erase(of_worker("read", worker));
   }
 
   /// A worker writes all blocks, and then reads all.

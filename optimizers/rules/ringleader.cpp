@@ -3,6 +3,7 @@
 // as each reports, and only that worker gets the new centre. A round needs live workers only.
 
 #include <algorithm>
+#include <utility>
 
 #include "optimizers/registry.hpp"
 #include "optimizers/rules/gradients.hpp"
@@ -19,23 +20,33 @@ Tensor& sum_of(ServerHost& server, const std::string& table, int worker) {
   return state(server.store(), of_worker(table, worker), server.centre());
 }
 
+/// The search goes on from the worker at which it stopped last.
 bool all_live_have(ServerHost& server, const std::string& name) {
   const auto values = column(server, name);
-  for (int worker = 0; worker < server.workers(); ++worker) {
+  double& next = number(server.store(), "searched " + name);
+  for (; next < server.workers(); ++next) {
+    const auto worker = static_cast<int>(next);
     if (values[worker] == 0 && server.is_live(worker)) return false;
   }
   return true;
 }
 
+/// Adds the worker's mean gradient to the sum of all, or with a sign of -1 takes it out.
+void count_row(ServerHost& server, int worker, double sign) {
+  const double count = column(server, "table")[worker];
+  if (count == 0 || !server.store().contains("means")) return;
+  kernels::add_scaled(server.store().at("means"), sum_of(server, "table", worker), sign / count);
+  number(server.store(), "rows") += sign;
+}
+
 void update(ServerHost& server) {
-  const auto counts = column(server, "table");
-  const auto rows = static_cast<double>(server.workers() - std::ranges::count(counts, 0));
-  Tensor mean = kernels::blank_like(server.centre()).zero_();
-  for (int worker = 0; worker < server.workers(); ++worker) {
-    if (counts[worker] == 0) continue;
-    kernels::add_scaled(mean, sum_of(server, "table", worker), 1 / (counts[worker] * rows));
+  TensorStore& store = server.store();
+  if (!store.contains("means")) {
+    state(store, "means", server.centre());
+    number(store, "rows") = 0;
+    for (int worker = 0; worker < server.workers(); ++worker) count_row(server, worker, 1);
   }
-  server.optimizer_step(mean);
+  server.optimizer_step(store.at("means").div(number(store, "rows")));
 }
 
 class Ringleader final : public GradientRule {
@@ -43,10 +54,13 @@ class Ringleader final : public GradientRule {
   Verdict on_commit(ServerHost& server, const Commit& commit) const override {
     const int worker = commit.worker;
     server.store().erase("reply");
+    number(server.store(), "committed") = 1;
     double& answered = column(server, "answered")[worker];
     const std::string table = answered > 0 ? "next" : "table";
+    if (answered == 0) count_row(server, worker, -1);
     kernels::add_scaled(sum_of(server, table, worker), commit.tensor, 1);
     ++column(server, table)[worker];
+    if (answered == 0) count_row(server, worker, 1);
     if (answered == 0 && all_live_have(server, "table")) {
       update(server);
       answered = 1;
@@ -57,12 +71,21 @@ class Ringleader final : public GradientRule {
   }
 
   void on_change(ServerHost& server) const override {
+    TensorStore& store = server.store();
+    const auto search_again = [&] {
+      for (const char* name : {"searched table", "searched answered"}) store.erase(name);
+    };
+    const auto live = static_cast<double>(server.live_workers());
+    // A worker that has come may lie before where the searches stand.
+    const bool has_grown = std::exchange(number(store, "live"), live) < live;
+    if (store.erase("committed") == 0 || has_grown) search_again();
     if (server.live_workers() == 0 || !all_live_have(server, "answered")) return;
     for (int worker = 0; worker < server.workers(); ++worker) {
       std::swap(sum_of(server, "table", worker).zero_(), sum_of(server, "next", worker));
     }
     std::ranges::copy(column(server, "next"), column(server, "table").begin());
-    for (const char* name : {"next", "answered"}) server.store().erase(name);
+    for (const char* name : {"next", "answered", "means"}) store.erase(name);
+    search_again();
   }
 
   Tensor read(const ServerHost& server, int worker) const override {
@@ -70,7 +93,7 @@ class Ringleader final : public GradientRule {
     const bool due = reply != server.store().end() && reply->second.item<double>() == worker;
     return due || !server.served(worker).defined() ? server.centre() : server.served(worker);
   }
-  Footprint footprint(int workers) const override { return {.on_server = 2.0 * workers}; }
+  Footprint footprint(int workers) const override { return {.on_server = 2.0 * workers + 1}; }
 };
 
 const RegisterRule<Ringleader> registered({

@@ -1,8 +1,11 @@
 // Stale synchronous parallel: Ho et al. (2013). A worker's clock is its number of commits, and a
 // reader gets the newest centre. Workers that have retired or are lost hold nobody back.
 
+#include <utility>
+
 #include "optimizers/registry.hpp"
 #include "optimizers/rules/gradients.hpp"
+#include "optimizers/rules/state.hpp"
 
 namespace parasol {
 namespace {
@@ -13,11 +16,14 @@ class Ssp final : public Asynchronous {
   explicit Ssp(const Settings& settings) : bound_(settings.integer("bound")) {}
 
   bool may_read(const ServerHost& server, int worker) const override {
-    const std::int64_t least = server.commits_of(worker) - bound_;
-    for (int other = 0; least > 0 && other < server.workers(); ++other) {
-      if (server.is_live(other) && server.commits_of(other) < least) return false;
-    }
-    return true;
+    return server.commits_of(worker) - bound_ <= server.fewest_commits();
+  }
+
+  bool wakes_readers() const override { return true; }
+
+  void on_change(ServerHost& server) const override {
+    const auto fewest = static_cast<double>(server.fewest_commits());
+    if (std::exchange(number(server.store(), "fewest"), fewest) != fewest) server.wake_all();
   }
 
  private:
