@@ -12,10 +12,11 @@ import numpy as np
 import pytest
 import torch
 from gpu_check import variants
+from gpu_check.rig import CheckError, Rig
 
 import parasol as package
 from parasol import torchscript
-from support.cli import PARASOL, ROOT, Run, parasol, rule_names, window_for
+from support.cli import PARASOL, ROOT, Run, parasol, rule_names, wait_until, window_for
 
 HOME = Path(PARASOL).parents[1]
 
@@ -58,6 +59,16 @@ def test_the_check_reports_what_it_had_no_time_for(machine):
     done = gpu_check("--seconds=3", "--only=rules", "--only=models")
     assert done.returncode == 1
     assert re.search(r"^models +FAILED +0 s +out of time", done.stdout, re.MULTILINE), done.stdout
+
+
+def test_the_deadline_ends_a_check_that_has_begun_with_its_processes(tmp_path):
+    def hang(_rig):
+        subprocess.run(["sh", "-c", f"echo $$ > {tmp_path}/id; exec sleep 1000"])
+
+    with pytest.raises(CheckError, match="out of time"):
+        Rig(HOME, tmp_path, 3).apart(hang)
+    program = Path("/proc", (tmp_path / "id").read_text().strip(), "exe")
+    wait_until(lambda: not program.exists())
 
 
 @pytest.mark.parametrize("flags", [*variants.FEDERATED, *variants.ROBUST, *variants.GRAPHS])

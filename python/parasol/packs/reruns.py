@@ -73,7 +73,13 @@ class Reruns:
 
     def _is_outside(self, path: Path) -> bool:
         """Not for code, nor for the system's files and the caches of libraries."""
-        known = (*SYSTEM_FOLDERS, *LIBRARY_FOLDERS, sys.prefix, self._folder, self._scratch)
+        known = (
+            *SYSTEM_FOLDERS,
+            *LIBRARY_FOLDERS,
+            sys.prefix,
+            str(self._folder),
+            str(self._scratch),
+        )
         return (
             path.suffix not in (".py", ".pyc", ".so")
             and not any(part.startswith(".") or part.endswith("-info") for part in path.parts)

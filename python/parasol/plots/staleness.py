@@ -33,7 +33,7 @@ def _without_repeats(
 ) -> tuple[list[Group], list[str], list[str]]:
     """Rules on one cluster often have the very same staleness. Returns a group for each line, the
     settings that tell those apart, and a remark on the others."""
-    idle = []
+    idle: list[str] = []
     for name in names:
         rest = [other for other in names if other not in (*idle, name)]
         firsts = {group.key(rest): group for group in reversed(groups)}
@@ -57,7 +57,8 @@ def draw_staleness(runs: Runs, options: Options, canvas: Canvas) -> None:
     width = math.ceil(top / MOST_BINS)
     edges = np.arange(0, top + width + 1, width) - 0.5
 
-    names, remarks = line_names(runs, options), []
+    names = line_names(runs, options)
+    remarks: list[str] = []
     if not (options.hue or options.style or options.labels or facet_names(options)):
         groups, names, remarks = _without_repeats(groups, names, pooled)
     lines = Lines(runs, groups, names, options)

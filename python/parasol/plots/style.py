@@ -26,6 +26,8 @@ FAMILIES = (
     ("dsgd", "gradient-tracking", "d2", "sgp", "choco", "gossip"),
 )
 RULE_COLOURS = {rule: PALETTE[n] for family in FAMILIES for n, rule in enumerate(family)}
+# Those that lie far from the first two, which most comparisons have.
+OTHER_COLOURS = (*PALETTE[2:4], *PALETTE[8:])
 PANEL_INCHES = (5.2, 3.6)
 MOST_PLAIN_TICK = 10_000
 
@@ -34,7 +36,7 @@ Style = dict[str, Any]
 
 def colour_of(rule: str) -> str:
     """The same in every figure, unless another line there has it."""
-    return RULE_COLOURS.get(rule, PALETTE[zlib.crc32(rule.encode()) % len(PALETTE)])
+    return RULE_COLOURS.get(rule, OTHER_COLOURS[zlib.crc32(rule.encode()) % len(OTHER_COLOURS)])
 
 
 def is_users(setting: str) -> bool:

@@ -7,6 +7,8 @@ import tarfile
 import tempfile
 from pathlib import Path
 
+import cloudpickle
+import tblib
 import torch
 
 from .rig import EXAMPLES
@@ -58,7 +60,12 @@ def write_bundle(home: Path, out: Path) -> str:
             if not (folder / "lib" / name).exists():
                 shutil.copy(path, folder / "lib" / name)
         ignored = shutil.ignore_patterns("__pycache__")
-        for package in (Path(__file__).parent, Path(__file__).parents[3] / "python/parasol"):
+        # These two are small, and a machine for training may lack them.
+        modules = (__file__, cloudpickle.__file__, tblib.__file__)
+        for package in (
+            *(Path(m).parent for m in modules),
+            Path(__file__).parents[3] / "python/parasol",
+        ):
             shutil.copytree(package, folder / package.name, ignore=ignored)
         shutil.copytree(EXAMPLES, folder / "gpu_check/examples", ignore=ignored)
         (folder / "gpu-check").write_text(LAUNCHER.format(version=torch.__version__.split("+")[0]))

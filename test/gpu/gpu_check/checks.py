@@ -188,8 +188,8 @@ CHECKS: dict[str, Callable[[Rig], str]] = {
     "bf16": bf16,
     "replay": replay,
     "resume": resume,
-    "tasks": tasks,
-    "python": python_rules,
+    "tasks": lambda rig: rig.apart(tasks),
+    "python": lambda rig: rig.apart(python_rules),
     "two-gpus": two_gpus,
     "speed": against_pytorch,
     # Last, since it is the likeliest to use up the time.

@@ -1,16 +1,20 @@
 """What the checks work with: the programs, a scratch folder, data, and the GPUs."""
 
+import contextlib
 import importlib.machinery
-import itertools
+import multiprocessing
 import os
 import random
 import re
+import signal
 import struct
 import subprocess
 import time
+import uuid
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
+from multiprocessing.connection import wait
 from pathlib import Path
 from typing import TypeVar
 
@@ -65,7 +69,6 @@ class Rig:
         self.images = write_images(folder / "images", 240, 8, 3)
         self.text = folder / "text.txt"
         self.text.write_text("".join(f"{n} squared is {n * n}. " for n in range(300)))
-        self._numbers = itertools.count()
 
     def seconds_left(self) -> float:
         if (left := self.deadline - time.monotonic()) <= 0:
@@ -81,6 +84,33 @@ class Rig:
         except ImportError as error:
             raise SkipError(f"this Python lacks {error.name}") from error
         os.environ["PARASOL_BINARY"] = str(self.home / "bin/parasol")
+
+    def apart(self, check: "Callable[[Rig], str]") -> str:
+        """In a fork, so that the deadline can end it with all that it has started."""
+        reader, writer = multiprocessing.Pipe(duplex=False)
+
+        def work() -> None:
+            os.setsid()
+            try:
+                writer.send(check(self))
+            except Exception as error:
+                writer.send(error if isinstance(error, SkipError) else CheckError(str(error)))
+
+        timeout = self.seconds_left()
+        child = multiprocessing.get_context("fork").Process(target=work)
+        child.start()
+        assert child.pid is not None
+        try:
+            wait([reader, child.sentinel], timeout)
+            found = reader.recv() if reader.poll() else CheckError("its process has crashed")
+        finally:
+            with contextlib.suppress(ProcessLookupError):
+                os.killpg(child.pid, signal.SIGKILL)
+            child.join()
+        if isinstance(found, Exception):
+            self.seconds_left()
+            raise found
+        return str(found)
 
     def call(self, *words: str | Path) -> str:
         line = " ".join(map(str, words))
@@ -104,7 +134,7 @@ class Rig:
         return self.call(*self.line(*words))
 
     def new_path(self) -> Path:
-        return self.folder / f"run{next(self._numbers)}.h5"
+        return self.folder / f"{uuid.uuid4().hex}.h5"
 
     def train(self, *words: str | Path) -> Path:
         path = self.new_path()
