@@ -16,7 +16,7 @@ from parasol.errors import InputError, unknown
 from parasol.groups import Group
 from parasol.labels import Labeller, short_list
 from parasol.plots.options import Options
-from parasol.plots.style import PALETTE, Style, colour_of, is_users, literal
+from parasol.plots.style import PALETTE, RULE_COLOURS, Style, colour_of, is_users, literal
 from parasol.settings import Value, is_number, to_text
 
 DASHES = ("-", "--", "-.", ":", (0, (5, 1.2, 1, 1.2, 1, 1.2)), (0, (9, 2)))
@@ -42,7 +42,7 @@ def _from_map(name: str, count: int) -> list[Any]:
 def _usual_colours(rules: Sequence[str | None]) -> list[str]:
     """A rule's first line has the rule's colour, if that is free. Any other takes a free one."""
     owners: dict[str, int] = {}
-    for place, rule in enumerate(rules):
+    for place, rule in sorted(enumerate(rules), key=lambda pair: pair[1] not in RULE_COLOURS):
         if rule is not None:
             owners.setdefault(colour_of(rule), place)
     own = {place: colour for colour, place in owners.items()}

@@ -61,6 +61,10 @@ def draw_staleness(runs: Runs, options: Options, canvas: Canvas) -> None:
     remarks: list[str] = []
     if not (options.hue or options.style or options.labels or facet_names(options)):
         groups, names, remarks = _without_repeats(groups, names, pooled)
+        stale = [group for group in groups if len(pooled[id(group)]) > 1]
+        if stale and len(groups) - len(stale) > MOST_FILLED:
+            remarks.append(f"{len(groups) - len(stale)} others have no staleness")
+            groups = stale
     lines = Lines(runs, groups, names, options)
     for panel in canvas.facets(groups, lines.labeller, views=2):
         axes, is_histogram = panel.axes, panel.view == 0
@@ -78,7 +82,7 @@ def draw_staleness(runs: Runs, options: Options, canvas: Canvas) -> None:
             if not panel.label:
                 lines.remark_on(group, f"mean {levels @ own:.1f}")
         bins = f", in bins of {width}" if width > 1 else ""
-        axes.set_ylabel("share of commits" + (bins if is_histogram else " at most this stale"))
+        axes.set_ylabel("share of commits" + bins if is_histogram else "cumulative share")
         axes.set(xlabel="staleness", xlim=(0.8 if options.log_x else -0.5, edges[-1]))
         axes.xaxis.set_major_locator(MaxNLocator("auto", integer=True))
         finish(axes, options)
