@@ -42,8 +42,8 @@ class Shard final : private ServerHost {
   void on_loss(int worker, bool returns);
   /// What the worker yet sends of it will be ignored.
   void abandon_window(int worker);
-  /// Calls back the retired workers for whom there are data again.
-  /// Gives retired workers the data that are left. If only one `part` can be, it stops there.
+  /// Calls back the retired workers for whom there are data again. If those can only be of one
+  /// `part`, it stops once that is taken.
   void recall_retired(int part = -1);
   void after_change();
   void request(const ParkedPull& pull);

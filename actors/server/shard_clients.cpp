@@ -53,6 +53,7 @@ void Shard::go_without_client(int worker) {
     state_.workers.set(worker, &WorkerStatus::sits_out, true);
   } else {
     state_.parked.push_back({.worker = worker});
+    newly_parked_ = true;
   }
 }
 

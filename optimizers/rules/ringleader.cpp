@@ -54,7 +54,7 @@ class Ringleader final : public GradientRule {
   Verdict on_commit(ServerHost& server, const Commit& commit) const override {
     const int worker = commit.worker;
     server.store().erase("reply");
-    number(server.store(), "committed") = 1;
+    number(server.store(), "committer") = worker;
     double& answered = column(server, "answered")[worker];
     const std::string table = answered > 0 ? "next" : "table";
     if (answered == 0) count_row(server, worker, -1);
@@ -76,9 +76,12 @@ class Ringleader final : public GradientRule {
       for (const char* name : {"searched table", "searched answered"}) store.erase(name);
     };
     const auto live = static_cast<double>(server.live_workers());
-    // A worker that has come may lie before where the searches stand.
-    const bool has_grown = std::exchange(number(store, "live"), live) < live;
-    if (store.erase("committed") == 0 || has_grown) search_again();
+    const double before = std::exchange(number(store, "live"), live);
+    // A worker that has come may lie before where the searches stand. One can be recalled by the
+    // very commit with which another retires.
+    const auto committer = store.extract("committer");
+    const bool retired = committer && !server.is_live(committer.mapped().item<int>());
+    if (!committer || live != before - (retired ? 1 : 0)) search_again();
     if (server.live_workers() == 0 || !all_live_have(server, "answered")) return;
     for (int worker = 0; worker < server.workers(); ++worker) {
       std::swap(sum_of(server, "table", worker).zero_(), sum_of(server, "next", worker));

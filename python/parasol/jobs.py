@@ -4,6 +4,7 @@ import atexit
 import base64
 import html
 import shutil
+import signal
 import tempfile
 import threading
 import time
@@ -31,6 +32,7 @@ Callback = Callable[[Run, Evaluation], object]
 # Drawing the live curve takes at most this share of the time.
 MOST_DRAWING_SHARE = 0.1
 MOST_LINES_SHOWN = 12
+STOP_CODES = {c for s in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP) for c in (128 + s, -s)}
 
 
 class Scratch:
@@ -138,9 +140,11 @@ class Job(Generic[Result]):
         code = self._process.code
         if code is None:
             return "running"
-        if self._error or code in (1, 2):
+        if self._error:
             return "failed"
-        return {0: "finished", EXIT_DIVERGED: "diverged"}.get(code, "stopped")
+        if code in STOP_CODES:
+            return "stopped"
+        return {0: "finished", EXIT_DIVERGED: "diverged"}.get(code, "failed")
 
     @property
     def progress(self) -> float | None:

@@ -96,10 +96,14 @@ def _blank(kind: type) -> object:
 def _without_rest(view: torch.Tensor) -> torch.Tensor:
     if view.layout != torch.strided or view.requires_grad:
         return view
-    size = view.untyped_storage().nbytes() // view.element_size()
-    span = 1 + sum((n - 1) * step for n, step in zip(view.shape, view.stride(), strict=True))
-    if view.numel() <= span:
-        return view if view.numel() == size else view.clone()
+    span, has_gaps = 1, False
+    for step, count in sorted(zip(view.stride(), view.shape, strict=True)):
+        has_gaps = has_gaps or (count > 1 and step > span)
+        span += (count - 1) * step
+    if has_gaps or view.numel() == 0:
+        return view.clone()
+    if span * view.element_size() == view.untyped_storage().nbytes():
+        return view
     # Windows that overlap would take many times the room as a copy.
     return view.as_strided([span], [1]).clone().as_strided(view.shape, view.stride())
 

@@ -1,8 +1,8 @@
 """One start of the program, with its output, its progress and its errors."""
 
 import contextlib
-import math
 import queue
+import re
 import signal
 import subprocess
 import sys
@@ -19,6 +19,7 @@ from parasol.runfile import PathLike
 EXIT_BAD_INPUT = 2
 EXIT_DIVERGED = 3
 TICK_SECONDS = 0.25
+PROGRESS_LINE = re.compile(r"progress\t(nan|\d(?:\.\d+)?(?:e-\d+)?)\t(.*\d:\d\d.*)\n")
 
 
 class Process:
@@ -38,8 +39,8 @@ class Process:
     ) -> None:
         handover.check_not_in_host()
         command, variables = handover.host_command(tasks) if tasks else ([program()], environment())
-        if any(str(word).startswith("--log=") for word in words) or words[0] == "resume":
-            # The tool's client is where the user has installed it.
+        if words[0] in ("run", "resume", "sweep"):
+            # For the setting log, whose client is where the user has installed it.
             variables.setdefault("PARASOL_PYTHON", sys.executable)
         variables |= more_variables or {}
         if tasks:
@@ -66,21 +67,22 @@ class Process:
     def _read(self) -> None:
         output = self._popen.stdout or self._popen.stderr
         assert output is not None
-        with output:
-            for line in output:
-                if line.startswith("progress\t"):
-                    _, share, text = line.rstrip().split("\t", 2)
-                    self.progress = Progress(
-                        None if math.isnan(float(share)) else float(share), text
-                    )
-                    self.begun.set()
-                else:
-                    self.lines.append(line)
-                    self._unshown.put(line)
-        self._popen.wait()
-        self.ended.set()
-        self.begun.set()
-        self._unshown.put(None)
+        try:
+            with output:
+                for line in output:
+                    if found := PROGRESS_LINE.fullmatch(line):
+                        self.progress = Progress(
+                            None if found[1] == "nan" else float(found[1]), found[2]
+                        )
+                        self.begun.set()
+                    else:
+                        self.lines.append(line)
+                        self._unshown.put(line)
+        finally:
+            self._popen.wait()
+            self.ended.set()
+            self.begun.set()
+            self._unshown.put(None)
 
     def show(self, bar: ProgressBar, tick: Callable[[], None] = lambda: None) -> None:
         """Passes the output on until the end, since a notebook would not show it."""

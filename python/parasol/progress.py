@@ -2,6 +2,7 @@
 
 import html
 import sys
+import time
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,9 +13,12 @@ class Progress:
     share: float | None
     text: str
 
+    def __str__(self) -> str:
+        return self.text if self.share is None else f"{int(100 * self.share):3}%  {self.text}"
+
     def as_html(self) -> str:
         value = "" if self.share is None else f' value="{self.share:.3f}"'
-        return f"<progress{value}></progress> <code>{html.escape(self.text)}</code>"
+        return f"<progress{value}></progress> <code>{html.escape(str(self))}</code>"
 
 
 def in_notebook() -> bool:
@@ -65,6 +69,18 @@ class Silence(ProgressBar):
         pass
 
 
+class PlainLines(ProgressBar):
+    """For a log file. Unless Python needs the progress anyway, the program writes these itself."""
+
+    def __init__(self) -> None:
+        self._next_line = time.monotonic() + 1
+
+    def update(self, progress: Progress | None) -> None:
+        if progress and time.monotonic() >= self._next_line:
+            self._next_line = time.monotonic() + 5
+            self.write(f"{progress}\n")
+
+
 class NotebookBar(ProgressBar):
     draws = True
 
@@ -73,7 +89,7 @@ class NotebookBar(ProgressBar):
 
     def update(self, progress: Progress | None) -> None:
         if progress:
-            self._output.show(progress.as_html(), progress.text)
+            self._output.show(progress.as_html(), str(progress))
 
 
 class TerminalBar(ProgressBar):
@@ -88,12 +104,12 @@ class TerminalBar(ProgressBar):
         if progress is None:
             return
         if self._bar is None:
-            layout = "{desc}" if progress.share is None else "|{bar}| {percentage:3.0f}%  {desc}"
+            layout = "{desc}" if progress.share is None else "|{bar}| {desc}"
             self._bar = tqdm(
-                desc=progress.text, total=1, bar_format=layout, dynamic_ncols=True, leave=False
+                desc=str(progress), total=1, bar_format=layout, dynamic_ncols=True, leave=False
             )
         self._bar.n = progress.share or 0
-        self._bar.set_description_str(progress.text)
+        self._bar.set_description_str(str(progress))
 
     def write(self, text: str) -> None:
         from tqdm import tqdm
@@ -106,6 +122,8 @@ class TerminalBar(ProgressBar):
 
 
 def progress_bar(*, quiet: bool) -> ProgressBar:
-    if not quiet and in_notebook():
+    if quiet:
+        return ProgressBar()
+    if in_notebook():
         return NotebookBar()
-    return TerminalBar() if not quiet and sys.stderr and sys.stderr.isatty() else ProgressBar()
+    return TerminalBar() if sys.stderr and sys.stderr.isatty() else PlainLines()

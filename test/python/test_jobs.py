@@ -10,6 +10,7 @@ import termios
 import pytest
 
 import parasol
+from parasol.process import call
 from support import cli
 
 SHORT = {"problem": "beale", "noise": 1, "steps": 200, "quiet": True}
@@ -93,3 +94,19 @@ def test_a_terminal_gets_a_bar_and_the_end_of_python_stops_a_job(tmp_path):
     assert re.search(r"\r\|.*\| +\d+% .* left", shown)
     assert "progress\t" not in shown
     assert parasol.Run(tmp_path / "b.h5").status == "interrupted"
+
+
+def test_a_job_that_is_killed_has_failed(tmp_path):
+    job = parasol.run(out=tmp_path / "a.h5", wait=False, **LONG)
+    job._process._popen.kill()
+    with pytest.raises(parasol.RunError, match="code -9"):
+        job.wait()
+    assert job.status == "failed"
+
+
+def test_output_that_looks_like_progress_is_passed_on(tmp_path, monkeypatch, capsys):
+    (tmp_path / "program").write_text("#!/bin/sh\nprintf 'progress\\t3\\n'")
+    (tmp_path / "program").chmod(0o755)
+    monkeypatch.setenv("PARASOL_BINARY", str(tmp_path / "program"))
+    assert call("run") == 0
+    assert capsys.readouterr().err == "progress\t3\n"

@@ -10,6 +10,7 @@ import pytest
 import torch
 
 import parasol
+from parasol.pickling import load_object, packing, save_object
 from support import cli
 
 RULE = """
@@ -153,10 +154,12 @@ def test_objects_are_given_again_and_go_along(tmp_path):
 
 def test_data_can_stay_behind_and_no_other_file_is_replaced(tmp_path):
     (tmp_path / "d.csv").write_text(TABLE)
-    runs = parasol.sweep(data=tmp_path / "d.csv", model="mlp:2", out=tmp_path / "s")
+    runs = parasol.sweep(data=tmp_path / "d.csv", model="mlp:2", seed=[1, 2], out=tmp_path / "s")
     (tmp_path / "p.zip").write_text("mine")
     with pytest.raises(parasol.InputError, match="--force"):
         parasol.pack(runs, out=tmp_path / "p.zip")
+    with pytest.raises(parasol.InputError, match="one whole sweep"):
+        parasol.pack(runs.where(seed=1), out=tmp_path / "q.zip")
     pack = parasol.pack(runs, out=tmp_path / "p.zip", data=False, force=True)
     assert not any(name.endswith(".csv") for name in zipfile.ZipFile(pack).namelist())
     moved = (tmp_path / "d.csv").rename(tmp_path / "e.csv")
@@ -184,3 +187,34 @@ def test_a_file_that_a_reviewer_would_lack_is_found_while_packing(tmp_path, path
     said = cli.parasol("pack s --out p.zip", cwd=tmp_path, code=2).stderr
     assert "factor" in said
     assert "--include" in said
+
+
+@pytest.mark.parametrize(
+    ("cut", "kept"),
+    [
+        (lambda x: x[:, 0].unfold(0, 4, 1), lambda n: n % 3 == 0),
+        (lambda x: x.flatten()[6:18].unfold(0, 4, 1), lambda n: 6 <= n < 18),
+        (lambda x: x[2:4].t(), lambda n: 6 <= n < 12),
+        (lambda x: x, lambda n: True),
+    ],
+)
+def test_a_pickle_holds_only_what_a_view_shows(tmp_path, cut, kept):
+    view = cut(torch.arange(30).reshape(10, 3))
+    with packing():
+        save_object(view, tmp_path / "view", "task")
+    loaded = load_object(tmp_path / "view")
+    assert torch.equal(loaded, view)
+    stored = torch.tensor([], dtype=view.dtype).set_(loaded.untyped_storage())
+    assert set(stored.tolist()) == set(filter(kept, range(30)))
+
+
+def test_the_last_evaluation_of_a_replay_must_be_there(tmp_path):
+    runs = parasol.sweep(problem="beale", steps=20, clock="real", out=tmp_path / "s")
+    folder = unpacked(parasol.pack(runs, out=tmp_path / "p.zip"), tmp_path)
+    assert parasol.verify(folder)
+
+    def shift(file):
+        file["evals/version"][:] = file["evals/version"][:] + 1
+
+    edit_runs(folder, shift)
+    assert not parasol.verify(folder)

@@ -20,3 +20,14 @@ def test_many_peers_log_every_few_points_of_their_mean(train):
     run = train("--problem beale --rule gossip --workers 250 --max-commits 30")
     assert run["trajectory/version"].tolist() == list(range(0, 31, 10))
     np.testing.assert_allclose(run["trajectory/center"][-1], run["weights/final"])
+
+
+def test_ringleader_waits_for_a_worker_that_is_recalled_as_another_retires(train, images):
+    """Worker 0 returns while its data are lent, and gets them back with the borrower's commit."""
+    cluster = (
+        "--cluster.speeds 0.3,0.37,4,0.23 --cluster.crash 0@0.035..0.036 --on-failure continue"
+    )
+    flags = "--rule ringleader --model mlp:2 --batch-size 10 --epochs 1 --retire --seed 1 --data"
+    run = train(cluster, flags, images(320).folder)
+    workers, updated = run["commits/worker"], np.diff(run["commits/version"]) > 0
+    assert 0 in workers[: updated.argmax() + 1]

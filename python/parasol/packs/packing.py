@@ -251,6 +251,7 @@ def pack(
     """
     for name in objects.keys() - {"task", "schedule", *handover.PART_TABLES}:
         raise unknown("argument of pack", name, ["include", "data", "task", *handover.PART_TABLES])
+    given = {run.path for run in sweep} if isinstance(sweep, Runs) else None
     if isinstance(sweep, Runs):
         sweep = next((run.path.parents[1] for run in sweep if run.started), "")
     folder, path = Path(sweep), Path(out)
@@ -261,6 +262,10 @@ def pack(
     if path.suffix != ".zip":
         raise InputError(f"a pack is a ZIP file: end {path} in .zip")
     results = load(folder)
+    if given not in (None, {run.path for run in results}):
+        raise InputError(
+            "a pack holds one whole sweep: repeat it with only these runs, or give all"
+        )
     every = [*results, *results.trial_runs]
     if open_runs := sum(run.status not in ("finished", "diverged", "failed") for run in every):
         raise InputError(f"{open_runs} runs of {folder} have not ended: repeat the sweep first")

@@ -28,8 +28,6 @@ from parasol.settings import (
 )
 from parasol.user_code import LIBRARY_FOLDERS
 
-#: Where these are the same, so are the bits.
-MACHINE = ("hardware", "build_hash", "libtorch_version")
 SYSTEM_FOLDERS = ("/proc", "/sys", "/dev", "/etc", "/usr", "/lib")
 
 
@@ -72,7 +70,8 @@ class Reruns:
         }
 
     def _is_outside(self, path: Path) -> bool:
-        """Not for code, nor for the system's files and the caches of libraries."""
+        """Not for libraries, the system's files and hidden folders, where caches lie. Nor for the
+        source of pickled code, which a warning would quote."""
         known = (
             *SYSTEM_FOLDERS,
             *LIBRARY_FOLDERS,
@@ -81,7 +80,7 @@ class Reruns:
             str(self._scratch),
         )
         return (
-            path.suffix not in (".py", ".pyc", ".so")
+            not (path.suffix == ".py" and (self._folder / OBJECTS).is_dir())
             and not any(part.startswith(".") or part.endswith("-info") for part in path.parts)
             and not any(path.is_relative_to(folder) for folder in (*known, *self._places.values()))
             and path.is_file()
@@ -140,14 +139,19 @@ class Reruns:
         return self._carry_out(run, "replay", str(copy))
 
 
+def is_from(run: Run, machine: Mapping[str, Any]) -> bool:
+    """Whether its processor and build are those of these attributes, and so give the same bits."""
+    facts = ("hardware", "build_hash", "libtorch_version")
+    return all(run.attrs.get(fact) == machine[fact] for fact in facts)
+
+
 def other_inputs(run: Run, again: Run, *, same_python: bool) -> list[str]:
     """Which of the user's files and code differ. A task's first weights may round otherwise on
     another processor."""
     if run.attrs["format_version"] != again.attrs["format_version"]:
         return []
     names = ["init", "cluster"]
-    same_machine = all(run.attrs.get(fact) == again.attrs[fact] for fact in MACHINE)
-    if "task" not in run.settings or (same_python and same_machine):
+    if "task" not in run.settings or (same_python and is_from(run, again.attrs)):
         names += ["data", "model"]
     names += [k for k in handover.PART_TABLES if f"{k}-file" in run.settings and same_python]
     return [n for n in names if run.attrs.get(f"{n}_hash") != again.attrs.get(f"{n}_hash")]

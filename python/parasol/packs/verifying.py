@@ -15,7 +15,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from parasol.collection import NO_METRICS, Runs
+from parasol.collection import Runs
 from parasol.errors import InputError, RunError, first_line
 from parasol.groups import Group
 from parasol.intervals import t_quantile
@@ -24,8 +24,8 @@ from parasol.markup import one_line
 from parasol.measures import final, spent
 from parasol.metrics import usual_metric
 from parasol.packs.index import SWEEP, Index, checksum
-from parasol.packs.reruns import MACHINE, Reruns, other_inputs
-from parasol.runfile import PathLike, Run
+from parasol.packs.reruns import Reruns, is_from, other_inputs
+from parasol.runfile import LIVE_GROUPS, PathLike, Run
 from parasol.settings import FILE_SETTINGS, OPERATIONAL_SETTINGS
 
 LEAST_SAMPLE = 3
@@ -33,7 +33,7 @@ LEAST_SAMPLE = 3
 LEAST_SEEDS = 5
 CONFIDENCE = 0.99
 ROUNDING = 1e-6
-WHOLE_GROUPS = ("weights", "evals", "commits", "steps", "order")
+WHOLE_GROUPS = (*LIVE_GROUPS, "weights", "partition/sizes", "partition/labels")
 
 Verdict = Literal["bits", "statistics", "FAILED"]
 
@@ -106,8 +106,8 @@ def _other_columns(run: Run, again: Run) -> list[str]:
         pairs = {
             f"evals/{name}": (run.column(name)[::-1][rows[0]], again.column(name)[::-1][rows[1]])
             for name in run.columns("evals").keys() & again.columns("evals").keys()
-            if name not in NO_METRICS
         }
+        pairs["the last evaluation"] = versions[0][:1], versions[1][:1]
         for name in ("weights/final", "commits/staleness"):
             if run.has_column(name) and again.has_column(name):
                 pairs[name] = run.column(name), again.column(name)
@@ -120,6 +120,9 @@ def _other_columns(run: Run, again: Run) -> list[str]:
 
 def _measures(run: Run) -> dict[str, float]:
     metric, times = usual_metric(run), run.column("time")
+    if run.settings["clock"] == "real":
+        # The rest would measure this machine.
+        return {f"final {metric}": final(run)}
     evenly = np.interp(np.linspace(0, times[-1], 100), times, run.column(metric))
     return {
         f"final {metric}": final(run),
@@ -134,9 +137,11 @@ def _by_statistics(group: Group, reruns: Reruns, known: Run | None) -> tuple[boo
     own = [run for run in group.runs if run.status in ("finished", "diverged")]
     again = [known if known and known.seed == run.seed else reruns.rerun(run) for run in own]
     diverged = [sum(run.status == "diverged" for run in runs) for runs in (own, again)]
-    if any(diverged):
-        return all(diverged), "{} of its seeds had diverged, and {} do here".format(*diverged)
+    if diverged[0] or diverged[1] == len(own):
+        is_opposite = sorted(diverged) == [0, len(own)]
+        return not is_opposite, "{} of its seeds had diverged, and {} do here".format(*diverged)
     first_free = max(run.seed for run in own) + 1
+    own = [run for run, rerun in zip(own, again, strict=True) if rerun.status == "finished"]
     more = [reruns.rerun(own[0], {"seed": first_free + n}) for n in range(LEAST_SEEDS - len(own))]
     old, new = (
         [*map(_measures, own)],
@@ -158,7 +163,7 @@ def _by_statistics(group: Group, reruns: Reruns, known: Run | None) -> tuple[boo
 
 def _check(run: Run, group: Group, reruns: Reruns, here: Mapping[str, Any]) -> tuple[Verdict, str]:
     is_simulated = run.settings["clock"] == "sim"
-    same_machine = all(run.attrs.get(fact) == here[fact] for fact in MACHINE)
+    same_machine = is_from(run, here)
     try:
         again = reruns.rerun(run) if is_simulated else reruns.replay(run)
         differences = _other_columns(run, again)
