@@ -1,7 +1,7 @@
 #include "experiments/contract/watch.hpp"
 
-#include <cstring>
 #include <memory>
+#include <string_view>
 
 namespace parasol {
 namespace {
@@ -120,11 +120,13 @@ void TensorWatch::keep(const Tensor& tensor, const char* role) {
 }
 
 std::string TensorWatch::first_changed() const {
+  const auto bytes_of = [](const Tensor& tensor) {
+    return std::string_view(static_cast<const char*>(tensor.const_data_ptr()), tensor.nbytes());
+  };
   for (const auto& [tensor, copy, role] : kept_) {
     // By bits, since a NaN differs even from itself.
     const Tensor now = tensor.contiguous();
-    if (now.nbytes() != copy.nbytes() ||
-        std::memcmp(now.const_data_ptr(), copy.const_data_ptr(), now.nbytes()) != 0) {
+    if (bytes_of(now) != bytes_of(copy)) {
       return role;
     }
   }
