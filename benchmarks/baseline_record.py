@@ -39,14 +39,19 @@ def write_totals(path: Path, samples: int, seconds: float) -> None:
         file.attrs.update(samples=samples, train_seconds=seconds)
 
 
+def write_result(path: Path, samples: int, seconds: float, final: ArrayLike) -> None:
+    write_totals(path, samples, seconds)
+    with h5py.File(path, "a") as file:
+        file["weights/final"] = final
+
+
 def write_records(path: Path, records: list[Record], batch_size: int, final: ArrayLike) -> None:
     """The timed span is from the first step of any process to the last commit."""
     steps = [row for record in records for row in record.steps]
     commits = sorted(row for record in records for row in record.commits)
     started = min(record.started for record in records)
-    write_totals(path, len(steps) * batch_size, max(row.time for row in commits) - started)
+    write_result(path, len(steps) * batch_size, max(row.time for row in commits) - started, final)
     with h5py.File(path, "a") as file:
         for group, rows in (("steps", steps), ("commits", commits)):
             for name, column in zip(rows[0]._fields, zip(*rows, strict=True), strict=True):
                 file[f"{group}/{name}"] = np.array(column) - (started if name == "time" else 0)
-        file["weights/final"] = final

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
 
+import h5py
 import numpy as np
 import torch
 from torch import Tensor, nn
@@ -66,6 +67,11 @@ class Examples:
         self.features = math.prod(self.pixels.shape[1:])
         self.classes = int(self.labels.max()) + 1
 
+    def of_clients(self, work: Work) -> list[tuple[Tensor, Tensor]]:
+        size = work.window * work.batch_size
+        x, y = self.pixels[: work.clients * size] / 255, self.labels[: work.clients * size]
+        return list(zip(torch.split(x, size), torch.split(y, size), strict=True))
+
     def batches(self, size: int, seed: int) -> Iterator[tuple[Tensor, Tensor]]:
         random = torch.Generator().manual_seed(seed)
         count = len(self.labels)
@@ -80,9 +86,14 @@ class Examples:
 
 
 def load_model(work: Work, examples: Examples) -> nn.Module:
-    if work.model.startswith("mlp:"):
-        return networks.mlp([examples.features, *work.hidden, examples.classes])
-    module: nn.Module = load(work.model)  # type: ignore[no-untyped-call]
+    if not work.model.startswith("mlp:"):
+        scripted: nn.Module = load(work.model)  # type: ignore[no-untyped-call]
+        return scripted
+    module = networks.mlp([examples.features, *work.hidden, examples.classes])
+    if work.start:
+        with h5py.File(work.start) as file:
+            start = torch.tensor(file["weights/initial"][:])
+        nn.utils.vector_to_parameters(start, module.parameters())
     return module
 
 

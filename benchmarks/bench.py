@@ -7,6 +7,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 import machine
+from competitors import diloco, fedavg
 from harness import Bench
 from kernels import kernels
 from logging_cost import logging_cost
@@ -21,10 +22,14 @@ from simulator import many_workers, prediction, scale
 from sweeps import sweeps
 from tasks import tasks
 from throughput import ROWS, throughput
+from tuning import tuning
 
 BENCHMARKS: dict[str, Callable[[Bench], None]] = {
     "throughput": throughput,
     "tasks": tasks,
+    "fedavg": fedavg,
+    "diloco": diloco,
+    "tuning": tuning,
     "python-rules": python_rules,
     "scaling": scaling,
     "population": population,

@@ -87,17 +87,20 @@ class Bench:
 
     def with_parasol(self, work: Work, flags: str = "", evaluated: int = 128) -> Result:
         """The final evaluation, on that many examples, lies outside the timed span."""
-        flags += f" --rule {work.rule} --workers {work.workers} --window {work.window}"
+        flags += f" --workers {work.workers} --window {work.window}"
         flags += " --eval-every 0"
+        rule = f"--rule={work.rule}"
         if work.model == BEALE:
             flags += f" --problem beale --steps {work.rounds * work.window}"
-            result = self.run(f"{flags} --cluster.jitter {work.jitter}", cores=work.cores)
+            result = self.run(f"{flags} --cluster.jitter {work.jitter}", rule, cores=work.cores)
         else:
             # Under `none`, these epochs give every worker exactly its steps, in full batches.
             flags += f" --data.partition none --retire --epochs {work.samples / self.examples}"
             flags += f" --batch-size {work.batch_size} --data.eval-subset {evaluated}"
             model = self.model_for(work)
-            result = self.run(flags, "--model", model, "--data", self.arrays, cores=work.cores)
+            result = self.run(
+                flags, rule, "--model", model, "--data", self.arrays, cores=work.cores
+            )
         if result.samples != work.samples:
             raise RuntimeError(f"Parasol took {result.samples} samples instead of {work.samples}")
         return result

@@ -10,10 +10,6 @@ def cpu_field(name: str) -> str:
     return found[1] if found else "unknown"
 
 
-def is_amd() -> bool:
-    return cpu_field("vendor_id") == "AuthenticAMD"
-
-
 def cores() -> list[int]:
     return sorted(os.sched_getaffinity(0))
 

@@ -2,21 +2,32 @@
 
 import contextlib
 import os
+import statistics
 import subprocess
 import sys
+from dataclasses import dataclass
 from functools import partial
 
 from harness import BASELINE_ENVIRONMENT, HERE, Bench
 from readings import paired, print_row, ratio, spread, verdict
 
-TARGET = 0.95
 WINDOW = 10
-#: The batch, and each core's steps.
-ROWS = {"cnn": (128, 200), "gpt": (12, 80), "mlp": (32, 3000)}
 
 
-def _loops(name: str, batch: int, steps: int, cores: int) -> float:
-    words = [sys.executable, str(HERE / "eager_tasks.py"), name, str(batch), str(steps)]
+@dataclass(frozen=True)
+class Row:
+    batch: int
+    #: Of each core.
+    steps: int
+    #: For the compiled task, as a factor on the faster kind of loop.
+    target: float
+
+
+ROWS = {"mlp": Row(32, 4000, 2.5), "cnn": Row(10, 1000, 1.3), "gpt": Row(12, 80, 1.2)}
+
+
+def _loops(kind: str, name: str, batch: int, steps: int, cores: int) -> float:
+    words = [sys.executable, str(HERE / "task_loop.py"), kind, name, str(batch), str(steps)]
     start = partial(subprocess.Popen, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
     with contextlib.ExitStack() as stack:
         variables = os.environ | BASELINE_ENVIRONMENT
@@ -33,19 +44,27 @@ def _task(bench: Bench, name: str, batch: int, steps: int, cores: int) -> float:
     flags = f"--rule agn --workers {2 * cores} --window {WINDOW} --batch-size {batch} --clock real"
     flags += f" --data.partition none --retire --max-samples {steps * batch * cores}"
     flags += " --eval-every 0 --data.eval-subset 8 --task"
-    return bench.run(flags, f"{HERE / 'eager_tasks.py'}:{name}").rate
+    return bench.run(flags, f"{HERE / 'own_tasks.py'}:{name}").rate
 
 
 def tasks(bench: Bench) -> None:
-    """Eager modules with their own fused AdamW, under AGN: samples per second."""
+    """Modules with their own fused AdamW, under AGN: samples per second."""
     cores = len(os.sched_getaffinity(0))
-    print_row("", "Task", "loops", "ratio", f"target {TARGET}")
-    for name, (batch, usual) in ROWS.items():
-        steps = (
-            2 * WINDOW * (1 if bench.quick else max(1, round(usual * bench.length / 2 / WINDOW)))
+    for name, row in ROWS.items():
+        windows = 1 if bench.quick else max(1, round(row.steps * bench.length / 2 / WINDOW))
+        work = (row.batch, 2 * WINDOW * windows, cores)
+        measures = {
+            "Task, compiled": partial(_task, bench, f"compiled_{name}", *work),
+            "Task, eager": partial(_task, bench, name, *work),
+            "loops, eager": partial(_loops, "eager", name, *work),
+            "loops, torch.compile": partial(_loops, "compiled", name, *work),
+            "floor": partial(_loops, "floor", name, *work),
+        }
+        rates = dict(zip(measures, bench.in_turn(*measures.values()), strict=True))
+        best = max(rates["loops, eager"], rates["loops, torch.compile"], key=statistics.median)
+        print_row(f"{name}, batch {row.batch}", "samples/s", "/ best loops", "/ floor")
+        for who, own in rates.items():
+            print_row(f"  {who}", spread(own), ratio(own, best), ratio(own, rates["floor"]))
+        print_row(
+            f"  target {row.target}", verdict(paired(rates["Task, compiled"], best) >= row.target)
         )
-        work = (name, batch, steps, cores)
-        ours, theirs = bench.in_turn(partial(_task, bench, *work), partial(_loops, *work))
-        # The MLP is there to show where Python's lock is the bound.
-        met = "" if name == "mlp" else verdict(paired(ours, theirs) >= TARGET)
-        print_row(name, spread(ours), spread(theirs), ratio(ours, theirs), met)

@@ -5,8 +5,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from functools import partial
 
-import machine
-from harness import Bench, Result
+from harness import HERE, Bench, Result
 from readings import paired, print_row, ratio, spread, verdict
 from workloads import BEALE, LARGE, SMALL, Work
 
@@ -19,6 +18,7 @@ BASELINES = {
     "event_loop": "NumPy event loop",
     "floor": "floor",
 }
+PYTHON_AGN = f"{HERE / 'python_agn.py'}:Agn"
 SIMULATED = {"sim clock": "--clock sim"}
 BOTH_CLOCKS = {"real clock": "--clock real"} | SIMULATED
 TWO_PROCESSES = {"2 processes": "--local-nodes 1 --head-trains"}
@@ -29,7 +29,6 @@ class Row:
     work: Work
     #: The targets, as factors on the best baseline's rate and on the floor.
     of_baseline: float
-    of_baseline_on_amd: float | None = None
     of_floor: float | None = None
     baselines: tuple[str, ...] = ("loop", "shared_memory")
     #: Parasol's flags, by label.
@@ -37,8 +36,8 @@ class Row:
 
 
 ROWS = {
-    "large20": Row(Work(LARGE, window=20, rounds=2), 1.1, of_baseline_on_amd=2, of_floor=0.9),
-    "large1": Row(Work(LARGE, window=1, rounds=25), 1.5, of_baseline_on_amd=2.3, of_floor=0.7),
+    "large20": Row(Work(LARGE, window=20, rounds=2), 1.1, of_floor=0.9),
+    "large1": Row(Work(LARGE, window=1, rounds=25), 1.5, of_floor=0.85),
     # A floor without a target is only shown.
     "small": Row(Work(SMALL, window=1, rounds=150), 2.5, of_floor=0),
     "cnn": Row(Work("cnn", window=10, rounds=2), 1.1),
@@ -48,13 +47,19 @@ ROWS = {
     ),
     "allreduce": Row(
         Work(LARGE, window=1, rounds=80, workers=2, rule="allreduce", cores=2),
-        1.2,
+        1.3,
         baselines=("ddp",),
         ways=TWO_PROCESSES,
     ),
     "beale": Row(
         Work(BEALE, window=1, rounds=2000, workers=100, batch_size=1, cores=1),
         3,
+        baselines=("event_loop",),
+        ways=SIMULATED,
+    ),
+    "beale-python": Row(
+        Work(BEALE, 1, rounds=1000, workers=100, batch_size=1, rule=PYTHON_AGN, cores=1),
+        1,
         baselines=("event_loop",),
         ways=SIMULATED,
     ),
@@ -91,7 +96,7 @@ def compare(name: str, row: Row, bench: Bench) -> list[Comparison]:
         ratios = (ratio(rates[who], rates[other]) for other in (best, "floor") if other in rates)
         print_row(BASELINES.get(who, f"Parasol, {who}"), spread(rates[who]), peak, *ratios)
 
-    targets = {best: (row.of_baseline_on_amd if machine.is_amd() else None) or row.of_baseline}
+    targets = {best: row.of_baseline}
     if row.of_floor:
         targets["floor"] = row.of_floor
     return [
@@ -105,7 +110,7 @@ def throughput(bench: Bench, rows: Iterable[str] = ROWS) -> None:
     """Samples per second from the first step to the last commit: float32, Adam, all logging on."""
     comparisons = [each for name in rows for each in compare(name, ROWS[name], bench)]
     print()
-    print_row("targets, for AMD" if machine.is_amd() else "targets", "against", "ratio", "at least")
+    print_row("targets", "against", "ratio", "at least")
     for each in comparisons:
         figures = (f"{each.factor:.2f}", f"{each.target:.2f}", verdict(each.factor >= each.target))
         print_row(each.label, each.against.replace("_", " "), *figures)

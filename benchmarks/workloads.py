@@ -5,6 +5,7 @@ from dataclasses import dataclass
 LARGE = "mlp:1000,2000,1000"
 SMALL = "mlp:128"
 BEALE = "beale"
+CLIENT_LR = 0.1
 
 
 @dataclass(frozen=True)
@@ -22,6 +23,11 @@ class Work:
     jitter: float = 0.1
     #: The work is confined to that many. By default it has all.
     cores: int | None = None
+    #: If not 0, each round draws `workers` of them. Each has one window of the examples, which lie
+    #: client after client, and trains with SGD.
+    clients: int = 0
+    #: A run file, whose initial weights a baseline starts from.
+    start: str = ""
 
     @property
     def steps(self) -> int:

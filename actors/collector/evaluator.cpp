@@ -64,13 +64,14 @@ bool meets_target(const Training& training, const std::vector<double>& metrics) 
 }
 
 Evaluator::Evaluator(const Training& training, ComputePool& pool, RowQueue& queue, Control& control,
-                     std::vector<double> latest, TargetSearch search)
+                     std::vector<double> latest, TargetSearch search, PausesAfter pauses_after)
     : training_(training),
       pool_(pool),
       queue_(queue),
       control_(control),
       latest_(std::move(latest)),
-      search_(std::move(search)) {}
+      search_(std::move(search)),
+      pauses_after_(std::move(pauses_after)) {}
 
 void Evaluator::submit(Snapshot snapshot) {
   std::unique_lock lock(mutex_);
@@ -145,6 +146,8 @@ void Evaluator::log(const Result& result) {
   if (meets_target(training_, latest_)) {
     control_.end({.status = Status::finished,
                   .reason = fmt::format("{} at version {}", target_reached, snapshot.version)});
+  } else if (pauses_after_ && pauses_after_(snapshot, latest_)) {
+    control_.end({.status = Status::interrupted, .reason = std::string(paused_by_tuning)});
   }
 }
 

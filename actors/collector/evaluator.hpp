@@ -2,6 +2,7 @@
 
 #include <condition_variable>
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <mutex>
 #include <string_view>
@@ -22,12 +23,18 @@ struct TargetSearch {
   std::vector<double> next_row{};
 };
 
+/// Whether to interrupt the run, given a snapshot's metrics.
+using PausesAfter = std::function<bool(const Snapshot&, const std::vector<double>&)>;
+
+/// The reason of a run that was interrupted so.
+inline constexpr std::string_view paused_by_tuning = "paused by tuning";
+
 /// Evaluates snapshots on the compute pool, outside the run's clock, logs them in order, and ends
 /// the run at its target. When it falls behind, submit() waits.
 class Evaluator {
  public:
   Evaluator(const Training& training, ComputePool& pool, RowQueue& queue, Control& control,
-            std::vector<double> latest, TargetSearch search);
+            std::vector<double> latest, TargetSearch search, PausesAfter pauses_after);
   ~Evaluator() { drain(); }
 
   void submit(Snapshot snapshot);
@@ -63,6 +70,7 @@ class Evaluator {
   std::map<std::int64_t, Result> early_;
   std::vector<double> latest_;
   TargetSearch search_;
+  PausesAfter pauses_after_;
 };
 
 /// The objective's metrics.

@@ -97,7 +97,7 @@ class Session {
         evaluator_(
             training, pool_, queue_, control_,
             launch_.checkpoint ? launch_.checkpoint->latest_evaluation : std::vector<double>(),
-            launch_.checkpoint ? launch_.checkpoint->search : TargetSearch()),
+            launch_.checkpoint ? launch_.checkpoint->search : TargetSearch(), launch_.pauses_after),
         metrics_(queue_, evaluator_, training.budget.target && !launch_.real_clock),
         server_(Topology::of(training).make_server(training, {training, /*timed=*/!launch_.replay},
                                                    metrics_, shard_states(training, launch_),

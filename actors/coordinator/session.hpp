@@ -8,6 +8,7 @@
 
 #include "actors/checkpoint/checkpoint.hpp"
 #include "actors/cluster/cluster.hpp"
+#include "actors/collector/evaluator.hpp"
 #include "actors/executors/event_log.hpp"
 #include "actors/protocol/training.hpp"
 
@@ -60,6 +61,8 @@ struct Launch {
   std::optional<EventLog> replay;
   /// Train on its nodes.
   Membership* membership = nullptr;
+  /// If set, it is asked after each evaluation.
+  PausesAfter pauses_after;
 };
 
 /// Runs the actors until the training ends, and leaves its run file. Whatever goes wrong once that

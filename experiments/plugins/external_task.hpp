@@ -29,6 +29,7 @@ struct TaskParts {
   std::function<std::unique_ptr<LocalOptimizer>()> make_optimizer;
   /// The share of lr, by a worker's steps.
   std::function<double(std::int64_t)> schedule;
+  std::vector<std::string> warnings;
 };
 
 struct ExternalTask {

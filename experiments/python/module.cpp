@@ -10,6 +10,7 @@
 #include "experiments/models/kernels/operation_count.hpp"
 #include "experiments/models/kernels/private_random.hpp"
 #include "experiments/plugins/external_task.hpp"
+#include "experiments/python/compiled_step.hpp"
 #include "experiments/python/hosts.hpp"
 #include "experiments/python/python_objective.hpp"
 #include "experiments/python/python_optimizer.hpp"
@@ -29,12 +30,23 @@ pid_t fork_interpreter() {
   return child;
 }
 
+std::function<std::unique_ptr<LocalOptimizer>()> optimizer_of(const py::object& objective) {
+  using BuiltIn = std::pair<std::string, Settings::Map>;
+  if (const auto like = objective.attr("built_in_optimizer").cast<std::optional<BuiltIn>>()) {
+    const OptimizerInfo& info = local_optimizer(like->first);
+    return
+        [&info, own = Settings::defaults(info.settings, like->second)] { return info.make(own); };
+  }
+  return [own = share(objective)] { return wrap_optimizer(own); };
+}
+
 TaskParts parts_of(const py::object& task, const Settings& settings) {
   const py::object objective = task.attr("objective")(settings.values());
   TaskParts parts{.objective = wrap_objective(objective, settings.integer("seed")),
                   .parts = objective.attr("parts").cast<std::vector<double>>(),
-                  .make_optimizer = [own = share(objective)] { return wrap_optimizer(own); },
-                  .schedule = {}};
+                  .make_optimizer = optimizer_of(objective),
+                  .schedule = {},
+                  .warnings = objective.attr("warnings").cast<std::vector<std::string>>()};
   if (!task.attr("has_schedule").cast<bool>()) return parts;
   parts.schedule = [share_of_lr = share(task.attr("share_of_lr"))](std::int64_t step) {
     return locked([&] { return (*share_of_lr)(step).cast<double>(); });
@@ -91,6 +103,7 @@ PYBIND11_MODULE(_engine, module) {
     }
   });
   python::bind_hosts(module);
+  python::bind_compiled_step(module);
   module.def("fork", [] { return fork_dependent("a trial of the task"); });
   module.def("count_operations", &count_operations);
   module.def("bytes_kept_by", &bytes_kept_by);

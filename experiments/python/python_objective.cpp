@@ -1,8 +1,10 @@
 #include "experiments/python/python_objective.hpp"
 
+#include <mutex>
 #include <numeric>
 
 #include "experiments/models/grouped_objective.hpp"
+#include "experiments/python/compiled_step.hpp"
 #include "optimizers/random.hpp"
 
 namespace parasol::python {
@@ -80,6 +82,15 @@ class PythonObjective final : public GroupedObjective {
     const auto key = [&](Purpose purpose) {
       return RandomStream(seed_, batch.worker, purpose).bits(batch.step);
     };
+    std::call_once(loading_, [&] {
+      compiled_ = call<std::shared_ptr<CompiledStep>>("load_compiled_step", /*before_start=*/false);
+    });
+    if (const auto tensors =
+            compiled_ && !batch.flip_labels ? compiled_->gather(batch.examples) : std::nullopt) {
+      const auto score =
+          compiled_->run(weights, batch.buffers, *tensors, key(Purpose::dropout), gradient);
+      if (score) return *score;
+    }
     return locked([&] {
       const py::tuple result = objective_->attr("gradient")(
           to_python(weights), to_python(batch.buffers), batch.examples, key(Purpose::augmentation),
@@ -142,6 +153,9 @@ class PythonObjective final : public GroupedObjective {
   Shared objective_;
   std::int64_t seed_;
   ObjectiveInfo info_;
+  mutable std::once_flag loading_;
+  /// Null for an eager task.
+  mutable std::shared_ptr<const CompiledStep> compiled_;
 };
 
 }  // namespace

@@ -66,7 +66,9 @@ TaskParts load_external_task(Experiment& experiment) {
   const ExternalTask& task = find_task(experiment.settings.text("task"));
   for (const auto& [name, hash] : task.hashes) experiment.hashes[name] = hash;
   std::ranges::copy(task.warnings, std::back_inserter(experiment.warnings));
-  return task.make(experiment.settings);
+  TaskParts parts = task.make(experiment.settings);
+  std::ranges::copy(parts.warnings, std::back_inserter(experiment.warnings));
+  return parts;
 }
 
 OptimizerSpec optimizer_spec(const Settings& settings, const TaskParts& task) {

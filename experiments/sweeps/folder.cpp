@@ -150,6 +150,12 @@ void SweepFolder::tidy(const RunSlot& slot, double lease_seconds) const {
   if (stored_config(RunReader(path))["keep-checkpoint"] != to_text(true)) remove_checkpoint(path);
 }
 
+void SweepFolder::discard_checkpoint(const RunSlot& slot, double lease_seconds) const {
+  const fs::path path = path_of(slot);
+  if (!is_there(checkpoint_path(path))) return;
+  if (const auto claimed = claim(slot, lease_seconds)) remove_checkpoint(path);
+}
+
 void SweepFolder::record_failure(const RunSlot& slot, const std::string& cause) const {
   write_atomically(failure_path(path_of(slot)), cause);
 }

@@ -11,10 +11,11 @@
 
 namespace parasol {
 
-/// `cut` was started and stopped, and will be resumed.
-enum class RunState : std::uint8_t { finished, diverged, failed, running, cut, pending };
+/// `pruned` is a trial that tuning needs no more of. `cut` was started and stopped, and will be
+/// resumed.
+enum class RunState : std::uint8_t { finished, diverged, pruned, failed, running, cut, pending };
 
-inline constexpr std::array run_state_names{"finished", "diverged", "failed",
+inline constexpr std::array run_state_names{"finished", "diverged", "pruned", "failed",
                                             "running",  "cut",      "pending"};
 
 struct RunStanding {
@@ -64,6 +65,9 @@ class SweepFolder {
   std::unique_ptr<Claim> claim_manifest() const;
   /// For a finished or diverged run: removes what its process left if it was killed just then.
   void tidy(const RunSlot& slot, double lease_seconds) const;
+
+  /// For a pruned trial. If it is needed after all, it starts again.
+  void discard_checkpoint(const RunSlot& slot, double lease_seconds) const;
 
   /// So that no process tries the run again unasked.
   void record_failure(const RunSlot& slot, const std::string& cause) const;

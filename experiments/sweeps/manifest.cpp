@@ -25,6 +25,7 @@ std::filesystem::path path_in(const SweepFolder& folder) { return folder.root() 
 json describe(const Manifest::Run& run) {
   json entry{{"trial", run.trial}, {"settings", json::object()}};
   if (run.forfeit) entry["forfeit"] = true;
+  if (run.pruned) entry["pruned"] = true;
   if (!run.slot.identity.empty()) {
     entry["file"] = run.slot.file.string();
     entry["identity"] = run.slot.identity;
@@ -52,7 +53,8 @@ std::string describe(const Manifest& manifest) {
                      {"criterion", criterion_names()[static_cast<std::size_t>(tuning->criterion)]},
                      {"metric", tuning->metric},
                      {"target", tuning->target ? json(*tuning->target) : json()},
-                     {"seeds", tuning->seeds}};
+                     {"seeds", tuning->seeds},
+                     {"prune", pruning_names()[static_cast<std::size_t>(tuning->prune)]}};
   }
   return all.dump(1, '\t', false, json::error_handler_t::replace) + '\n';
 }
@@ -86,7 +88,8 @@ Manifest interpret(const json& all) {
     manifest.runs.push_back(
         {.slot = {.identity = run.value("identity", ""), .file = run.value("file", "")},
          .trial = run.at("trial"),
-         .forfeit = run.value("forfeit", false)});
+         .forfeit = run.value("forfeit", false),
+         .pruned = run.value("pruned", false)});
     for (const auto& [name, value] : run.at("settings").items()) {
       manifest.runs.back().settings.set(name, value_of(value));
     }

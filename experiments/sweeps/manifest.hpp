@@ -20,6 +20,8 @@ struct Manifest {
     bool trial = false;
     /// It will never start, since every candidate diverged.
     bool forfeit = false;
+    /// A trial that tuning needs no more of.
+    bool pruned = false;
     Settings settings{};
     /// Tuning has just chosen its values. Not stored.
     bool chosen = false;

@@ -29,6 +29,7 @@ namespace parasol {
 struct RunProcess::Board {
   std::atomic<int> stop_signal = 0;
   std::atomic<double> share_done = 0;
+  std::atomic<double> pause_time = never;
   /// Stays `running` if the process dies.
   std::atomic<Status> status = Status::running;
   std::array<char, 2000> reason{};
@@ -64,14 +65,27 @@ std::variant<PreparedRun, AlreadyEnded> prepare_or_resume(RawConfig given,
   return prepare_resume(file, given, inputs);
 }
 
+PausesAfter pausing_at(const Pause& pause, const Training& training,
+                       const RunProcess::Board& board) {
+  const auto& metrics = training.objective->info().metrics;
+  const auto place = static_cast<std::size_t>(
+      std::ranges::find(metrics, pause.metric, &Metric::name) - metrics.begin());
+  return [&, place](const Snapshot& snapshot, const std::vector<double>& values) {
+    const Pause now{.time = board.pause_time, .samples = pause.samples};
+    return now.is_past(snapshot.time, static_cast<double>(snapshot.samples)) ||
+           (pause.is_good_enough && pause.is_good_enough(values.at(place)));
+  };
+}
+
 StopReason carry_out(const PlannedRun& planned, const fs::path& file, const Inputs& inputs,
-                     int threads, const std::function<int()>& pending_signal,
+                     int threads, const std::function<int()>& pending_signal, const Pause& pause,
                      RunProcess::Board& board) {
   RawConfig given = planned.given;
   given["threads"] = std::to_string(threads);
   auto prepared = prepare_or_resume(std::move(given), planned.identity, file, inputs);
   auto* run = std::get_if<PreparedRun>(&prepared);
   if (run == nullptr) return std::get<AlreadyEnded>(prepared).stop;
+  run->launch.pauses_after = pausing_at(pause, run->experiment.training, board);
   const Observer observer{
       .pending_signal = [&] { return std::max(board.stop_signal.load(), pending_signal()); },
       .on_progress =
@@ -98,8 +112,9 @@ bool is_crash(int signal) {
 }  // namespace
 
 RunProcess::RunProcess(const PlannedRun& run, const fs::path& file, const Inputs& inputs,
-                       int threads, const std::function<int()>& pending_signal)
+                       int threads, const std::function<int()>& pending_signal, const Pause& pause)
     : board_(share_with_children<Board>()) {
+  pause_after(pause.time);
   std::array<int, 2> ends{};
   if (pipe2(ends.data(), O_CLOEXEC) != 0) {
     throw std::system_error(errno, std::generic_category(), "cannot start a run");
@@ -111,7 +126,7 @@ RunProcess::RunProcess(const PlannedRun& run, const fs::path& file, const Inputs
 
   report_termination_to(*board_);
   try {
-    board_->exit_with(carry_out(run, file, inputs, threads, pending_signal, *board_));
+    board_->exit_with(carry_out(run, file, inputs, threads, pending_signal, pause, *board_));
   } catch (const InputError& error) {
     // The same run passed every check in the parent, so its surroundings have changed.
     board_->exit_with({.status = Status::failed, .reason = error.what(), .resumable = true});
@@ -129,6 +144,8 @@ RunProcess::~RunProcess() {
 double RunProcess::share_done() const { return board_->share_done; }
 
 void RunProcess::stop(int signal) { board_->stop_signal = signal; }
+
+void RunProcess::pause_after(double time) { board_->pause_time = time; }
 
 RunStanding RunProcess::finish() {
   const int how = wait_for_child(std::exchange(process_, 0));

@@ -6,8 +6,7 @@
 #include <memory>
 
 #include "data/files/atomic_file.hpp"
-#include "experiments/sweeps/folder.hpp"
-#include "experiments/sweeps/planner.hpp"
+#include "experiments/sweeps/job.hpp"
 
 namespace parasol {
 
@@ -17,7 +16,7 @@ class RunProcess {
  public:
   /// Resumes the run if it has a checkpoint. The caller holds its claim.
   RunProcess(const PlannedRun& run, const std::filesystem::path& file, const Inputs& inputs,
-             int threads, const std::function<int()>& pending_signal);
+             int threads, const std::function<int()>& pending_signal, const Pause& pause);
   RunProcess(const RunProcess&) = delete;
   RunProcess& operator=(const RunProcess&) = delete;
   ~RunProcess();
@@ -28,6 +27,8 @@ class RunProcess {
   double share_done() const;
   /// Asks the run to save a checkpoint and end.
   void stop(int signal);
+  /// Replaces the time of its Pause.
+  void pause_after(double time);
   /// Waits for the process to end.
   RunStanding finish();
 

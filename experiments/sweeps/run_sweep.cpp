@@ -49,6 +49,7 @@ class Campaign {
           for (const PlannedRun& trial : candidate.trials) add(trials_, trial);
         }
       }
+      pruner_.emplace(*tuning_, folder_, trials_);
       select();
     } else {
       for (const RawConfig& point : points_.all) add(results_, planner_.plan(point));
@@ -67,12 +68,19 @@ class Campaign {
     Scheduler scheduler(folder_, planner_.inputs(), options_, observer,
                         [&] { observer.on_progress(progress(scheduler.work_in_progress())); });
     observer.on_progress(progress(0));
-    if (!awaited_.empty()) {
-      run_stage(scheduler, trials_, observer, /*wait=*/true);
+    if (pruner_) {
+      take_stock(trials_, observer);
+      while (observer.pending_signal() == 0) {
+        const auto round = pruner_->next_round();
+        if (round.empty()) break;
+        scheduler.run_round(round, *pruner_);
+      }
       select();
       write_manifest(folder_, manifest(), /*keep_earlier=*/false);
     }
-    run_stage(scheduler, results_, observer, options_.wait);
+    if (awaited_.empty()) discard_pruned_checkpoints();
+    take_stock(results_, observer);
+    scheduler.run(results_, options_.wait);
     observer.on_progress(progress(0));
     return state(scheduler.started());
   }
@@ -153,8 +161,9 @@ class Campaign {
     awaited_.clear();
     choices_.clear();
     warnings_.clear();
+    pruner_->next_round();
     for (const TuningGroup& group : tuning_->groups) {
-      const Selection selection = select_winner(tuning_->tuning, group, folder_);
+      const Selection selection = select_winner(tuning_->tuning, group, folder_, pruner_->pruned());
       std::ranges::copy(selection.warnings, std::back_inserter(warnings_));
       if (selection.winner == nullptr) {
         await(group.candidates.front(), selection.all_diverged);
@@ -212,16 +221,23 @@ class Campaign {
     });
   }
 
-  void run_stage(Scheduler& scheduler, std::vector<Job>& jobs, const SweepObserver& observer,
-                 bool wait) const {
+  void discard_pruned_checkpoints() const {
+    for (const Job& job : trials_) {
+      if (job.standing.state == RunState::pruned)
+        folder_.discard_checkpoint(job.slot, options_.lease_seconds);
+    }
+  }
+
+  /// Deals with what earlier processes have left.
+  void take_stock(std::vector<Job>& jobs, const SweepObserver& observer) const {
     for (Job& job : jobs) {
       if (job.standing.state == RunState::failed && options_.retry_failed) {
         folder_.forget_failure(job.slot);
         job.standing = folder_.inspect(job.slot);
       }
       if (job.standing.state == RunState::failed) observer.on_failure(job.slot, job.standing.cause);
+      if (job.standing.state <= RunState::diverged) folder_.tidy(job.slot, options_.lease_seconds);
     }
-    scheduler.run(jobs, wait);
   }
 
   std::vector<std::string> plan_warnings() const {
@@ -255,6 +271,7 @@ class Campaign {
       manifest.runs.push_back({.slot = job.slot,
                                .trial = job.run.trial,
                                .forfeit = job.slot.file.empty() && job.standing.ended(),
+                               .pruned = job.standing.state == RunState::pruned,
                                .settings = job.run.settings});
     });
     return manifest;
@@ -282,6 +299,7 @@ class Campaign {
   std::optional<TuningPlan> tuning_;
   std::map<std::string, std::string> names_by_identity_;
   std::vector<Job> trials_;
+  std::optional<Pruner> pruner_;
   std::vector<Job> results_;
   std::vector<Job> awaited_;
   std::vector<Manifest::Choice> choices_;
@@ -322,6 +340,8 @@ SweepState read_sweep(const std::filesystem::path& folder) {
     if (run.slot.identity.empty()) continue;
     entry.file = files.path_of(run.slot);
     entry.standing = files.inspect(run.slot);
+    if (run.pruned && entry.standing.state > RunState::running)
+      entry.standing.state = RunState::pruned;
   }
   return state;
 }

@@ -27,11 +27,25 @@ bool is_due(Stopwatch& since, double seconds) {
 
 void Scheduler::run(std::vector<Job>& jobs, bool wait_for_others) {
   queue_.clear();
-  elsewhere_.clear();
   for (Job& job : jobs) {
     if (!job.standing.ended()) queue_.push_back(&job);
-    if (job.standing.state < RunState::failed) folder_.tidy(job.slot, options_.lease_seconds);
   }
+  pruner_ = nullptr;
+  work(wait_for_others);
+}
+
+void Scheduler::run_round(const std::vector<Job*>& trials, Pruner& pruner) {
+  queue_.assign(trials.begin(), trials.end());
+  pruner_ = &pruner;
+  work(/*wait_for_others=*/true);
+}
+
+std::optional<Pause> Scheduler::pause_for(const Job& job) const {
+  return pruner_ == nullptr ? Pause() : pruner_->pause_for(job);
+}
+
+void Scheduler::work(bool wait_for_others) {
+  elsewhere_.clear();
   Stopwatch since_tick;
   Stopwatch since_renewal;
   Stopwatch since_look;
@@ -104,8 +118,14 @@ void Scheduler::start(Job& job) {
   // Another process may have done it since we last looked.
   settle(job, folder_.inspect_files(job.slot));
   if (job.standing.ended()) return;
+  const auto pause = pause_for(job);
+  if (!pause) {
+    // Until the next round.
+    job.standing = {.state = RunState::pruned};
+    return;
+  }
   auto process = std::make_unique<RunProcess>(job.run, folder_.path_of(job.slot), inputs_,
-                                              threads_for(job), observer_.pending_signal);
+                                              threads_for(job), observer_.pending_signal, *pause);
   active_.push_back({.job = &job, .claim = std::move(claim), .process = std::move(process)});
   job.standing = {.state = RunState::running};
   ++started_;
@@ -129,14 +149,23 @@ void Scheduler::collect_ended() {
     if (standing.state == RunState::failed && standing.lasting) {
       folder_.record_failure(job.slot, standing.cause);
     }
-    if (standing.state == RunState::cut) queue_.push_back(&job);
+    if (standing.state == RunState::cut && pause_for(job)) {
+      queue_.push_back(&job);
+    } else if (standing.state == RunState::cut) {
+      job.standing = {.state = RunState::pruned};
+    }
     active = active_.erase(active);
   }
 }
 
-void Scheduler::settle(Job& job, RunStanding standing) const {
+void Scheduler::settle(Job& job, RunStanding standing) {
   job.standing = std::move(standing);
   if (job.standing.state == RunState::failed) observer_.on_failure(job.slot, job.standing.cause);
+  if (pruner_ == nullptr) return;
+  pruner_->reread(job);
+  for (const Active& active : active_) {
+    active.process->pause_after(pause_for(*active.job).value_or(Pause{.time = -never}).time);
+  }
 }
 
 }  // namespace parasol

@@ -4,16 +4,11 @@
 #include <list>
 #include <vector>
 
+#include "experiments/sweeps/pruner.hpp"
 #include "experiments/sweeps/run_process.hpp"
 #include "experiments/sweeps/run_sweep.hpp"
 
 namespace parasol {
-
-struct Job {
-  PlannedRun run;
-  RunSlot slot;
-  RunStanding standing;
-};
 
 /// Keeps this process's cores busy with the jobs that no other process has claimed.
 class Scheduler {
@@ -30,6 +25,8 @@ class Scheduler {
   /// Returns when every job has ended, or a signal has stopped ours. Without `wait_for_others`,
   /// also when the rest are in other hands.
   void run(std::vector<Job>& jobs, bool wait_for_others);
+  /// The same, but each goes only as far as the pruner says.
+  void run_round(const std::vector<Job*>& trials, Pruner& pruner);
 
   /// The work that is done of the runs in progress here.
   double work_in_progress() const;
@@ -43,18 +40,21 @@ class Scheduler {
     std::unique_ptr<RunProcess> process;
   };
 
+  void work(bool wait_for_others);
+  std::optional<Pause> pause_for(const Job& job) const;
   void start_what_fits();
   bool fits(const Job& job) const;
   int threads_for(const Job& job) const;
   void start(Job& job);
   void collect_ended();
-  void settle(Job& job, RunStanding standing) const;
+  void settle(Job& job, RunStanding standing);
 
   const SweepFolder& folder_;
   const Inputs& inputs_;
   const SweepOptions& options_;
   const SweepObserver& observer_;
   std::function<void()> on_tick_;
+  Pruner* pruner_ = nullptr;
   std::deque<Job*> queue_;
   std::vector<Job*> elsewhere_;
   std::list<Active> active_;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <set>
 #include <string>
 #include <vector>
 
@@ -17,7 +18,8 @@ struct Selection {
   std::vector<std::string> warnings{};
 };
 
-/// Reads the trials' run files. A candidate with a diverged trial never wins.
-Selection select_winner(const Tuning& tuning, const TuningGroup& group, SweepFolder& folder);
+/// Reads the trials' run files. A candidate that is pruned, or has a diverged trial, never wins.
+Selection select_winner(const Tuning& tuning, const TuningGroup& group, SweepFolder& folder,
+                        const std::set<const Candidate*>& pruned = {});
 
 }  // namespace parasol

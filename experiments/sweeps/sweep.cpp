@@ -94,6 +94,8 @@ std::string canonical(const std::string& name, std::string_view text) {
 
 std::vector<std::string> criterion_names() { return {"final", "time-to-target", "area"}; }
 
+std::vector<std::string> pruning_names() { return {"exact", "halving", "none"}; }
+
 std::string Range::at(double share, const std::string& name) const {
   const double value =
       log ? std::exp(std::lerp(std::log(from), std::log(to), share)) : std::lerp(from, to, share);

@@ -60,6 +60,12 @@ enum class Criterion : std::uint8_t { final_value, time_to_target, area };
 /// In the order of Criterion.
 std::vector<std::string> criterion_names();
 
+/// Which trials stop early: those that cannot win, the worse half at each rung, or none.
+enum class Pruning : std::uint8_t { exact, halving, none };
+
+/// In the order of Pruning.
+std::vector<std::string> pruning_names();
+
 struct Tuning {
   std::vector<std::string> axes;
   Criterion criterion = Criterion::final_value;
@@ -70,6 +76,7 @@ struct Tuning {
   std::vector<std::int64_t> seeds{1000};
   /// For a metric whose objective does not say.
   std::optional<bool> higher_is_better{};
+  Pruning prune = Pruning::exact;
 };
 
 /// A run is left out if each of these settings has one of the listed values.

@@ -88,6 +88,13 @@ class SweepReader {
     }
   }
 
+  template <class Enum>
+  static Enum one_named(const std::vector<std::string>& names, const std::string& key,
+                        const std::string& text) {
+    const auto name = std::get<std::string>(Setting::text(key, "").one_of(names).parse(text));
+    return static_cast<Enum>(std::ranges::find(names, name) - names.begin());
+  }
+
   static bool holds_settings(const std::string& key) {
     return std::ranges::any_of(
         known_names(), [&](const std::string& name) { return name.starts_with(key + '.'); });
@@ -233,14 +240,15 @@ class SweepReader {
   void read_tuning(const Node& table) {
     Tuning& tuning = sweep_.tuning.emplace();
     each(table, "tune", [&](const std::string& key, const Node& node) {
-      check_section(key, {"axes", "criterion", "metric", "higher-is-better", "target", "seeds"});
+      check_section(
+          key, {"axes", "criterion", "metric", "higher-is-better", "target", "seeds", "prune"});
       const std::string text = text_of(node, key);
       if (key == "axes") {
         for (const auto& name : split(text, ',')) tuning.axes.push_back(checked_name(name));
       } else if (key == "criterion") {
-        const auto names = criterion_names();
-        const auto name = std::get<std::string>(Setting::text(key, "").one_of(names).parse(text));
-        tuning.criterion = static_cast<Criterion>(std::ranges::find(names, name) - names.begin());
+        tuning.criterion = one_named<Criterion>(criterion_names(), key, text);
+      } else if (key == "prune") {
+        tuning.prune = one_named<Pruning>(pruning_names(), key, text);
       } else if (key == "metric") {
         tuning.metric = lowercase(trimmed(text));
       } else if (key == "higher-is-better") {

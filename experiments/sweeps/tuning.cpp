@@ -81,6 +81,9 @@ void fill_in_metric(Tuning& tuning, const Experiment& sample) {
   if (tuning.criterion != Criterion::final_value && !sample.training.evaluates_curve()) {
     throw InputError("this criterion needs a curve: give eval-every a value above 0");
   }
+  if (tuning.prune == Pruning::halving && !sample.training.evaluates_curve()) {
+    throw InputError("halving needs a curve: give eval-every a value above 0");
+  }
 }
 
 /// Whether higher is better, as the run files will say it.

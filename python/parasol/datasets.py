@@ -17,6 +17,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from parasol.errors import InputError, RunError, unknown
+from parasol.locations import cache_folder
 
 TIMEOUT_SECONDS = 30
 MOST_BYTES = 200_000_000
@@ -97,8 +98,7 @@ DATASETS = {
 
 def data_folder() -> Path:
     """Where the program looks for a named dataset."""
-    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
-    return Path(os.environ.get("PARASOL_DATA") or cache / "parasol" / "data")
+    return Path(os.environ.get("PARASOL_DATA") or cache_folder() / "data")
 
 
 def folder_of(name: str) -> Path | None:

@@ -8,7 +8,7 @@ from pathlib import PurePath
 
 import numpy as np
 
-from parasol.runfile import Run
+from parasol.runfile import ENDED, Run
 from parasol.settings import FILE_HASHES, FILE_SETTINGS, Settings, Value, is_hash, to_text
 
 FIRST = (
@@ -89,11 +89,8 @@ class Group:
     @property
     def shortfall(self) -> str:
         """Such as "2/5 diverged". Empty if all runs have finished."""
-        counts = Counter(
-            run.status if run.status in ("finished", "diverged", "failed") else "unfinished"
-            for run in self.runs
-        )
-        states = [state for state in ("diverged", "failed", "unfinished") if counts[state]]
+        counts = Counter(run.status if run.status in ENDED else "unfinished" for run in self.runs)
+        states = [s for s in ("diverged", "failed", "pruned", "unfinished") if counts[s]]
         return ", ".join(f"{counts[state]}/{len(self.runs)} {state}" for state in states)
 
     @cached_property

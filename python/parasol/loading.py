@@ -39,6 +39,8 @@ def planned_run(folder: Path, entry: dict[str, Any]) -> Run:
     failure = Path(f"{run.path}.failed")
     if run.status not in ("finished", "diverged") and failure.is_file():
         run.status, run.reason = "failed", read_bytes(failure).decode("utf-8", "replace")
+    elif run.status not in ("finished", "diverged") and entry.get("pruned"):
+        run.status, run.reason = "pruned", "tuning needs no more of it"
     return run
 
 

@@ -45,6 +45,10 @@ def libraries() -> Path:
     return installed if installed.is_dir() else prefix / "lib"
 
 
+def cache_folder() -> Path:
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "parasol"
+
+
 def papers_folder() -> Path:
     """That of this package's tree, or else of the program's."""
     if (TREE / "python/parasol").is_dir() and (TREE / "papers").is_dir():

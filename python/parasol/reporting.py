@@ -119,10 +119,14 @@ def _tuning(runs: Runs) -> Iterator[str]:
         f"{' and '.join(tuning.axes)}: chosen by {criterion} from {len(trials)} trials, on the "
         f"tuning seeds {seeds}.",
     )
-    for name in tuning.axes:
-        yield _figure(runs, f"Sensitivity to {name}", kind="sensitivity", x=name)
-    if len(tuning.axes) == 2:
-        yield _figure(runs, "Heat map of the trials", kind="heatmap")
+    if any(run.status == "pruned" for run in trials):
+        # Pruned trials have no score to draw.
+        yield _figure(trials, "The trials, until they were pruned", col="rule")
+    else:
+        for name in tuning.axes:
+            yield _figure(runs, f"Sensitivity to {name}", kind="sensitivity", x=name)
+        if len(tuning.axes) == 2:
+            yield _figure(runs, "Heat map of the trials", kind="heatmap")
     yield folded("All trials", as_html(grid_of(trials, summarise(trials))))
 
 

@@ -20,6 +20,8 @@ from parasol.shared_files import Result, read_hdf5
 FORMAT = 2
 TABLES = ("evals", "commits", "steps", "windows", "workers", "trajectory", "trajectory/workers")
 LIVE_GROUPS = (*TABLES, "order")
+#: The statuses of a sweep's runs that a repeat leaves as they are.
+ENDED = ("finished", "diverged", "failed", "pruned")
 
 Array = NDArray[Any]
 Columns = dict[str, Array]
@@ -58,7 +60,8 @@ class Tables(ABC):
 class Run(Tables):
     """A run as it stood when this object was made. `Run(path)` reads the file.
 
-    `status` is that of the file, or `pending` for a sweep's run that has none yet.
+    `status` is that of the file, `pending` for a sweep's run that has none yet, or `pruned` for a
+    trial that tuning has stopped.
     """
 
     def __init__(self, path: PathLike, *, planned: Settings | None = None) -> None:

@@ -93,6 +93,7 @@ class Task:
         schedule: schedule(step) gives the factor on every group's rate, as for LambdaLR.
         metrics: by name, a Metric or a torchmetrics object. Targets and tuning go by the first.
         name: for tables; by default the model's.
+        compile: run forward, loss and backward as one compiled graph, outside Python.
     """
 
     model: "Callable[[], nn.Module] | nn.Module"
@@ -106,6 +107,7 @@ class Task:
     schedule: Callable[[int], float] | None = None
     metrics: Mapping[str, Any] = field(default_factory=dict)
     name: str = ""
+    compile: bool = False
 
     def __post_init__(self) -> None:
         import torch
@@ -139,6 +141,8 @@ class Task:
             _check_metric(name, metric)
         if not isinstance(self.name, str):
             raise wrong_type("name", self.name, "a string")
+        if not isinstance(self.compile, bool):
+            raise wrong_type("compile", self.compile, "True or False")
 
     def _check_held_out(self, name: str) -> None:
         import torch

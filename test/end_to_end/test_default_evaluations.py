@@ -54,7 +54,7 @@ def test_a_target_can_be_set_for_the_validation_set(train, data, tmp_path):
 
 def test_tuning_by_time_to_target_resolves_it_without_stopping(train, data, tmp_path):
     text = f"""data = "{data}"\nmodel = "mlp:8"\n[grid]\nlr = [0.001, 0.01]
-[tune]\naxes = ["lr"]\ncriterion = "time-to-target"\ntarget = 0.8"""
+[tune]\naxes = ["lr"]\ncriterion = "time-to-target"\ntarget = 0.8\nprune = "none\""""
     sweep(tmp_path, text=text)
     for part, metric in (("trials", "val_accuracy"), ("runs", "test_accuracy")):
         for run in runs(tmp_path, part):

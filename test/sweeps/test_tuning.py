@@ -44,7 +44,7 @@ def test_each_criterion_picks_the_best_rate_and_reruns_it(tmp_path, criterion, s
     assert choice["score"] == pytest.approx(score, rel=1e-9, abs=0)
     assert listed(tmp_path, "lr", "seed") == [(0.3, 1), (0.3, 2)]
     assert {seed for (seed,) in listed(tmp_path, "seed", trial=True)} == {1000}
-    assert "5 finished, 1 diverged" in done.stdout
+    assert ("3 finished" if "target" in criterion else "5 finished, 1 diverged") in done.stdout
     assert "warning" not in done.stdout
 
 

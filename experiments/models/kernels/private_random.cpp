@@ -16,7 +16,7 @@ namespace {
 thread_local PrivateRandom* current = nullptr;
 std::mutex watch_mutex;
 
-std::optional<c10::Device> gpu_among(c10::ArrayRef<c10::IValue> arguments) {
+std::optional<c10::Device> other_device_among(c10::ArrayRef<c10::IValue> arguments) {
   for (const c10::IValue& argument : arguments) {
     if (argument.isTensor() && argument.toTensor().defined() && !argument.toTensor().is_cpu()) {
       return argument.toTensor().device();
@@ -29,9 +29,10 @@ void draw_privately(const c10::OperatorHandle& op, c10::DispatchKeySet keys,
                     torch::jit::Stack* stack) {
   const c10::FunctionSchema& schema = op.schema();
   const std::size_t count = schema.arguments().size();
-  if (current == nullptr) {
-    // Nobody asked.
-  } else if (const auto gpu = gpu_among(torch::jit::last(*stack, count))) {
+  const auto gpu = other_device_among(torch::jit::last(*stack, count));
+  if (current == nullptr || (gpu && gpu->is_meta())) {
+    // Nobody asked, or the tensors have only shapes.
+  } else if (gpu) {
     // A GPU's fused dropout and attention use its one generator, and read it at their launch.
     static std::recursive_mutex gpus_mutex;
     const std::scoped_lock lock(gpus_mutex);

@@ -13,6 +13,7 @@ import torch
 from parasol.errors import InputError
 from parasol.handover import shared_folder
 from parasol.host.batches import Examples
+from parasol.host.compiling.step import Compiler
 from parasol.host.engine import in_child
 from parasol.host.objective import Objective
 from parasol.host.randomness import PrivateRandom
@@ -51,6 +52,7 @@ class HostedTask:
     def __init__(self, name: str, task: Task) -> None:
         self._task = task
         self._found = in_child(lambda: try_task(task))
+        self._compiler = Compiler(task, self._found)
         self.name = os.fsencode(name)
         self.hashes = self._found.hashes
         self.warnings = self._found.warnings
@@ -63,7 +65,7 @@ class HostedTask:
         )
 
     def objective(self, settings: dict[str, Any]) -> Objective:
-        return Objective(self._task, self._found, settings, self._labels)
+        return Objective(self._task, self._found, settings, self._labels, self._compiler)
 
     def share_of_lr(self, step: int) -> float:
         assert self._task.schedule is not None

@@ -27,6 +27,8 @@ def host(words: list[str]) -> NoReturn:
     from parasol.host.engine import engine
 
     torch.set_num_threads(1)
+    # PyTorch remakes its pool at the first such call after a fork, and aborts if two threads race.
+    os.register_at_fork(after_in_child=lambda: torch.set_num_threads(1))
     try:
         run_program = engine().run_program
     except ImportError as error:

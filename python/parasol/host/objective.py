@@ -15,6 +15,8 @@ from torch import Tensor, nn
 from parasol.errors import InputError
 from parasol.host import scoring
 from parasol.host.batches import Examples, moved_to
+from parasol.host.compiling.fused_optimizer import BuiltIn
+from parasol.host.compiling.step import Compiled, Compiler, LoadedStep
 from parasol.host.evaluation import STATISTICS_SAMPLE, Column, Evaluation, Member
 from parasol.host.optimizers import Optimizers
 from parasol.host.randomness import PrivateRandom
@@ -75,6 +77,7 @@ class Objective:
         found: Findings,
         settings: dict[str, Any],
         all_labels: Callable[[str], list[int]],
+        compiler: Compiler,
     ) -> None:
         self._task, self._found, self._all_labels = task, found, all_labels
         self._seed, self._lr = settings["seed"], settings["lr"]
@@ -100,6 +103,18 @@ class Objective:
         evaluated = {n: sets[n] if len(sets[n]) <= most else sets[n].sample(most) for n in names}
         self._evaluation = Evaluation(task, found, evaluated, with_norm=settings["eval-train"])
         self.info = self._info()
+
+        self._compiled: Compiled | None = None
+        self._loaded: LoadedStep | None = None
+        self.warnings: list[str] = []
+        #: What takes the place of the task's own optimizer.
+        self.built_in_optimizer: BuiltIn | None = None
+        if task.compile and settings.get("devices", "cpu") != "cpu":
+            self.warnings.append("compile=True is for the CPU, so on a GPU the task runs eagerly")
+        elif task.compile:
+            rows = min(settings["batch-size"], len(self._train))
+            self._compiled = compiler.compiled(self._seed, rows, bf16=self._bf16)
+            self.built_in_optimizer = compiler.optimizer(self._seed, self._lr)
 
     def _hold_out(self, sets: dict[str, Examples], share: float) -> None:
         if "val" in sets:
@@ -158,6 +173,14 @@ class Objective:
                 optimizers = Optimizers(factory, replica, self._lr) if factory else None
                 self._threads[key] = _Thread(replica, optimizers)
         return self._threads[key]
+
+    def load_compiled_step(self) -> object:
+        """The engine calls it once, before any gradient. None for an eager task."""
+        if self._compiled is None:
+            return None
+        with self._lock:
+            self._loaded = LoadedStep(self._compiled, self._start, self._found.layout, self._train)
+        return self._loaded.step
 
     def initial_weights(self) -> Tensor:
         return flat_weights(self._start, self._found.layout)
@@ -241,20 +264,38 @@ class Objective:
         batch = moved_to(self._train.load(rows, data_seed), device)
         if flip_labels is not None:
             batch = scoring.with_flipped_labels(batch, flip_labels)
-        module = thread.replica.prepare(weights, buffers, training=True)
+        result = self._loaded and self._loaded.run(weights, buffers, batch, model_seed, out)
+        if result is None:
+            result = self._eager(
+                thread.replica, (weights, buffers), batch, len(rows), model_seed, out
+            )
+        # The first is the warm-up.
+        if thread.steps > 0:
+            thread.seconds += time.perf_counter() - began
+            thread.busy_seconds += time.thread_time() - busy
+        thread.steps += 1
+        return result
+
+    def _eager(
+        self, replica: Replica, state: Member, batch: object, rows: int, seed: int, out: Tensor
+    ) -> tuple[Tensor, float]:
+        weights, buffers = state
+        device = weights.device
+        module = replica.prepare(weights, buffers, training=True)
         # Autograd would otherwise take all workers' backward passes on one thread for each GPU.
         with (
-            PrivateRandom(model_seed),
+            PrivateRandom(seed),
             torch.enable_grad(),
             torch.autograd.set_multithreading_enabled(False),
         ):
             with torch.autocast(device.type, torch.bfloat16, self._bf16, cache_enabled=False):
-                loss, labels, correct, _ = scoring.score(self._task, module, batch)
-            labels = len(rows) * self._found.labels_per_row if labels is None else labels
+                scored = scoring.score(self._task, module, batch)
+            loss, labels, correct = scored.loss, scored.labels, scored.correct
+            labels = rows * self._found.labels_per_row if labels is None else labels
             if labels > 0 and loss.requires_grad:
                 loss.backward()  # type: ignore[no-untyped-call]
-        thread.replica.take_gradient(out)
-        moved = thread.replica.buffers()
+        replica.take_gradient(out)
+        moved = replica.buffers()
         if buffers is not None and moved is not None:
             buffers.copy_(moved)
         both = torch.full((2,), math.nan, dtype=torch.double, device=device)
@@ -262,11 +303,6 @@ class Objective:
         both[0] = loss.detach() if labels > 0 else 0
         if correct is not None and labels > 0:
             both[1] = correct.double() / labels
-        # The first is the warm-up.
-        if thread.steps > 0:
-            thread.seconds += time.perf_counter() - began
-            thread.busy_seconds += time.thread_time() - busy
-        thread.steps += 1
         return both, labels
 
     def step(

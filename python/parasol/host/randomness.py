@@ -37,7 +37,8 @@ class PrivateRandom:
 
     def __exit__(self, *exception: object) -> None:
         _current.scope = self._outer
-        self.drew = self.operators.used() or bool({"python", "numpy"} & vars(self).keys())
+        self.drew_in_torch = self.operators.used()
+        self.drew_in_python = bool({"python", "numpy"} & vars(self).keys())
         self.operators.close()
 
     @cached_property

@@ -17,11 +17,15 @@ IGNORED = -100
 class Scored(NamedTuple):
     loss: Tensor
     #: The labels that the loss is a mean over; None for the batch's rows.
-    labels: float | None = None
+    counted: Tensor | float | None = None
     #: How many of those were predicted.
     correct: Tensor | None = None
     #: Which labels count, and which were predicted, in the labels' shape.
     marks: tuple[Tensor, Tensor] | None = None
+
+    @property
+    def labels(self) -> float | None:
+        return None if self.counted is None else float(self.counted)
 
 
 def is_pair(batch: object) -> bool:
@@ -82,7 +86,7 @@ def cross_entropy(logits: Tensor, labels: Tensor) -> Scored:
     rows, flat = logits.movedim(1, -1).flatten(0, -2).float(), labels.flatten().long()
     counted, correct = flat != IGNORED, rows.argmax(1) == flat
     marks = counted.view(labels.shape), correct.view(labels.shape)
-    return Scored(functional.cross_entropy(rows, flat), float(counted.sum()), correct.sum(), marks)
+    return Scored(functional.cross_entropy(rows, flat), counted.sum(), correct.sum(), marks)
 
 
 def _default_loss(model: nn.Module, batch: Any) -> Scored:  # noqa: ANN401
@@ -98,22 +102,29 @@ def _default_loss(model: nn.Module, batch: Any) -> Scored:  # noqa: ANN401
     if labels is None or labels.is_floating_point():
         return Scored(loss)
     counted = labels[:, 1:] if labels.ndim == 2 and _shifts_labels(model) else labels
-    return Scored(loss, float((counted != IGNORED).sum()))
+    return Scored(loss, (counted != IGNORED).sum())
 
 
 def score(task: Task, model: nn.Module, batch: Any) -> Scored:  # noqa: ANN401
+    scored = score_unread(task, model, batch)
+    count = None if task.loss is None else scored.labels
+    if count is not None and not (count >= 1 or count == 0):
+        raise InputError(
+            f"the loss returns (loss, {count:.3g}), which is no count of labels: return the loss "
+            "alone, and give other figures as metrics"
+        )
+    return scored
+
+
+def score_unread(task: Task, model: nn.Module, batch: Any) -> Scored:  # noqa: ANN401
+    """It reads no tensor's value, so it can be captured."""
     if task.loss is None:
         scored = _default_loss(model, batch)
     elif isinstance(result := task.loss(model, batch), tuple) and len(result) == 2:
         count = result[1]
         if getattr(count, "requires_grad", False) or not torch.as_tensor(count).numel() == 1:
             raise InputError("the loss returns a pair that is no (loss, count): return the loss")
-        if not (float(count) >= 1 or float(count) == 0):
-            raise InputError(
-                f"the loss returns (loss, {float(count):.3g}), which is no count of labels: return "
-                "the loss alone, and give other figures as metrics"
-            )
-        scored = Scored(result[0], float(count))
+        scored = Scored(result[0], count)
     else:
         scored = Scored(result)
     loss = scored.loss

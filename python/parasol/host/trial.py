@@ -45,6 +45,8 @@ class Findings:
     #: Of the optimizer's first group, if it ignores the rate that it is given.
     own_lr: float | None = None
     optimizer_draws: bool = False
+    #: One that a step changes, with no effect so far.
+    changing_attribute: str = ""
 
 
 def _trained(module: nn.Module) -> dict[str, list[int]]:
@@ -158,6 +160,7 @@ class _Trial:
                 "and a checkpoint would lose: make it a buffer"
             )
         if changed:
+            self.found.changing_attribute = changed[0]
             warnings.append(
                 f"the model changes its attribute {changed[0]} in each step, which workers share "
                 "and a checkpoint loses: if the loss depends on it, make it a buffer"
@@ -256,7 +259,7 @@ class _Trial:
                     optimizers = Optimizers(factory, plain, LR)
                 with PrivateRandom(step) as scope:
                     changes = optimizers.step(weights, gradient.roll(step), (), LR, moments)
-                self.found.optimizer_draws |= scope.drew
+                self.found.optimizer_draws |= scope.drew_in_torch or scope.drew_in_python
                 moments = {name: t for name, t in (moments | changes).items() if t is not None}
             return weights
 
@@ -285,12 +288,13 @@ class _Trial:
         self.count_tokens(scored)
         self.measure_sizes(replica)
         self.check_optimizer(gradient)
-        model = fingerprints.of(initial, functions, found.layout.weights)
+        # Compiled, it gives other bits.
+        model = fingerprints.of(initial, functions, found.layout.weights, *[True] * task.compile)
         # These only tell a sweep that its runs are out of date. They never stop a resume.
         rates = [task.schedule(0)] if task.schedule else []
         result = f"{scored.loss.item():.3e} {gradient.norm().item():.3e}"
         files = self.reading.hashes()
-        own_code = [file.read_bytes() for file in sorted(Path(__file__).parent.glob("*.py"))]
+        own_code = [file.read_bytes() for file in sorted(Path(__file__).parent.rglob("*.py"))]
         outside = sorted((fingerprints.versions | fingerprints.variables).items())
         rest = fingerprints.of(outside, files, own_code, sample, result, rates)
         found.hashes = {

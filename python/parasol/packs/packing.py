@@ -33,7 +33,7 @@ from parasol.packs.index import (
 )
 from parasol.packs.trial import try_pack
 from parasol.parts import as_part, is_part
-from parasol.runfile import PathLike, Run
+from parasol.runfile import ENDED, PathLike, Run
 from parasol.settings import FILE_SETTINGS, LIST_SETTINGS
 from parasol.user_code import LIBRARY_FOLDERS
 
@@ -267,7 +267,7 @@ def pack(
             "a pack holds one whole sweep: repeat it with only these runs, or give all"
         )
     every = [*results, *results.trial_runs]
-    if open_runs := sum(run.status not in ("finished", "diverged", "failed") for run in every):
+    if open_runs := sum(run.status not in ENDED for run in every):
         raise InputError(f"{open_runs} runs of {folder} have not ended: repeat the sweep first")
     check_result_output(path, earlier_output.is_pack, results, force=force)
     runs = [run for run in every if run.started]

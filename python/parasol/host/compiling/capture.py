@@ -1,0 +1,134 @@
+"""A task's step as a graph of PyTorch's operators, for batches of one shape."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from torch import Tensor, fx, nn
+
+from parasol.host import scoring
+from parasol.host.compiling.draws import Draw, take_out_draws
+from parasol.host.compiling.form import Form, taken_apart
+from parasol.host.compiling.refusal import cannot_compile, explained
+from parasol.host.randomness import PrivateRandom
+from parasol.host.replica import flat_buffers, flat_weights
+from parasol.host.trial import Findings
+from parasol.layout import Layout
+from parasol.pickling import copy_of
+from parasol.task import Task
+
+
+def fixed_tensors(module: nn.Module, layout: Layout) -> dict[str, Tensor]:
+    """The frozen parameters and constant buffers. They are inputs, as they may follow the seed."""
+    named = [*module.named_parameters(), *module.named_buffers()]
+    moving = layout.weights.keys() | layout.buffers.keys()
+    return {name: tensor.detach().contiguous() for name, tensor in named if name not in moving}
+
+
+def _parts(flat: Tensor, shapes: Mapping[str, list[int]]) -> dict[str, Tensor]:
+    parts = flat.split([math.prod(shape) for shape in shapes.values()])  # type: ignore[no-untyped-call]
+    return {name: part.view(shapes[name]) for name, part in zip(shapes, parts, strict=True)}
+
+
+class _Step(nn.Module):
+    """Its inputs and outputs are those that CompiledStep, in C++, knows."""
+
+    def __init__(
+        self, task: Task, found: Findings, module: nn.Module, form: Form, rows: int, *, bf16: bool
+    ) -> None:
+        super().__init__()
+        self.model = module
+        self.task, self.layout, self.form, self.bf16 = task, found.layout, form, bf16
+        self.fixed = list(fixed_tensors(module, found.layout))
+        self.usual_labels = rows * found.labels_per_row
+        #: Places among the weights that get no gradient.
+        self.unused: list[int] = []
+
+    def of_flat(self, weights: Tensor, *rest: Tensor) -> list[Tensor]:
+        given = {
+            n: p.detach().requires_grad_() for n, p in _parts(weights, self.layout.weights).items()
+        }
+        if self.layout.buffers:
+            for name, part in _parts(rest[0], self.layout.buffers).items():
+                own = self.model.get_buffer(name)
+                given[name] = (part if own.is_floating_point() else part.round()).to(
+                    own.dtype, copy=True
+                )
+            rest = rest[1:]
+        given |= zip(self.fixed, rest, strict=False)
+        # A model may change its input in place.
+        batch = self.form.filled([tensor.clone() for tensor in rest[len(self.fixed) :]])
+        named = {f"model.{name}": tensor for name, tensor in given.items()}
+        outputs: list[Tensor] = torch.func.functional_call(self, named, (batch,))
+        return outputs
+
+    def forward(self, batch: Any) -> list[Tensor]:  # noqa: ANN401
+        with torch.autocast("cpu", torch.bfloat16, self.bf16, cache_enabled=False):
+            scored = scoring.score_unread(self.task, self.model, batch)
+        # Here, where activation checkpointing still finds the same weights.
+        with torch.autograd.set_multithreading_enabled(False):
+            scored.loss.backward()  # type: ignore[no-untyped-call]
+        weights = [self._tensor(name) for name in self.layout.weights]
+        self.unused = [place for place, own in enumerate(weights) if own.grad is None]
+        gradients = [torch.zeros_like(w) if w.grad is None else w.grad for w in weights]
+        if any(gradient.is_sparse for gradient in gradients):
+            raise cannot_compile("it has sparse gradients")
+        figures = (
+            scored.loss.detach(),
+            math.nan if scored.correct is None else scored.correct,
+            self.usual_labels if scored.counted is None else scored.counted,
+        )
+        outputs = [gradients, [torch.as_tensor(f, dtype=torch.double) for f in figures]]
+        if self.layout.buffers:
+            outputs.append([self._tensor(name).detach().double() for name in self.layout.buffers])
+        return [torch.cat([tensor.reshape(-1) for tensor in output]) for output in outputs]
+
+    def _tensor(self, name: str) -> Tensor:
+        path, _, key = name.rpartition(".")
+        tensor: Tensor = getattr(self.model.get_submodule(path), key)
+        return tensor
+
+
+@dataclass(frozen=True)
+class Captured:
+    graph: fx.GraphModule
+    inputs: list[Tensor]
+    unused: list[int]
+    #: The last inputs.
+    draws: list[Draw]
+
+
+def capture(
+    task: Task, found: Findings, module: nn.Module, batch: object, rows: int, *, bf16: bool
+) -> Captured:
+    """The tensors have no values meanwhile, so the graph cannot hold only for this batch."""
+    from torch.fx.experimental.proxy_tensor import make_fx
+
+    if found.changing_attribute:
+        raise cannot_compile(f"the model changes its attribute {found.changing_attribute}")
+    module = copy_of(module).train()
+    for name, parameter in module.named_parameters():
+        if parameter._backward_hooks or parameter._post_accumulate_grad_hooks:
+            raise cannot_compile(f"its parameter {name} has a hook")
+    form, tensors = taken_apart(batch)
+    buffers = flat_buffers(module, found.layout)
+    inputs = [
+        flat_weights(module, found.layout),
+        *([] if buffers is None else [buffers]),
+        *fixed_tensors(module, found.layout).values(),
+        *(tensor.clone(memory_format=torch.contiguous_format) for tensor in tensors),
+    ]
+    step = _Step(task, found, module, form, rows, bf16=bf16)
+    with explained(), PrivateRandom(0) as scope, torch.enable_grad():
+        trace = make_fx(
+            lambda *given: step.of_flat(*given), tracing_mode="fake", _allow_non_fake_inputs=True
+        )
+        graph = trace(*inputs)
+        draws = take_out_draws(graph)
+    if scope.drew_in_python:
+        raise cannot_compile("it draws from random or numpy.random, and not from torch")
+    if draws and scope.drew_in_torch:
+        raise cannot_compile("it draws numbers again, as activation checkpointing does")
+    return Captured(graph, inputs + [draw.blank() for draw in draws], step.unused, draws)

@@ -1,0 +1,145 @@
+"""A compiled step: made and checked when a run is planned, and loaded when it starts."""
+
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+import torch
+from torch import Tensor, nn
+
+from parasol.host import scoring
+from parasol.host.batches import Examples
+from parasol.host.compiling.cache import library_of
+from parasol.host.compiling.capture import capture, fixed_tensors
+from parasol.host.compiling.draws import Draw
+from parasol.host.compiling.form import Form, taken_apart
+from parasol.host.compiling.fused_optimizer import BuiltIn, built_in_like
+from parasol.host.compiling.refusal import cannot_compile
+from parasol.host.compiling.tensor_rows import tensor_rows
+from parasol.host.engine import engine, in_child
+from parasol.host.fingerprint import Fingerprints
+from parasol.host.randomness import PrivateRandom
+from parasol.host.replica import Replica, flat_buffers, flat_weights
+from parasol.host.trial import Findings
+from parasol.layout import Layout, build_module
+from parasol.task import Task
+
+#: The batches that must have one shape.
+SAMPLED_BATCHES = 4
+#: How far it may be from the eager step, relatively, by whether it is in bfloat16. Rounding can
+#: put a ReLU or a maximum on another side, and a fault in the capture does more.
+TOLERANCES = {False: 0.01, True: 0.2}
+
+
+@dataclass(frozen=True)
+class Compiled:
+    library: Path
+    rows: int
+    unused: list[int]
+    draws: list[Draw]
+
+
+class LoadedStep:
+    def __init__(
+        self, compiled: Compiled, module: nn.Module, layout: Layout, train: Examples
+    ) -> None:
+        self.form: Form = taken_apart(train.load(range(compiled.rows), seed=0))[0]
+        sizes = [torch.Size(shape).numel() for shape in layout.weights.values()]
+        fixed = list(fixed_tensors(module, layout).values())
+        #: The engine's CompiledStep.
+        self.step = engine().CompiledStep(
+            bytes(compiled.library), fixed, sizes, compiled.unused, compiled.draws
+        )
+        if found := tensor_rows(train):
+            self.step.gather_from(compiled.rows, *found)
+
+    def run(
+        self, weights: Tensor, buffers: Tensor | None, batch: object, seed: int, out: Tensor
+    ) -> tuple[Tensor, float] | None:
+        """As Objective.gradient(). None if the batch has another shape, or the graph fails."""
+        form, tensors = taken_apart(batch)
+        score = self.step.run(weights, buffers, tensors, seed, out) if form == self.form else None
+        if score is None:
+            return None
+        loss, accuracy, labels = score
+        return torch.tensor([loss, accuracy], dtype=torch.double), labels
+
+
+class Compiler:
+    def __init__(self, task: Task, found: Findings) -> None:
+        self._task, self._found = task, found
+        self._by_run: dict[tuple[int, int, bool], Compiled] = {}
+        self._by_structure: dict[tuple[str, int, bool], Compiled] = {}
+        self._optimizers: dict[tuple[int, float], BuiltIn | None] = {}
+
+    def compiled(self, seed: int, rows: int, *, bf16: bool) -> Compiled:
+        if (seed, rows, bf16) not in self._by_run:
+            structure, compiled = in_child(partial(self._compile, seed, rows, bf16=bf16))
+            self._by_run[seed, rows, bf16] = self._by_structure[structure, rows, bf16] = compiled
+        return self._by_run[seed, rows, bf16]
+
+    def optimizer(self, seed: int, lr: float) -> BuiltIn | None:
+        if (factory := self._task.optimizer) is None:
+            return None
+        if (seed, lr) not in self._optimizers:
+            self._optimizers[seed, lr] = in_child(
+                lambda: built_in_like(factory, build_module(self._task, seed), lr)
+            )
+        return self._optimizers[seed, lr]
+
+    def _structure(self, seed: int) -> str:
+        """All that a graph takes from the seed's module, such as a random attribute."""
+        module = build_module(self._task, seed)
+        for tensor in (*module.parameters(), *module.buffers()):
+            tensor.data = torch.zeros_like(tensor)
+        return Fingerprints().of(module, self._task.loss)
+
+    def _compile(self, seed: int, rows: int, *, bf16: bool) -> tuple[str, Compiled]:
+        structure = self._structure(seed)
+        if known := self._by_structure.get((structure, rows, bf16)):
+            return structure, known
+        train = Examples.sets_of(self._task)["train"]
+        sample = train.sample(SAMPLED_BATCHES * rows)
+        batches = [train.load(range(rows), seed=0)]
+        for number in range(1, SAMPLED_BATCHES + 1):
+            batches.append(
+                sample.load([(number * rows + i) % len(sample) for i in range(rows)], number)
+            )
+        if any(taken_apart(batch)[0] != taken_apart(batches[0])[0] for batch in batches):
+            raise cannot_compile("its batches differ in shape, or in what is no tensor")
+        module = build_module(self._task, seed)
+        captured = capture(self._task, self._found, module, batches[0], rows, bf16=bf16)
+        compiled = Compiled(library_of(captured), rows, captured.unused, captured.draws)
+        self._compare(
+            LoadedStep(compiled, module, self._found.layout, train), module, batches[-1], bf16=bf16
+        )
+        return structure, compiled
+
+    def _compare(self, loaded: LoadedStep, module: nn.Module, batch: object, *, bf16: bool) -> None:
+        """With the eager step, on another batch than the captured one."""
+        layout = self._found.layout
+        weights, buffers = flat_weights(module, layout), flat_buffers(module, layout)
+        gradient, wanted = torch.empty_like(weights), torch.empty_like(weights)
+        result = loaded.run(weights, buffers, batch, 1, gradient)
+        replica = Replica(module, layout)
+        with PrivateRandom(1):
+            with torch.autocast("cpu", torch.bfloat16, bf16, cache_enabled=False):
+                scored = scoring.score(
+                    self._task, replica.prepare(weights, None, training=True), batch
+                )
+            if scored.labels == 0:
+                return
+            scored.loss.backward()  # type: ignore[no-untyped-call]
+        replica.take_gradient(wanted)
+        if result is None:
+            raise cannot_compile("the compiled graph fails")
+        pairs = {
+            "loss": (result[0][0], scored.loss.detach()),
+            "gradient": (gradient, wanted),
+            "buffers": (buffers, replica.buffers()),
+        }
+        for name, (own, eager) in pairs.items():
+            if own is None or eager is None or not eager.isfinite().all():
+                continue
+            if not (own - eager).norm() <= TOLERANCES[bf16] * eager.norm():
+                raise cannot_compile(f"the graph disagrees with the model on the {name}")
