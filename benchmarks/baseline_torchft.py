@@ -6,6 +6,7 @@ from typing import Any
 
 import torch
 from torch import nn
+from torch._C._distributed_c10d import TCPStore
 from torchft import Manager, ProcessGroupGloo
 from torchft.coordination import LighthouseServer
 from torchft.local_sgd import DiLoCo
@@ -19,7 +20,7 @@ HOST, LIGHTHOUSE_PORT = "127.0.0.1", 29510
 
 
 def train(work: Work, model: nn.Module, examples: Examples, rank: int) -> float:
-    store = torch.distributed.TCPStore(HOST, 0, is_master=True, wait_for_workers=False)
+    store = TCPStore(HOST, 0, is_master=True, wait_for_workers=False)
     manager = Manager(
         ProcessGroupGloo(),
         model.load_state_dict,

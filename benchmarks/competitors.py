@@ -94,7 +94,7 @@ def _compare(bench: Bench, ours: dict[str, Callable[[], Result]], theirs: dict[s
     others = {
         name: partial(_theirs, bench, name, work, bench.arrays) for name, work in theirs.items()
     }
-    measures = {**ours, **others}
+    measures: dict[str, Callable[[], Result]] = {**ours, **others}
     readings = zip(measures, bench.in_turn(*measures.values()), strict=True)
     rates = {who: [result.rate for result in results] for who, results in readings}
     print_row("", "samples/s", *(f"/ {name}" for name in theirs))

@@ -11,8 +11,8 @@ if(NOT Python_FOUND OR NOT LibTorch_PYTHON_LIBRARY)
 endif()
 
 Python_add_library(parasol_python MODULE WITH_SOABI
-  compiled_step.cpp hook_call.cpp hosts.cpp module.cpp python_objective.cpp python_optimizer.cpp
-  python_rule.cpp)
+  compiled_step.cpp graph_operators.cpp hook_call.cpp hosts.cpp module.cpp python_objective.cpp
+  python_optimizer.cpp python_rule.cpp)
 # pybind11's types are hidden, and so must be all that holds one. Python loads libtorch first.
 set_target_properties(parasol_python PROPERTIES OUTPUT_NAME _engine CXX_VISIBILITY_PRESET hidden
   BUILD_WITH_INSTALL_RPATH ON INSTALL_RPATH [[$ORIGIN]])

@@ -139,16 +139,19 @@ std::optional<Score> CompiledStep::run(const Tensor& weights, const Tensor& buff
   const std::vector<Tensor> outputs = call(std::move(inputs));
   if (outputs.empty()) return std::nullopt;
 
-  if (buffers.defined()) buffers.copy_(outputs.at(2));
-  const auto figures = outputs.at(1).accessor<double, 1>();
+  if (buffers.defined()) buffers.copy_(outputs.back());
+  const auto figures = outputs.at(used_.size()).accessor<double, 1>();
   const double labels = figures[2];
   // As in an eager step, -0 marks a tensor without a gradient, and -0 + 0 is 0.
   if (labels == 0) {
     gradient.fill_(-0.0);
     return Score{.labels = 0};
   }
-  gradient.copy_(outputs[0]);
-  for (const WeightRange& range : used_) gradient.data_ptr<float>()[range.first] += 0.0F;
+  for (std::size_t i = 0; i < used_.size(); ++i) {
+    float* own = gradient.data_ptr<float>() + used_[i].first;
+    std::copy_n(outputs[i].contiguous().const_data_ptr<float>(), used_[i].size, own);
+    own[0] += 0.0F;
+  }
   for (const WeightRange& range : unused_) range.of(gradient).fill_(-0.0);
   return Score{.loss = figures[0], .accuracy = figures[1] / labels, .labels = labels};
 }

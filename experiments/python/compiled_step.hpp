@@ -40,7 +40,7 @@ struct TensorRows {
 };
 
 /// The graph takes the weights, any buffers, the fixed tensors, the batch and the draws. It gives
-/// the gradient; the loss, the correct labels and the labels in one tensor; and any buffers.
+/// the gradient of each used tensor; the loss, the correct labels and the labels; and any buffers.
 class CompiledStep {
  public:
   CompiledStep(std::string library, std::vector<Tensor> fixed, std::vector<WeightRange> used,

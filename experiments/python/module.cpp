@@ -7,6 +7,7 @@
 #include "experiments/cli/commands.hpp"
 #include "experiments/models/kernels/allocation_meter.hpp"
 #include "experiments/models/kernels/fast_pooling.hpp"
+#include "experiments/models/kernels/fast_products.hpp"
 #include "experiments/models/kernels/operation_count.hpp"
 #include "experiments/models/kernels/private_random.hpp"
 #include "experiments/plugins/external_task.hpp"
@@ -106,6 +107,7 @@ PYBIND11_MODULE(_engine, module) {
   python::bind_compiled_step(module);
   module.def("fork", [] { return fork_dependent("a trial of the task"); });
   module.def("count_operations", &count_operations);
+  module.def("own_products_are_faster", &own_products_are_faster);
   module.def("bytes_kept_by", &bytes_kept_by);
   pybind11::class_<RandomScope>(module, "PrivateRandom")
       .def(pybind11::init(

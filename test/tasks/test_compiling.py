@@ -16,16 +16,25 @@ from torch.utils.data import ConcatDataset, Subset, TensorDataset
 
 import parasol
 from parasol.host.batches import Examples
+from parasol.host.compiling.capture import capture
 from parasol.host.compiling.fused_optimizer import built_in_like
 from parasol.host.compiling.tensor_rows import tensor_rows
+from parasol.host.engine import engine
+from parasol.host.trial import Findings
+from parasol.layout import Layout
 from support.tasks import Noisy, assert_same_bits, grouped_adamw, points, small_net
 
 pytestmark = [pytest.mark.needs_plain_build, pytest.mark.filterwarnings("ignore")]
 RUN = {"workers": 3, "window": 2, "batch_size": 8, "epochs": 4, "lr": 0.01, "quiet": True}
 
 
+def small_cnn(channels=1, *, in_place=False, bias=True):
+    first = nn.Conv2d(channels, 8, 3, bias=bias)
+    return nn.Sequential(first, nn.ReLU(in_place), nn.MaxPool2d(2), nn.Flatten(), nn.Linear(32, 3))
+
+
 class Everything(nn.Module):
-    """Random numbers, statistics, and weights that are tied, frozen or unused."""
+    """Random numbers, statistics, images, and weights that are tied, frozen or unused."""
 
     def __init__(self):
         super().__init__()
@@ -33,6 +42,7 @@ class Everything(nn.Module):
         self.tied.weight = self.first.weight
         self.norm, self.frozen = nn.BatchNorm1d(6), nn.Linear(6, 6).requires_grad_(False)
         self.unused, self.out = nn.Linear(2, 2), nn.Linear(6, 3)
+        self.on_images = small_cnn()
 
     def forward(self, x):
         x = x.add_(0.1 * torch.randn_like(x)) if self.training else x
@@ -40,7 +50,7 @@ class Everything(nn.Module):
         branches = [
             f.dropout(part(hidden), 0.3, self.training) for part in (self.tied, self.frozen)
         ]
-        return self.out(sum(branches))
+        return self.out(sum(branches)) + self.on_images(x[:, None, :, None] * x[:, None, None])
 
 
 def adamw(model, lr):
@@ -132,6 +142,38 @@ def test_what_a_graph_would_get_wrong_is_refused_with_its_cause(name):
     task = parasol.Task(model, points(), collate=ragged if name == "ragged" else None, compile=True)
     with pytest.raises(parasol.InputError, match=f"cannot be compiled, since .*{cause}"):
         parasol.run(task=task, out="run.h5", **RUN)
+
+
+class Viewing(nn.Sequential):
+    """Its view() would fail with the channels last."""
+
+    def forward(self, x):
+        return self[-1](self[2](self[1](self[0](x))).view(len(x), -1))
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        small_cnn,
+        lambda: small_cnn(in_place=True, bias=False),
+        lambda: small_cnn(3),
+        lambda: Viewing(*small_cnn()),
+        lambda: Viewing(*small_cnn(3, in_place=True)),
+    ],
+)
+def test_our_kernels_leave_a_graphs_values_as_they_are(make, monkeypatch):
+    monkeypatch.setattr(engine(), "own_products_are_faster", lambda: True)
+    torch.manual_seed(0)
+    model = make()
+    x, y = torch.randn(4, model[0].in_channels, 6, 6), torch.arange(4) % 3
+    layout = Layout({name: list(p.shape) for name, p in model.named_parameters()}, {})
+    task = parasol.Task(model, TensorDataset(x, y))
+    captured = capture(task, Findings(layout, [], 0), model, [x, y], 4, bf16=False)
+    assert all(f"parasol.{name}" in captured.graph.code for name in ("max_pool", "product"))
+    *gradients, figures = captured.graph(*captured.inputs)
+    loss = f.cross_entropy(model(x), y)
+    torch.testing.assert_close(gradients, list(torch.autograd.grad(loss, model.parameters())))
+    assert figures.tolist() == pytest.approx([loss.item(), int((model(x).argmax(1) == y).sum()), 4])
 
 
 def matrices_decay(model, lr):

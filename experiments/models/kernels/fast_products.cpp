@@ -67,7 +67,9 @@ Tensor bmm(c10::DispatchKeySet keys, const Tensor& left, const Tensor& right) {
   return result;
 }
 
-bool is_wanted() {
+}  // namespace
+
+bool own_products_are_faster() {
 #ifdef __x86_64__
   return __builtin_cpu_is("amd") && kernels::widest_vectors() == kernels::Vectors::avx512;
 #else
@@ -75,12 +77,10 @@ bool is_wanted() {
 #endif
 }
 
-}  // namespace
-
 void install_fast_products() {
   static std::once_flag once;
   std::call_once(once, [] {
-    if (!is_wanted()) return;
+    if (!own_products_are_faster()) return;
     hook_library().impl("mm", TORCH_FN(mm));
     hook_library().impl("addmm", TORCH_FN(addmm));
     hook_library().impl("bmm", TORCH_FN(bmm));

@@ -2,8 +2,11 @@
 
 namespace parasol {
 
-/// Sends libtorch's float32 mm, addmm and bmm to Parasol's own kernel, on the CPUs where
-/// libtorch's library is the slower: AMD's with AVX-512. Call it before any thread runs a model.
+/// Than libtorch's library, which they are on AMD's CPUs with AVX-512.
+bool own_products_are_faster();
+
+/// There, sends libtorch's float32 mm, addmm and bmm to Parasol's own kernel. Call it before any
+/// thread runs a model.
 void install_fast_products();
 
 }  // namespace parasol

@@ -113,7 +113,9 @@ class Objective:
             self.warnings.append("compile=True is for the CPU, so on a GPU the task runs eagerly")
         elif task.compile:
             rows = min(settings["batch-size"], len(self._train))
-            self._compiled = compiler.compiled(self._seed, rows, bf16=self._bf16)
+            self._compiled = compiler.compiled(
+                self._seed, rows, bf16=self._bf16, quiet=settings["quiet"]
+            )
             self.built_in_optimizer = compiler.optimizer(self._seed, self._lr)
 
     def _hold_out(self, sets: dict[str, Examples], share: float) -> None:
@@ -264,7 +266,8 @@ class Objective:
         batch = moved_to(self._train.load(rows, data_seed), device)
         if flip_labels is not None:
             batch = scoring.with_flipped_labels(batch, flip_labels)
-        result = self._loaded and self._loaded.run(weights, buffers, batch, model_seed, out)
+        loaded = self._loaded
+        result = loaded.run(weights, buffers, batch, model_seed, out) if loaded else None
         if result is None:
             result = self._eager(
                 thread.replica, (weights, buffers), batch, len(rows), model_seed, out

@@ -39,6 +39,7 @@ class PrivateRandom:
         _current.scope = self._outer
         self.drew_in_torch = self.operators.used()
         self.drew_in_python = bool({"python", "numpy"} & vars(self).keys())
+        self.drew = self.drew_in_torch or self.drew_in_python
         self.operators.close()
 
     @cached_property

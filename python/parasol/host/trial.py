@@ -259,7 +259,7 @@ class _Trial:
                     optimizers = Optimizers(factory, plain, LR)
                 with PrivateRandom(step) as scope:
                     changes = optimizers.step(weights, gradient.roll(step), (), LR, moments)
-                self.found.optimizer_draws |= scope.drew_in_torch or scope.drew_in_python
+                self.found.optimizer_draws |= scope.drew
                 moments = {name: t for name, t in (moments | changes).items() if t is not None}
             return weights
 

@@ -6,6 +6,7 @@ import logging
 import os
 import platform
 import shutil
+import sys
 import tempfile
 import warnings
 from pathlib import Path
@@ -62,7 +63,7 @@ def _compile(captured: Captured, library: Path) -> None:
         ) from None
 
 
-def library_of(captured: Captured) -> Path:
+def library_of(captured: Captured, *, quiet: bool) -> Path:
     """Call it in_child(): it changes the process."""
     root = cache_folder() / "compiled"
     folder = root / _key(captured)
@@ -75,6 +76,8 @@ def library_of(captured: Captured) -> Path:
         raise InputError(
             f"cannot write to {root}: set XDG_CACHE_HOME to a folder of yours"
         ) from error
+    if not quiet:
+        print("Compiling the task's step. Later runs will find it in the cache.", file=sys.stderr)
     with lock, tempfile.TemporaryDirectory(prefix="parasol-") as scratch:
         # Without locks, two processes only do the same work.
         with contextlib.suppress(OSError):
@@ -90,6 +93,8 @@ def _store(made: Path, folder: Path) -> None:
     """The library last and at once, since it marks the folder as whole."""
     folder.mkdir(exist_ok=True)
     # That lists the operators which the library calls through PyTorch's dispatcher.
-    for file in [*made.glob("step.json"), made / LIBRARY]:
-        partial = folder / f"{file.name}.{platform.node()}.{os.getpid()}"
-        shutil.copy(file, partial).replace(folder / file.name)
+    files = [(file, "step.json") for file in made.glob("*.wrapper.json")]
+    for file, name in [*files, (made / LIBRARY, LIBRARY)]:
+        partial = folder / f"{name}.{platform.node()}.{os.getpid()}"
+        shutil.copy(file, partial)
+        partial.replace(folder / name)

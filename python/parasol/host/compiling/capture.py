@@ -1,5 +1,6 @@
 """A task's step as a graph of PyTorch's operators, for batches of one shape."""
 
+import contextlib
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -11,7 +12,9 @@ from torch import Tensor, fx, nn
 from parasol.host import scoring
 from parasol.host.compiling.draws import Draw, take_out_draws
 from parasol.host.compiling.form import Form, taken_apart
+from parasol.host.compiling.kernels import use_own_kernels
 from parasol.host.compiling.refusal import cannot_compile, explained
+from parasol.host.engine import engine
 from parasol.host.randomness import PrivateRandom
 from parasol.host.replica import flat_buffers, flat_weights
 from parasol.host.trial import Findings
@@ -43,6 +46,12 @@ class _Step(nn.Module):
         self.task, self.layout, self.form, self.bf16 = task, found.layout, form, bf16
         self.fixed = list(fixed_tensors(module, found.layout))
         self.usual_labels = rows * found.labels_per_row
+        self.filters = {
+            f"{n}.weight" for n, part in module.named_modules() if isinstance(part, nn.Conv2d)
+        }
+        #: Filters that lie so make all images do so, for which the kernels are faster.
+        self.channels_last = False
+        self.weights: list[Tensor] = []
         #: Places among the weights that get no gradient.
         self.unused: list[int] = []
 
@@ -50,6 +59,12 @@ class _Step(nn.Module):
         given = {
             n: p.detach().requires_grad_() for n, p in _parts(weights, self.layout.weights).items()
         }
+        self.weights = list(given.values())
+        if self.channels_last:
+            given = {
+                n: w.clone(memory_format=torch.channels_last) if n in self.filters else w
+                for n, w in given.items()
+            }
         if self.layout.buffers:
             for name, part in _parts(rest[0], self.layout.buffers).items():
                 own = self.model.get_buffer(name)
@@ -70,9 +85,8 @@ class _Step(nn.Module):
         # Here, where activation checkpointing still finds the same weights.
         with torch.autograd.set_multithreading_enabled(False):
             scored.loss.backward()  # type: ignore[no-untyped-call]
-        weights = [self._tensor(name) for name in self.layout.weights]
-        self.unused = [place for place, own in enumerate(weights) if own.grad is None]
-        gradients = [torch.zeros_like(w) if w.grad is None else w.grad for w in weights]
+        self.unused = [place for place, own in enumerate(self.weights) if own.grad is None]
+        gradients = [own.grad for own in self.weights if own.grad is not None]
         if any(gradient.is_sparse for gradient in gradients):
             raise cannot_compile("it has sparse gradients")
         figures = (
@@ -80,10 +94,10 @@ class _Step(nn.Module):
             math.nan if scored.correct is None else scored.correct,
             self.usual_labels if scored.counted is None else scored.counted,
         )
-        outputs = [gradients, [torch.as_tensor(f, dtype=torch.double) for f in figures]]
+        joined = [[torch.as_tensor(figure, dtype=torch.double) for figure in figures]]
         if self.layout.buffers:
-            outputs.append([self._tensor(name).detach().double() for name in self.layout.buffers])
-        return [torch.cat([tensor.reshape(-1) for tensor in output]) for output in outputs]
+            joined.append([self._tensor(name).detach().double() for name in self.layout.buffers])
+        return [*gradients, *(torch.cat([t.reshape(-1) for t in tensors]) for tensors in joined)]
 
     def _tensor(self, name: str) -> Tensor:
         path, _, key = name.rpartition(".")
@@ -100,12 +114,27 @@ class Captured:
     draws: list[Draw]
 
 
-def capture(
-    task: Task, found: Findings, module: nn.Module, batch: object, rows: int, *, bf16: bool
-) -> Captured:
+def _traced(step: _Step, inputs: list[Tensor]) -> Captured:
     """The tensors have no values meanwhile, so the graph cannot hold only for this batch."""
     from torch.fx.experimental.proxy_tensor import make_fx
 
+    trace = make_fx(
+        lambda *given: step.of_flat(*given), tracing_mode="fake", _allow_non_fake_inputs=True
+    )
+    with PrivateRandom(0) as scope, torch.enable_grad():
+        graph = trace(*inputs)
+    if scope.drew_in_python:
+        raise cannot_compile("it draws from random or numpy.random, and not from torch")
+    draws = take_out_draws(graph)
+    if draws and scope.drew_in_torch:
+        raise cannot_compile("it draws numbers again, as activation checkpointing does")
+    use_own_kernels(graph, with_products=engine().own_products_are_faster())
+    return Captured(graph, inputs + [draw.blank() for draw in draws], step.unused, draws)
+
+
+def capture(
+    task: Task, found: Findings, module: nn.Module, batch: object, rows: int, *, bf16: bool
+) -> Captured:
     if found.changing_attribute:
         raise cannot_compile(f"the model changes its attribute {found.changing_attribute}")
     module = copy_of(module).train()
@@ -121,14 +150,13 @@ def capture(
         *(tensor.clone(memory_format=torch.contiguous_format) for tensor in tensors),
     ]
     step = _Step(task, found, module, form, rows, bf16=bf16)
-    with explained(), PrivateRandom(0) as scope, torch.enable_grad():
-        trace = make_fx(
-            lambda *given: step.of_flat(*given), tracing_mode="fake", _allow_non_fake_inputs=True
-        )
-        graph = trace(*inputs)
-        draws = take_out_draws(graph)
-    if scope.drew_in_python:
-        raise cannot_compile("it draws from random or numpy.random, and not from torch")
-    if draws and scope.drew_in_torch:
-        raise cannot_compile("it draws numbers again, as activation checkpointing does")
-    return Captured(graph, inputs + [draw.blank() for draw in draws], step.unused, draws)
+    with explained():
+        captured = _traced(step, inputs)
+    if not step.filters:
+        return captured
+    step.channels_last = True
+    # A view() may not fit that layout, and a dropout mask would lie otherwise.
+    with contextlib.suppress(RuntimeError, ValueError):
+        if (faster := _traced(step, inputs)).draws == captured.draws:
+            return faster
+    return captured

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, fx
 
+from parasol.host.compiling.nodes import arguments_of
 from parasol.host.compiling.refusal import cannot_compile
 
 aten = torch.ops.aten
@@ -38,26 +39,20 @@ class Draw(NamedTuple):
         return torch.empty_strided(self.sizes, self.strides, dtype=self.dtype).zero_()
 
 
-def _arguments(node: fx.Node) -> dict[str, object]:
-    declared = node.target._schema.arguments  # type: ignore[union-attr]
-    given = {argument.name: value for argument, value in zip(declared, node.args, strict=False)}
-    return {argument.name: argument.default_value for argument in declared} | given | node.kwargs
-
-
 def take_out_draws(module: fx.GraphModule) -> list[Draw]:
     graph, draws = module.graph, []
     last_input = graph.find_nodes(op="placeholder")[-1]
     for node in list(graph.nodes):
         if torch.Tag.nondeterministic_seeded not in getattr(node.target, "tags", ()):
             continue
-        arguments = _arguments(node)
+        arguments = arguments_of(node)
         # Attention, without dropout.
         if arguments.get("dropout_p") == 0:
             continue
         if node.target not in DISTRIBUTIONS or arguments.get("generator") is not None:
             raise cannot_compile(f"it draws random numbers with {node.target}")
         distribution, *parameters = DISTRIBUTIONS[node.target]
-        first, second = (float(arguments.get(p, p)) for p in parameters)  # type: ignore[arg-type]
+        first, second = (float(arguments[p] if isinstance(p, str) else p) for p in parameters)
         like = node.meta["val"]
         strides = torch.empty_like(like).stride()
         draws.append(Draw(distribution, first, second, [*like.shape], [*strides], like.dtype))

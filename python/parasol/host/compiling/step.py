@@ -7,10 +7,10 @@ from pathlib import Path
 import torch
 from torch import Tensor, nn
 
-from parasol.host import scoring
 from parasol.host.batches import Examples
 from parasol.host.compiling.cache import library_of
 from parasol.host.compiling.capture import capture, fixed_tensors
+from parasol.host.compiling.comparison import compare_with_eager
 from parasol.host.compiling.draws import Draw
 from parasol.host.compiling.form import Form, taken_apart
 from parasol.host.compiling.fused_optimizer import BuiltIn, built_in_like
@@ -18,17 +18,13 @@ from parasol.host.compiling.refusal import cannot_compile
 from parasol.host.compiling.tensor_rows import tensor_rows
 from parasol.host.engine import engine, in_child
 from parasol.host.fingerprint import Fingerprints
-from parasol.host.randomness import PrivateRandom
-from parasol.host.replica import Replica, flat_buffers, flat_weights
+from parasol.host.replica import Replica
 from parasol.host.trial import Findings
 from parasol.layout import Layout, build_module
 from parasol.task import Task
 
 #: The batches that must have one shape.
 SAMPLED_BATCHES = 4
-#: How far it may be from the eager step, relatively, by whether it is in bfloat16. Rounding can
-#: put a ReLU or a maximum on another side, and a fault in the capture does more.
-TOLERANCES = {False: 0.01, True: 0.2}
 
 
 @dataclass(frozen=True)
@@ -72,9 +68,11 @@ class Compiler:
         self._by_structure: dict[tuple[str, int, bool], Compiled] = {}
         self._optimizers: dict[tuple[int, float], BuiltIn | None] = {}
 
-    def compiled(self, seed: int, rows: int, *, bf16: bool) -> Compiled:
+    def compiled(self, seed: int, rows: int, *, bf16: bool, quiet: bool) -> Compiled:
         if (seed, rows, bf16) not in self._by_run:
-            structure, compiled = in_child(partial(self._compile, seed, rows, bf16=bf16))
+            structure, compiled = in_child(
+                partial(self._compile, seed, rows, bf16=bf16, quiet=quiet)
+            )
             self._by_run[seed, rows, bf16] = self._by_structure[structure, rows, bf16] = compiled
         return self._by_run[seed, rows, bf16]
 
@@ -94,7 +92,7 @@ class Compiler:
             tensor.data = torch.zeros_like(tensor)
         return Fingerprints().of(module, self._task.loss)
 
-    def _compile(self, seed: int, rows: int, *, bf16: bool) -> tuple[str, Compiled]:
+    def _compile(self, seed: int, rows: int, *, bf16: bool, quiet: bool) -> tuple[str, Compiled]:
         structure = self._structure(seed)
         if known := self._by_structure.get((structure, rows, bf16)):
             return structure, known
@@ -109,37 +107,11 @@ class Compiler:
             raise cannot_compile("its batches differ in shape, or in what is no tensor")
         module = build_module(self._task, seed)
         captured = capture(self._task, self._found, module, batches[0], rows, bf16=bf16)
-        compiled = Compiled(library_of(captured), rows, captured.unused, captured.draws)
-        self._compare(
-            LoadedStep(compiled, module, self._found.layout, train), module, batches[-1], bf16=bf16
+        compiled = Compiled(
+            library_of(captured, quiet=quiet), rows, captured.unused, captured.draws
+        )
+        loaded = LoadedStep(compiled, module, self._found.layout, train)
+        compare_with_eager(
+            loaded.run, self._task, Replica(module, self._found.layout), batches[-1], bf16=bf16
         )
         return structure, compiled
-
-    def _compare(self, loaded: LoadedStep, module: nn.Module, batch: object, *, bf16: bool) -> None:
-        """With the eager step, on another batch than the captured one."""
-        layout = self._found.layout
-        weights, buffers = flat_weights(module, layout), flat_buffers(module, layout)
-        gradient, wanted = torch.empty_like(weights), torch.empty_like(weights)
-        result = loaded.run(weights, buffers, batch, 1, gradient)
-        replica = Replica(module, layout)
-        with PrivateRandom(1):
-            with torch.autocast("cpu", torch.bfloat16, bf16, cache_enabled=False):
-                scored = scoring.score(
-                    self._task, replica.prepare(weights, None, training=True), batch
-                )
-            if scored.labels == 0:
-                return
-            scored.loss.backward()  # type: ignore[no-untyped-call]
-        replica.take_gradient(wanted)
-        if result is None:
-            raise cannot_compile("the compiled graph fails")
-        pairs = {
-            "loss": (result[0][0], scored.loss.detach()),
-            "gradient": (gradient, wanted),
-            "buffers": (buffers, replica.buffers()),
-        }
-        for name, (own, eager) in pairs.items():
-            if own is None or eager is None or not eager.isfinite().all():
-                continue
-            if not (own - eager).norm() <= TOLERANCES[bf16] * eager.norm():
-                raise cannot_compile(f"the graph disagrees with the model on the {name}")
