@@ -1,14 +1,10 @@
 #include "actors/distributed/control_messages.hpp"
 
-#include <fcntl.h>
-#include <sys/mman.h>
-#include <unistd.h>
+#include <algorithm>
 
 #include <ATen/ops/empty.h>
-#include <ATen/ops/from_blob.h>
 
 #include "actors/checkpoint/encoding.hpp"
-#include "data/files/atomic_file.hpp"
 #include "optimizers/devices/transfer.hpp"
 
 namespace parasol {
@@ -58,18 +54,10 @@ Blob blob_of(const Tensor& tensor) {
   return {.owner = owner, .bytes = {static_cast<char*>(owner->data_ptr()), owner->nbytes()}};
 }
 
-/// Without a tensor if the disk will not have it.
-Tensor bytes_on_disk(std::size_t bytes, const std::filesystem::path& folder) {
-  std::string name = (folder / ".parasol-XXXXXX").string();
-  const Descriptor file(mkostemp(name.data(), O_CLOEXEC));
-  if (file.get() < 0) return {};
-  unlink(name.c_str());
-  if (posix_fallocate(file.get(), 0, static_cast<off_t>(bytes)) != 0) return {};
-  void* memory = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_SHARED, file.get(), 0);
-  if (memory == MAP_FAILED) return {};
-  return at::from_blob(
-      memory, {static_cast<std::int64_t>(bytes)}, [bytes](void* start) { munmap(start, bytes); },
-      at::kByte);
+std::vector<Tensor> slices_in(const ControlMessage& message) {
+  const auto* inner = std::get_if<Message>(&message);
+  const auto* centre = inner == nullptr ? nullptr : std::get_if<Centre>(inner);
+  return centre == nullptr ? std::vector<Tensor>() : centre->slices();
 }
 
 Tensor shaped(const Blob& blob, const nlohmann::json& form) {
@@ -90,31 +78,57 @@ Channel channel_of(const ControlMessage& message) {
              : Channel::control;
 }
 
-Packet pack(const ControlMessage& message) {
+Packet pack(const ControlMessage& message, SentCentre* last) {
   const auto forget_tensors = c10::make_scope_exit([] { encoding::table = {}; });
   nlohmann::json text = message;
   Packet packet{.cold = std::holds_alternative<node_message::WorkerCopy>(message)};
+  const auto slices = last == nullptr ? std::vector<Tensor>() : slices_in(message);
   for (const Tensor& tensor : encoding::table.tensors) {
-    text["tensors"].push_back({static_cast<int>(tensor.scalar_type()), tensor.sizes().vec()});
-    packet.blobs.push_back(blob_of(tensor));
+    nlohmann::json form{static_cast<int>(tensor.scalar_type()), tensor.sizes().vec()};
+    const auto slice =
+        std::ranges::find_if(slices, [&](const Tensor& own) { return own.is_same(tensor); });
+    if (slice == slices.end()) {
+      packet.blobs.push_back(blob_of(tensor));
+    } else {
+      std::weak_ptr<const Tensor>& queued =
+          (*last)[static_cast<std::size_t>(slice - slices.begin())];
+      // A tensor that the queue has held ever since cannot have changed.
+      const auto earlier = queued.lock();
+      const bool repeats = earlier && earlier->is_same(tensor);
+      form.insert(form.end(), {slice - slices.begin(), repeats});
+      packet.blobs.push_back(repeats ? Blob() : blob_of(tensor));
+      if (!repeats) queued = std::static_pointer_cast<const Tensor>(packet.blobs.back().owner);
+    }
+    text["tensors"].push_back(std::move(form));
   }
   packet.text = nlohmann::json::to_cbor(text);
   return packet;
 }
 
-ControlMessage unpack(Packet packet) {
+ControlMessage unpack(Packet packet, ReceivedCentre* last) {
   const auto forget_tensors = c10::make_scope_exit([] { encoding::table = {}; });
   const auto text = nlohmann::json::from_cbor(packet.text);
   for (std::size_t index = 0; index < packet.blobs.size(); ++index) {
-    encoding::table.tensors.push_back(shaped(packet.blobs[index], text.at("tensors").at(index)));
+    const nlohmann::json& form = text.at("tensors").at(index);
+    const bool is_slice = last != nullptr && form.size() > 2;
+    const bool repeats = is_slice && form.at(3).get<bool>();
+    const Tensor& tensor = encoding::table.tensors.emplace_back(
+        repeats ? last->at(form[2].get<std::size_t>()) : shaped(packet.blobs[index], form));
+    if (is_slice) (*last)[form[2].get<std::size_t>()] = tensor;
   }
   return text.get<ControlMessage>();
 }
 
-Blob allocate_blob(std::size_t bytes, const std::filesystem::path* folder) {
-  Tensor room;
-  if (folder != nullptr && bytes >= least_bytes_on_disk) room = bytes_on_disk(bytes, *folder);
-  return blob_of(room.defined() ? room : at::empty({static_cast<std::int64_t>(bytes)}, at::kByte));
+Blob allocate_blob(std::size_t bytes, const SpillFile* file) {
+  if (file != nullptr && bytes >= least_bytes_on_disk) {
+    try {
+      Blob blob = blob_of(file->blank(bytes));
+      blob.on_filled = SpillFile::page_out;
+      return blob;
+    } catch (const std::runtime_error&) {  // NOLINT(bugprone-empty-catch): the disk is full.
+    }
+  }
+  return blob_of(at::empty({static_cast<std::int64_t>(bytes)}, at::kByte));
 }
 
 }  // namespace parasol

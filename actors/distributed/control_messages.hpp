@@ -11,6 +11,7 @@
 #include "actors/protocol/shard_messages.hpp"
 #include "actors/server/server_state.hpp"
 #include "actors/transport/frames.hpp"
+#include "data/files/spill_file.hpp"
 
 namespace parasol {
 
@@ -159,12 +160,17 @@ using ControlMessage =
 /// Bulk for what may hold a tensor, and for what must not overtake one.
 Channel channel_of(const ControlMessage& message);
 
-/// The tensors travel as their bits, without a copy.
-Packet pack(const ControlMessage& message);
-/// Throws for a packet that pack() did not make. Its blobs must come from allocate_blob().
-ControlMessage unpack(Packet packet);
+/// What each end of a link knows of the last centre on it, by slice. With these, a node's workers
+/// that pull one centre at once share one copy.
+using SentCentre = std::map<std::size_t, std::weak_ptr<const Tensor>>;
+using ReceivedCentre = std::map<std::size_t, Tensor>;
 
-/// Room for a tensor's bits. With `folder`, a large one lies in a nameless file there.
-Blob allocate_blob(std::size_t bytes, const std::filesystem::path* folder);
+/// The tensors travel as their bits, without a copy.
+Packet pack(const ControlMessage& message, SentCentre* last = nullptr);
+/// Throws for a packet that pack() did not make. Its blobs must come from allocate_blob().
+ControlMessage unpack(Packet packet, ReceivedCentre* last = nullptr);
+
+/// Room for a tensor's bits. A large one lies in `file`, if there is one and it has room.
+Blob allocate_blob(std::size_t bytes, const SpillFile* file);
 
 }  // namespace parasol

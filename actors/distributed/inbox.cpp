@@ -4,22 +4,32 @@
 
 namespace parasol {
 
-Inbox::Inbox(std::optional<Credentials> credentials, double timeout, std::filesystem::path spool)
-    : spool_(std::move(spool)),
+Inbox::Inbox(std::optional<Credentials> credentials, double timeout,
+             const std::filesystem::path& spool)
+    : spool_(spool.empty() ? std::nullopt : std::optional<SpillFile>(spool / ".parasol")),
       transport_(std::move(credentials), timeout,
                  {.allocate =
                       [this](std::size_t bytes, bool cold) {
                         prepare_maths_thread();
-                        return allocate_blob(bytes, cold && !spool_.empty() ? &spool_ : nullptr);
+                        return allocate_blob(bytes, cold && spool_ ? &*spool_ : nullptr);
                       },
                   .on_packet =
                       [this](LinkId link, const Caller& caller, Packet packet) {
-                        take_in({link, caller, unpack(std::move(packet))});
+                        take_in({link, caller, unpack(std::move(packet), &received_[link])});
                       },
                   .on_close =
                       [this](LinkId link, const std::string& reason) {
+                        received_.erase(link);
                         take_in({link, {}, node_message::Closed{reason}});
                       }}) {}
+
+void Inbox::send(LinkId link, const ControlMessage& message) {
+  if (!std::holds_alternative<Message>(message))
+    return transport_.send(link, pack(message), channel_of(message));
+  // They must go out in the order in which they were packed.
+  const std::scoped_lock lock(sending_);
+  transport_.send(link, pack(message, &sent_[link]), channel_of(message));
+}
 
 void Inbox::set_listener(Listener* listener) {
   const std::scoped_lock lock(listening_);

@@ -2,6 +2,7 @@
 
 #include <condition_variable>
 #include <deque>
+#include <map>
 #include <mutex>
 
 #include "actors/distributed/control_messages.hpp"
@@ -28,7 +29,8 @@ class Inbox {
   };
 
   /// Copies of workers are kept in `spool`, if that is not empty.
-  Inbox(std::optional<Credentials> credentials, double timeout, std::filesystem::path spool = {});
+  Inbox(std::optional<Credentials> credentials, double timeout,
+        const std::filesystem::path& spool = {});
 
   /// Once it returns, the earlier listener is no longer called. Null for none.
   void set_listener(Listener* listener);
@@ -36,15 +38,17 @@ class Inbox {
   void await_listener() { const std::scoped_lock lock(listening_); }
   /// Empty if nothing came in that time.
   std::optional<Arrival> next(double seconds);
-  void send(LinkId link, const ControlMessage& message) {
-    transport_.send(link, pack(message), channel_of(message));
-  }
+  void send(LinkId link, const ControlMessage& message);
   Transport& transport() { return transport_; }
 
  private:
   void take_in(Arrival arrival);
 
-  std::filesystem::path spool_;
+  std::optional<SpillFile> spool_;
+  std::mutex sending_;
+  std::map<LinkId, SentCentre> sent_;
+  /// Only the I/O thread uses it.
+  std::map<LinkId, ReceivedCentre> received_;
   std::mutex listening_;
   Listener* listener_ = nullptr;
   std::mutex mutex_;

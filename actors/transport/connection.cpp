@@ -50,9 +50,8 @@ void Connection::write(std::vector<char>& out, std::size_t room, bool heartbeat)
     if (heartbeat && frames.size() == before) FrameEncoder::write_heartbeat(frames);
   }
   if (!tls_) return;
-  if (!plain_.empty()) tls_->send(plain_);
+  tls_->send(plain_, out);
   plain_.clear();
-  tls_->drain(out);
 }
 
 }  // namespace parasol

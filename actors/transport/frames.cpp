@@ -112,7 +112,13 @@ void FrameDecoder::check_frame() const {
 
 void FrameDecoder::assemble(Assembly& assembly, std::span<const char> bytes,
                             const Receive& receive) {
-  while (pour(bytes, current_piece(assembly), assembly.filled)) {
+  while (true) {
+    const std::span<char> piece = current_piece(assembly);
+    const std::size_t before = assembly.filled;
+    const bool is_full = pour(bytes, piece, assembly.filled);
+    if (assembly.piece >= first_blob_piece && assembly.packet.blobs.back().on_filled != nullptr)
+      assembly.packet.blobs.back().on_filled(piece.subspan(before, assembly.filled - before));
+    if (!is_full) return;
     if (assembly.piece + 1 < first_blob_piece + assembly.header.blobs) {
       begin_next_piece(assembly);
     } else {

@@ -25,6 +25,8 @@ class WireError : public std::runtime_error {
 struct Blob {
   std::shared_ptr<void> owner;
   std::span<char> bytes;
+  /// If set, the decoder passes it each part that it has filled.
+  void (*on_filled)(std::span<const char>) = nullptr;
 };
 
 struct Packet {

@@ -3,8 +3,11 @@
 #include <openssl/err.h>
 #include <openssl/ssl.h>
 
+#include <algorithm>
 #include <array>
 #include <string>
+
+#include <c10/util/ScopeExit.h>
 
 #include "actors/transport/frames.hpp"
 #include "optimizers/input_error.hpp"
@@ -57,13 +60,59 @@ Credentials::Credentials(const std::filesystem::path& folder)
     throw refusal(certificate_file, fault);
   }
   SSL_CTX_set_min_proto_version(context, TLS1_3_VERSION);
+  // The first is the fastest where the processor has AES.
+  SSL_CTX_set_ciphersuites(context, "TLS_AES_128_GCM_SHA256:TLS_CHACHA20_POLY1305_SHA256");
   SSL_CTX_set_num_tickets(context, 0);
   SSL_CTX_set_verify(context, SSL_VERIFY_PEER | SSL_VERIFY_FAIL_IF_NO_PEER_CERT, nullptr);
 }
 
+/// Where OpenSSL reads and writes. Its own buffers would cost two more passes over every byte.
+struct TlsSession::Carrier {
+  std::span<const char> incoming;
+  /// Takes what is written, unless `out` does.
+  std::vector<char> waiting;
+  std::vector<char>* out = nullptr;
+
+  static int read(BIO* bio, char* into, int room) {
+    std::span<const char>& rest = static_cast<Carrier*>(BIO_get_data(bio))->incoming;
+    BIO_clear_retry_flags(bio);
+    if (rest.empty()) {
+      BIO_set_retry_read(bio);
+      return -1;
+    }
+    const std::size_t count = std::min(rest.size(), static_cast<std::size_t>(room));
+    std::copy_n(rest.data(), count, into);
+    rest = rest.subspan(count);
+    return static_cast<int>(count);
+  }
+
+  static int write(BIO* bio, const char* bytes, int count) {
+    Carrier& own = *static_cast<Carrier*>(BIO_get_data(bio));
+    std::vector<char>& target = own.out != nullptr ? *own.out : own.waiting;
+    target.insert(target.end(), bytes, bytes + count);
+    return count;
+  }
+
+  BIO* new_bio() {
+    static const BIO_METHOD* const method = [] {
+      BIO_METHOD* made = BIO_meth_new(BIO_TYPE_SOURCE_SINK, "parasol");
+      BIO_meth_set_read(made, read);
+      BIO_meth_set_write(made, write);
+      BIO_meth_set_ctrl(
+          made, [](BIO*, int command, long, void*) { return command == BIO_CTRL_FLUSH ? 1L : 0L; });
+      return made;
+    }();
+    BIO* bio = BIO_new(method);
+    BIO_set_data(bio, this);
+    return bio;
+  }
+};
+
 TlsSession::TlsSession(const Credentials& credentials, bool dialled)
-    : session_(SSL_new(credentials.context_.get()), &SSL_free) {
-  SSL_set_bio(session_.get(), BIO_new(BIO_s_mem()), BIO_new(BIO_s_mem()));
+    : carrier_(std::make_shared<Carrier>()),
+      session_(SSL_new(credentials.context_.get()), &SSL_free) {
+  BIO* bio = carrier_->new_bio();
+  SSL_set_bio(session_.get(), bio, bio);
   (dialled ? SSL_set_connect_state : SSL_set_accept_state)(session_.get());
   SSL_do_handshake(session_.get());
 }
@@ -73,7 +122,8 @@ bool TlsSession::is_established() const { return SSL_is_init_finished(session_.g
 void TlsSession::receive(std::span<const char> encrypted,
                          const std::function<void(std::span<const char>)>& on_plain) {
   SSL* session = session_.get();
-  BIO_write(SSL_get_rbio(session), encrypted.data(), static_cast<int>(encrypted.size()));
+  carrier_->incoming = encrypted;
+  const auto forget = c10::make_scope_exit([&] { carrier_->incoming = {}; });
   std::array<char, SSL3_RT_MAX_PLAIN_LENGTH> plain;
   while (true) {
     ERR_clear_error();
@@ -88,19 +138,14 @@ void TlsSession::receive(std::span<const char> encrypted,
   }
 }
 
-void TlsSession::send(std::span<const char> plain) {
-  if (SSL_write(session_.get(), plain.data(), static_cast<int>(plain.size())) <= 0) {
-    throw WireError("TLS failed: " + last_error());
-  }
-}
-
-void TlsSession::drain(std::vector<char>& out) {
-  BIO* pending = SSL_get_wbio(session_.get());
-  char* bytes = nullptr;
-  const long count = BIO_get_mem_data(pending, &bytes);
-  if (count <= 0) return;
-  out.insert(out.end(), bytes, bytes + count);
-  BIO_reset(pending);
+void TlsSession::send(std::span<const char> plain, std::vector<char>& out) {
+  out.insert(out.end(), carrier_->waiting.begin(), carrier_->waiting.end());
+  carrier_->waiting.clear();
+  if (plain.empty()) return;
+  carrier_->out = &out;
+  const int count = SSL_write(session_.get(), plain.data(), static_cast<int>(plain.size()));
+  carrier_->out = nullptr;
+  if (count <= 0) throw WireError("TLS failed: " + last_error());
 }
 
 }  // namespace parasol

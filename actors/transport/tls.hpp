@@ -37,12 +37,14 @@ class TlsSession {
   bool is_established() const;
   void receive(std::span<const char> encrypted,
                const std::function<void(std::span<const char>)>& on_plain);
-  /// Only once established.
-  void send(std::span<const char> plain);
-  /// Appends what is ready for the socket, the handshake and alerts included.
-  void drain(std::vector<char>& out);
+  /// Appends what is ready for the socket, the handshake and alerts included. Until it is
+  /// established, `plain` must be empty.
+  void send(std::span<const char> plain, std::vector<char>& out);
 
  private:
+  struct Carrier;
+
+  std::shared_ptr<Carrier> carrier_;
   std::shared_ptr<ssl_st> session_;
 };
 

@@ -2,7 +2,9 @@
 
 #include "data/files/checkpoint_file.hpp"
 
+#include <algorithm>
 #include <memory>
+#include <span>
 
 #include <ATen/ops/empty.h>
 #include <xxhash.h>
@@ -38,6 +40,18 @@ class Writer {
       file_.write(data, count);
     } else {
       pending_.append(static_cast<const char*>(data), count);
+    }
+  }
+
+  /// In pieces, so that what lies on disk is never in memory as a whole.
+  void elements(const Tensor& tensor) {
+    constexpr std::size_t most = 16 * buffer_bytes;
+    std::span rest(static_cast<const char*>(tensor.const_data_ptr()), tensor.nbytes());
+    while (!rest.empty()) {
+      const auto piece = rest.first(std::min(most, rest.size()));
+      bytes(piece.data(), piece.size());
+      if (SpillFile::holds(tensor)) SpillFile::page_out(piece);
+      rest = rest.subspan(piece.size());
     }
   }
 
@@ -88,7 +102,7 @@ void write_checkpoint_file(const fs::path& path, const CheckpointContents& conte
     out.number(static_cast<std::int64_t>(tensor.scalar_type()));
     out.number(tensor.dim());
     for (const std::int64_t extent : tensor.sizes()) out.number(extent);
-    out.bytes(tensor.cpu().contiguous().const_data_ptr(), tensor.nbytes());
+    out.elements(tensor.cpu().contiguous());
   }
   out.finish();
 }

@@ -7,7 +7,6 @@
 #include <cstring>
 #include <map>
 #include <mutex>
-#include <span>
 
 #include <ATen/ops/from_blob.h>
 #include <c10/util/accumulate.h>
@@ -33,16 +32,9 @@ class SpillFile::Blocks {
   }
 
   void give_back(char* block, std::size_t bytes) {
-    page_out(block, bytes);
+    page_out({block, bytes});
     const std::scoped_lock lock(mutex_);
     freed_.emplace(bytes, block);
-  }
-
-  /// The file keeps what its neighbours in those pages hold.
-  static void page_out(char* block, std::size_t bytes) {
-    const std::size_t before =
-        reinterpret_cast<std::uintptr_t>(block) % static_cast<std::size_t>(getpagesize());
-    madvise(block - before, before + bytes, MADV_DONTNEED);
   }
 
  private:
@@ -78,21 +70,54 @@ class SpillFile::Blocks {
   std::multimap<std::size_t, char*> freed_;
 };
 
+struct SpillFile::Block {
+  std::shared_ptr<Blocks> owner;
+  char* start = nullptr;
+  std::size_t bytes = 0;
+
+  static void release(void* context) {
+    const std::unique_ptr<Block> block(static_cast<Block*>(context));
+    block->owner->give_back(block->start, block->bytes);
+  }
+};
+
 SpillFile::SpillFile(std::filesystem::path neighbour)
     : blocks_(std::make_shared<Blocks>(std::move(neighbour))) {}
 
-Tensor SpillFile::write(const void* elements, at::IntArrayRef shape, at::ScalarType type) const {
+Tensor SpillFile::tensor(at::IntArrayRef shape, at::ScalarType type) const {
   constexpr std::size_t alignment = 64;
   const std::size_t bytes =
       static_cast<std::size_t>(c10::multiply_integers(shape)) * c10::elementSize(type);
   const std::size_t room = (bytes / alignment + 1) * alignment;
-  char* block = blocks_->take(room);
-  if (bytes > 0) std::memcpy(block, elements, bytes);
-  Blocks::page_out(block, room);
-  const auto release = [blocks = blocks_, block, room](void* /*data*/) {
-    blocks->give_back(block, room);
-  };
-  return at::from_blob(block, shape, release, type);
+  char* start = blocks_->take(room);
+  return at::for_blob(start, shape)
+      .context(new Block{.owner = blocks_, .start = start, .bytes = room}, &Block::release)
+      .options(type)
+      .make_tensor();
+}
+
+Tensor SpillFile::write(const void* elements, at::IntArrayRef shape, at::ScalarType type) const {
+  Tensor written = tensor(shape, type);
+  if (written.numel() == 0) return written;
+  std::memcpy(written.data_ptr(), elements, written.nbytes());
+  page_out({static_cast<const char*>(written.const_data_ptr()), written.nbytes()});
+  return written;
+}
+
+Tensor SpillFile::blank(std::size_t bytes) const {
+  return tensor({static_cast<std::int64_t>(bytes)}, at::kByte);
+}
+
+bool SpillFile::holds(const Tensor& tensor) {
+  return tensor.has_storage() && tensor.storage().data_ptr().get_deleter() == &Block::release;
+}
+
+void SpillFile::page_out(std::span<const char> bytes) {
+  // The file keeps what these pages hold, also of their neighbours.
+  const std::size_t before =
+      reinterpret_cast<std::uintptr_t>(bytes.data()) % static_cast<std::size_t>(getpagesize());
+  // NOLINTNEXTLINE(*-const-cast): the bytes stay as they are.
+  madvise(const_cast<char*>(bytes.data()) - before, before + bytes.size(), MADV_DONTNEED);
 }
 
 }  // namespace parasol

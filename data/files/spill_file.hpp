@@ -2,6 +2,7 @@
 
 #include <filesystem>
 #include <memory>
+#include <span>
 
 #include "optimizers/tensor.hpp"
 
@@ -17,9 +18,19 @@ class SpillFile {
   /// A tensor on the host with those bytes. The system pages it in when it is used. Throws if the
   /// disk is full.
   Tensor write(const void* elements, at::IntArrayRef shape, at::ScalarType type) const;
+  /// The same, of bytes that are yet to be filled.
+  Tensor blank(std::size_t bytes) const;
+
+  static bool holds(const Tensor& tensor);
+  /// Frees the memory of those bytes, which must belong to a tensor that a SpillFile holds.
+  static void page_out(std::span<const char> bytes);
 
  private:
   class Blocks;
+  struct Block;
+
+  Tensor tensor(at::IntArrayRef shape, at::ScalarType type) const;
+
   std::shared_ptr<Blocks> blocks_;
 };
 

@@ -3,6 +3,7 @@
 
 #include <ATen/ops/arange.h>
 #include <ATen/ops/empty.h>
+#include <ATen/ops/ones.h>
 
 #include "actors/distributed/control_messages.hpp"
 #include "actors/distributed/placement.hpp"
@@ -40,6 +41,35 @@ ControlMessage across_the_wire(const ControlMessage& note) {
 }
 
 }  // namespace
+
+TEST_CASE("Workers of one node that pull one centre at once share a copy, and later ones do not") {
+  const Tensor weights = at::ones({1000});
+  SentCentre sent;
+  ReceivedCentre received;
+  FrameEncoder encoder;
+  const auto queue = [&](int worker) {
+    encoder.add(pack(Message(Centre{.worker = worker, .weights = weights, .cursor = {}}), &sent),
+                Channel::bulk);
+  };
+  const auto deliver = [&] {
+    std::vector<Tensor> found;
+    FrameDecoder(allocate, 1U << 20U).feed(all_frames(encoder), [&](Packet packet) {
+      found.push_back(
+          std::get<Centre>(std::get<Message>(unpack(std::move(packet), &received))).weights);
+    });
+    return found;
+  };
+  for (int worker = 0; worker < 3; ++worker) queue(worker);
+  CHECK(encoder.queued_bytes() < 2 * weights.nbytes());
+  const auto first = deliver();
+  REQUIRE(first.size() == 3);
+  for (const Tensor& own : first) CHECK(own.equal(weights));
+
+  // The server may write into a centre that nobody else holds.
+  weights.mul_(2);
+  queue(0);
+  CHECK(deliver().at(0).equal(weights));
+}
 
 TEST_CASE("A frame has the documented bytes") {
   FrameEncoder encoder;
