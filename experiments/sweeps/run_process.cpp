@@ -16,6 +16,7 @@
 #include <fmt/format.h>
 
 #include "data/files/checkpoint_file.hpp"
+#include "data/runfile/run_reader.hpp"
 #include "experiments/config/model_settings.hpp"
 #include "experiments/runs/runs.hpp"
 #include "experiments/sweeps/failures.hpp"
@@ -56,6 +57,9 @@ std::variant<PreparedRun, AlreadyEnded> prepare_or_resume(RawConfig given,
   if (!fs::exists(file) || !fs::exists(checkpoint_path(file))) {
     PreparedRun run = prepare_restart(std::move(given), file, inputs);
     run.launch.attributes["identity"] = identity;
+    // A pruned trial is no work that anybody would miss.
+    if (fs::exists(file) && RunReader(file).text("reason") == paused_by_tuning)
+      run.earlier_file.clear();
     return run;
   }
   // The files may have moved since, and the machine may be another.

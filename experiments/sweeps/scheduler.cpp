@@ -128,7 +128,7 @@ void Scheduler::start(Job& job) {
                                               threads_for(job), observer_.pending_signal, *pause);
   active_.push_back({.job = &job, .claim = std::move(claim), .process = std::move(process)});
   job.standing = {.state = RunState::running};
-  ++started_;
+  started_.insert(job.slot.identity);
 }
 
 void Scheduler::collect_ended() {

@@ -2,6 +2,8 @@
 
 #include <deque>
 #include <list>
+#include <set>
+#include <string>
 #include <vector>
 
 #include "experiments/sweeps/pruner.hpp"
@@ -30,7 +32,7 @@ class Scheduler {
 
   /// The work that is done of the runs in progress here.
   double work_in_progress() const;
-  int started() const { return started_; }
+  int started() const { return static_cast<int>(started_.size()); }
 
  private:
   struct Active {
@@ -58,7 +60,7 @@ class Scheduler {
   std::deque<Job*> queue_;
   std::vector<Job*> elsewhere_;
   std::list<Active> active_;
-  int started_ = 0;
+  std::set<std::string> started_;
 };
 
 }  // namespace parasol

@@ -61,6 +61,8 @@ void LocalOptimizer::step(Tensor& weights, const Tensor& gradient, double lr,
   }
   // The kernels pass over all weights, so the unused ones are put back afterwards.
   const auto unused = unused_in(gradient, state.offset);
+  // Nor does PyTorch count a step without any gradient.
+  if (unused_are_marked_ && !unused.empty() && unused.size() == maybe_unused_.size()) return;
   std::vector<std::pair<Tensor, TensorStore>> before;
   for (const WeightRange& range : unused) {
     TensorStore& moments = before.emplace_back(range.of(weights).clone(), TensorStore()).second;

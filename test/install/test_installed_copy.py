@@ -136,7 +136,8 @@ def test_setup_makes_the_environment_and_carries_on_after_a_failure(newcomer, tm
     for offered in (version, "99.0.0"):
         write_wheel(wheels, "torch", offered, fake_libtorch(offered))
     plotting = ("numpy", "h5py", "pandas", "matplotlib", "pillow", "scipy", "tabulate")
-    for name in (*plotting, "cloudpickle", "tblib", "pyarrow", "openpyxl", "scikit_learn"):
+    others = ("plotly", "tqdm", "cloudpickle", "tblib", "pyarrow", "openpyxl", "scikit_learn")
+    for name in (*plotting, *others):
         write_wheel(wheels, name, "99.0", {"__init__.py": ""})
     assert newcomer.parasol("setup", **offline).stdout.count(str(newcomer.venv)) == 2
     script = "import h5py, importlib.util as u; print(u.find_spec('parasol').origin)"

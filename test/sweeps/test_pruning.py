@@ -54,6 +54,7 @@ def test_a_pruned_trial_goes_on_when_the_winner_is_taken_away(tmp_path):
     sweep(tmp_path, text=DESCENT.format(steps=50, rates=[0.001, 0.01, 0.6]) + TO_TARGET)
     # 3 · 0.64^n is below 0.001 from n = 18.
     assert chosen(tmp_path) == [({"lr": "0.6"}, pytest.approx(0.18))]
+    assert {path.suffix for path in (tmp_path / "out/trials").iterdir()} == {".h5"}
 
 
 @pytest.mark.parametrize("seed", range(4))

@@ -60,8 +60,9 @@ def adamw(model, lr):
 def test_it_trains_as_the_eager_task_does_and_repeats(monkeypatch, tmp_path):
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
     x, y = points(70).tensors
-    # The last part has no label that counts, and each ends in a short batch.
-    whole = TensorDataset(x, y.where(torch.arange(70) < 60, -100))
+    # The parts end in short batches. Some of the first's have no label that counts, and all of the
+    # last's.
+    whole = TensorDataset(x, y.where((torch.arange(70) - 45).abs() < 15, -100))
     parts = [Subset(whole, range(35)), Subset(whole, range(35, 60)), Subset(whole, range(60, 70))]
     tensors = parasol.Task(Everything, parts, test=points(), optimizer=adamw, compile=True)
     loaded = replace(tensors, train=Noisy(points(70)), optimizer=grouped_adamw)
@@ -108,6 +109,24 @@ def count_calls(module, x):
     return x
 
 
+def assign_data(_module, x):
+    x.data = x.round()
+    return x
+
+
+def with_generator():
+    generator = np.random.default_rng(0)
+    return forward_with(lambda _, x: x + 0 * generator.normal())()
+
+
+def recurrent():
+    class Recurrent(nn.GRU):
+        def forward(self, x):
+            return super().forward(x[None])[0][0]
+
+    return Recurrent(6, 3)
+
+
 def hooked():
     net = small_net()
     net[0].weight.register_hook(lambda gradient: gradient.clamp(-9, 9))
@@ -131,6 +150,9 @@ REFUSED = {
         "draws numbers again",
     ),
     "counter": (forward_with(count_calls), "changes its attribute calls"),
+    "generator": (with_generator, "changes a Python object"),
+    "data": (forward_with(assign_data), "assigns to a tensor's .data"),
+    "recurrent": (recurrent, "a recurrent layer"),
     "hook": (hooked, "0.weight has a hook"),
     "ragged": (forward_with(lambda _, x: x[:, :6]), "batches differ in shape"),
 }

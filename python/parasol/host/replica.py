@@ -48,6 +48,9 @@ class Replica:
         parts = zip(flat.split(self.sizes), self._layout.weights.values(), strict=True)  # type: ignore[no-untyped-call]
         return [part.view(shape) for part, shape in parts]
 
+    def buffer_parts(self, flat: Tensor) -> tuple[Tensor, ...]:
+        return torch.split(flat, [buffer.numel() for _, _, buffer in self._moving])
+
     def bind(self, weights: Tensor) -> None:
         """The parameters become views of them."""
         # The views keep the last ones alive, so no others can have their address.
@@ -69,7 +72,7 @@ class Replica:
         self.module.train(training)
         flat = self._initial_buffers if buffers is None else buffers
         if flat is not None:
-            parts = flat.split([buffer.numel() for _, _, buffer in self._moving])  # type: ignore[no-untyped-call]
+            parts = self.buffer_parts(flat)
             for (owner, key, buffer), part in zip(self._moving, parts, strict=True):
                 values = part if buffer.is_floating_point() else part.round()
                 owner._buffers[key] = buffer.detach_().copy_(values.view(buffer.shape))

@@ -45,8 +45,8 @@ class Findings:
     #: Of the optimizer's first group, if it ignores the rate that it is given.
     own_lr: float | None = None
     optimizer_draws: bool = False
-    #: One that a step changes, with no effect so far.
-    changing_attribute: str = ""
+    #: If not empty, what a graph would freeze.
+    state_outside_buffers: str = ""
 
 
 def _trained(module: nn.Module) -> dict[str, list[int]]:
@@ -149,18 +149,24 @@ class _Trial:
         # A model may change its input in place.
         batch = self.batch()
         scored, gradient = self.step(replica, copy.deepcopy(batch))
-        before = _attributes(replica.module)
+        before, whole_before = _attributes(replica.module), self.all_state(replica)
         again, gradient_again = self.step(replica, copy.deepcopy(batch))
         after = _attributes(replica.module)
         changed = [name for name in after if not _same(before.get(name), after[name])]
         repeats = _same((scored.loss.detach(), gradient), (again.loss.detach(), gradient_again))
+        if changed:
+            self.found.state_outside_buffers = f"the model changes its attribute {changed[0]}"
+        elif not repeats or self.all_state(replica) != whole_before:
+            self.found.state_outside_buffers = (
+                "the model or loss changes a Python object in each step, such as a counter, a list "
+                "or a generator"
+            )
         if changed and not repeats:
             raise InputError(
                 f"the model keeps state in its attribute {changed[0]}, which workers would share "
                 "and a checkpoint would lose: make it a buffer"
             )
         if changed:
-            self.found.changing_attribute = changed[0]
             warnings.append(
                 f"the model changes its attribute {changed[0]} in each step, which workers share "
                 "and a checkpoint loses: if the loss depends on it, make it a buffer"
@@ -171,6 +177,10 @@ class _Trial:
                 f"repeat, replay or resume exactly: keep state in buffers, and {OWN_GENERATOR}"
             )
         return scored, gradient
+
+    def all_state(self, replica: Replica) -> str:
+        """It takes time, and only compiling needs it."""
+        return Fingerprints().of(replica.module, self.task.loss) if self.task.compile else ""
 
     def check_default_loss(self, replica: Replica) -> None:
         batch = self.batch()

@@ -47,10 +47,10 @@ def _draw_line(axes: Axes, line: Line, places: dict[Value, float], lines: Lines)
 
 def _remarks(points: Sequence[Point]) -> list[str]:
     remarks = ["mean and range over seeds"] * any(len(point.values) > 1 for point in points)
-    if any("pruned" in point.problem for point in points):
-        remarks.append(f'{TIMES} above: pruned or diverged; tune with prune = "none" to see all')
-    elif any(point.problem for point in points):
+    if any(point.problem for point in points):
         remarks.append(f"{TIMES} above: diverged, missed the target or unfinished")
+    if pruned := sum("pruned" in point.problem for point in points):
+        remarks.append(f'{pruned} of those were pruned: tune with prune = "none" to see all')
     if all(point.problem for point in points):
         remarks.append("no point has a value: try another --measure")
     remarks += shared_start([point.group for point in points if not point.problem])

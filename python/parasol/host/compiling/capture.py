@@ -8,6 +8,7 @@ from typing import Any
 
 import torch
 from torch import Tensor, fx, nn
+from torch.overrides import TorchFunctionMode
 
 from parasol.host import scoring
 from parasol.host.compiling.draws import Draw, take_out_draws
@@ -80,7 +81,10 @@ class _Step(nn.Module):
         return outputs
 
     def forward(self, batch: Any) -> list[Tensor]:  # noqa: ANN401
-        with torch.autocast("cpu", torch.bfloat16, self.bf16, cache_enabled=False):
+        with (
+            _WithoutNewData(),
+            torch.autocast("cpu", torch.bfloat16, self.bf16, cache_enabled=False),
+        ):
             scored = scoring.score_unread(self.task, self.model, batch)
         # Here, where activation checkpointing still finds the same weights.
         with torch.autograd.set_multithreading_enabled(False):
@@ -114,6 +118,15 @@ class Captured:
     draws: list[Draw]
 
 
+class _WithoutNewData(TorchFunctionMode):
+    """A graph would not show such an assignment."""
+
+    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:  # noqa: ANN401
+        if func == vars(torch._C.TensorBase)["data"].__set__:
+            raise cannot_compile("it assigns to a tensor's .data, where copy_() would do")
+        return func(*args, **kwargs or {})
+
+
 def _traced(step: _Step, inputs: list[Tensor]) -> Captured:
     """The tensors have no values meanwhile, so the graph cannot hold only for this batch."""
     from torch.fx.experimental.proxy_tensor import make_fx
@@ -128,6 +141,10 @@ def _traced(step: _Step, inputs: list[Tensor]) -> Captured:
     draws = take_out_draws(graph)
     if draws and scope.drew_in_torch:
         raise cannot_compile("it draws numbers again, as activation checkpointing does")
+    for node in graph.graph.nodes:
+        # The compiler lays some results out otherwise, so that no view would fit them.
+        if node.target in (torch.ops.aten.view.default, torch.ops.aten._unsafe_view.default):
+            node.target = torch.ops.aten.reshape.default
     use_own_kernels(graph, with_products=engine().own_products_are_faster())
     return Captured(graph, inputs + [draw.blank() for draw in draws], step.unused, draws)
 
@@ -135,8 +152,11 @@ def _traced(step: _Step, inputs: list[Tensor]) -> Captured:
 def capture(
     task: Task, found: Findings, module: nn.Module, batch: object, rows: int, *, bf16: bool
 ) -> Captured:
-    if found.changing_attribute:
-        raise cannot_compile(f"the model changes its attribute {found.changing_attribute}")
+    if found.state_outside_buffers:
+        raise cannot_compile(found.state_outside_buffers)
+    # The compiler fails on the fused kernel, and takes too long for the unrolled steps.
+    if any(isinstance(part, nn.RNNBase) for part in module.modules()):
+        raise cannot_compile("it has a recurrent layer")
     module = copy_of(module).train()
     for name, parameter in module.named_parameters():
         if parameter._backward_hooks or parameter._post_accumulate_grad_hooks:

@@ -15,6 +15,8 @@ from parasol.task import Task
 TOLERANCES = {False: 0.05, True: 0.5}
 #: A gradient that is zero but for rounding counts as this share of the whole one.
 LEAST_SHARE = 0.01
+#: Of a buffer, the share below which a change may be rounding.
+ROUNDING = 1e-4
 #: Weights that begin at zero would hide a fault in the layers before them.
 NOISE = 1e-3
 
@@ -27,6 +29,7 @@ def compare_with_eager(
     """`batch` should be another than the captured one."""
     weights = torch.cat([parameter.detach().reshape(-1) for parameter in replica.parameters])
     weights, buffers = weights + NOISE * torch.rand_like(weights), replica.buffers()
+    before = replica.buffers()
     gradient, wanted = torch.empty_like(weights), torch.empty_like(weights)
     result = step(weights, buffers, batch, 1, gradient)
     with PrivateRandom(1):
@@ -47,5 +50,8 @@ def compare_with_eager(
     check("the loss", result[0][0], scored.loss.detach())
     for own, eager in zip(replica.views(gradient), replica.views(wanted), strict=True):
         check("a gradient", own, eager, LEAST_SHARE * float(wanted.norm()))
-    if buffers is not None and (moved := replica.buffers()) is not None:
-        check("its buffers", buffers, moved)
+    if before is None or buffers is None or (moved := replica.buffers()) is None:
+        return
+    # By their changes, since a running mean moves little in one step.
+    for own, eager, start in zip(*map(replica.buffer_parts, (buffers, moved, before)), strict=True):
+        check("a buffer", own - start, eager - start, ROUNDING * (1 + float(start.norm())))

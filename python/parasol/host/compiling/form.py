@@ -21,6 +21,11 @@ class Form:
     #: For a tensor, its shape and type.
     leaves: tuple[Any, ...]
 
+    @property
+    def text(self) -> str:
+        """The same in every process."""
+        return f"{self.kind.__qualname__} {self.structure} {self.leaves}"
+
     def filled(self, tensors: list[Tensor]) -> Any:  # noqa: ANN401
         rest = iter(tensors)
         leaves = [next(rest) if isinstance(leaf, tuple) else leaf for leaf in self.leaves]

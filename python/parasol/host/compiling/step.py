@@ -12,7 +12,7 @@ from parasol.host.compiling.cache import library_of
 from parasol.host.compiling.capture import capture, fixed_tensors
 from parasol.host.compiling.comparison import compare_with_eager
 from parasol.host.compiling.draws import Draw
-from parasol.host.compiling.form import Form, taken_apart
+from parasol.host.compiling.form import taken_apart
 from parasol.host.compiling.fused_optimizer import BuiltIn, built_in_like
 from parasol.host.compiling.refusal import cannot_compile
 from parasol.host.compiling.tensor_rows import tensor_rows
@@ -31,6 +31,8 @@ SAMPLED_BATCHES = 4
 class Compiled:
     library: Path
     rows: int
+    #: Form.text of the captured batch.
+    form: str
     unused: list[int]
     draws: list[Draw]
 
@@ -39,7 +41,7 @@ class LoadedStep:
     def __init__(
         self, compiled: Compiled, module: nn.Module, layout: Layout, train: Examples
     ) -> None:
-        self.form: Form = taken_apart(train.load(range(compiled.rows), seed=0))[0]
+        self._form = compiled.form
         sizes = [torch.Size(shape).numel() for shape in layout.weights.values()]
         fixed = list(fixed_tensors(module, layout).values())
         #: The engine's CompiledStep.
@@ -54,8 +56,9 @@ class LoadedStep:
     ) -> tuple[Tensor, float] | None:
         """As Objective.gradient(). None if the batch has another shape, or the graph fails."""
         form, tensors = taken_apart(batch)
-        score = self.step.run(weights, buffers, tensors, seed, out) if form == self.form else None
-        if score is None:
+        if form.text != self._form:
+            return None
+        if (score := self.step.run(weights, buffers, tensors, seed, out)) is None:
             return None
         loss, accuracy, labels = score
         return torch.tensor([loss, accuracy], dtype=torch.double), labels
@@ -103,12 +106,13 @@ class Compiler:
             batches.append(
                 sample.load([(number * rows + i) % len(sample) for i in range(rows)], number)
             )
-        if any(taken_apart(batch)[0] != taken_apart(batches[0])[0] for batch in batches):
+        form, *others = (taken_apart(batch)[0].text for batch in batches)
+        if any(other != form for other in others):
             raise cannot_compile("its batches differ in shape, or in what is no tensor")
         module = build_module(self._task, seed)
         captured = capture(self._task, self._found, module, batches[0], rows, bf16=bf16)
         compiled = Compiled(
-            library_of(captured, quiet=quiet), rows, captured.unused, captured.draws
+            library_of(captured, quiet=quiet), rows, form, captured.unused, captured.draws
         )
         loaded = LoadedStep(compiled, module, self._found.layout, train)
         compare_with_eager(
