@@ -145,5 +145,5 @@ def test_sweep_is_tuned_and_shown_by_the_models_own_metric(tmp_path, npz):
     assert package.time_to_target(runs[0], psnr.max()) == runs[0].column("time")[psnr.argmax()]
     assert "final test psnr" in package.table(runs)
     page = package.report(runs)
-    assert "test_psnr over time" in page
+    assert page.count('"title":{"text":"test psnr"}') == 3, "against time, samples and bytes"
     assert "left out" not in page
