@@ -16,9 +16,8 @@ constexpr std::int64_t chunk_bytes = std::int64_t{4} << 20U;
 }  // namespace
 
 Membership::Membership(Descriptor listener, std::optional<Credentials> credentials,
-                       JoinPolicy policy, std::filesystem::path spool)
-    : policy_(std::move(policy)),
-      inbox_(std::move(credentials), policy_.setup.timeout, std::move(spool)) {
+                       JoinPolicy policy, const std::filesystem::path& spool)
+    : policy_(std::move(policy)), inbox_(std::move(credentials), policy_.setup.timeout, spool) {
   inbox_.transport().accept_on(std::move(listener));
 }
 

@@ -52,7 +52,7 @@ class Membership {
   using Handler = std::function<void(int node, ControlMessage&)>;
 
   Membership(Descriptor listener, std::optional<Credentials> credentials, JoinPolicy policy,
-             std::filesystem::path spool);
+             const std::filesystem::path& spool);
 
   /// Running once the first nodes are ready. With `irreplaceable`, nobody will come in place of one
   /// that gives up.

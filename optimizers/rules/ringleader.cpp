@@ -24,11 +24,10 @@ Tensor& sum_of(ServerHost& server, const std::string& table, int worker) {
 bool all_live_have(ServerHost& server, const std::string& name) {
   const auto values = column(server, name);
   double& next = number(server.store(), "searched " + name);
-  for (; next < server.workers(); ++next) {
-    const auto worker = static_cast<int>(next);
-    if (values[worker] == 0 && server.is_live(worker)) return false;
-  }
-  return true;
+  auto worker = static_cast<int>(next);
+  while (worker < server.workers() && (values[worker] != 0 || !server.is_live(worker))) ++worker;
+  next = worker;
+  return worker >= server.workers();
 }
 
 /// Adds the worker's mean gradient to the sum of all, or with a sign of -1 takes it out.
