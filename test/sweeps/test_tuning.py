@@ -30,21 +30,26 @@ def gap(lr, steps):
 
 
 @pytest.mark.parametrize(
-    ("criterion", "score"),
+    ("criterion", "score", "counts"),
     [
-        ("", gap(0.3, 10)),
-        ('criterion = "time-to-target"\ntarget = 1e-3', 0.02),
-        ('criterion = "area"', math.log10(gap(0.3, 5))),
+        ("", gap(0.3, 10), "5 finished, 1 diverged"),
+        ('criterion = "time-to-target"\ntarget = 1e-3', 0.02, "3 finished"),
+        (
+            'criterion = "time-to-target"\ntarget = 1e-3\nprune = "none"',
+            0.02,
+            "5 finished, 1 diverged",
+        ),
+        ('criterion = "area"', math.log10(gap(0.3, 5)), "5 finished, 1 diverged"),
     ],
 )
-def test_each_criterion_picks_the_best_rate_and_reruns_it(tmp_path, criterion, score):
+def test_each_criterion_picks_the_best_rate_and_reruns_it(tmp_path, criterion, score, counts):
     done = sweep(tmp_path, text=DESCENT.format(rates=[0.1, 0.3, 0.5, 1e200]) + criterion)
     (choice,) = manifest(tmp_path)["choices"]
     assert choice["values"] == {"lr": "0.3"}
     assert choice["score"] == pytest.approx(score, rel=1e-9, abs=0)
     assert listed(tmp_path, "lr", "seed") == [(0.3, 1), (0.3, 2)]
     assert {seed for (seed,) in listed(tmp_path, "seed", trial=True)} == {1000}
-    assert ("3 finished" if "target" in criterion else "5 finished, 1 diverged") in done.stdout
+    assert counts in done.stdout
     assert "warning" not in done.stdout
 
 
