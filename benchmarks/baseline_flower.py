@@ -60,7 +60,7 @@ def run(work: Work, out: Path, data: Path) -> None:
         )
         model.load_state_dict(result.arrays.to_torch_state_dict())
         # The first round starts the actors, and so is not timed.
-        samples = work.samples // work.rounds * (work.rounds - 1)
+        samples = work.samples_after_first_round
         write_result(out, samples, ends[-1] - ends[1], flat_weights(model).numpy())
 
     server.main()(serve)

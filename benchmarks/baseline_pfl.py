@@ -80,4 +80,4 @@ def run(work: Work, out: Path, data: Path) -> None:
         return train(work, model, clients), flat_weights(model).numpy()
 
     seconds, final = in_processes(processes, play)[0]
-    write_result(out, work.samples // work.rounds * (work.rounds - 1), seconds, final)
+    write_result(out, work.samples_after_first_round, seconds, final)

@@ -14,13 +14,12 @@ import numpy as np
 from harness import BASELINE_ENVIRONMENT, HERE, Bench, Result
 from processes import CommandError, run_for_peak_bytes
 from readings import print_row, ratio, spread
-from workloads import CLIENT_LR, LARGE, Work
+from workloads import CLIENT_LR, LARGE, TWO_PROCESSES, Work
 
 FEDAVG = Work(
     "mlp:200,200", window=6, rounds=20, workers=100, batch_size=10, rule="fedavg", clients=1000
 )
 DILOCO = Work(LARGE, window=20, rounds=6, workers=2, rule="diloco", cores=2)
-TWO_PROCESSES = "--local-nodes 1 --head-trains"
 TOLERANCE = 1e-4
 #: They listen on all addresses, so each gets a network of its own, with only loopback.
 ISOLATED = (

@@ -7,6 +7,7 @@
 #include <ATen/ops/mm.h>
 #include <ATen/ops/rand.h>
 
+#include "experiments/models/kernels/fast_products.hpp"
 #include "optimizers/kernels/flat_maths.hpp"
 #include "optimizers/kernels/products.hpp"
 #include "optimizers/local/local_optimizer.hpp"
@@ -95,12 +96,8 @@ void add_product(const std::string& name, std::array<std::int64_t, 3> sizes, boo
                       shaped(with.c, rows, columns, false)};
   };
   const auto ours = [=](Operands& with) {
-    const auto view = [](const Tensor& matrix) {
-      return kernels::Matrix{matrix.const_data_ptr<float>(), matrix.size(0), matrix.size(1),
-                             matrix.stride(0), matrix.stride(1)};
-    };
     const auto [left, right, out] = factors(with);
-    kernels::multiply(view(left), view(right), out.data_ptr<float>());
+    kernels::multiply(matrix_in(left), matrix_in(right), out.data_ptr<float>());
   };
   const auto theirs = [=](Operands& with) {
     auto [left, right, out] = factors(with);

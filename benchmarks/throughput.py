@@ -7,7 +7,7 @@ from functools import partial
 
 from harness import HERE, Bench, Result
 from readings import paired, print_row, ratio, spread, verdict
-from workloads import BEALE, LARGE, SMALL, Work
+from workloads import BEALE, LARGE, SMALL, TWO_PROCESSES, Work
 
 #: By the name that follows `baseline_` in their files.
 BASELINES = {
@@ -21,7 +21,7 @@ BASELINES = {
 PYTHON_AGN = f"{HERE / 'python_agn.py'}:Agn"
 SIMULATED = {"sim clock": "--clock sim"}
 BOTH_CLOCKS = {"real clock": "--clock real"} | SIMULATED
-TWO_PROCESSES = {"2 processes": "--local-nodes 1 --head-trains"}
+ACROSS_PROCESSES = {"2 processes": TWO_PROCESSES}
 
 
 @dataclass(frozen=True)
@@ -43,13 +43,13 @@ ROWS = {
     "cnn": Row(Work("cnn", window=10, rounds=2), 1.1),
     "transformer": Row(Work("transformer", window=10, rounds=1), 1.1),
     "rpc": Row(
-        Work(LARGE, window=1, rounds=15, cores=2), 2, baselines=("rpc",), ways=TWO_PROCESSES
+        Work(LARGE, window=1, rounds=15, cores=2), 2, baselines=("rpc",), ways=ACROSS_PROCESSES
     ),
     "allreduce": Row(
         Work(LARGE, window=1, rounds=80, workers=2, rule="allreduce", cores=2),
         1.3,
         baselines=("ddp",),
-        ways=TWO_PROCESSES,
+        ways=ACROSS_PROCESSES,
     ),
     "beale": Row(
         Work(BEALE, window=1, rounds=2000, workers=100, batch_size=1, cores=1),

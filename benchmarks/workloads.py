@@ -6,6 +6,7 @@ LARGE = "mlp:1000,2000,1000"
 SMALL = "mlp:128"
 BEALE = "beale"
 CLIENT_LR = 0.1
+TWO_PROCESSES = "--local-nodes 1 --head-trains"
 
 
 @dataclass(frozen=True)
@@ -36,6 +37,10 @@ class Work:
     @property
     def samples(self) -> int:
         return self.steps * self.batch_size
+
+    @property
+    def samples_after_first_round(self) -> int:
+        return self.samples // self.rounds * (self.rounds - 1)
 
     @property
     def hidden(self) -> list[int]:

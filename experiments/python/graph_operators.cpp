@@ -8,8 +8,7 @@
 #include <ATen/ops/max_pool2d_with_indices_backward.h>
 #include <torch/library.h>
 
-#include "optimizers/kernels/products.hpp"
-#include "optimizers/tensor.hpp"
+#include "experiments/models/kernels/fast_products.hpp"
 
 namespace parasol::python {
 namespace {
@@ -56,15 +55,8 @@ Tensor max_pool_backward(const Tensor& gradient, const Tensor& input, at::IntArr
 Tensor product(const Tensor& left, const Tensor& right, const std::optional<Tensor>& bias) {
   Tensor result = at::empty({left.size(0), right.size(1)}, left.options());
   if (result.is_meta()) return result;
-  const auto matrix = [](const Tensor& tensor) {
-    return kernels::Matrix{.data = tensor.const_data_ptr<float>(),
-                           .rows = tensor.size(0),
-                           .columns = tensor.size(1),
-                           .row_step = tensor.stride(0),
-                           .column_step = tensor.stride(1)};
-  };
   const Tensor start = bias ? bias->contiguous() : Tensor();
-  kernels::multiply(matrix(left), matrix(right), result.data_ptr<float>(),
+  kernels::multiply(matrix_in(left), matrix_in(right), result.data_ptr<float>(),
                     bias ? start.const_data_ptr<float>() : nullptr);
   return result;
 }

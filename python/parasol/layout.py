@@ -39,6 +39,11 @@ def bytes_of(tensor: torch.Tensor) -> Any:  # noqa: ANN401
     return plain.reshape(-1).view(torch.uint8).numpy() if plain.numel() else b""
 
 
+def named_views(flat: torch.Tensor, shapes: Shapes) -> dict[str, torch.Tensor]:
+    parts = torch.split(flat, [math.prod(shape) for shape in shapes.values()])
+    return {name: part.view(shapes[name]) for name, part in zip(shapes, parts, strict=True)}
+
+
 @dataclass(frozen=True)
 class Layout:
     """What lies in the flat weights and in the flat buffers, in order."""
@@ -89,11 +94,10 @@ def load_into(module: nn.Module, run: Run, member: int | None) -> None:
             "only the trained ones: use parasol.load_model(run, task=task)"
         )
     for shapes, flat in zip((layout.weights, layout.buffers), _member(run, member), strict=True):
-        parts = torch.split(torch.tensor(flat), [math.prod(shape) for shape in shapes.values()])
-        for name, part in zip(shapes, parts, strict=False):
+        for name, part in named_views(torch.tensor(flat), shapes).items():
             values = part if own[name].is_floating_point() else part.round()
             with torch.no_grad():
-                own[name].copy_(values.view(own[name].shape))
+                own[name].copy_(values)
 
 
 def trained_module(task: Task, run: Run, member: int | None) -> nn.Module:

@@ -36,10 +36,12 @@ def planned_run(folder: Path, entry: dict[str, Any]) -> Run:
         return without_file("failed", str(error))
     if run.started and run.attrs.get("identity") != entry["identity"]:
         return without_file("failed", f"{run.path} now holds another run")
+    if run.status in ("finished", "diverged"):
+        return run
     failure = Path(f"{run.path}.failed")
-    if run.status not in ("finished", "diverged") and failure.is_file():
+    if failure.is_file():
         run.status, run.reason = "failed", read_bytes(failure).decode("utf-8", "replace")
-    elif run.status not in ("finished", "diverged") and entry.get("pruned"):
+    elif entry.get("pruned"):
         run.status, run.reason = "pruned", "tuning needs no more of it"
     return run
 

@@ -8,8 +8,6 @@
 #include <ATen/ops/mm_ops.h>
 
 #include "experiments/models/kernels/operator_hooks.hpp"
-#include "optimizers/kernels/products.hpp"
-#include "optimizers/tensor.hpp"
 
 namespace parasol {
 namespace {
@@ -23,15 +21,6 @@ bool suits(c10::DispatchKeySet keys, const Tensor& left, const Tensor& right, st
   };
   return is_plain_host_call(keys) && fits(left) && fits(right) && left.size(-1) == right.size(-2) &&
          right.size(-1) >= least_columns;
-}
-
-/// The last two axes, at one place along a first.
-kernels::Matrix matrix_in(const Tensor& tensor, std::int64_t place = 0) {
-  return {.data = tensor.const_data_ptr<float>() + place * tensor.stride(0),
-          .rows = tensor.size(-2),
-          .columns = tensor.size(-1),
-          .row_step = tensor.stride(-2),
-          .column_step = tensor.stride(-1)};
 }
 
 Tensor mm(c10::DispatchKeySet keys, const Tensor& left, const Tensor& right) {
@@ -68,6 +57,14 @@ Tensor bmm(c10::DispatchKeySet keys, const Tensor& left, const Tensor& right) {
 }
 
 }  // namespace
+
+kernels::Matrix matrix_in(const Tensor& tensor, std::int64_t place) {
+  return {.data = tensor.const_data_ptr<float>() + place * tensor.stride(0),
+          .rows = tensor.size(-2),
+          .columns = tensor.size(-1),
+          .row_step = tensor.stride(-2),
+          .column_step = tensor.stride(-1)};
+}
 
 bool own_products_are_faster() {
 #ifdef __x86_64__

@@ -1,6 +1,12 @@
 #pragma once
 
+#include "optimizers/kernels/products.hpp"
+#include "optimizers/tensor.hpp"
+
 namespace parasol {
+
+/// The last two axes, at one place along a first.
+kernels::Matrix matrix_in(const Tensor& tensor, std::int64_t place = 0);
 
 /// Than libtorch's library, which they are on AMD's CPUs with AVX-512.
 bool own_products_are_faster();

@@ -2,7 +2,6 @@
 
 import contextlib
 import math
-from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -19,7 +18,7 @@ from parasol.host.engine import engine
 from parasol.host.randomness import PrivateRandom
 from parasol.host.replica import flat_buffers, flat_weights
 from parasol.host.trial import Findings
-from parasol.layout import Layout
+from parasol.layout import Layout, named_views
 from parasol.pickling import copy_of
 from parasol.task import Task
 
@@ -29,11 +28,6 @@ def fixed_tensors(module: nn.Module, layout: Layout) -> dict[str, Tensor]:
     named = [*module.named_parameters(), *module.named_buffers()]
     moving = layout.weights.keys() | layout.buffers.keys()
     return {name: tensor.detach().contiguous() for name, tensor in named if name not in moving}
-
-
-def _parts(flat: Tensor, shapes: Mapping[str, list[int]]) -> dict[str, Tensor]:
-    parts = flat.split([math.prod(shape) for shape in shapes.values()])  # type: ignore[no-untyped-call]
-    return {name: part.view(shapes[name]) for name, part in zip(shapes, parts, strict=True)}
 
 
 class _Step(nn.Module):
@@ -58,7 +52,8 @@ class _Step(nn.Module):
 
     def of_flat(self, weights: Tensor, *rest: Tensor) -> list[Tensor]:
         given = {
-            n: p.detach().requires_grad_() for n, p in _parts(weights, self.layout.weights).items()
+            n: p.detach().requires_grad_()
+            for n, p in named_views(weights, self.layout.weights).items()
         }
         self.weights = list(given.values())
         if self.channels_last:
@@ -67,7 +62,7 @@ class _Step(nn.Module):
                 for n, w in given.items()
             }
         if self.layout.buffers:
-            for name, part in _parts(rest[0], self.layout.buffers).items():
+            for name, part in named_views(rest[0], self.layout.buffers).items():
                 own = self.model.get_buffer(name)
                 given[name] = (part if own.is_floating_point() else part.round()).to(
                     own.dtype, copy=True
@@ -100,13 +95,8 @@ class _Step(nn.Module):
         )
         joined = [[torch.as_tensor(figure, dtype=torch.double) for figure in figures]]
         if self.layout.buffers:
-            joined.append([self._tensor(name).detach().double() for name in self.layout.buffers])
+            joined.append([self.model.get_buffer(n).detach().double() for n in self.layout.buffers])
         return [*gradients, *(torch.cat([t.reshape(-1) for t in tensors]) for tensors in joined)]
-
-    def _tensor(self, name: str) -> Tensor:
-        path, _, key = name.rpartition(".")
-        tensor: Tensor = getattr(self.model.get_submodule(path), key)
-        return tensor
 
 
 @dataclass(frozen=True)
