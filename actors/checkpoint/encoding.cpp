@@ -55,7 +55,7 @@ PARASOL_ENCODED(Snapshot, model, version, samples, time, wall_time, labels, roun
 PARASOL_ENCODED(Deferred, due, payload, answers)
 PARASOL_ENCODED(RobustState, stores, rounds, outnumbered)
 PARASOL_ENCODED(ParkedPull, worker, starts_window, transfer)
-PARASOL_ENCODED(Occupancy, uplink, downlink, server, cores, peer_links)
+PARASOL_ENCODED(Occupancy, uplink, downlink, server, cores, peer_links, held, last_served)
 PARASOL_ENCODED(StopReason, status, reason, signal)
 
 void to_json(json& out, const WorkerTable& workers) { out = workers.records(); }

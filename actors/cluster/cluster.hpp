@@ -69,6 +69,8 @@ struct Cluster {
   /// Of the server's link, in each direction.
   double bytes_per_second = never;
   double server_seconds = 0;
+  /// Whether the server works on all the commits that it holds at once, rather than in turn.
+  bool processor_sharing = false;
   /// In place of bytes_per_second, towards the server and from it.
   std::optional<double> upload{};
   std::optional<double> download{};

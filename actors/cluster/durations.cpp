@@ -81,6 +81,11 @@ double draw_jitter(const Cluster& cluster, int worker, std::int64_t first_step) 
                   RandomStream(cluster.seed, worker, Purpose::jitter).normal(first_step));
 }
 
+double draw_server_jitter(const Cluster& cluster, int worker, std::int64_t nanoseconds) {
+  // No step has a negative number.
+  return draw_jitter(cluster, worker, -1 - nanoseconds);
+}
+
 double stretched(const Cluster& cluster, int worker, double start, double work) {
   // Bounds the walk when a step spans absurdly many straggler periods.
   constexpr int most_changes = 10'000'000;

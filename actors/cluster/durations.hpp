@@ -13,6 +13,8 @@ StepTime draw_step_time(const Cluster& cluster, int worker, std::int64_t step);
 
 /// The factor on the window that begins with `first_step`.
 double draw_jitter(const Cluster& cluster, int worker, std::int64_t first_step);
+/// The same on the commit that reaches the server at that time.
+double draw_server_jitter(const Cluster& cluster, int worker, std::int64_t nanoseconds);
 
 /// The seconds that this worker needs, from `start`, for what takes `work` seconds at speed 1:
 /// its own speed, the intervals in which it straggles, and its pauses.

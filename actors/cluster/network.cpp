@@ -5,6 +5,8 @@
 #include <functional>
 #include <stdexcept>
 
+#include "actors/cluster/durations.hpp"
+
 namespace parasol {
 
 Nanoseconds later(Nanoseconds time, double seconds) {
@@ -54,9 +56,33 @@ Passage SimulatedNetwork::upload(int worker, Nanoseconds now, std::int64_t bytes
   if (!cluster_.routes.empty())
     return travel(cluster_.region_of(worker), server_of(worker), now, bytes);
   Passage passage = on_servers_link(/*up=*/true, now, bytes);
-  passage.due = occupancy_.server =
-      later(std::max(occupancy_.server, passage.due), share * cluster_.server_seconds);
+  const double seconds = share * cluster_.server_seconds;
+  if (cluster_.processor_sharing) {
+    passage.due = serve_shared(worker, passage.due, seconds);
+  } else {
+    passage.due = occupancy_.server = later(std::max(occupancy_.server, passage.due), seconds);
+  }
   return passage;
+}
+
+Nanoseconds SimulatedNetwork::serve_shared(int worker, Nanoseconds arrival, double seconds) {
+  const auto index = static_cast<std::size_t>(worker);
+  occupancy_.last_served.resize(std::max(occupancy_.last_served.size(), index + 1));
+  // A worker's messages keep their order.
+  Nanoseconds& due = occupancy_.last_served[index];
+  due = std::max(due, arrival);
+  if (seconds == 0) return due;
+
+  auto& held = occupancy_.held;
+  for (; !held.empty() && held.front() <= arrival; held.pop_back())
+    std::ranges::pop_heap(held, std::greater());
+  // The load is taken on arrival, so that no later commit moves this one's end.
+  const double work = seconds * static_cast<double>(held.size() + 1) *
+                      draw_server_jitter(cluster_, worker, arrival);
+  due = std::max(due, later(arrival, stretched(cluster_, worker, to_seconds(arrival), work)));
+  held.push_back(due);
+  std::ranges::push_heap(held, std::greater());
+  return due;
 }
 
 Passage SimulatedNetwork::download(int worker, Nanoseconds now, std::int64_t bytes) {

@@ -25,6 +25,10 @@ struct Occupancy {
   std::vector<Nanoseconds> cores{};
   /// Each peer's own link, once a peer has sent.
   std::vector<Nanoseconds> peer_links{};
+  /// Under processor sharing, when the server is done with each commit that it holds, as a heap
+  /// with the earliest first; and with each worker's last.
+  std::vector<Nanoseconds> held{};
+  std::vector<Nanoseconds> last_served{};
 };
 
 struct Passage {
@@ -60,6 +64,8 @@ class SimulatedNetwork {
   /// The way between two regions. Nobody else queues for it.
   Passage travel(int from, int to, Nanoseconds now, std::int64_t bytes) const;
   Passage on_servers_link(bool up, Nanoseconds now, std::int64_t bytes);
+  /// When a message that takes the server `seconds` on its own is done.
+  Nanoseconds serve_shared(int worker, Nanoseconds arrival, double seconds);
   int server_of(int worker) const;
 
   const Cluster& cluster_;

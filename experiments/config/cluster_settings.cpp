@@ -25,8 +25,15 @@ const std::map<std::string, Settings::Map>& presets() {
       {"slow-link", {{"cluster.latency", 0.02}, {"cluster.bandwidth", 12.5e6}}},
       // A V100 in float32, the GPU of those measurements.
       {ten_regions, {{"cluster.flops", 14e12}}},
-      // Fitted to the run times of the thesis' Table 3.2.
-      {"hermans2017", {{"cluster.step-time", 0.435}, {"cluster.server-time", 0.435}}}};
+      // Fitted to the run times of the thesis' Table 3.2, and to the staleness in its Figure 2.1.
+      {"hermans2017",
+       {{"cluster.step-time", 0.295},
+        {"cluster.jitter", 0.245},
+        {"cluster.server-time", 0.34},
+        {"cluster.server-queue", "shared"},
+        {"cluster.straggler-chance", 0.425},
+        {"cluster.straggler-slowdown", 1.4},
+        {"cluster.straggler-seconds", 3700.0}}}};
   return all;
 }
 
@@ -85,6 +92,8 @@ void resolve_slowness(Resolver& resolver, PresetResolver& preset) {
   if (settings.real("cluster.straggler-chance") > 0) {
     preset.take({"cluster.straggler-slowdown", "cluster.straggler-seconds"});
   }
+  preset.forget("cluster.straggler-slowdown");
+  preset.forget("cluster.straggler-seconds");
   resolver.refuse({"cluster.straggler-slowdown", "cluster.straggler-seconds"},
                   "while cluster.straggler-chance is 0");
 }
@@ -114,6 +123,14 @@ void resolve_step_times(Resolver& resolver, PresetResolver& preset) {
   } else {
     resolver.take_or("cluster.jitter", 0);
   }
+}
+
+void resolve_server_queue(Resolver& resolver, PresetResolver& preset) {
+  const Settings& settings = resolver.settings();
+  // A measured cluster brings its server's time later.
+  if (settings.real_or("cluster.server-time", 0) > 0 || settings.has("cluster.from"))
+    preset.take({"cluster.server-queue"});
+  resolver.refuse({"cluster.server-queue"}, "without cluster.server-time");
 }
 
 void resolve_links(Resolver& resolver, PresetResolver& preset) {
@@ -212,6 +229,10 @@ SettingGroup cluster_group() {
           Setting::real("cluster.upload", "in its place, towards the server").at_least(1e-3),
           Setting::real("cluster.download", "in its place, from the server").at_least(1e-3),
           seconds("cluster.server-time", "seconds that the server takes per commit; by default 0"),
+          Setting::text(
+              "cluster.server-queue",
+              "the server takes commits in-turn, the default, or shares its time among all")
+              .one_of({"in-turn", "shared"}),
           Setting::integer("cluster.cores", "cores that workers queue for; by default one each")
               .at_least(1)
               .at_most(1e5)}};
@@ -226,6 +247,7 @@ void resolve_cluster(Resolver& resolver) {
   if (resolver.settings().text("clock") == "sim") {
     resolve_step_times(resolver, preset);
     resolve_links(resolver, preset);
+    resolve_server_queue(resolver, preset);
     preset.take({"cluster.join", "cluster.crash", "cluster.cores"});
     return;
   }
@@ -262,6 +284,8 @@ Cluster make_cluster(const Settings& settings) {
   cluster.latency_seconds = given.real_or("latency", 0);
   cluster.bytes_per_second = given.real_or("bandwidth", never);
   cluster.server_seconds = given.real_or("server-time", 0);
+  cluster.processor_sharing =
+      cluster.server_seconds > 0 && given.text_or("server-queue", "") == "shared";
   if (given.has("upload")) cluster.upload = given.real("upload");
   if (given.has("download")) cluster.download = given.real("download");
   cluster.flops = given.real_or("flops", 0);

@@ -41,9 +41,10 @@ std::vector<Setting> network_settings() {
           .as_list(),
       Setting::text("model.class-axis", "where an example's output has its classes, if unclear")
           .one_of({"first", "last"}),
-      Setting::text("loss",
-                    "cross-entropy, binary-cross-entropy, mse, l1, or model for its own; for "
-                    "several outputs, NAME=LOSS,...; by default as the targets suggest"),
+      Setting::text(
+          "loss",
+          "cross-entropy, clipped-cross-entropy, binary-cross-entropy, mse, l1, or model "
+          "for its own; for several outputs, NAME=LOSS,...; by default as the targets suggest"),
       Setting::text("loss-weights", "for several outputs, NAME=WEIGHT,...; by default 1"),
       Setting::text("init", "a run of the same model, whose final weights are the start")
           .as(Setting::Role::file),

@@ -22,6 +22,8 @@ void migrate_training(RawConfig& config) {
   }
   if (!is("clock", "real") && !config.contains("problem") && !config.contains("cluster.from"))
     config["cluster.small-parts"] = "proportional";
+  if (is("cluster.name", "hermans2017") && !is("cluster.server-time", "0"))
+    config["cluster.server-queue"] = "in-turn";
   if (rule_is("gossip")) config["rule.overlap"] = "false";
 }
 

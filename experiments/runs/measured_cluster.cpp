@@ -102,8 +102,9 @@ MeasuredCluster from_run(const RunReader& run, std::int64_t batch_size) {
                      silent - measured.traces.begin());
   }
 
-  for (const char* name : {"workers", "cluster.cores", "cluster.latency", "cluster.bandwidth",
-                           "cluster.upload", "cluster.download", "cluster.server-time"}) {
+  for (const char* name :
+       {"workers", "cluster.cores", "cluster.latency", "cluster.bandwidth", "cluster.upload",
+        "cluster.download", "cluster.server-time", "cluster.server-queue"}) {
     if (original.has(name)) measured.defaults[name] = original.values().at(name);
   }
   if (original.text("clock") == "real") {

@@ -120,6 +120,8 @@ void check_cluster(const RunSpec& spec) {
                 (cluster.latency_seconds > 0 || cluster.bytes_per_second != never ||
                  cluster.server_seconds > 0 || cluster.upload || cluster.download),
             "the server's link or time", "beside the cluster's routes");
+  refuse_if(cluster.processor_sharing && cluster.server_seconds == 0, "processor sharing",
+            "while the server takes no time");
   using Distribution = Cluster::Distribution;
   refuse_if(cluster.seed != 0 && cluster.seed != spec.seed, "the cluster's seed",
             "beside the run's");
@@ -250,6 +252,7 @@ void describe_cluster(Describer& out, const Cluster& cluster) {
   out.add_unless(0.0, "cluster.latency", cluster.latency_seconds);
   out.add_unless(never, "cluster.bandwidth", cluster.bytes_per_second);
   out.add_unless(0.0, "cluster.server-time", cluster.server_seconds);
+  if (cluster.processor_sharing) out.add("cluster.server-queue", "shared");
   out.add_unless(0, "cluster.cores", cluster.cores);
   out.add_any("cluster.upload", cluster.upload);
   out.add_any("cluster.download", cluster.download);

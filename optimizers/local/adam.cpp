@@ -14,6 +14,7 @@ class Adam final : public LocalOptimizer {
       : beta1_(settings.real("beta1")),
         beta2_(settings.real("beta2")),
         eps_(settings.real("eps")),
+        eps_before_correction_(settings.text_or("eps-placement", "") == "keras"),
         gradient_decay_(decoupled ? 0 : settings.real("weight-decay")),
         weight_decay_(decoupled ? settings.real("weight-decay") : 0) {}
 
@@ -21,6 +22,7 @@ class Adam final : public LocalOptimizer {
   void update(Tensor& weights, const Gradient& gradient, double lr,
               OptimizerState& state) const override {
     const auto steps = static_cast<double>(state.steps);
+    const double unbias = 1 / std::sqrt(1 - std::pow(beta2_, steps));
     kernels::with_precision(weights, [&]<class T>() {
       const kernels::AdamStep<T> step{
           .weights = kernels::elements<T>(weights, weights),
@@ -30,8 +32,8 @@ class Adam final : public LocalOptimizer {
           .square_kept = static_cast<T>(beta2_),
           .square_intake = static_cast<T>(1 - beta2_),
           .rate = static_cast<T>(lr / (1 - std::pow(beta1_, steps))),
-          .unbias = static_cast<T>(1 / std::sqrt(1 - std::pow(beta2_, steps))),
-          .eps = static_cast<T>(eps_),
+          .unbias = static_cast<T>(unbias),
+          .eps = static_cast<T>(eps_before_correction_ ? eps_ * unbias : eps_),
           .decay = static_cast<T>(gradient_decay_),
           .shrink = static_cast<T>(1 - lr * weight_decay_)};
       descend<T>(step, weights, gradient, state);
@@ -42,6 +44,7 @@ class Adam final : public LocalOptimizer {
   double beta1_;
   double beta2_;
   double eps_;
+  bool eps_before_correction_;
   double gradient_decay_;
   double weight_decay_;
 };
@@ -53,14 +56,20 @@ OptimizerInfo info(std::string name, bool decoupled) {
         .at_least(0)
         .below(1);
   };
-  return {.name = std::move(name),
-          .default_lr = 1e-3,
-          .settings = {beta("beta1", "decay of the gradient's running mean", 0.9),
-                       beta("beta2", "decay of the gradient's running mean square", 0.999),
-                       eps_setting(1e-8), weight_decay_setting(decoupled ? 1e-2 : 0)},
-          .make = [decoupled](const Settings& settings) {
-            return std::make_unique<Adam>(settings, decoupled);
-          }};
+  return {
+      .name = std::move(name),
+      .default_lr = 1e-3,
+      .settings = {beta("beta1", "decay of the gradient's running mean", 0.9),
+                   beta("beta2", "decay of the gradient's running mean square", 0.999),
+                   eps_setting(1e-8),
+                   Setting::text(
+                       "eps-placement",
+                       "keras adds eps before the bias correction; by default pytorch, after it")
+                       .one_of({"pytorch", "keras"}),
+                   weight_decay_setting(decoupled ? 1e-2 : 0)},
+      .make = [decoupled](const Settings& settings) {
+        return std::make_unique<Adam>(settings, decoupled);
+      }};
 }
 
 }  // namespace

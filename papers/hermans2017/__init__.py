@@ -1,5 +1,16 @@
 """Hermans (2017). Each module below adds its figures to PAPER."""
 
 # ruff: noqa: F401
-from . import accumulation, adag, averaging, cluster, curves, easgd, grid, grid_tables, staleness
+from . import (
+    accumulation,
+    adag,
+    averaging,
+    cluster,
+    curves,
+    downpour,
+    easgd,
+    grid,
+    grid_tables,
+    staleness,
+)
 from .paper import PAPER

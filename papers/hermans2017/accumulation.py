@@ -5,18 +5,20 @@ from matplotlib.axes import Axes
 
 from parasol import Run, Runs
 from parasol.papers import Check, Finding, Sweep
-from parasol.plots.paths import draw_contours, thinned, worker_paths
+from parasol.plots.paths import draw_contours
 from parasol.plots.style import Style, panels
 from parasol.runfile import Array
 
-from .common import OPTIMUM, centre, draw_beale, listing, rule_colour, setting, tidy
+from .common import centre, draw_beale, listing, rule_colour, setting, tidy, worker_paths
 from .paper import PAPER
+from .reducing import OPTIMUM, paths
 
-ONE_COMMIT = Sweep("one-commit")
+ONE_COMMIT = Sweep("one-commit", reduce=paths)
 ENDLESS = Sweep(
     "agn-line",
     quick={"window": 5000, "max-commits": 3400},
     cut="a window of 5000 steps instead of 20000 stands for an endless one, over 3400 commits",
+    reduce=paths,
 )
 FITTED = (
     "The thesis states neither function nor rate; x² + xy + y², 0.1 and λ = 20 fit its pictures."
@@ -78,21 +80,21 @@ def normalised(runs: Runs) -> Finding:
 @PAPER.item(
     "3.4",
     "The longer AGN's window, the straighter its path to the optimum.",
-    Sweep("descent"),
-    Sweep("agn-line").only(window=15, log_every=7),
+    Sweep("descent", reduce=paths),
+    Sweep("agn-line", reduce=paths).only(window=15, log_every=7),
     ENDLESS,
 )
 def straight_line(descent: Runs, short: Runs, endless: Runs) -> Finding:
     plain = centre(descent.one())
     figure, all_axes = panels(2, height=1.1)
     for axes, runs in zip(all_axes, (short, endless), strict=True):
-        axes.plot(*thinned(plain).T, color="#D55E00", label="plain descent")
+        axes.plot(*plain.T, color="#D55E00", label="plain descent")
         axes.plot(*np.transpose([plain[0], OPTIMUM]), "k:", linewidth=0.8, label="straight line")
         draw_beale(axes, runs.one(), f"AGN, λ = {runs.one().settings['window']}")
     on_line = np.interp(0, [plain[0, 0], OPTIMUM[0]], [plain[0, 1], OPTIMUM[1]])
-    paths = (plain, centre(short.one()), centre(endless.one()))
+    lines = (plain, centre(short.one()), centre(endless.one()))
     off = [
-        float(abs(np.interp(0, path[:, 0], path[:, 1], right=np.nan) - on_line)) for path in paths
+        float(abs(np.interp(0, path[:, 0], path[:, 1], right=np.nan) - on_line)) for path in lines
     ]
     check = Check(
         "at x = 0, descent is further from the line than λ = 15, and the endless window under 0.05",

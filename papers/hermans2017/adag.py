@@ -68,7 +68,7 @@ def rebound(runs: Runs) -> Finding:
     figure, all_axes = panels(2)
     rises = []
     for axes, run in zip(all_axes, runs, strict=True):
-        loss = run.steps.groupby("step").loss.mean()
+        loss = run.table("by_step").loss
         axes.plot(loss.index, loss, color=rule_colour(run), linewidth=0.8)
         axes.set(xlabel="step", ylabel="the workers' mean loss", ylim=(0, 2.5))
         tidy(axes, str(run.settings["rule"]))

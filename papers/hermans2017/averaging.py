@@ -2,23 +2,33 @@
 
 import numpy as np
 
-import parasol
-from parasol import Runs
+from parasol import Run, Runs
 from parasol.papers import Check, Finding, Sweep
 from parasol.plots.style import colour_of, panels
+from parasol.runfile import Array
 
-from .common import centre, draw_beale, from_optimum, point, setting, tidy, versions_to_optimum
+from .common import draw_beale, from_optimum, number, point, setting, tidy
 from .paper import PAPER
+from .reducing import Kept, paths
 
-WINDOWS = Sweep("averaging-windows")
+
+def end(run: Run) -> Kept:
+    return {"centre/end": run.column("weights/final").round(2)}
+
+
+def first_average(run: Run) -> Kept:
+    return {"centre/first_update": run.column("trajectory/center")[1].round(4)}
+
+
 CHANCES = Sweep(
     "averaging-chances",
-    quick={"seed": range(1, 101), "workers": [1, 3, 6, 10]},
+    quick={"seed": range(1, 101), "workers": [3, 6, 10]},
     cut="100 trials instead of 1000, for 4 of the 10 worker counts",
+    reduce=end,
 )
 # One worker's share is the least certain, and its trials are the cheapest.
 ALONE = Sweep(
-    "averaging-chances", quick={"seed": range(1, 401)}, cut="400 trials with one worker"
+    "averaging-chances", quick={"seed": range(1, 401)}, cut="400 trials with one worker", reduce=end
 ).only(workers=1)
 STARTS = "The thesis gives no range for the random starts; within ±3.5 fits its Figure 2.4."
 
@@ -26,7 +36,7 @@ STARTS = "The thesis gives no range for the random starts; within ±3.5 fits its
 @PAPER.item(
     "2.2",
     "Averaging ten workers is no faster than one, from a shared or from random starts.",
-    Sweep("averaging-starts"),
+    Sweep("averaging-starts", reduce=paths),
 )
 def starts(runs: Runs) -> Finding:
     alone = runs.one(workers=1)
@@ -35,7 +45,7 @@ def starts(runs: Runs) -> Finding:
     for axes, (name, spread) in zip(all_axes, {"shared": 0, "random": 3.5}.items(), strict=True):
         run = runs.one(workers=10, start_spread=spread)
         draw_beale(axes, run, f"{name} start", workers=10)
-        steps, single = (setting(r, "window") * versions_to_optimum(r) for r in (run, alone))
+        steps, single = (setting(r, "window") * number(r, "near_optimum") for r in (run, alone))
         checks.append(
             Check(
                 f"{name} start: steps to within 0.1 of the optimum are within 10% of one worker's",
@@ -47,18 +57,17 @@ def starts(runs: Runs) -> Finding:
     return Finding(checks, figure, remark=f"The single worker has the shared start. {STARTS}")
 
 
-@PAPER.item("2.4", "More randomly started workers find the optimum more often.", CHANCES, ALONE)
+@PAPER.item("2.4", "More randomly started workers find the optimum more often.", ALONE, CHANCES)
 def chances(*trials: Runs) -> Finding:
-    runs = parasol.load(*trials)
     figure, all_axes = panels(2)
     checks = []
     for axes, (window, theirs) in zip(
         all_axes, {1: (0.61, 0.9), 100: (0.65, 0.93)}.items(), strict=True
     ):
-        found = {}
-        for group in runs.where(window=window).groups:
-            ends = np.array([run.column("weights/final") for run in group.runs])
-            found[setting(group.runs[0], "workers")] = (ends[:, 0] > 1) & (ends[:, 1] < 1)
+        ends: dict[int, list[Array]] = {}
+        for run in (run for runs in trials for run in runs.where(window=window)):
+            ends.setdefault(setting(run, "workers"), []).append(run.column("centre/end"))
+        found = {n: np.array([x > 1 and y < 1 for x, y in places]) for n, places in ends.items()}
         shares = {workers: hits.mean() for workers, hits in found.items()}
         errors = [1.96 * hits.std() / len(hits) ** 0.5 for hits in found.values()]
         axes.bar(list(shares), list(shares.values()), yerr=errors, color=colour_of("averaging"))
@@ -81,16 +90,19 @@ def chances(*trials: Runs) -> Finding:
 @PAPER.item(
     "2.5",
     "The longer the first window, the nearer to the optimum the first average lies.",
-    WINDOWS,
-    WINDOWS.only(seed=range(1, 31), max_commits=10),
+    Sweep("averaging-windows", reduce=paths),
+    Sweep("averaging-windows", reduce=first_average).only(seed=range(1, 31), max_commits=10),
 )
 def windows(runs: Runs, first_rounds: Runs) -> Finding:
     figure, all_axes = panels(4, most_across=2, height=1.05)
     for axes, run in zip(all_axes, runs, strict=True):
-        axes.plot(*centre(run)[1], "s", color="#D55E00", label="first average", zorder=5)
+        first = run.column("centre/first_update")
+        axes.plot(*first, "s", color="#D55E00", label="first average", zorder=5)
         draw_beale(axes, run, f"λ = {run.settings['window']}", workers=10)
     short, long = (
-        np.mean([centre(run)[1] for run in first_rounds.where(window=window)], axis=0)
+        np.mean(
+            [run.column("centre/first_update") for run in first_rounds.where(window=window)], axis=0
+        )
         for window in (1, 1000)
     )
     check = Check(

@@ -1,16 +1,23 @@
-"""Training curves of DOWNPOUR, DynSGD, AEASGD and AGN on MNIST."""
+"""Training curves of DynSGD, AEASGD and AGN on MNIST."""
 
 from collections.abc import Mapping
 
-import numpy as np
 from matplotlib.figure import Figure
 
-import parasol
 from parasol import Run, Runs
 from parasol.papers import Check, Finding
 from parasol.plots.style import panels
 
-from .common import draw_curves, percent, rule_colour, tidy, training_accuracy
+from .common import (
+    curve,
+    draw_curves,
+    ends,
+    percent,
+    rule_colour,
+    tidy,
+    training_accuracy,
+    validation_accuracy,
+)
 from .paper import MNIST, PAPER
 
 SHORT = MNIST.only(epochs=5)
@@ -24,29 +31,9 @@ def _side_by_side(runs: Mapping[str, Run]) -> Figure:
     return figure
 
 
-def _ends(name: str, run: Run, theirs: str, *, above: float = 0, below: float = np.inf) -> Check:
-    accuracy = training_accuracy(run)
-    bound = f"above {above:.0%}" if above else f"below {below:.0%}"
-    return Check(f"{name} ends {bound}", theirs, percent(accuracy), above < accuracy < below)
-
-
-@PAPER.item(
-    "2.13",
-    "DOWNPOUR converges with 10 workers, and fails with 20.",
-    SHORT.only(rule="downpour", workers=[10, 20]),
-)
-def downpour(runs: Runs) -> Finding:
-    few, many = runs.one(workers=10), runs.one(workers=20)
-    checks = [
-        _ends("n = 10", few, "about 98%", above=0.95),
-        _ends("n = 20", many, "about 10%", below=0.2),
-    ]
-    return Finding(checks, _side_by_side({"n = 10": few, "n = 20": many}))
-
-
 @PAPER.item("2.14", "DynSGD converges with those 20 workers.", SHORT.only(rule="dynsgd"))
 def dynsgd(runs: Runs) -> Finding:
-    check = _ends("training accuracy", runs.one(), "98.1%", above=0.97)
+    check = ends("training accuracy", [runs.one()], "98.1%", above=0.97)
     return Finding([check], _side_by_side({"n = 20, λ = 1": runs.one()}))
 
 
@@ -66,7 +53,7 @@ def dynsgd_windows(single_steps: Runs, runs: Runs) -> Finding:
             f"{percent(own)} against {percent(other)}",
             own < other,
         ),
-        _ends("the run of 40 epochs", long, "99.7%", above=0.99),
+        ends("the run of 40 epochs", [long], "99.7%", above=0.99),
     ]
     return Finding(checks, _side_by_side({"λ = 10, 5 epochs": short, "λ = 10, 40 epochs": long}))
 
@@ -78,12 +65,12 @@ def dynsgd_windows(single_steps: Runs, runs: Runs) -> Finding:
 )
 def aeasgd(runs: Runs) -> Finding:
     short, long = runs.one(window=15), runs.one(window=30)
-    curves = [parasol.training_curve(run) for run in (short, long)]
+    curves = [curve(run) for run in (short, long)]
     end = min(time[-1] for time, _ in curves)
     levels = [accuracy[(time > 0.8 * end) & (time <= end)].mean() for time, accuracy in curves]
     checks = [
-        _ends("λ = 15", short, "about 98%", below=0.99),
-        _ends("λ = 30", long, "about 98%", below=0.99),
+        ends("λ = 15", [short], "about 98%", below=0.99),
+        ends("λ = 30", [long], "about 98%", below=0.99),
         Check(
             "in the last fifth of their common time, λ = 30 is at most 0.2 points below λ = 15",
             "no worse",
@@ -105,8 +92,8 @@ def aeasgd_validation(runs: Runs) -> Finding:
     published = ("95.89% against 94.78%", "94.33% against 93.09%", "94.32% against 93.22%")
     for axes, run, theirs in zip(all_axes, runs, published, strict=True):
         name = f"λ = {run.settings['window']}"
-        validation, training = parasol.final(run), training_accuracy(run)
-        by_step = 100 * run.steps.groupby("step").accuracy.mean()
+        validation, training = validation_accuracy(run), training_accuracy(run)
+        by_step = 100 * run.table("by_step").accuracy
         axes.plot(by_step.index, by_step, color=rule_colour(run), label="training")
         axes.axhline(100 * validation, color="black", linestyle=":", label="final validation")
         axes.set(xlabel="step", ylabel="accuracy (%)", ylim=(0, 100))
@@ -116,20 +103,6 @@ def aeasgd_validation(runs: Runs) -> Finding:
     remark = """The two belong to different models, the centre and the replicas. The thesis gives no
     α for these runs, and we use the 0.05 of its grid."""
     return Finding(checks, figure, remark=remark)
-
-
-@PAPER.item(
-    "3.2",
-    "DOWNPOUR with 10 workers fails once it sums five steps or more.",
-    SHORT.only(rule="downpour", workers=10, window=[1, 5, 10, 20]),
-)
-def downpour_windows(runs: Runs) -> Finding:
-    checks = [_ends("λ = 1", runs.one(window=1), "about 98%", above=0.95)]
-    checks += [
-        _ends(f"λ = {window}", runs.one(window=window), f"about {theirs}%", below=0.5)
-        for window, theirs in {5: 36, 10: 38, 20: 15}.items()
-    ]
-    return Finding(checks, _side_by_side({f"λ = {run.settings['window']}": run for run in runs}))
 
 
 def _name(run: Run) -> str:
@@ -149,11 +122,11 @@ def _contest(panel_runs: list[list[Run]], training: str, validation: str) -> Fin
     checks = []
     for kind, theirs, values in (
         ("training", training, {run: training_accuracy(run) for run in (agn, *others)}),
-        ("validation", validation, {run: parasol.final(run) for run in (agn, *others)}),
+        ("validation", validation, {run: validation_accuracy(run) for run in (agn, *others)}),
     ):
         best = all(values[agn] > values[run] for run in others)
         checks.append(Check(f"AGN has the best {kind} accuracy", theirs, listed(values), best))
-    curves = {run: parasol.training_curve(run) for run in (agn, *others)}
+    curves = {run: curve(run) for run in (agn, *others)}
     lows = {run: float(accuracy[time > 100].min()) for run, (time, accuracy) in curves.items()}
     dipping = {run.settings["rule"] for run, low in lows.items() if low < 0.9}
     checks.append(

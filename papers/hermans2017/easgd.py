@@ -6,40 +6,49 @@ from matplotlib.figure import Figure
 
 from parasol import Run, Runs
 from parasol.papers import Check, Finding, Sweep
-from parasol.plots.paths import Region, worker_paths
+from parasol.plots import paths as whole_paths
+from parasol.plots.paths import Region
 from parasol.plots.style import panels
-from parasol.runfile import Array
 
-from .common import centre, draw_beale, from_optimum, point, setting, tidy, versions_to_optimum
+from .common import centre, draw_beale, from_optimum, number, point, setting, tidy, worker_paths
 from .paper import PAPER
+from .reducing import Kept, paths
 
-EASGD = Sweep("easgd")
-BOTH = EASGD.only(rule__early_stop=[False, True])
+NORM_POINTS = 400
 EVERY_STEP = """The thesis' pictures need the elastic term at every step, though its pseudo-code has
 it once per window."""
 STOPPING = """We end a window as its equation 2.10 says. The thesis' centre gets much further than
 that gives, and no rule that we know of makes its elastic term collapse as drawn."""
 
 
-def _steps(run: Run) -> Array:
-    """A worker's steps by the end of each round."""
-    return np.cumsum(run.commits.query("worker == 0").steps.to_numpy())
-
-
-def _norms(run: Run) -> tuple[Array, Array, Array]:
-    """Steps, and the norms of the gradient's step and the elastic term at each window's end."""
-    steps = _steps(run)
+def paths_and_norms(run: Run) -> Kept:
+    """The norms are of the gradient's step and the elastic term, at each window's end."""
+    steps = np.cumsum(run.commits.query("worker == 0").steps.to_numpy())
+    centres = run.column("trajectory/center")
     # The workers are identical, so each sent an equal share of the centre's move.
-    elastic = np.diff(centre(run), axis=0) / setting(run, "workers")
-    moves = np.diff(worker_paths(run)[0], axis=0, prepend=centre(run)[:1])[steps - 1]
-    return steps, np.linalg.norm(moves + elastic, axis=1), np.linalg.norm(elastic, axis=1)
+    pulls = np.diff(centres, axis=0) / setting(run, "workers")
+    moves = np.diff(whole_paths.worker_paths(run)[0], axis=0, prepend=centres[:1])[steps - 1]
+    gradient, elastic = np.linalg.norm(moves + pulls, axis=1), np.linalg.norm(pulls, axis=1)
+    rows = slice(None, None, 1 + len(steps) // NORM_POINTS)
+    kept = paths(run)
+    rounds = np.asarray(kept["near_optimum"])
+    return kept | {
+        "norms/step": steps[rows],
+        "norms/gradient": gradient[rows].round(8),
+        "norms/elastic": elastic[rows].round(8),
+        "balance/ratio": np.interp([4e4, 1e5], steps, elastic / gradient),
+        "near_optimum": steps[int(rounds) - 1] if np.isfinite(rounds) else np.inf,
+    }
+
+
+EASGD = Sweep("easgd", reduce=paths_and_norms)
+BOTH = EASGD.only(rule__early_stop=[False, True])
 
 
 def _draw_norms(axes: Axes, run: Run, title: str) -> None:
-    steps, gradient, elastic = _norms(run)
-    rows = slice(None, None, 1 + len(steps) // 3000)
-    axes.plot(steps[rows], gradient[rows], color="#0072B2", label="gradient step")
-    axes.plot(steps[rows], elastic[rows], color="#D55E00", linestyle="--", label="elastic term")
+    norms = run.table("norms")
+    axes.plot(norms.step, norms.gradient, color="#0072B2", label="gradient step")
+    axes.plot(norms.step, norms.elastic, color="#D55E00", linestyle="--", label="elastic term")
     axes.set(xlabel="step", ylabel="norm", ylim=(0, None))
     axes.ticklabel_format(scilimits=(-3, 4))
     tidy(axes, title)
@@ -48,17 +57,16 @@ def _draw_norms(axes: Axes, run: Run, title: str) -> None:
 def _draw(*runs: Run, region: Region = (-4, 4, -4, 4)) -> Figure:
     """A row for each run: its paths, and its norms."""
     figure, all_axes = panels(2 * len(runs), most_across=2)
-    for run, paths, norms in zip(runs, all_axes[::2], all_axes[1::2], strict=True):
+    for run, left, right in zip(runs, all_axes[::2], all_axes[1::2], strict=True):
         title = f"λ = {run.settings['window']}, rho = {run.settings['rule.rho']:g}"
         title += ", stopping early" if run.settings["rule.early-stop"] else ""
-        draw_beale(paths, run, title, region, workers=1)
-        _draw_norms(norms, run, title)
+        draw_beale(left, run, title, region, workers=1)
+        _draw_norms(right, run, title)
     return figure
 
 
 def _balance(run: Run) -> Check:
-    steps, gradient, elastic = _norms(run)
-    ratios = np.interp([4e4, 1e5], steps, elastic / gradient)
+    ratios = run.column("balance/ratio")
     return Check(
         "the two norms are within 10% of each other at steps 40,000 and 100,000",
         "the lines meet",
@@ -142,17 +150,13 @@ def long_windows(runs: Runs) -> Finding:
     "2.12",
     "Near the optimum EASGD is slower than plain descent, and stopping early hardly matters.",
     BOTH.only(window=50, lr=1e-4, start=(2, 0), steps=200_000),
-    Sweep("descent").only(lr=1e-4, start=(2, 0), steps=200_000),
+    Sweep("descent", reduce=paths).only(lr=1e-4, start=(2, 0), steps=200_000),
 )
 def near_optimum(runs: Runs, descent: Runs) -> Finding:
-    def steps_needed(run: Run) -> float:
-        rounds = versions_to_optimum(run)
-        return float(_steps(run)[int(rounds) - 1]) if np.isfinite(rounds) else np.inf
-
     def text(steps: float) -> str:
         return f"{steps:.0f}" if np.isfinite(steps) else "over 200000"
 
-    plain, stopping, alone = map(steps_needed, (*_pair(runs), descent.one()))
+    plain, stopping, alone = (number(run, "near_optimum") for run in (*_pair(runs), descent.one()))
     checks = [
         Check(
             "it needs more steps than descent to come within 0.1 of the optimum",

@@ -3,13 +3,12 @@
 import numpy as np
 from matplotlib.figure import Figure
 
-import parasol
 from parasol import Run, Runs
 from parasol.papers import Check, Finding
 from parasol.plots.style import colour_of, panels
 
-from .common import draw_curves, listing, setting, tidy
-from .paper import GRID, MNIST, PAPER
+from .common import curve, draw_curves, listing, setting, temporal_efficiency, tidy
+from .paper import GRID, MNIST, PAPER, PART_OF_GRID
 from .published import by_cell, our_grid, thesis_grid
 
 SYMBOLS = {"workers": "n", "window": "λ"}
@@ -18,7 +17,7 @@ AGN, AEASGD = GRID.only(rule="agn"), GRID.only(rule="aeasgd")
 
 def _panels_by(runs: Runs, fixed: str, varied: str) -> Figure:
     values = sorted({setting(run, fixed) for run in runs})
-    figure, all_axes = panels(len(values), height=0.8)
+    figure, all_axes = panels(len(values), most_across=2, height=0.8)
     for axes, value in zip(all_axes, values, strict=True):
         lines = {f"{SYMBOLS[varied]} = {setting(r, varied)}": r for r in runs.where({fixed: value})}
         draw_curves(axes, lines, f"{SYMBOLS[fixed]} = {value}", floor=90)
@@ -55,12 +54,13 @@ def decline(runs: Runs) -> Finding:
         for pair in zip(losses("agn", "mean"), losses("aeasgd", "mean"), strict=True)
     ]
     remark = f"""The thesis draws AGN's best over λ against AEASGD's mean. The checks compare bests.
-    By means, AGN and AEASGD lose {means[0]} points in the thesis, and {means[1]} here."""
+    By means, AGN and AEASGD lose {means[0]} points in the thesis, and {means[1]} here.
+    {PART_OF_GRID}"""
     return Finding(checks, figure, remark=remark)
 
 
 def _seconds_to(run: Run, level: float) -> float:
-    time, accuracy = parasol.training_curve(run)
+    time, accuracy = curve(run)
     return float(time[(accuracy >= level).argmax()]) if accuracy.max() >= level else np.inf
 
 
@@ -73,14 +73,14 @@ def sooner(runs: Runs) -> Finding:
     ):
         axes.axhline(99, color="0.3", linewidth=0.8)
         draw_curves(axes, {f"n = {run.settings['workers']}": run for run in lines}, title, floor=94)
-    times = [_seconds_to(runs.one(window=20, workers=n), 0.99) for n in (10, 20, 25, 30)]
+    times = [_seconds_to(runs.one(window=20, workers=n), 0.99) for n in (10, 20, 30)]
     check = Check(
-        "seconds to a training accuracy of 99% at n = 10, 20, 25, 30",
+        "seconds to a training accuracy of 99% at n = 10, 20, 30",
         "about 310, then about 200",
         listing(times, ".0f").replace("inf", "never"),
         max(times[1:]) < times[0],
     )
-    return Finding([check], figure)
+    return Finding([check], figure, remark="The thesis also has n = 25, which we did not run.")
 
 
 @PAPER.item(
@@ -95,7 +95,7 @@ def efficiencies(*cells: Runs) -> Finding:
     figure, all_axes = panels(3)
     found, names = [], []
     for axes, (agn, aeasgd) in zip(all_axes, cells, strict=True):
-        found.append(parasol.temporal_efficiency(agn, aeasgd))
+        found.append(temporal_efficiency(agn, aeasgd))
         names.append(f"n = {agn.settings['workers']}, λ = {agn.settings['window']}")
         draw_curves(
             axes, {"agn": agn, "aeasgd": aeasgd}, f"{names[-1]}: E = {found[-1]:.3f}", floor=60
@@ -128,7 +128,7 @@ def agn_by_workers(runs: Runs) -> Finding:
             for workers, window in zip(ours.index, ours, strict=True)
         ),
     )
-    return Finding([check], _panels_by(runs, "workers", "window"))
+    return Finding([check], _panels_by(runs, "workers", "window"), remark=PART_OF_GRID)
 
 
 @PAPER.item(
@@ -158,8 +158,7 @@ def agn_by_window(runs: Runs) -> Finding:
             (gains[1] >= 1.8).mean() > 0.5,
         ),
     ]
-    remark = "The thesis' own table does not bear out the halving: its server is the bottleneck."
-    return Finding(checks, _panels_by(runs, "window", "workers"), remark=remark)
+    return Finding(checks, _panels_by(runs, "window", "workers"), remark=PART_OF_GRID)
 
 
 @PAPER.item("3.12", "AEASGD benefits from long windows.", AEASGD)
@@ -174,8 +173,7 @@ def aeasgd_by_workers(runs: Runs) -> Finding:
         ours,
         (best[1] >= 25).mean() > 0.5,
     )
-    remark = "The thesis' own table does not bear this out."
-    return Finding([check], _panels_by(runs, "workers", "window"), remark=remark)
+    return Finding([check], _panels_by(runs, "workers", "window"), remark=PART_OF_GRID)
 
 
 @PAPER.item("3.13", "AEASGD's training accuracy falls as workers are added.", AEASGD)
@@ -188,4 +186,4 @@ def aeasgd_by_window(runs: Runs) -> Finding:
         ours,
         means[1][10] - means[1][40] > 1,
     )
-    return Finding([check], _panels_by(runs, "window", "workers"))
+    return Finding([check], _panels_by(runs, "window", "workers"), remark=PART_OF_GRID)

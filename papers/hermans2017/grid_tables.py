@@ -1,4 +1,4 @@
-"""The grid's two tables, and four of its cells on their own."""
+"""The grid's two tables, and our cells beside the thesis'."""
 
 from collections.abc import Mapping
 
@@ -7,28 +7,17 @@ import pandas as pd
 from matplotlib.colors import Normalize
 from matplotlib.figure import Figure
 
-import parasol
 from parasol import Runs
 from parasol.markup import Grid
-from parasol.papers import Check, Finding, Sweep
+from parasol.papers import Check, Finding
 from parasol.plots.style import panels
 
-from .common import draw_curves, percent
-from .paper import GRID, MNIST, PAPER, SMALL, SMALL_CUT
+from .common import draw_curves, listing, temporal_efficiency
+from .paper import GRID, MNIST, PAPER, PART_OF_GRID, SEEDS
 from .published import by_cell, our_grid, thesis_grid
 
-UNSTABLE = ("agn", 40, 10)
-# Validation accuracy of a separate version in plain PyTorch.
-PLAIN_PYTORCH = {
-    ("agn", 10, 10): 98.59,
-    ("agn", 20, 20): 98.53,
-    ("agn", 40, 10): 24.96,
-    ("agn", 40, 40): 98.22,
-    ("aeasgd", 10, 10): 98.67,
-    ("aeasgd", 20, 20): 98.56,
-    ("aeasgd", 40, 10): 98.14,
-    ("aeasgd", 40, 40): 97.77,
-}
+# The cells in which the thesis' own AGN ends below 98%.
+UNSTABLE = MNIST.only(rule="agn", workers=[30, 40], window=10, seed=SEEDS)
 
 
 def _maps(tables: Mapping[str, pd.DataFrame], middle: float, reach: float, form: str) -> Figure:
@@ -57,7 +46,7 @@ def efficiency(runs: Runs) -> Finding:
     for workers in ours.index:
         for window in ours.columns:
             pair = (runs.one(rule=r, workers=workers, window=window) for r in ("agn", "aeasgd"))
-            ours.loc[workers, window] = parasol.temporal_efficiency(next(pair), next(pair))
+            ours.loc[workers, window] = temporal_efficiency(next(pair), next(pair))
     published, found = [
         f"{_wins(cells >= 1)}; {values.min():.3f} to {values.max():.3f}, mean {values.mean():.3f}"
         for cells in (theirs, ours)
@@ -66,7 +55,8 @@ def efficiency(runs: Runs) -> Finding:
     check = Check(
         "E ≥ 1 in over half the cells", published, found, (ours >= 1).to_numpy().mean() > 0.5
     )
-    remark = "The thesis' text says 69.73% of the cells, and its table gives 34 of 49, or 69.39%."
+    remark = f"""{PART_OF_GRID} Its text says 69.73% of all cells, and its table gives 34 of 49, or
+    69.39%."""
     figure = _maps({"E in the thesis": theirs, "E here": ours}, 1, 0.05, ".3f")
     return Finding([check], figure, remark=remark)
 
@@ -110,41 +100,30 @@ def accuracies(runs: Runs) -> Finding:
         ),
     ]
     titles = ("AGN's lead in the thesis (points)", "AGN's lead here")
-    return Finding(
-        checks, _maps(dict(zip(titles, leads, strict=True)), 0, 1, "+.2f"), _beside_thesis(ours)
-    )
+    figure = _maps(dict(zip(titles, leads, strict=True)), 0, 1, "+.2f")
+    return Finding(checks, figure, _beside_thesis(ours), PART_OF_GRID)
 
 
 @PAPER.item(
-    "cells",
-    "Four cells of Table 3.2 come out as published.",
-    Sweep("cells", "mnist", SMALL, SMALL_CUT),
-    MNIST.only(rule="agn", workers=40, window=10, cluster="uniform"),
+    "cells", "The validation accuracies of Table 3.2 come out as published.", GRID, UNSTABLE
 )
-def cells(runs: Runs, idle_server: Runs) -> Finding:
-    ours, theirs = our_grid(runs), thesis_grid()
-    checks = []
-    for cell, plain in PLAIN_PYTORCH.items():
-        own, published = ours.validation[cell], theirs.validation[cell]
-        name = "{}, n = {}, λ = {}".format(*cell)
-        if cell == UNSTABLE:
-            other = percent(parasol.final(idle_server.one()))
-            text = f"{own:.2f}%; {other} on the preset uniform"
-            checks.append(Check(f"{name} ends above 90%", f"{published:.2f}%", text, own > 90))
-        else:
-            what = f"{name} is within 0.3 points of plain PyTorch's {plain:.2f}%"
-            checks.append(
-                Check(what, f"{published:.2f}%", f"{own:.2f}%", round(abs(own - plain), 2) <= 0.3)
-            )
-
-    figure, all_axes = panels(4, most_across=2, height=0.8)
-    for axes, agn, aeasgd in zip(
-        all_axes, runs.where(rule="agn"), runs.where(rule="aeasgd"), strict=True
-    ):
-        unstable = ("agn", agn.settings["workers"], agn.settings["window"]) == UNSTABLE
-        title = f"n = {agn.settings['workers']}, λ = {agn.settings['window']}"
-        draw_curves(axes, {"agn": agn, "aeasgd": aeasgd}, title, floor=0 if unstable else 90)
-    remark = f"""A check of our own, which takes a tenth of the whole grid's time. Plain PyTorch is
-    a separate implementation with one seed, on a cluster like the preset uniform, whose server is
-    never busy. There AGN at n = 40, λ = 10 collapses to {PLAIN_PYTORCH[UNSTABLE]}%."""
-    return Finding(checks, figure, _beside_thesis(ours), remark)
+def cells(runs: Runs, unstable: Runs) -> Finding:
+    errors = (our_grid(runs) - thesis_grid()).validation.round(2)
+    check = Check(
+        "at least 28 of the 32 cells are within 0.3 points",
+        "",
+        f"{(abs(errors) <= 0.3).sum()} are; the median distance is {abs(errors).median():.2f}",
+        (abs(errors) <= 0.3).sum() >= 28,
+    )
+    figure, all_axes = panels(2)
+    rows = []
+    for axes, workers in zip(all_axes, (30, 40), strict=True):
+        seeds = unstable.where(workers=workers)
+        draw_curves(axes, {f"seed {r.seed}": r for r in seeds}, f"agn, n = {workers}, λ = 10")
+        theirs = thesis_grid().validation["agn", workers, 10]
+        ours = listing(our_grid(seeds).validation.tolist(), ".2f")
+        rows.append(["agn", str(workers), "10", f"{theirs:.2f}", ours])
+    table = Grid(["rule", "n", "λ", "validation, thesis", "ours, by seed"], rows, text_columns=1)
+    remark = """A check of our own, on seed 0. The picture and the table show the two cells in which
+    the thesis' own AGN ends below 98%, on three seeds."""
+    return Finding([check], figure, table, remark)

@@ -2,34 +2,43 @@
 
 from parasol.papers import Paper, Sweep
 
+from . import reducing
+
 PAPER = Paper(
     "Hermans (2017), reproduced",
     """
     Joeri Hermans' master's thesis, On Scalable Deep Learning and Parallelizing Gradient Descent,
-    has 35 experimental figures and two tables. Each is drawn here from Parasol's run files, and its
+    has 35 experimental figures and two tables. Each is drawn here from Parasol's runs, and its
     claim is checked by a script. The wording of the claims and the tolerances of the checks are
-    ours. Each MNIST result is one seed, as in the thesis, and unstable settings vary widely by
-    seed. MNIST is by LeCun, Cortes and Burges.
+    ours. An MNIST result is one seed, as in the thesis, unless more are named. MNIST is by LeCun, Cortes and Burges.
 
     n is the number of workers, and λ the local steps per commit. As in the thesis, validation
     accuracy is the final centre's on the test set, and training accuracy is that of the workers'
     own replicas on their batches. A curve averages it over 5 seconds, and its final value is the
-    mean over each worker's last ten steps. Seconds are simulated, on the cluster preset
-    hermans2017, which is fitted to the thesis' run times.
+    mean over each worker's last ten steps. Training uses the clipped cross-entropy
+    and the Adam of Keras 2.0. Seconds are simulated, on the cluster preset hermans2017, which is
+    fitted to the thesis' run times and to its Figure 2.1.
 
     At quick scale the MNIST network has a fortieth of the weights. It is less accurate than the
-    thesis' network, and unstable at other settings, so a verdict at that scale is about the small
-    network alone.
+    thesis' network, and unstable at other settings, so those figures get no verdict.
     """,
+    unexplained="No cause was found.",
 )
 
-SMALL = {"model": "mlp:100,200,100"}
-SMALL_CUT = "hidden layers of 100, 200 and 100 instead of 1000, 2000 and 1000"
+SEEDS = [0, 1, 2]
+#: The workers and the windows of our part of the grid.
+GRID_VALUES = [10, 20, 30, 40]
+PART_OF_GRID = """This rests on 16 of the thesis' 49 cells, those with n and λ of 10, 20, 30 and 40.
+The thesis' numbers are for the same cells."""
 
-MNIST = Sweep("mnist", "mnist", SMALL, SMALL_CUT)
-GRID = Sweep(
-    "grid",
+# Whatever a figure may vary is named, so that figures which share a run share its stored result.
+MNIST = Sweep(
     "mnist",
-    SMALL | {"workers": [10, 20, 25, 30, 40], "window": [10, 15, 20, 30, 40]},
-    SMALL_CUT + ", and 25 of the grid's 49 cells",
+    "mnist",
+    quick={"model": "mlp:100,200,100"},
+    cut="hidden layers of 100, 200 and 100 instead of 1000, 2000 and 1000",
+    chosen={"rule": "agn", "workers": 20, "window": 1, "epochs": 40, "seed": 0},
+    reduce=reducing.training,
+    needs_full_scale=True,
 )
+GRID = MNIST.only(rule=["agn", "aeasgd"], workers=GRID_VALUES, window=GRID_VALUES)

@@ -4,17 +4,22 @@ from pathlib import Path
 
 import pandas as pd
 
-import parasol
 from parasol import Runs
 
-from .common import seconds, setting, training_accuracy
+from .common import number, setting, training_accuracy, validation_accuracy
+from .paper import GRID_VALUES
 
 INDEX = ["rule", "workers", "window"]
 
 
-def thesis_grid() -> pd.DataFrame:
+def whole_thesis_grid() -> pd.DataFrame:
     """Accuracies are in percent. The temporal efficiency over AEASGD is on AGN's rows."""
     return pd.read_csv(Path(__file__).with_name("published.csv"), comment="#", index_col=INDEX)
+
+
+def thesis_grid() -> pd.DataFrame:
+    """The cells that we run."""
+    return whole_thesis_grid().query(f"workers in {GRID_VALUES} and window in {GRID_VALUES}")
 
 
 def our_grid(runs: Runs) -> pd.DataFrame:
@@ -23,9 +28,9 @@ def our_grid(runs: Runs) -> pd.DataFrame:
             "rule": run.settings["rule"],
             "workers": setting(run, "workers"),
             "window": setting(run, "window"),
-            "seconds": seconds(run),
+            "seconds": number(run, "seconds"),
             "training": 100 * training_accuracy(run),
-            "validation": 100 * parasol.final(run),
+            "validation": 100 * validation_accuracy(run),
         }
         for run in runs
     ]

@@ -1,5 +1,7 @@
 """A stale gradient, and the distribution of staleness."""
 
+from dataclasses import dataclass, replace
+
 import numpy as np
 from matplotlib.axes import Axes
 
@@ -7,10 +9,23 @@ from parasol import Run, Runs
 from parasol.papers import Check, Finding, Sweep
 from parasol.plots.style import panels
 
-from .common import centre, draw_beale, from_optimum, listing, point, setting, tidy
+from . import reducing
+from .common import centre, draw_beale, from_optimum, listing, number, point, setting, tidy
 from .paper import MNIST, PAPER
 
-STRAGGLER = Sweep("straggler")
+
+def stale_commit(run: Run) -> reducing.Kept:
+    commit = run.commits.query("worker == 1").iloc[0]
+    version = int(commit.version)
+    return reducing.paths(run) | {
+        "staleness": commit.staleness,
+        "scale": commit.get("scale", 1),
+        "commit/places": run.column("trajectory/center")[[int(commit.pulled), version + 1]],
+        "commit/losses": run.column("loss")[version : version + 2],
+    }
+
+
+STRAGGLER = Sweep("straggler", reduce=stale_commit)
 FITTED = (
     "The thesis does not say when the straggler commits. It pulls after step 1 and commits after "
     "step 5000, which gives the thesis' picture; the numbers for the paper are those of that fit."
@@ -19,15 +34,11 @@ FITTED = (
 
 def _straggler(run: Run, checks: list[Check]) -> Finding:
     figure, (axes,) = panels(1, height=1.25)
-    commit = run.commits.query("worker == 1").iloc[0]
-    for version, marker, label in (
-        (commit.pulled, "s", "the straggler pulls"),
-        (commit.version + 1, "^", "after its commit"),
-    ):
-        axes.plot(*centre(run)[int(version)], marker, color="black", label=label)
-    draw_beale(
-        axes, run, f"{run.settings['rule']}, staleness {commit.staleness:.0f}", (-5.2, 4, -4, 4)
-    )
+    pulled, after = run.column("commit/places")
+    axes.plot(*pulled, "s", color="black", label="the straggler pulls")
+    axes.plot(*after, "^", color="black", label="after its commit")
+    title = f"{run.settings['rule']}, staleness {number(run, 'staleness'):.0f}"
+    draw_beale(axes, run, title, (-5.2, 4, -4, 4))
     return Finding(checks, figure, remark=FITTED)
 
 
@@ -38,8 +49,7 @@ def _straggler(run: Run, checks: list[Check]) -> Finding:
 )
 def stale_gradient(runs: Runs) -> Finding:
     run = runs.one()
-    version = int(run.commits.query("worker == 1").version.iloc[0])
-    before, after = run.column("loss")[version : version + 2]
+    before, after = run.column("commit/losses")
     end = centre(run)[-1]
     return _straggler(
         run,
@@ -58,7 +68,7 @@ def stale_gradient(runs: Runs) -> Finding:
 @PAPER.item("4.1", "ADAG makes that stale gradient harmless.", STRAGGLER.only(rule="adag"))
 def damped_gradient(runs: Runs) -> Finding:
     run = runs.one()
-    scale = run.commits.query("worker == 1").scale.iloc[0]
+    scale = number(run, "scale")
     end = centre(run)[-1]
     return _straggler(
         run,
@@ -75,7 +85,7 @@ def damped_gradient(runs: Runs) -> Finding:
 
 
 def _draw_distribution(axes: Axes, run: Run) -> None:
-    counts = np.bincount(run.column("commits/staleness"))
+    counts = run.column("staleness/count")
     workers = setting(run, "workers")
     axes.bar(range(len(counts)), counts / counts.max(), width=1, label="commits, relative")
     axes.step(range(len(counts)), counts.cumsum() / counts.sum(), "k", where="post", label="CDF")
@@ -84,54 +94,72 @@ def _draw_distribution(axes: Axes, run: Run) -> None:
     tidy(axes, f"n = {workers}")
 
 
-def _distributions(runs: Runs, modes: str, remark: str) -> Finding:
+@dataclass(frozen=True)
+class Histogram:
+    """Of staleness + 1, which is what dist-keras logged."""
+
+    mean: float
+    mode: float
+    percentile_99: float
+
+    @staticmethod
+    def of(run: Run) -> "Histogram":
+        counts = run.column("staleness/count")
+        values = np.repeat(np.arange(len(counts)), counts) + 1
+        return Histogram(values.mean(), float(counts.argmax() + 1), float(np.quantile(values, 0.99)))
+
+
+# Read off the thesis' pictures.
+FIGURE_2_1 = [
+    Histogram(8.7, 9, 20),
+    Histogram(17.5, 18, 39),
+    Histogram(26.4, 28, 56),
+    Histogram(53.6, 54, 106),
+]
+FIGURE_4_2 = [Histogram(19, 20, 38)]
+
+
+def _distributions(runs: Runs, published: list[Histogram], remark: str) -> Finding:
     figure, all_axes = panels(len(runs), most_across=2)
-    means, peaks, tails, expected = [], [], [], []
     for axes, run in zip(all_axes, runs, strict=True):
         _draw_distribution(axes, run)
-        staleness = run.column("commits/staleness")
-        low, middle, high = np.quantile(staleness, [0.01, 0.5, 0.99])
-        means.append(staleness.mean())
-        peaks.append(float(np.bincount(staleness).argmax()))
-        tails.append((high - middle) / max(middle - low, 1))
-        expected.append(setting(run, "workers") - 1)
-    checks = [
-        Check(
-            "the mean is within 5% of n - 1",
-            listing(expected, "d"),
-            listing(means, ".1f"),
-            np.allclose(means, expected, rtol=0.05),
-        ),
-        Check(
-            "the mode is within 15% of n - 1",
-            modes,
-            listing(peaks, ".0f"),
-            np.allclose(peaks, expected, rtol=0.15),
-        ),
-        Check(
-            "the 99th percentile is 1.5 times as far from the median as the 1st",
-            "a long right tail",
-            listing(tails, ".2f"),
-            min(tails) >= 1.5,
-        ),
-    ]
+    found = [Histogram.of(run) for run in runs]
+    checks = []
+    for name, field, tolerance, form in (
+        ("mean", "mean", 0.05, ".1f"),
+        ("mode", "mode", 0.15, ".0f"),
+        ("99th percentile", "percentile_99", 0.2, ".0f"),
+    ):
+        theirs, ours = ([getattr(each, field) for each in side] for side in (published, found))
+        checks.append(
+            Check(
+                f"the {name} is within {tolerance:.0%} of the thesis'",
+                f"about {listing(theirs, 'g')}",
+                listing(ours, form),
+                np.allclose(ours, theirs, rtol=tolerance),
+            )
+        )
+    remark += " The thesis' code logs staleness + 1, so the checks' numbers are of that."
     return Finding(checks, figure, remark=remark)
 
 
-TAIL = """The mean is n - 1 under nearly any timing, so it tests little. The tail belongs to
-the cluster rather than the rule: it needs workers that stall now and then, and ours only vary
-by 10%."""
-
-
-@PAPER.item("2.1", "Staleness centres on n - 1, with a long right tail.", Sweep("staleness"))
+@PAPER.item(
+    "2.1",
+    "Staleness centres on n - 1, with a long right tail.",
+    Sweep("staleness", reduce=reducing.staleness),
+)
 def staleness_by_workers(runs: Runs) -> Finding:
-    return _distributions(runs, "about 9, 18, 28, 54", f"The thesis names no task. {TAIL}")
+    remark = """The cluster is fitted to this figure, so it is no independent test. The thesis names
+    no task, and we take a window of 1. The tail comes from slow workers, and the low values from
+    the end of the run, when only they are left. That also holds the mean below n - 1."""
+    return _distributions(runs, FIGURE_2_1, remark)
 
 
 @PAPER.item(
     "4.2",
     "On MNIST with 20 workers, staleness centres on 19, with a long right tail.",
-    MNIST.only(rule="adag", rule__gamma=1e-3, window=15),
+    # Simulated time does not depend on the network.
+    replace(MNIST, needs_full_scale=False).only(rule="adag", rule__gamma=1e-3, window=15),
 )
 def staleness_on_mnist(runs: Runs) -> Finding:
-    return _distributions(runs, "near 19", TAIL)
+    return _distributions(runs, FIGURE_4_2, "The cluster was not fitted to this figure.")

@@ -190,11 +190,16 @@ def temporal_efficiency(run: Run, other: Run, width: float = 5, every: float = 1
     if run.status != "finished" or other.status != "finished":
         return math.nan
     curves = [training_curve(each, width, every) for each in (run, other)]
-    end = min(time[-1] for time, _ in curves)
-    if end == 0:
+    if min(time[-1] for time, _ in curves) == 0:
         raise InputError(f"a run lasts under {every:g} s: give a smaller width and every")
+    return ratio_of_areas(*curves)
+
+
+def ratio_of_areas(curve: tuple[Array, Array], other: tuple[Array, Array]) -> float:
+    """Up to the earlier end."""
+    end = min(curve[0][-1], other[0][-1])
     areas = []
-    for time, accuracy in curves:
+    for time, accuracy in (curve, other):
         knots = np.append(time[time < end], end)
         areas.append(_integral(knots, np.interp(knots, time, accuracy)))
     return areas[0] / areas[1]

@@ -58,6 +58,8 @@ RawConfig any_cluster(bool of_peers) {
     for (const char* name : {"cluster.server-time", "cluster.join", "cluster.crash"})
       cluster.erase(name);
   }
+  if (!of_peers && cluster["cluster.server-time"] != "0")
+    cluster["cluster.server-queue"] = pick({"in-turn", "shared"});
   cluster["retire"] = pick({"true", "false"});
   return any_between(0, 1) == 0 ? cluster : cluster + RawConfig{{"max-time", "0.3"}};
 }

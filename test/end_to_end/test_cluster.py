@@ -42,6 +42,16 @@ def test_saturated_link_caps_commits_at_bandwidth_over_bytes(train):
     assert (len(times) - 1) / (times[-1] - times[0]) == pytest.approx(1e5 / 4000, rel=1e-3)
 
 
+def test_a_shared_server_is_as_fast_but_keeps_slow_workers_behind(train):
+    flags = f"{EXACT} --workers 4 --cluster.server-time 1 --max-time 2000"
+    shared = "--cluster.server-queue shared"
+    assert len(train(flags, shared)["commits/time"]) == pytest.approx(2000, rel=0.01)
+    # Each of the four commits that it holds takes 4 s, and the slow worker's 8 s.
+    unequal = f"{flags} --cluster.speeds 1,1,1,0.5"
+    assert train(unequal, shared)["workers/commits"] == pytest.approx([500] * 3 + [250], rel=0.01)
+    assert train(unequal)["workers/commits"] == pytest.approx([500] * 4, rel=0.01)
+
+
 def test_server_and_cores_are_queued_for(train):
     flags = f"{EXACT} --workers 8 --steps 50"
     assert train(flags, "--cluster.server-time 0.1")["commits/time"][-1] == pytest.approx(40.01)

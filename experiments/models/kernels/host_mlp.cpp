@@ -6,6 +6,7 @@
 
 #include <ATen/EmptyTensor.h>
 
+#include "experiments/models/kernels/clipped_loss.hpp"
 #include "optimizers/kernels/loops.hpp"
 
 namespace parasol {
@@ -104,7 +105,7 @@ Matrix HostMlp::inputs_of(std::size_t layer) const {
                               .columns = layers_.front().inputs});
 }
 
-Score HostMlp::score(const Tensor& labels) {
+Score HostMlp::score(const Tensor& labels, bool clipped) {
   const auto count = static_cast<double>(examples_);
   const auto* label = labels.const_data_ptr<std::int64_t>();
   auto* logits = outputs_.back().data_ptr<float>();
@@ -123,8 +124,10 @@ Score HostMlp::score(const Tensor& labels) {
     const double margin = top - truth;
     double total = 0;
     for (float& value : values) total += value = std::exp(value - top);
-    loss += margin + std::log(total);
-    const double scale = 1 / (total * count);
+    const double whole = margin + std::log(total);
+    const double own = clipped ? std::clamp(whole, least_clipped_loss, most_clipped_loss) : whole;
+    loss += own;
+    const double scale = clipped && own != whole ? 0 : 1 / (total * count);
     for (const float& value : values) place(value) = static_cast<float>(value * scale);
     place(truth) = static_cast<float>((truth - total) * scale);
   }

@@ -17,7 +17,7 @@ class HostMlp {
   /// A row for each example.
   Tensor logits() const { return outputs_.back().t().contiguous(); }
   /// Turns the logits into the mean loss's gradient with respect to themselves.
-  Score score(const Tensor& labels);
+  Score score(const Tensor& labels, bool clipped);
 
   // One of these may follow score().
   void backward(const Tensor& gradient) const;

@@ -9,6 +9,7 @@
 #include <ATen/ops/sum.h>
 #include <ATen/ops/threshold_backward.h>
 
+#include "experiments/models/kernels/clipped_loss.hpp"
 #include "experiments/models/kernels/host_mlp.hpp"
 
 namespace parasol {
@@ -64,7 +65,7 @@ Tensor Mlp::Layer::bias(const Tensor& flat) const {
   return flat.as_strided({outputs}, {1}, flat.storage_offset() + bias_offset());
 }
 
-Mlp::Mlp(const std::vector<std::int64_t>& widths) {
+Mlp::Mlp(const std::vector<std::int64_t>& widths, bool clipped) : clipped_(clipped) {
   std::int64_t offset = 0;
   for (std::size_t i = 1; i < widths.size(); ++i) {
     layers_.push_back({.inputs = widths[i - 1], .outputs = widths[i], .offset = offset});
@@ -81,7 +82,7 @@ Score Mlp::pass(const Tensor& weights, const Tensor& inputs, const Tensor& label
                 Precision precision) const {
   if (weights.is_cpu() && precision == Precision::float32) {
     HostMlp host(layers_, weights, inputs);
-    const Score score = host.score(labels);
+    const Score score = host.score(labels, clipped_);
     if (gradient != nullptr) host.backward(*gradient);
     return score;
   }
@@ -90,11 +91,14 @@ Score Mlp::pass(const Tensor& weights, const Tensor& inputs, const Tensor& label
   const Tensor column = labels.reshape({-1, 1});
   const Tensor logarithms = kept.logits.log_softmax(1);
   const Tensor right = kept.logits.argmax(1, /*keepdim=*/true).eq(column);
-  const Tensor both = at::stack({logarithms.gather(1, column).neg_(), right.to(at::kFloat)})
-                          .mean({1, 2}, /*keepdim=*/false, at::kDouble);
+  const Tensor whole = logarithms.gather(1, column).neg_();
+  const Tensor losses = clipped_ ? whole.clamp(least_clipped_loss, most_clipped_loss) : whole;
+  const Tensor both =
+      at::stack({losses, right.to(at::kFloat)}).mean({1, 2}, /*keepdim=*/false, at::kDouble);
   if (gradient != nullptr) {
     const double share = 1 / static_cast<double>(labels.numel());
     const Tensor seeds = logarithms.new_zeros(logarithms.sizes()).scatter_(1, column, -share);
+    if (clipped_) seeds.mul_(losses.eq(whole));
     backward(layers_, kept, at::_log_softmax_backward_data(seeds, logarithms, 1, at::kFloat),
              *gradient);
   }
@@ -104,7 +108,7 @@ Score Mlp::pass(const Tensor& weights, const Tensor& inputs, const Tensor& label
 Score Mlp::pass(const Tensor& weights, const Tensor& inputs, const Tensor& labels,
                 kernels::Consumer& consumer) const {
   HostMlp host(layers_, weights, inputs);
-  const Score score = host.score(labels);
+  const Score score = host.score(labels, clipped_);
   host.backward(consumer);
   return score;
 }

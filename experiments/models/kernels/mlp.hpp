@@ -23,8 +23,8 @@ class Mlp {
     Tensor bias(const Tensor& flat) const;
   };
 
-  /// From the inputs to the classes.
-  explicit Mlp(const std::vector<std::int64_t>& widths);
+  /// From the inputs to the classes. `clipped` is as in clipped_loss.hpp.
+  explicit Mlp(const std::vector<std::int64_t>& widths, bool clipped = false);
 
   Tensor logits(const Tensor& weights, const Tensor& inputs) const;
   /// The mean over the batch, on the weights' device. `gradient` may be null.
@@ -36,6 +36,7 @@ class Mlp {
 
  private:
   std::vector<Layer> layers_;
+  bool clipped_;
 };
 
 }  // namespace parasol

@@ -175,8 +175,7 @@ std::string summarise_data(const Task& task) {
     summary["targets"].push_back(summary_of(data.target(i)));
   std::vector<std::string> losses;
   losses.reserve(task.heads.size());
-  for (const OutputHead& head : task.heads)
-    losses.push_back(head.name + '=' + loss_names()[static_cast<std::size_t>(head.loss)]);
+  for (const OutputHead& head : task.heads) losses.push_back(head.name + '=' + head.loss_name());
   summary["loss"] = task.own_loss ? "model" : fmt::format("{}", fmt::join(losses, ","));
   return summary.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
 }

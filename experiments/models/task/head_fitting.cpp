@@ -107,7 +107,7 @@ void encode(Dataset& data, std::size_t target, Encoding encoding) {
       "{} gives {} for each example, and {} has {}: under {} they do not match; change the model's "
       "last layer, or --loss",
       task.name, shape_text(output), task.data.train.targets[head.target].origin,
-      shape_text(target), loss_names()[static_cast<std::size_t>(head.loss)]);
+      shape_text(target), head.loss_name());
 }
 
 /// Counted in a batch: the axis without which the output has the shape of the labels.
@@ -214,8 +214,8 @@ IgnoredLabels ignored_labels_of(const Array& target, const Settings& settings) {
 
 std::vector<OutputHead> choose_heads(Dataset& data, const Settings& settings) {
   const auto& targets = data.train.targets;
-  const auto names = loss_names();
-  const auto losses = values_by_name(settings, Setting::text("loss", "").one_of(names), targets);
+  const auto losses =
+      values_by_name(settings, Setting::text("loss", "").one_of(loss_names()), targets);
   const auto weights =
       values_by_name(settings, Setting::real("loss-weights", "").at_least(0), targets);
   if (targets.size() == 1 && weights.front()) {
@@ -224,14 +224,15 @@ std::vector<OutputHead> choose_heads(Dataset& data, const Settings& settings) {
   std::vector<OutputHead> heads;
   for (std::size_t i = 0; i < targets.size(); ++i) {
     const IgnoredLabels ignored = ignored_labels_of(targets[i], settings);
-    const Loss loss =
-        losses[i] ? static_cast<Loss>(std::ranges::find(names, to_text(*losses[i])) - names.begin())
-                  : suggested_loss(data, i, ignored);
     heads.push_back({.name = targets[i].name,
                      .target = i,
-                     .loss = loss,
                      .weight = std::get<double>(weights[i].value_or(1.0)),
                      .ignored = ignored});
+    if (losses[i]) {
+      heads.back().set_loss(to_text(*losses[i]));
+    } else {
+      heads.back().loss = suggested_loss(data, i, ignored);
+    }
     if (!heads.back().classifies() && (!targets[i].words.empty() || data.is_text())) {
       throw InputError("{} holds classes, which {} would take for quantities: give cross-entropy",
                        targets[i].origin, to_text(*losses[i]));

@@ -91,8 +91,7 @@ Objective::Description describe_data(const Task& task, const Examples& batch) {
     const auto head = std::ranges::find(task.heads, i, &OutputHead::target);
     std::string text = describe_tensor(target.name, batch.targets[i]);
     if (target.encoding == Encoding::pixels) text += ", divided by 255";
-    text += ", under " + (task.own_loss ? "the model's own loss"
-                                        : loss_names()[static_cast<std::size_t>(head->loss)]);
+    text += ", under " + (task.own_loss ? "the model's own loss" : head->loss_name());
     if (!task.own_loss && head->weight != 1) text += fmt::format(" times {}", head->weight);
     listing.emplace_back("target", text);
     if (!target.words.empty()) listing.emplace_back("classes", first_of(target.words));

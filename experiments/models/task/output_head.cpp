@@ -1,23 +1,38 @@
 #include "experiments/models/task/output_head.hpp"
 
+#include <algorithm>
 #include <cmath>
 #include <numbers>
 
 #include <ATen/ops/binary_cross_entropy_with_logits.h>
 #include <ATen/ops/cross_entropy_loss.h>
 #include <ATen/ops/log_sigmoid.h>
+#include <ATen/ops/nll_loss.h>
 #include <ATen/ops/stack.h>
 #include <fmt/format.h>
 
 #include "data/datasets/array.hpp"
+#include "experiments/models/kernels/clipped_loss.hpp"
 
 namespace parasol {
 namespace {
 
 Tensor total(const Tensor& values) { return values.detach().sum(at::kDouble); }
 
-Scored score_classes(const Tensor& logits, const Tensor& truth) {
-  const Tensor losses = at::cross_entropy_loss(logits, truth, {}, at::Reduction::None);
+constexpr const char* clipped_name = "clipped-cross-entropy";
+
+Tensor clipped_cross_entropy(const Tensor& logits, const Tensor& truth) {
+  // In bfloat16, the upper end could not be told from 1.
+  const Tensor logarithms =
+      logits.log_softmax(1, c10::promoteTypes(logits.scalar_type(), at::kFloat))
+          .clamp(-most_clipped_loss, -least_clipped_loss);
+  if (truth.dim() == 2) return logarithms.mul(truth).sum(1).neg();
+  return at::nll_loss(logarithms, truth, {}, at::Reduction::None);
+}
+
+Scored score_classes(const Tensor& logits, const Tensor& truth, bool clipped) {
+  const Tensor losses = clipped ? clipped_cross_entropy(logits, truth)
+                                : at::cross_entropy_loss(logits, truth, {}, at::Reduction::None);
   const Tensor labels = truth.dim() == 2 ? truth.argmax(1) : truth;
   const Tensor counted = labels.ne(ignored_label);
   const Tensor count = total(counted);
@@ -34,7 +49,18 @@ Scored score_classes(const Tensor& logits, const Tensor& truth) {
 }  // namespace
 
 std::vector<std::string> loss_names() {
-  return {"cross-entropy", "binary-cross-entropy", "mse", "l1"};
+  return {"cross-entropy", "binary-cross-entropy", "mse", "l1", clipped_name};
+}
+
+std::string OutputHead::loss_name() const {
+  return clipped ? clipped_name : loss_names()[static_cast<std::size_t>(loss)];
+}
+
+void OutputHead::set_loss(const std::string& named) {
+  const auto names = loss_names();
+  clipped = named == clipped_name;
+  loss = clipped ? Loss::cross_entropy
+                 : static_cast<Loss>(std::ranges::find(names, named) - names.begin());
 }
 
 void MetricSum::add(const Scored& batch) {
@@ -58,12 +84,13 @@ Scored OutputHead::score(const Tensor& outputs, const Tensor& targets) const {
     const auto as_rows = [&](const Tensor& scores) {
       return scores.movedim(class_axis, -1).reshape({-1, outputs.size(class_axis)});
     };
-    if (targets.is_floating_point()) return score_classes(as_rows(outputs), as_rows(targets));
+    if (targets.is_floating_point())
+      return score_classes(as_rows(outputs), as_rows(targets), clipped);
     Tensor labels = targets.reshape({-1});
     for (const std::int64_t label : ignored) {
       if (label != ignored_label) labels = labels.masked_fill(labels.eq(label), ignored_label);
     }
-    return score_classes(as_rows(outputs), labels);
+    return score_classes(as_rows(outputs), labels, clipped);
   }
   const Tensor truth = targets.reshape(outputs.sizes());
   Scored scored;
@@ -96,7 +123,9 @@ std::vector<OutputHead::Reading> OutputHead::readings(const MetricSum& sum) cons
     all.push_back(
         {.metric = {.name = metric, .description = description, .better = better}, .value = value});
   };
-  add("loss", lower, losses[static_cast<std::size_t>(loss)] + " on {}", mean);
+  const std::string kind =
+      clipped ? "Mean clipped cross-entropy" : losses[static_cast<std::size_t>(loss)];
+  add("loss", lower, kind + " on {}", mean);
   if (classifies()) add("accuracy", higher, "Accuracy on {}, 0 to 1", sum.correct / sum.count);
   if (subject == Subject::bytes || subject == Subject::tokens) {
     add("perplexity", lower, "Perplexity on {}", std::exp(mean));

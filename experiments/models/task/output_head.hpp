@@ -11,7 +11,7 @@ namespace parasol {
 
 enum class Loss : std::uint8_t { cross_entropy, binary_cross_entropy, mse, l1 };
 
-/// In the order of Loss.
+/// In the order of Loss, and then the clipped cross-entropy.
 std::vector<std::string> loss_names();
 
 /// One batch, in single numbers on its device. The sums are float64, and undefined if they are 0.
@@ -53,12 +53,18 @@ struct OutputHead {
   std::size_t target = 0;
   std::size_t output = 0;
   Loss loss = Loss::cross_entropy;
+  /// Under cross-entropy, whether probabilities are clipped as in Keras.
+  bool clipped = false;
   double weight = 1;
   /// Of the output, under cross-entropy.
   std::int64_t class_axis = 1;
   Subject subject = Subject::other;
   /// Among class numbers.
   IgnoredLabels ignored{ignored_label};
+
+  /// Each is one of loss_names().
+  std::string loss_name() const;
+  void set_loss(const std::string& named);
 
   bool classifies() const {
     return loss == Loss::cross_entropy || loss == Loss::binary_cross_entropy;

@@ -142,7 +142,7 @@ bool use_fast_mlp(Task& task, const BuiltIn& model, const Sizing& sizing, double
   std::vector<std::int64_t> widths = model.sizes;
   widths.insert(widths.begin(), c10::multiply_integers(sizing.input));
   widths.push_back(sizing.outputs);
-  task.mlp.emplace(widths);
+  task.mlp.emplace(widths, task.heads.front().clipped);
   task.bytes_per_example = 4 * std::accumulate(widths.begin(), widths.end(), 0.0);
   task.operations_per_example = task.spec->parameters();
   return true;

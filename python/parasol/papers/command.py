@@ -17,6 +17,7 @@ from parasol.papers.context import Cost, PaperContext
 from parasol.papers.model import Item, Paper, find_paper
 from parasol.papers.writing import Result, documents, tally
 from parasol.plotting import render
+from parasol.runfile import Run
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -36,9 +37,15 @@ def _parse(words: Sequence[str]) -> argparse.Namespace:
     add(
         "--scale",
         type=str.lower,
-        choices=("quick", "full"),
+        choices=("quick", "full", "stored"),
         default="quick",
-        help="by default quick",
+        help="by default quick; stored redraws earlier results at full scale, and runs nothing",
+    )
+    add(
+        "--stored",
+        type=Path,
+        help="a folder of reduced results, which the full scale adds to and does not redo; for "
+        "the stored scale, by default the paper's own",
     )
     add("--figure", action="append", default=[], help="only these, as in 2.7,table3.1")
     add("--list", action="store_true", help="show each figure with its cost, and do nothing")
@@ -54,6 +61,10 @@ def _parse(words: Sequence[str]) -> argparse.Namespace:
         raise InputError(f"--out {arguments.out} is a file: give a folder")
     if arguments.data and not arguments.data.is_dir():
         raise InputError(f"there is no folder {arguments.data}: check --data")
+    if arguments.stored and arguments.scale == "quick":
+        raise InputError("--stored holds results at full scale: add --scale full or stored")
+    if arguments.stored and arguments.stored.exists() and not arguments.stored.is_dir():
+        raise InputError(f"--stored {arguments.stored} is a file: give a folder")
     return arguments
 
 
@@ -68,7 +79,7 @@ def _describe(cost: Cost, threads: int) -> list[str]:
 
 
 def _missing_data(items: Sequence[Item], context: PaperContext) -> list[str]:
-    names = {sweep.data for item in items for sweep in item.sweeps if sweep.data}
+    names = {part.data for item in items for part in context.to_do(item.sweeps) if part.data}
     return [] if context.data else sorted(n for n in names if not datasets.is_installed(n))
 
 
@@ -127,25 +138,36 @@ def _check_outputs(out: Path, items: Sequence[Item], force: bool) -> None:
             check_output(out / item.picture, earlier_output.is_figure, force=ours)
 
 
-def _reproduce(paper: Paper, items: Sequence[Item], context: PaperContext, command: str) -> None:
+def _list_stored(items: Sequence[Item], context: PaperContext) -> None:
+    rows = [[i.key, "no" if context.to_do(i.sweeps) else "yes", i.claim] for i in items]
+    say(as_text(Grid(["figure", "stored", "claim"], rows, text_columns=3)))
+
+
+def _report(
+    paper: Paper, items: Sequence[Item], context: PaperContext, command: str, only_stored: bool
+) -> None:
     assert context.out is not None
-    context.work_through(sweep for item in items for sweep in item.sweeps)
-    (context.out / "figures").mkdir(exist_ok=True)
+    (context.out / "figures").mkdir(parents=True, exist_ok=True)
     results, builds = [], set()
     for item in items:
-        loaded = [context.results(sweep) for sweep in item.sweeps]
-        builds |= {
-            (r.attrs["parasol_version"], r.attrs["hardware"]) for runs in loaded for r in runs
-        }
-        result = Result(item, item.script(*loaded), item.cuts if context.quick else [])
-        if figure := result.finding.figure:
-            write_whole(context.out / item.picture, _small_png(figure))
-        results.append(result)
-        say(f"{item.title:<13}{result.verdict}")
-    build = " and ".join(f"Parasol {version} on {hardware}" for version, hardware in sorted(builds))
-    for name, text in documents(paper, results, command, build).items():
+        if only_stored and context.to_do(item.sweeps):
+            results.append(Result(item, None))
+        else:
+            loaded = [context.results(sweep) for sweep in item.sweeps]
+            builds |= {_build_of(run, bool(context.stored)) for runs in loaded for run in runs}
+            finding = item.script(*loaded)
+            if finding.figure:
+                write_whole(context.out / item.picture, _small_png(finding.figure))
+            results.append(Result(item, finding, context.quick, bool(context.stored)))
+        say(f"{item.title:<13}{results[-1].verdict}")
+    for name, text in documents(paper, results, command, " and ".join(sorted(builds))).items():
         write_whole(context.out / name, text.encode())
     say(f"{tally(results)}\nReport: {context.out / 'report.html'}")
+
+
+def _build_of(run: Run, with_commit: bool) -> str:
+    commit = f" (commit {run.attrs['git_commit']})" if with_commit else ""
+    return f"Parasol {run.attrs['parasol_version']}{commit} on {run.attrs['hardware']}"
 
 
 def reproduce_command(words: Sequence[str]) -> None:
@@ -153,6 +175,7 @@ def reproduce_command(words: Sequence[str]) -> None:
     paper, folder = find_paper(arguments.paper)
     keys = [key for text in arguments.figure for key in text.split(",")]
     items = paper.select(keys)
+    only_stored = arguments.scale == "stored"
     limits = {"threads": arguments.threads, "memory": arguments.memory}
     flags = [f"--{name}={value}" for name, value in limits.items() if value is not None]
     context = PaperContext(
@@ -161,16 +184,27 @@ def reproduce_command(words: Sequence[str]) -> None:
         quick=arguments.scale == "quick",
         data=arguments.data and arguments.data.resolve(),
         flags=flags + ["--retry-failed"] * arguments.retry_failed,
+        stored=arguments.stored or (folder / "stored" if only_stored else None),
     )
     threads = arguments.threads or len(os.sched_getaffinity(0))
     if arguments.list:
-        _list(items, context, threads)
+        if only_stored:
+            _list_stored(items, context)
+        else:
+            _list(items, context, threads)
         return
     _check_outputs(arguments.out, items, arguments.force)
-    for name in _missing_data(items, context):
-        datasets.fetch(name)
-    # This also checks every run before the first is started.
-    say(f"{_total(items, context, threads)}.")
+    if not only_stored:
+        for name in _missing_data(items, context):
+            datasets.fetch(name)
+        # This also checks every run before the first is started.
+        say(f"{_total(items, context, threads)}.")
+        context.work_through(sweep for item in items for sweep in item.sweeps)
+    elif all(context.to_do(item.sweeps) for item in items):
+        raise InputError(
+            f"{context.stored} has no results for these figures: choose --scale quick or full"
+        )
     command = ["parasol", "reproduce", arguments.paper, "--scale", arguments.scale]
     command += ["--figure", ",".join(item.key for item in items)] if keys else []
-    _reproduce(paper, items, context, shlex.join([*command, "--out", "DIR"]))
+    command += ["--stored", "STORED"] if arguments.stored else []
+    _report(paper, items, context, shlex.join([*command, "--out", "DIR"]), only_stored)

@@ -3,8 +3,10 @@
 import contextlib
 import csv
 import hashlib
+import shlex
 import sys
 import tempfile
+import tomllib
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -15,6 +17,7 @@ from parasol.collection import Runs
 from parasol.launch import flags_of
 from parasol.loading import load
 from parasol.papers.model import Sweep
+from parasol.papers.stored import SUFFIX, ReducedRun, read_stored, record_of, write_stored
 from parasol.process import call, output_of
 
 
@@ -33,6 +36,8 @@ class PaperContext:
     data: Path | None = None
     #: Flags for every sweep, such as --threads.
     flags: Sequence[str] = ()
+    #: A folder of reduced runs at full scale. Those in it are not done again, and new ones join them.
+    stored: Path | None = None
     _costs: dict[tuple[str, ...], dict[str, Cost]] = field(default_factory=dict)
 
     def _words(self, sweep: Sweep) -> tuple[str, ...]:
@@ -52,10 +57,33 @@ class PaperContext:
         return folder
 
     def _command(self, sweep: Sweep) -> list[str]:
-        name, *flags = self._words(sweep)
+        _, *flags = self._words(sweep)
         data = [f"--data={self.data}"] if self.data and sweep.data else []
-        plan = self.paper_folder / "sweeps" / f"{name}.toml"
-        return ["sweep", str(plan), *flags, *data, *self._model(sweep), *self.flags]
+        return ["sweep", str(self._plan(sweep)), *flags, *data, *self._model(sweep), *self.flags]
+
+    def _plan(self, sweep: Sweep) -> Path:
+        return self.paper_folder / "sweeps" / f"{sweep.name}.toml"
+
+    def _stored_file(self, part: Sweep) -> Path | None:
+        """Named by the settings and not by the code, so that it outlasts a build."""
+        if self.stored is None or part.reduce is None:
+            return None
+        plan = tomllib.loads(self._plan(part).read_text("utf-8-sig"))
+        key = (plan, sorted(self._words(part)), part.reduce.__name__)
+        digest = hashlib.sha256(repr(key).encode()).hexdigest()
+        return self.stored / f"{part.name}-{digest[:10]}{SUFFIX}"
+
+    def _parts(self, sweep: Sweep) -> list[Sweep]:
+        return sweep.parts() if self.stored and sweep.reduce else [sweep]
+
+    def to_do(self, sweeps: Iterable[Sweep]) -> list[Sweep]:
+        """Their parts that are not stored, each once."""
+        parts = {
+            self._stored_file(part) or self._words(part): part
+            for sweep in sweeps
+            for part in self._parts(sweep)
+        }
+        return [part for key, part in parts.items() if not (isinstance(key, Path) and key.exists())]
 
     def _model(self, sweep: Sweep) -> list[str]:
         if sweep.model is None:
@@ -71,14 +99,11 @@ class PaperContext:
     def _scratch(self) -> tempfile.TemporaryDirectory[str]:
         return tempfile.TemporaryDirectory(prefix="parasol-")
 
-    def _distinct(self, sweeps: Iterable[Sweep]) -> dict[tuple[str, ...], Sweep]:
-        return {self._words(sweep): sweep for sweep in sweeps}
-
     def cost(self, sweeps: Iterable[Sweep]) -> Cost:
         """Of the runs that are still to do, each counted once."""
         by_identity: dict[str, Cost] = {}
-        for words, sweep in self._distinct(sweeps).items():
-            if words not in self._costs:
+        for sweep in self.to_do(sweeps):
+            if (words := self._words(sweep)) not in self._costs:
                 self._costs[words] = self._estimate(sweep)
             by_identity |= self._costs[words]
         costs = by_identity.values()
@@ -97,15 +122,35 @@ class PaperContext:
 
     def work_through(self, sweeps: Iterable[Sweep]) -> None:
         """Moves on from runs that another machine is doing, so that none stands idle."""
-        distinct = self._distinct(sweeps)
-        for number, (words, sweep) in enumerate(distinct.items(), 1):
-            print(f"[{number}/{len(distinct)}] {shorten(' '.join(words), 90)}", file=sys.stderr)
-            call(*self._command(sweep), "--no-wait", f"--out={self._folder(sweep)}", summary=False)
+        parts = self.to_do(sweeps)
+        for number, part in enumerate(parts, 1):
+            words = " ".join(self._words(part))
+            print(f"[{number}/{len(parts)}] {shorten(words, 90)}", file=sys.stderr)
+            call(*self._command(part), "--no-wait", f"--out={self._folder(part)}", summary=False)
+            if self._stored_file(part) and _have_ended(load(self._folder(part))):
+                self._results_of_part(part)
 
     def results(self, sweep: Sweep) -> Runs:
-        folder = self._folder(sweep)
-        runs = load(folder)
-        if all(run.status in ("finished", "diverged") for run in runs):
+        parts = [self._results_of_part(part) for part in self._parts(sweep)]
+        return parts[0] if len(parts) == 1 else Runs([run for part in parts for run in part])
+
+    def _results_of_part(self, part: Sweep) -> Runs:
+        file = self._stored_file(part)
+        if file and file.exists():
+            return Runs(read_stored(file))
+        folder = self._folder(part)
+        if not _have_ended(runs := load(folder)):
+            call(*self._command(part), f"--out={folder}", summary=False)
+            runs = load(folder)
+        if part.reduce is None:
             return runs
-        call(*self._command(sweep), f"--out={folder}", summary=False)
-        return load(folder)
+        records = [record_of(run, part.reduce) for run in runs]
+        if file:
+            name, *flags = self._words(part)
+            command = shlex.join(["parasol", "sweep", f"sweeps/{name}.toml", *flags])
+            write_stored(file, command, records)
+        return Runs([ReducedRun(record) for record in records])
+
+
+def _have_ended(runs: Runs) -> bool:
+    return all(run.status in ("finished", "diverged") for run in runs)

@@ -1,4 +1,5 @@
 import importlib.util
+import itertools
 import sys
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -8,6 +9,7 @@ from typing import TYPE_CHECKING
 from parasol.errors import InputError, unknown
 from parasol.locations import papers_folder
 from parasol.markup import Grid
+from parasol.papers.stored import Reducer
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -26,10 +28,22 @@ class Sweep:
     chosen: Mapping[str, object] = field(default_factory=dict)
     #: For a network that is not built in: saves it to the path that it is given.
     model: Callable[[Path], None] | None = None
+    #: If given, figures get only this of each run, and their results can be stored.
+    reduce: Reducer | None = None
+    #: Whether the quick scale is too far from the paper for a verdict.
+    needs_full_scale: bool = False
 
     def only(self, **settings: object) -> "Sweep":
         """The part that a figure needs."""
         return replace(self, chosen={**self.chosen, **settings})
+
+    def parts(self) -> list["Sweep"]:
+        """What is stored in one piece. Runs on data are long, so each is kept as soon as it ends."""
+        axes = {n: v for n, v in self.chosen.items() if self.data and isinstance(v, list | range)}
+        return [
+            self.only(**dict(zip(axes, values, strict=True)))
+            for values in itertools.product(*axes.values())
+        ]
 
 
 @dataclass(frozen=True)
@@ -47,6 +61,8 @@ class Finding:
     table: Grid | None = None
     #: How we measured, or what the paper leaves open. It must hold whatever the runs give.
     remark: str = ""
+    #: Shown if the claim fails: why it does, and how that was tested.
+    cause: str = ""
 
     @property
     def holds(self) -> bool:
@@ -72,6 +88,10 @@ class Item:
         return self.key.replace("table", "Table ").capitalize()
 
     @property
+    def is_papers_own(self) -> bool:
+        return self.key.removeprefix("table")[0].isdigit()
+
+    @property
     def picture(self) -> str:
         return f"figures/{self.key}.png"
 
@@ -85,6 +105,8 @@ class Paper:
     title: str
     introduction: str
     items: dict[str, Item] = field(default_factory=dict)
+    #: Shown for a claim that fails and has no cause.
+    unexplained: str = ""
 
     def item(self, key: str, claim: str, *sweeps: Sweep) -> Callable[[Script], Script]:
         """A decorator. `key` is such as 2.7, table3.1, or a word for a check of our own."""
@@ -99,9 +121,9 @@ class Paper:
         """Those items, or with no keys all: figures by number, then tables, then the rest."""
 
         def place(item: Item) -> tuple[int, list[int]]:
-            number = item.key.removeprefix("table")
-            if not number[0].isdigit():
+            if not item.is_papers_own:
                 return 2, []
+            number = item.key.removeprefix("table")
             return int(number != item.key), [int(part) for part in number.split(".")]
 
         wanted = [key.lower().replace(" ", "").removeprefix("figure") for key in keys]

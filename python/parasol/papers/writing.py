@@ -8,23 +8,42 @@ import pandas as pd
 
 from parasol.markup import Grid, as_csv, as_html, as_markdown, escape_markdown, one_line
 from parasol.page import element, page
-from parasol.papers.model import Finding, Item, Paper
+from parasol.papers.model import Check, Finding, Item, Paper
 
 
 @dataclass(frozen=True)
 class Result:
     item: Item
-    finding: Finding
-    #: Where its runs fall short of the paper's.
-    cuts: Sequence[str]
+    #: None if its runs were to be read, and are not stored.
+    finding: Finding | None
+    is_quick: bool = False
+    is_stored: bool = False
+
+    @property
+    def cuts(self) -> list[str]:
+        """Where its runs fall short of the paper's."""
+        return self.item.cuts if self.is_quick else []
 
     @property
     def scale(self) -> str:
         return "quick" if self.cuts else "full"
 
     @property
+    def holds(self) -> bool | None:
+        """None if there is no verdict."""
+        undecided = self.is_quick and any(sweep.needs_full_scale for sweep in self.item.sweeps)
+        return None if self.finding is None or undecided else self.finding.holds
+
+    @property
     def verdict(self) -> str:
-        return f"{'holds' if self.finding.holds else 'fails'} at {self.scale} scale"
+        if self.finding is None:
+            return "not stored"
+        word = {True: "holds", False: "fails", None: "no verdict"}[self.holds]
+        return f"{word} at {self.scale} scale{', stored' * self.is_stored}"
+
+    def outcomes(self) -> list[tuple[Check, bool | None]]:
+        checks = self.finding.checks if self.finding else ()
+        return [(check, None if self.holds is None else bool(check.holds)) for check in checks]
 
 
 #: As Markdown, and as HTML.
@@ -32,6 +51,7 @@ Block = tuple[str, str]
 
 
 def _paragraph(text: str) -> Block:
+    text = " ".join(text.split())
     return f"{escape_markdown(text)}\n", element("p", text)
 
 
@@ -49,16 +69,47 @@ def _picture(item: Item) -> Block:
 
 
 def tally(results: Sequence[Result]) -> str:
+    def share(chosen: Sequence[Result]) -> str:
+        return f"{sum(bool(result.holds) for result in chosen)} of {len(chosen)}"
+
+    judged = [result for result in results if result.holds is not None]
     parts = []
     for scale in ("full", "quick"):
-        if holding := [result.finding.holds for result in results if result.scale == scale]:
-            parts.append(f"At {scale} scale, {sum(holding)} of {len(holding)} hold.")
+        if chosen := [result for result in judged if result.scale == scale]:
+            parts.append(f"At {scale} scale, {share(chosen)} hold.")
+    if 0 < len(own := [result for result in judged if result.item.is_papers_own]) < len(judged):
+        parts.append(f"Of the paper's own figures and tables, {share(own)} hold.")
+    if len(judged) < len(results):
+        parts.append(f"There is no verdict on {len(results) - len(judged)}.")
     return " ".join(parts)
+
+
+def _section(paper: Paper, result: Result, finding: Finding) -> Iterator[Block]:
+    yield _heading(f"{result.item.title}: {result.verdict}")
+    yield _paragraph(result.item.claim)
+    if finding.figure:
+        yield _picture(result.item)
+    if finding.table:
+        yield _table(finding.table)
+    words = {True: "holds", False: "fails", None: "none"}
+    rows = [[c.what, c.theirs, c.ours, words[holds]] for c, holds in result.outcomes()]
+    yield _table(Grid(["check", "paper", "ours", "verdict"], rows, text_columns=4))
+    if finding.remark:
+        yield _paragraph(finding.remark)
+    if result.holds is False and (cause := finding.cause or paper.unexplained):
+        yield _paragraph(f"Why it fails: {cause}")
+    if result.cuts:
+        yield _paragraph(f"Cut for the quick scale: {'; '.join(result.cuts)}.")
 
 
 def _blocks(paper: Paper, results: Sequence[Result], command: str, build: str) -> Iterator[Block]:
     for paragraph in paper.introduction.strip().split("\n\n"):
-        yield _paragraph(" ".join(paragraph.split()))
+        yield _paragraph(paragraph)
+    if any(result.is_stored for result in results):
+        yield _paragraph(
+            "This report is drawn from stored results of runs at full scale. Each stored file "
+            "names the command and the commit that made it."
+        )
     yield _paragraph(f"Made by {build}, with:")
     yield f"    {one_line(command)}\n", element("pre", command)
     yield _heading("Verdicts")
@@ -69,19 +120,8 @@ def _blocks(paper: Paper, results: Sequence[Result], command: str, build: str) -
     rows = [[result.item.title, result.item.claim, result.verdict] for result in results]
     yield _table(Grid(["item", "claim", "verdict"], rows, text_columns=3))
     for result in results:
-        finding = result.finding
-        yield _heading(f"{result.item.title}: {result.verdict}")
-        yield _paragraph(result.item.claim)
-        if finding.figure:
-            yield _picture(result.item)
-        if finding.table:
-            yield _table(finding.table)
-        rows = [[c.what, c.theirs, c.ours, "holds" if c.holds else "fails"] for c in finding.checks]
-        yield _table(Grid(["check", "paper", "ours", "verdict"], rows, text_columns=4))
-        if finding.remark:
-            yield _paragraph(" ".join(finding.remark.split()))
-        if result.cuts:
-            yield _paragraph(f"Cut for the quick scale: {'; '.join(result.cuts)}.")
+        if result.finding:
+            yield from _section(paper, result, result.finding)
 
 
 def documents(paper: Paper, results: Sequence[Result], command: str, build: str) -> dict[str, str]:
@@ -89,9 +129,9 @@ def documents(paper: Paper, results: Sequence[Result], command: str, build: str)
     in_markdown, in_html = zip(*_blocks(paper, results, command, build), strict=True)
     verdicts = pd.DataFrame(
         {"item": result.item.key, "scale": result.scale, "check": check.what}
-        | {"paper": check.theirs, "ours": check.ours, "holds": bool(check.holds)}
+        | {"paper": check.theirs, "ours": check.ours, "holds": holds}
         for result in results
-        for check in result.finding.checks
+        for check, holds in result.outcomes()
     )
     heading = f"# {escape_markdown(paper.title)}\n"
     return {

@@ -38,13 +38,13 @@ def draw_contours(axes: Axes, problem: str, region: Region) -> None:
     axes.set(xlim=region[:2], ylim=region[2:], xlabel="x", ylabel="y")
 
 
-def thinned(path: Array) -> Array:
+def thinned(path: Array, most: int = MOST_POINTS) -> Array:
     """Keeps the start, where paths move fastest, the end, and nothing near infinity."""
     path = path[(abs(path) < FARTHEST_DRAWN).all(axis=1)]
-    if len(path) <= MOST_POINTS:
+    if len(path) <= most:
         return path
     moved = np.cumsum(np.hypot(*np.diff(path, axis=0, prepend=path[:1]).T))
-    rows = np.searchsorted(moved, np.linspace(0, moved[-1], MOST_POINTS))
+    rows = np.searchsorted(moved, np.linspace(0, moved[-1], most))
     return np.asarray(path[np.unique(np.append(rows, len(path) - 1))])
 
 
