@@ -17,6 +17,7 @@
 #include "experiments/python/python_optimizer.hpp"
 #include "experiments/python/python_rule.hpp"
 #include "optimizers/runtime/child_process.hpp"
+#include "optimizers/runtime/maths_thread.hpp"
 
 namespace parasol::python {
 namespace {
@@ -105,7 +106,8 @@ PYBIND11_MODULE(_engine, module) {
   });
   python::bind_hosts(module);
   python::bind_compiled_step(module);
-  module.def("fork", [] { return fork_dependent("a trial of the task"); });
+  module.def("fork", [] { return fork_dependent("a process for the task"); });
+  module.def("prepare_maths_thread", &prepare_maths_thread);
   module.def("count_operations", &count_operations);
   module.def("own_products_are_faster", &own_products_are_faster);
   module.def("bytes_kept_by", &bytes_kept_by);

@@ -62,7 +62,7 @@ class Examples:
         rows = list(places) if self.rows is None else self.rows[list(places)].tolist()
         if type(self.dataset) is TensorDataset and self.collate is None:
             index = torch.tensor(rows)
-            return [tensor[index] for tensor in self.dataset.tensors]
+            return [tensor.index_select(0, index) for tensor in self.dataset.tensors]
         with _loading, PrivateRandom(seed):
             at_once = getattr(self.dataset, "__getitems__", None)
             examples = at_once(rows) if at_once else [self.dataset[row] for row in rows]

@@ -16,6 +16,9 @@ from parasol.host.batches import Examples
 from parasol.host.compiling.step import Compiler
 from parasol.host.engine import in_child
 from parasol.host.objective import Objective
+from parasol.host.open_files import noting_open_files
+from parasol.host.pooled_objective import PooledObjective, Steps, gains_from_processes
+from parasol.host.processes import ForkServer
 from parasol.host.randomness import PrivateRandom
 from parasol.host.scoring import is_pair
 from parasol.host.trial import try_task
@@ -63,9 +66,16 @@ class HostedTask:
         self._labels = functools.cache(
             lambda set_name: in_child(lambda: _classes(Examples.sets_of(task)[set_name]))
         )
+        self._server: ForkServer | None = None
+        if gains_from_processes(task, self._found.layout):
+            # The fork has no server, so its objectives are plain ones.
+            self._server = ForkServer(lambda settings: Steps(self.objective(settings)))
 
     def objective(self, settings: dict[str, Any]) -> Objective:
-        return Objective(self._task, self._found, settings, self._labels, self._compiler)
+        parts = self._task, self._found, settings, self._labels, self._compiler
+        if self._server and settings.get("devices", "cpu") == "cpu":
+            return PooledObjective(*parts, self._server)
+        return Objective(*parts)
 
     def share_of_lr(self, step: int) -> float:
         assert self._task.schedule is not None
@@ -82,19 +92,23 @@ def _in_file(file: Path, name: str) -> Task:
     return task
 
 
+def _load(name: str) -> Task:
+    file, colon, inner = name.rpartition(":")
+    if colon:
+        return _in_file(Path(file), inner)
+    if (folder := shared_folder()) and (folder / f"{name}.task").is_file():
+        task: Task = load_object(folder / f"{name}.task")
+        return task
+    raise InputError(
+        f"task {name} is neither FILE.py:NAME nor an object that was given: add --task "
+        "FILE.py:NAME, or in Python task=TASK"
+    )
+
+
 @functools.cache
 def _hosted(name: str) -> HostedTask:
-    file, colon, inner = name.rpartition(":")
-    folder = shared_folder()
-    if colon:
-        task = _in_file(Path(file), inner)
-    elif folder and (folder / f"{name}.task").is_file():
-        task = load_object(folder / f"{name}.task")
-    else:
-        raise InputError(
-            f"task {name} is neither FILE.py:NAME nor an object that was given: add --task "
-            "FILE.py:NAME, or in Python task=TASK"
-        )
+    with noting_open_files():
+        task = _load(name)
     # The user's code may have asked for more.
     torch.set_num_threads(1)
     if task.optimizer is not None:

@@ -23,12 +23,13 @@ def host(words: list[str]) -> NoReturn:
 
     import torch
 
-    from parasol.host import randomness
+    from parasol.host import open_files, randomness
     from parasol.host.engine import engine
 
     torch.set_num_threads(1)
     # PyTorch remakes its pool at the first such call after a fork, and aborts if two threads race.
     os.register_at_fork(after_in_child=lambda: torch.set_num_threads(1))
+    os.register_at_fork(after_in_child=open_files.reopen_files)
     try:
         run_program = engine().run_program
     except ImportError as error:

@@ -260,24 +260,39 @@ class Objective:
         flip_labels: int | None = None,
     ) -> tuple[Tensor, float]:
         """Returns the loss and the accuracy in one tensor, and the labels that they count."""
-        device = weights.device
-        thread = self._thread(device)
-        began, busy = time.perf_counter(), time.thread_time()
-        batch = moved_to(self._train.load(rows, data_seed), device)
-        if flip_labels is not None:
-            batch = scoring.with_flipped_labels(batch, flip_labels)
-        loaded = self._loaded
-        result = loaded.run(weights, buffers, batch, model_seed, out) if loaded else None
-        if result is None:
-            result = self._eager(
-                thread.replica, (weights, buffers), batch, len(rows), model_seed, out
-            )
+        thread = self._thread(weights.device)
+        began, busy = time.perf_counter(), self._core_seconds()
+        result = self._differentiate(
+            weights, buffers, rows, data_seed, model_seed, out, flip_labels
+        )
         # The first is the warm-up.
         if thread.steps > 0:
             thread.seconds += time.perf_counter() - began
-            thread.busy_seconds += time.thread_time() - busy
+            thread.busy_seconds += max(0, self._core_seconds() - busy)
         thread.steps += 1
         return result
+
+    def _core_seconds(self) -> float:
+        return time.thread_time()
+
+    def _differentiate(
+        self,
+        weights: Tensor,
+        buffers: Tensor | None,
+        rows: list[int],
+        data_seed: int,
+        model_seed: int,
+        out: Tensor,
+        flip_labels: int | None,
+    ) -> tuple[Tensor, float]:
+        batch = moved_to(self._train.load(rows, data_seed), weights.device)
+        if flip_labels is not None:
+            batch = scoring.with_flipped_labels(batch, flip_labels)
+        loaded = self._loaded
+        if loaded and (result := loaded.run(weights, buffers, batch, model_seed, out)):
+            return result
+        replica = self._thread(weights.device).replica
+        return self._eager(replica, (weights, buffers), batch, len(rows), model_seed, out)
 
     def _eager(
         self, replica: Replica, state: Member, batch: object, rows: int, seed: int, out: Tensor

@@ -38,6 +38,11 @@ def make_optimizers(factory: Factory, module: nn.Module, lr: float) -> list[Opti
     return optimizers
 
 
+def from_bytes(text: bytes) -> Tensor:
+    """In a row, so that the engine never takes it for a moment of the flat weights."""
+    return torch.frombuffer(bytearray(text), dtype=torch.uint8).clone().view(1, -1)
+
+
 def _parameters(optimizer: Optimizer) -> list[Tensor]:
     return [parameter for group in optimizer.param_groups for parameter in group["params"]]
 
@@ -142,9 +147,8 @@ class Optimizers:
             for optimizer in self._optimizers
         ]
         tensors: dict[str, Tensor] = {}
-        text = bytearray(json.dumps(_encode(states, "state", tensors)), "ascii")
-        # In a row, so that the engine never takes it for a moment of the flat weights.
-        return tensors | {STRUCTURE: torch.frombuffer(text, dtype=torch.uint8).clone().view(1, -1)}
+        text = json.dumps(_encode(states, "state", tensors))
+        return tensors | {STRUCTURE: from_bytes(text.encode())}
 
     def _restore(self, moments: dict[str, Tensor]) -> None:
         structure = json.loads(moments[STRUCTURE].numpy().tobytes())
