@@ -1,18 +1,13 @@
 #pragma once
 
-// The loops behind products.hpp, compiled once for each instruction set. They use no library code,
-// since the linker could hand an AVX-512 copy of it to the rest of the program.
+// The loops of a dense product. Like product_panels.hpp, they use no library code.
 // NOLINTBEGIN(*-avoid-c-arrays)
 
-#include <utility>
-
-#include "optimizers/kernels/products.hpp"
+#include "optimizers/kernels/product_panels.hpp"
 
 namespace parasol::kernels {
 
-/// The most terms of a sum that one block takes.
-inline constexpr std::int64_t block_depth = 1024;
-/// The most elements of its right factor: half of a usual second-level cache.
+/// The most elements of a block's right factor: half of a usual second-level cache.
 inline constexpr std::int64_t block_elements = 128 * block_depth;
 inline constexpr int tile_rows = 6;
 /// A block's width is padded to whole vectors, which divide this.
@@ -41,7 +36,7 @@ void multiply_with_avx512(const ProductBlock& block);
 
 /// `Unit` gives a Vector type, how many of them make a tile's row, and multiply_add().
 template <class Unit>
-class Tiles {
+class Tiles : Panels<Unit, Unit::vectors> {
  public:
   static void multiply(const ProductBlock& block) {
     const Matrix& left = block.left;
@@ -85,11 +80,11 @@ class Tiles {
   }
 
  private:
-  using Vector = typename Unit::Vector;
+  using Base = Panels<Unit, Unit::vectors>;
+  using Base::lanes, Base::width, Base::least, Base::load, Base::store, Base::pack;
+  using typename Base::Vector;
 
-  static constexpr std::int64_t lanes = sizeof(Vector) / sizeof(float);
-  static constexpr std::int64_t width = lanes * Unit::vectors;
-  static constexpr std::int64_t line = 16;
+  static constexpr std::int64_t line = line_elements;
   static constexpr int most_runs = tile_rows * Consumer::most_companions;
 
   struct Tile {
@@ -115,79 +110,6 @@ class Tiles {
     /// Of the first run's lines.
     std::int64_t asked = 0;
   };
-
-  static std::int64_t least(std::int64_t a, std::int64_t b) { return a < b ? a : b; }
-
-  static Vector load(const float* from) {
-    Vector value;
-    __builtin_memcpy(&value, from, sizeof value);
-    return value;
-  }
-
-  static void store(float* to, Vector value) { __builtin_memcpy(to, &value, sizeof value); }
-
-  /// Panels of `width` columns, each row by row. The last is padded with zeros to whole vectors.
-  static void pack(const Matrix& right, float* packed) {
-    for (std::int64_t first = 0; first < right.columns; first += width) {
-      const std::int64_t columns = least(width, right.columns - first);
-      const std::int64_t padded = (columns + lanes - 1) / lanes * lanes;
-      const float* from = right.data + first * right.column_step;
-      float* panel = packed + first * right.rows;
-      std::int64_t done = columns / lanes * lanes;
-      if (right.column_step == 1) {
-        for (std::int64_t k = 0; k < right.rows; ++k) {
-          for (std::int64_t j = 0; j < done; j += lanes) {
-            store(panel + k * padded + j, load(from + k * right.row_step + j));
-          }
-        }
-      } else if (right.row_step == 1 && right.rows >= lanes) {
-        for (std::int64_t j = 0; j < done; j += lanes) {
-          for (std::int64_t next = 0; next < right.rows; next += lanes) {
-            // The last square overlaps the one before it.
-            const std::int64_t k = least(next, right.rows - lanes);
-            transpose(from + j * right.column_step + k, right.column_step, panel + k * padded + j,
-                      padded);
-          }
-        }
-      } else {
-        done = 0;
-      }
-      for (std::int64_t k = 0; done < padded && k < right.rows; ++k) {
-        for (std::int64_t j = done; j < padded; ++j) {
-          panel[k * padded + j] =
-              j < columns ? from[k * right.row_step + j * right.column_step] : 0;
-        }
-      }
-    }
-  }
-
-  /// Alternate elements of the halves of `a` and `b` that begin at `half`.
-  template <std::size_t half, std::size_t... lane>
-  static Vector zipped(Vector a, Vector b, std::index_sequence<lane...> /*lanes*/) {
-    return __builtin_shufflevector(a, b, (half + lane / 2 + lane % 2 * lanes)...);
-  }
-
-  /// A square of one vector's size.
-  static void transpose(const float* from, std::int64_t from_step, float* to,
-                        std::int64_t to_step) {
-    constexpr std::make_index_sequence<lanes> all;
-    Vector rows[lanes];
-#pragma GCC unroll 16
-    for (int i = 0; i < lanes; ++i) rows[i] = load(from + i * from_step);
-#pragma GCC unroll 4
-    for (int round = 0; round < __builtin_ctz(lanes); ++round) {
-      Vector next[lanes];
-#pragma GCC unroll 8
-      for (int i = 0; i < lanes / 2; ++i) {
-        next[2 * i] = zipped<0>(rows[i], rows[i + lanes / 2], all);
-        next[2 * i + 1] = zipped<lanes / 2>(rows[i], rows[i + lanes / 2], all);
-      }
-#pragma GCC unroll 16
-      for (int i = 0; i < lanes; ++i) rows[i] = next[i];
-    }
-#pragma GCC unroll 16
-    for (int i = 0; i < lanes; ++i) store(to + i * to_step, rows[i]);
-  }
 
   /// The consumer's arrays under these rows; or else the left factor's next rows.
   static Wanted plan_fetching(const ProductBlock& block, std::int64_t row, const float** starts) {

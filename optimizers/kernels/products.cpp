@@ -36,14 +36,6 @@ void multiply_block(const ProductBlock& block, [[maybe_unused]] Vectors vectors)
   Tiles<Plain>::multiply(block);
 }
 
-Matrix part(Matrix matrix, std::int64_t row, std::int64_t rows, std::int64_t column,
-            std::int64_t columns) {
-  matrix.data += row * matrix.row_step + column * matrix.column_step;
-  matrix.rows = std::min(rows, matrix.rows - row);
-  matrix.columns = std::min(columns, matrix.columns - column);
-  return matrix;
-}
-
 /// Cuts `whole`, whose factors may have any size, into blocks.
 void multiply_in_blocks(const ProductBlock& whole, Vectors vectors) {
   const std::int64_t depth = std::min(whole.left.columns, block_depth);
@@ -77,6 +69,14 @@ Matrix transposed(const Matrix& matrix) {
           .columns = matrix.rows,
           .row_step = matrix.column_step,
           .column_step = matrix.row_step};
+}
+
+Matrix part(Matrix matrix, std::int64_t row, std::int64_t rows, std::int64_t column,
+            std::int64_t columns) {
+  matrix.data += row * matrix.row_step + column * matrix.column_step;
+  matrix.rows = std::min(rows, matrix.rows - row);
+  matrix.columns = std::min(columns, matrix.columns - column);
+  return matrix;
 }
 
 Vectors widest_vectors() {

@@ -18,6 +18,9 @@ struct Matrix {
 };
 
 Matrix transposed(const Matrix& matrix);
+/// At most that many rows and columns, from that element on.
+Matrix part(Matrix matrix, std::int64_t row, std::int64_t rows, std::int64_t column,
+            std::int64_t columns);
 
 /// Takes a result piece by piece. Offsets count row by row.
 class Consumer {

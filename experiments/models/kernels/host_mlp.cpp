@@ -8,6 +8,7 @@
 
 #include "experiments/models/kernels/clipped_loss.hpp"
 #include "optimizers/kernels/loops.hpp"
+#include "optimizers/kernels/sparse_products.hpp"
 
 namespace parasol {
 namespace {
@@ -16,7 +17,7 @@ using kernels::Matrix;
 
 Tensor product(const Matrix& left, const Matrix& right) {
   Tensor result = at::detail::empty_cpu({left.rows, right.columns}, at::kFloat);
-  kernels::multiply(left, right, result.data_ptr<float>());
+  kernels::multiply_by_sparse(left, right, result.data_ptr<float>());
   return result;
 }
 
@@ -153,7 +154,7 @@ void HostMlp::backward(const Tensor& gradient) const {
   auto* out = gradient.data_ptr<float>();
   for_each_gradient([&](const Mlp::Layer& layer, const Matrix& gradients, const Matrix& inputs,
                         const std::vector<float>& of_bias) {
-    kernels::multiply(gradients, inputs, out + layer.offset);
+    kernels::multiply_sparse(gradients, inputs, out + layer.offset);
     std::ranges::copy(of_bias, out + layer.bias_offset());
   });
 }
@@ -162,7 +163,7 @@ void HostMlp::backward(kernels::Consumer& consumer) const {
   for_each_gradient([&](const Mlp::Layer& layer, const Matrix& gradients, const Matrix& inputs,
                         const std::vector<float>& of_bias) {
     LayerConsumer of_matrix(consumer, layer.offset);
-    kernels::multiply(gradients, inputs, of_matrix);
+    kernels::multiply_sparse(gradients, inputs, of_matrix);
     consumer.take(layer.bias_offset(), of_bias.data(), layer.outputs);
   });
 }

@@ -8,7 +8,8 @@
 namespace parasol {
 
 /// One batch through an Mlp, in float32 on the CPU. Activations have a row for each unit and
-/// a column for each example. Weights are then always the left factor, which is never repacked.
+/// a column for each example. Weights are then always the left factor, which a dense product never
+/// repacks. The other factor has a ReLU's zeros.
 class HostMlp {
  public:
   /// Runs the forward pass.

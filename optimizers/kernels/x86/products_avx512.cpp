@@ -1,6 +1,7 @@
 #include <immintrin.h>
 
 #include "optimizers/kernels/product_tiles.hpp"
+#include "optimizers/kernels/sparse_tiles.hpp"
 
 namespace parasol::kernels {
 namespace {
@@ -14,5 +15,7 @@ struct Avx512 {
 }  // namespace
 
 void multiply_with_avx512(const ProductBlock& block) { Tiles<Avx512>::multiply(block); }
+
+void multiply_with_avx512(const SparseBlock& block) { SparseTiles<Avx512>::multiply(block); }
 
 }  // namespace parasol::kernels
