@@ -89,7 +89,8 @@ class SparseTiles : Panels<Unit, sparse_width * sizeof(float) / sizeof(typename 
     }
   }
 
-  static void fetch(const Upcoming& upcoming, std::int64_t row) {
+  // GCC drops a call that does nothing but prefetch.
+  [[gnu::always_inline]] static void fetch(const Upcoming& upcoming, std::int64_t row) {
     for (const float* array : upcoming.arrays) {
       if (array == nullptr) return;
       const float* first = array + row * upcoming.row_step;

@@ -1,15 +1,17 @@
 """Where DOWNPOUR fails on MNIST, and what Keras' clip has to do with it."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 
 from matplotlib.figure import Figure
 
-from parasol import Runs
+from parasol import Run, Runs
 from parasol.papers import Check, Finding
 from parasol.plots.style import panels
 
-from .common import draw_curves, ends
+from .common import draw_curves, ends, rule_colour, tidy
 from .paper import MNIST, PAPER, SEEDS
+from .reducing import Kept
 
 DOWNPOUR = MNIST.only(rule="downpour", epochs=5, workers=10, seed=SEEDS)
 UNCLIPPED = DOWNPOUR.only(loss="cross-entropy")
@@ -75,3 +77,45 @@ def without_clip(many: Runs, long: Runs) -> Finding:
     its figure, the thesis' result needs the clip."""
     checks = [_many_fail(many), *_long_windows_fail(long)]
     return Finding(checks, _by_seed(shown), remark=remark, cause=cause)
+
+
+def first_losses(run: Run) -> Kept:
+    return {"by_step/loss": run.steps.groupby("step").loss.mean().head(12).round(2)}
+
+
+START = replace(DOWNPOUR, reduce=first_losses).only(max_commits=180, seed=range(10))
+STARTS = {
+    "the fitted cluster": START,
+    "equal workers, an idle server": START.only(cluster="uniform"),
+    "workers that start a second apart": START.only(
+        cluster__join=",".join(f"{worker}@{worker}" for worker in range(1, 10))
+    ),
+}
+#: Half of the most that the clip allows.
+COLLAPSED_LOSS = 8
+
+
+@PAPER.item(
+    "start",
+    "With 10 workers, chance decides in the first steps whether DOWNPOUR collapses.",
+    *STARTS.values(),
+)
+def start(*variants: Runs) -> Finding:
+    figure, all_axes = panels(len(STARTS))
+    counts = {}
+    for axes, name, runs in zip(all_axes, STARTS, variants, strict=True):
+        losses = [run.column("by_step/loss") for run in runs]
+        for loss in losses:
+            axes.plot(loss, color=rule_colour(runs[0]), linewidth=0.8)
+        axes.set(xlabel="step", ylabel="the workers' mean loss", ylim=(0, 16.2))
+        tidy(axes, name)
+        counts[name] = sum(loss[-1] > COLLAPSED_LOSS for loss in losses)
+    check = Check(
+        "on the fitted cluster, some of ten seeds collapse and some do not",
+        "one run, which dips to about 21% and recovers",
+        "; ".join(f"{count} with {name}" for name, count in counts.items()),
+        0 < counts["the fitted cluster"] < 10,
+    )
+    remark = f"""A check of our own, on the first 180 commits of Figure 2.13's run. A run counts as
+    collapsed if its loss at step 12 is above {COLLAPSED_LOSS}."""
+    return Finding([check], figure, remark=remark)

@@ -10,7 +10,8 @@ PAPER = Paper(
     Joeri Hermans' master's thesis, On Scalable Deep Learning and Parallelizing Gradient Descent,
     has 35 experimental figures and two tables. Each is drawn here from Parasol's runs, and its
     claim is checked by a script. The wording of the claims and the tolerances of the checks are
-    ours. An MNIST result is one seed, as in the thesis, unless more are named. MNIST is by LeCun, Cortes and Burges.
+    ours. An MNIST result is one seed, as in the thesis, unless more are named. MNIST is by
+    LeCun, Cortes and Burges.
 
     n is the number of workers, and λ the local steps per commit. As in the thesis, validation
     accuracy is the final centre's on the test set, and training accuracy is that of the workers'

@@ -106,7 +106,9 @@ class Histogram:
     def of(run: Run) -> "Histogram":
         counts = run.column("staleness/count")
         values = np.repeat(np.arange(len(counts)), counts) + 1
-        return Histogram(values.mean(), float(counts.argmax() + 1), float(np.quantile(values, 0.99)))
+        return Histogram(
+            values.mean(), float(counts.argmax() + 1), float(np.quantile(values, 0.99))
+        )
 
 
 # Read off the thesis' pictures.
@@ -116,7 +118,7 @@ FIGURE_2_1 = [
     Histogram(26.4, 28, 56),
     Histogram(53.6, 54, 106),
 ]
-FIGURE_4_2 = [Histogram(19, 20, 38)]
+FIGURE_4_2 = [Histogram(18.9, 20, 51)]
 
 
 def _distributions(runs: Runs, published: list[Histogram], remark: str) -> Finding:

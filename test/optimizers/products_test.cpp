@@ -3,6 +3,7 @@
 #include <ATen/ops/arange.h>
 #include <ATen/ops/full.h>
 
+#include "optimizers/kernels/sparse_products.hpp"
 #include "optimizers/tensor.hpp"
 #include "test/support/testing.hpp"
 
@@ -75,6 +76,42 @@ TEST_CASE(
     }
     // RC_ASSERT evaluates both sides of ||.
     if (results.size() == 3) RC_ASSERT(results[1].equal(results[2]));
+  });
+}
+
+TEST_CASE("Skipping a factor's zeros changes no value of a product") {
+  check_property(25, [] {
+    // Either side of a panel's limits, a block's, and those for skipping at all.
+    const int batch = any_between(40, 270);
+    const int units = any_between(0, 2) == 0 ? any_between(1000, 1100) : any_between(1, 200);
+    const int others = any_between(370, 1000);
+    const Tensor sparse = any_matrix(units, batch).sub(any_between(0, 11) / 10.0).relu();
+    const Tensor weights = any_matrix(others, units);
+    const Tensor inputs = any_matrix(batch, others);
+    const auto filled = [](int rows, int columns, float value) {
+      return at::full({rows, columns}, value, at::kFloat);
+    };
+    for (const Vectors vectors : {Vectors::plain, Vectors::avx2, Vectors::avx512}) {
+      if (vectors > kernels::widest_vectors()) break;
+      const auto dense = [&](const Tensor& left, const Tensor& right) {
+        Tensor out = at::full({left.size(0), right.size(1)}, NAN, at::kFloat);
+        kernels::multiply(view_of(left), view_of(right), out.data_ptr<float>(), nullptr, vectors);
+        return out;
+      };
+      const Tensor outputs = filled(others, batch, NAN);
+      kernels::multiply_by_sparse(view_of(weights), view_of(sparse), outputs.data_ptr<float>(),
+                                  vectors);
+      RC_ASSERT(outputs.equal(dense(weights, sparse)));
+
+      const Tensor whole = filled(units, others, NAN);
+      kernels::multiply_sparse(view_of(sparse), view_of(inputs), whole.data_ptr<float>(), vectors);
+      RC_ASSERT(whole.equal(dense(sparse, inputs)));
+
+      const Tensor gathered = filled(units, others, 0);
+      Gatherer gatherer(gathered);
+      kernels::multiply_sparse(view_of(sparse), view_of(inputs), gatherer, vectors);
+      RC_ASSERT(gathered.equal(whole));
+    }
   });
 }
 

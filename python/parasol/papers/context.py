@@ -36,7 +36,7 @@ class PaperContext:
     data: Path | None = None
     #: Flags for every sweep, such as --threads.
     flags: Sequence[str] = ()
-    #: A folder of reduced runs at full scale. Those in it are not done again, and new ones join them.
+    #: A folder of reduced runs at full scale. Those in it are not redone, and new ones join them.
     stored: Path | None = None
     _costs: dict[tuple[str, ...], dict[str, Cost]] = field(default_factory=dict)
 
@@ -124,6 +124,9 @@ class PaperContext:
         """Moves on from runs that another machine is doing, so that none stands idle."""
         parts = self.to_do(sweeps)
         for number, part in enumerate(parts, 1):
+            # Another machine may have stored it meanwhile.
+            if not self.to_do([part]):
+                continue
             words = " ".join(self._words(part))
             print(f"[{number}/{len(parts)}] {shorten(words, 90)}", file=sys.stderr)
             call(*self._command(part), "--no-wait", f"--out={self._folder(part)}", summary=False)

@@ -38,7 +38,7 @@ class Sweep:
         return replace(self, chosen={**self.chosen, **settings})
 
     def parts(self) -> list["Sweep"]:
-        """What is stored in one piece. Runs on data are long, so each is kept as soon as it ends."""
+        """What is stored in one piece. Runs on data are long, so each is stored as it ends."""
         axes = {n: v for n, v in self.chosen.items() if self.data and isinstance(v, list | range)}
         return [
             self.only(**dict(zip(axes, values, strict=True)))

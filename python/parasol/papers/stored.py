@@ -51,7 +51,7 @@ class ReducedRun(Run):
             group, _, column = name.rpartition("/")
             self._groups.setdefault(group or "evals", {})[column] = np.array(values)
 
-    def _read(self, read: Callable[[h5py.File], Result]) -> Result:  # noqa: ARG002
+    def _read(self, read: Callable[[h5py.File], Result]) -> Result:
         raise InputError("a figure needs more of a run than its sweep's reduce= gives: add it")
 
 
