@@ -11,6 +11,7 @@ from . import (
     easgd,
     grid,
     grid_tables,
+    saturation,
     staleness,
 )
 from .paper import PAPER

@@ -27,6 +27,10 @@ def _by_seed(settings: Mapping[str, Runs]) -> Figure:
     return figure
 
 
+def _few_converge(runs: Runs) -> Check:
+    return ends("n = 10, λ = 1", runs.where(workers=10, window=1), "about 98%", above=0.95)
+
+
 def _many_fail(runs: Runs) -> Check:
     return ends("n = 20", runs.where(workers=20), "about 10%", below=0.2)
 
@@ -44,7 +48,7 @@ def _long_windows_fail(runs: Runs) -> list[Check]:
     DOWNPOUR.only(workers=[10, 20]),
 )
 def workers(runs: Runs) -> Finding:
-    checks = [ends("n = 10", runs.where(workers=10), "about 98%", above=0.95), _many_fail(runs)]
+    checks = [_few_converge(runs), _many_fail(runs)]
     figure = _by_seed({f"n = {n}": runs.where(workers=n) for n in (10, 20)})
     return Finding(checks, figure, remark=ALL_SEEDS)
 
@@ -55,9 +59,9 @@ def workers(runs: Runs) -> Finding:
     DOWNPOUR.only(window=[1, *LONG_WINDOWS]),
 )
 def windows(runs: Runs) -> Finding:
-    first = ends("λ = 1", runs.where(window=1), "about 98%", above=0.95)
+    checks = [_few_converge(runs), *_long_windows_fail(runs)]
     figure = _by_seed({f"λ = {w}": runs.where(window=w) for w in (1, *LONG_WINDOWS)})
-    return Finding([first, *_long_windows_fail(runs)], figure, remark=ALL_SEEDS)
+    return Finding(checks, figure, remark=ALL_SEEDS)
 
 
 @PAPER.item(
@@ -79,6 +83,27 @@ def without_clip(many: Runs, long: Runs) -> Finding:
     return Finding(checks, _by_seed(shown), remark=remark, cause=cause)
 
 
+def _spread_starts(workers: int) -> str:
+    """Evenly, over 9 s."""
+    return ",".join(f"{i}@{9 * i / (workers - 1):.2g}" for i in range(1, workers))
+
+
+@PAPER.item(
+    "staggered",
+    "Figures 2.13 and 3.2 hold if the workers do not start at the same moment.",
+    DOWNPOUR.only(window=[1, *LONG_WINDOWS], cluster__join=_spread_starts(10)),
+    DOWNPOUR.only(workers=20, cluster__join=_spread_starts(20)),
+)
+def staggered(few: Runs, many: Runs) -> Finding:
+    shown = {f"n = 10, λ = {w}": few.where(window=w) for w in (1, *LONG_WINDOWS)}
+    checks = [_few_converge(few), _many_fail(many), *_long_windows_fail(few)]
+    remark = f"""A check of our own: the runs of those figures, with the starts spread evenly over
+    9 s. {ALL_SEEDS} We chose this after seeing them fail, so their verdicts do not use it. The
+    thesis' own curve for λ = 20 suggests such a spread: it stays near 73% for 5 s, and varies widely
+    for 8 s, as it would while untrained workers keep arriving."""
+    return Finding(checks, _by_seed(shown | {"n = 20, λ = 1": many}), remark=remark)
+
+
 def first_losses(run: Run) -> Kept:
     return {"by_step/loss": run.steps.groupby("step").loss.mean().head(12).round(2)}
 
@@ -87,9 +112,7 @@ START = replace(DOWNPOUR, reduce=first_losses).only(max_commits=180, seed=range(
 STARTS = {
     "the fitted cluster": START,
     "equal workers, an idle server": START.only(cluster="uniform"),
-    "workers that start a second apart": START.only(
-        cluster__join=",".join(f"{worker}@{worker}" for worker in range(1, 10))
-    ),
+    "starts spread over 9 s": START.only(cluster__join=_spread_starts(10)),
 }
 #: Half of the most that the clip allows.
 COLLAPSED_LOSS = 8

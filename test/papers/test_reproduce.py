@@ -30,13 +30,16 @@ def test_figures_of_the_thesis_hold_with_the_numbers_of_a_separate_simulation(tm
     assert {path: path.stat().st_mtime_ns for path in tmp_path.glob("runs/*.h5")} == stamps
 
 
-def test_a_verdict_on_mnist_names_its_scale_and_figures_share_runs(tmp_path):
+def test_the_small_network_gets_no_verdict_and_figures_share_runs(tmp_path):
     data = Images(tmp_path / "images", 200).folder
     out = tmp_path / "out"
-    parasol("reproduce hermans2017 --figure 2.13,3.2 --data", data, "--out", out)
-    assert len(list(out.glob("runs/*.h5"))) == 5
+    parasol("reproduce hermans2017 --figure 2.14,2.15,4.2 --data", data, "--out", out)
+    assert len(list(out.glob("runs/*.h5"))) == 4
     report = (out / "report.md").read_text()
-    assert re.search(r"Figure 2\.13: \w+ at quick scale", report)
+    assert "Figure 2.14: no verdict at quick scale" in report
+    assert re.search(r"Figure 4\.2: (holds|fails) at quick scale", report)
+    verdicts = pd.read_csv(out / "verdicts.csv", dtype={"item": str})
+    assert verdicts.holds.isna().tolist() == (verdicts.item != "4.2").tolist()
     assert "Cut for the quick scale: hidden layers of 100, 200 and 100" in report
 
 
@@ -76,6 +79,8 @@ def test_a_paper_is_a_folder_and_a_claim_may_fail(tmp_path):
         ("hermans2017 --figure 2.7", "add --out"),
         ("hermans2017 --data nowhere --out a", "there is no folder nowhere"),
         ("hermans2017 --figure 2.14 --data . --out a", "train-images"),
+        ("hermans2017 --stored kept --out a", "add --scale full or stored"),
+        ("vogels2021 --scale stored --out a", "has no results for these figures"),
     ],
 )
 def test_bad_input(tmp_path, words, message):

@@ -1,0 +1,47 @@
+"""Why AGN with 40 workers and a window of 10 survived in the thesis."""
+
+import numpy as np
+
+from parasol import Runs
+from parasol.markup import Grid
+from parasol.papers import Check, Finding
+from parasol.plots.style import panels
+
+from .common import draw_curves, number, percent, tidy, validation_accuracy
+from .paper import MNIST, PAPER
+
+CELL = MNIST.only(workers=40, window=10)
+CLUSTERS = {
+    "the fitted cluster": CELL,
+    "no slow workers": CELL.only(cluster__straggler_chance=0),
+    "a server that takes commits in turn": CELL.only(cluster__server_queue="in-turn"),
+}
+
+
+@PAPER.item(
+    "saturation",
+    "AGN with n = 40 and λ = 10 survives because its saturated server lets workers drift apart.",
+    *CLUSTERS.values(),
+)
+def drifting(*variants: Runs) -> Finding:
+    runs = {name: each.one() for name, each in zip(CLUSTERS, variants, strict=True)}
+    figure, (left, right) = panels(2)
+    draw_curves(left, runs)
+    rows = []
+    for (name, run), line in zip(runs.items(), left.lines, strict=True):
+        counts = run.column("staleness/count")
+        right.plot(counts.cumsum() / counts.sum(), color=line.get_color(), drawstyle="steps-post")
+        values = np.repeat(np.arange(len(counts)), counts)
+        times = (f"{number(run, column):.0f}" for column in ("first_retires", "seconds"))
+        spread = f"{values.mean():.1f} ± {values.std():.1f}"
+        rows.append([name, spread, *times, percent(validation_accuracy(run))])
+    right.set(xlabel="staleness", ylabel="share of commits up to it")
+    tidy(right)
+    fitted, _, in_turn = map(validation_accuracy, runs.values())
+    checks = [
+        Check("on the fitted cluster it ends above 90%", "95.55%", percent(fitted), fitted > 0.9),
+        Check("with commits in turn it does not", "", percent(in_turn), in_turn <= 0.9),
+    ]
+    headers = ["cluster", "staleness", "first worker ends (s)", "last (s)", "validation"]
+    remark = """A check of our own, on one seed."""
+    return Finding(checks, figure, Grid(headers, rows, text_columns=1), remark)
