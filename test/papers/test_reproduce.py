@@ -14,7 +14,9 @@ def numbers(text):
 
 def test_figures_of_the_thesis_hold_with_the_numbers_of_a_separate_simulation(tmp_path):
     command = ("reproduce hermans2017 --figure 1.5,2.8 --figure 4.1 --out", tmp_path)
-    assert parasol(*command).stdout.count("holds at full scale") == 3
+    done = parasol(*command)
+    assert done.stdout.count("holds at full scale") == 3
+    assert "done again" not in done.stderr
     verdicts = pd.read_csv(tmp_path / "verdicts.csv", dtype={"item": str})
     assert verdicts.item.tolist() == ["1.5", "1.5", "2.8", "2.8", "4.1", "4.1"]
     assert verdicts.holds.all()

@@ -3,6 +3,7 @@
 import contextlib
 import csv
 import hashlib
+import re
 import shlex
 import sys
 import tempfile
@@ -19,6 +20,9 @@ from parasol.loading import load
 from parasol.papers.model import Sweep
 from parasol.papers.stored import SUFFIX, ReducedRun, read_stored, record_of, write_stored
 from parasol.process import call, output_of
+
+# Each sweep takes a part of its file, and finds the runs of the others in its folder.
+EXPECTED_WARNINGS = re.compile(r"warning: .*(is unused: no run has rule|runs are done again)")
 
 
 @dataclass(frozen=True)
@@ -129,9 +133,13 @@ class PaperContext:
                 continue
             words = " ".join(self._words(part))
             print(f"[{number}/{len(parts)}] {shorten(words, 90)}", file=sys.stderr)
-            call(*self._command(part), "--no-wait", f"--out={self._folder(part)}", summary=False)
+            self._sweep(part, "--no-wait")
             if self._stored_file(part) and _have_ended(load(self._folder(part))):
                 self._results_of_part(part)
+
+    def _sweep(self, part: Sweep, *flags: str) -> None:
+        out = f"--out={self._folder(part)}"
+        call(*self._command(part), *flags, out, summary=False, hidden=EXPECTED_WARNINGS)
 
     def results(self, sweep: Sweep) -> Runs:
         parts = [self._results_of_part(part) for part in self._parts(sweep)]
@@ -143,7 +151,7 @@ class PaperContext:
             return Runs(read_stored(file))
         folder = self._folder(part)
         if not _have_ended(runs := load(folder)):
-            call(*self._command(part), f"--out={folder}", summary=False)
+            self._sweep(part)
             runs = load(folder)
         if part.reduce is None:
             return runs
