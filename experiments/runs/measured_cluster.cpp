@@ -82,6 +82,12 @@ MeasuredCluster from_run(const RunReader& run, std::int64_t batch_size) {
     throw InputError("{} is a replay, which measures nothing: use the original run", path);
   }
   const Settings original = resolve(stored_config(run));
+  if (original.text_or("cluster.server-queue", "") == "shared") {
+    throw InputError(
+        "{} had a shared server, whose times no trace of steps holds: give its cluster settings "
+        "in place of cluster.from",
+        path);
+  }
   const auto commits = run.columns("commits", {"steps", "samples"});
   const auto windows = run.columns("windows", {"worker", "computing", "slowed"});
   const int gradients = registered_rules().at(original.text("rule.name")).gradients_per_step;
@@ -102,9 +108,8 @@ MeasuredCluster from_run(const RunReader& run, std::int64_t batch_size) {
                      silent - measured.traces.begin());
   }
 
-  for (const char* name :
-       {"workers", "cluster.cores", "cluster.latency", "cluster.bandwidth", "cluster.upload",
-        "cluster.download", "cluster.server-time", "cluster.server-queue"}) {
+  for (const char* name : {"workers", "cluster.cores", "cluster.latency", "cluster.bandwidth",
+                           "cluster.upload", "cluster.download", "cluster.server-time"}) {
     if (original.has(name)) measured.defaults[name] = original.values().at(name);
   }
   if (original.text("clock") == "real") {

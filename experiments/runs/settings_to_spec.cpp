@@ -32,10 +32,7 @@ std::vector<std::vector<StepTime>> load_traces(Experiment& experiment, Inputs& i
       settings.text("cluster.from"), static_cast<std::int64_t>(settings.real_or("batch-size", 1) *
                                                                settings.real_or("accumulate", 1)));
   settings.set("cluster.from", std::filesystem::canonical(settings.text("cluster.from")).string());
-  if (rule_of(settings).make_peer) {
-    measured.defaults.erase("cluster.server-time");
-    measured.defaults.erase("cluster.server-queue");
-  }
+  if (rule_of(settings).make_peer) measured.defaults.erase("cluster.server-time");
   measured.defaults.try_emplace("workers", declaration("workers").fallback.value_or(1));
   for (const auto& [name, value] : measured.defaults) {
     if (name != "workers" && name != "cluster.cores" && has_routes(settings)) continue;

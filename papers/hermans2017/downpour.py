@@ -99,8 +99,8 @@ def staggered(few: Runs, many: Runs) -> Finding:
     checks = [_few_converge(few), _many_fail(many), *_long_windows_fail(few)]
     remark = f"""A check of our own: the runs of those figures, with the starts spread evenly over
     9 s. {ALL_SEEDS} We chose this after seeing them fail, so their verdicts do not use it. The
-    thesis' own curve for λ = 20 suggests such a spread: it stays near 73% for 5 s, and varies widely
-    for 8 s, as it would while untrained workers keep arriving."""
+    thesis' own curve for λ = 20 suggests such a spread: it stays near 73% for 5 s, and varies
+    widely for 8 s, as it would while untrained workers keep arriving."""
     return Finding(checks, _by_seed(shown | {"n = 20, λ = 1": many}), remark=remark)
 
 

@@ -1,7 +1,9 @@
 """Runs of the first release keep the defaults that they were started under."""
 
+import re
 from pathlib import Path
 
+import h5py
 import numpy as np
 import pytest
 
@@ -24,3 +26,14 @@ def test_a_stored_run_ends_where_its_release_would_have(tmp_path, name):
     run = Run(path)
     for key, values in EXPECTED[name].items():
         np.testing.assert_allclose(run[key][-len(values) :], values, rtol=0, atol=2e-5, err_msg=key)
+
+
+def test_the_thesis_cluster_of_the_release_took_commits_in_turn(tmp_path):
+    unpack("format-1.tar.xz", tmp_path, "agn")
+    with h5py.File(tmp_path / "agn.h5", "r+") as file:
+        preset = "name = 'hermans2017'\nserver-time = 0.435"
+        file.attrs["config"], count = re.subn("name = .uniform.", preset, file.attrs["config"])
+        assert count == 1
+    # It would refuse a shared server.
+    parasol("run --problem quadratic --cluster.from agn.h5 --out a.h5", cwd=tmp_path)
+    assert Run(tmp_path / "a.h5").config["cluster"]["server-time"] == 0.435

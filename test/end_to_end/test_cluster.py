@@ -3,6 +3,8 @@
 import numpy as np
 import pytest
 
+from support.cli import refusal
+
 EXACT = "--problem quadratic --cluster.jitter 0"
 
 
@@ -50,6 +52,12 @@ def test_a_shared_server_is_as_fast_but_keeps_slow_workers_behind(train):
     unequal = f"{flags} --cluster.speeds 1,1,1,0.5"
     assert train(unequal, shared)["workers/commits"] == pytest.approx([500] * 3 + [250], rel=0.01)
     assert train(unequal)["workers/commits"] == pytest.approx([500] * 4, rel=0.01)
+
+
+def test_the_times_of_a_shared_server_are_no_trace(train, tmp_path):
+    run = train("--problem quadratic --cluster hermans2017 --steps 5")
+    words = ("run --problem quadratic --out again.h5 --cluster.from", run.path)
+    assert "had a shared server" in refusal(tmp_path, *words)
 
 
 def test_server_and_cores_are_queued_for(train):

@@ -1,5 +1,6 @@
 """Reduced results: stored by the full scale, skipped by a later one, and redrawn without a run."""
 
+import os
 import re
 import shutil
 
@@ -15,7 +16,7 @@ def steps(run):
     return {"steps": len(run.steps)}
 
 PAPER = Paper("Mine", "Text.", unexplained="Nobody knows.")
-TRAINING = Sweep("training", "mnist", reduce=steps)
+TRAINING = Sweep("training", "mnist", reduce=steps).only(cluster__speeds=[1, 1])
 
 def count(runs):
     found = [int(run.column("steps")[0]) for run in runs]
@@ -30,20 +31,22 @@ PAPER.item("2", "So have more.", TRAINING.only(epochs=[1, 2, 3]))(count)
 def reproduce(tmp_path):
     (tmp_path / "mine/sweeps").mkdir(parents=True)
     (tmp_path / "mine/__init__.py").write_text(PAPER)
-    (tmp_path / "mine/sweeps/training.toml").write_text("workers = 1\nbatch-size = 10\n")
-    Images(tmp_path / "images", 40)
-    return lambda *words: parasol("reproduce ./mine", *words, cwd=tmp_path).stdout
+    (tmp_path / "mine/sweeps/training.toml").write_text("workers = 2\nretire = true\nbatch-size = 10\n")
+    (tmp_path / "data").mkdir()
+    Images(tmp_path / "data/mnist", 40, suffix=".gz")
+    variables = os.environ | {"PARASOL_DATA": str(tmp_path / "data")}
+    return lambda *words: parasol("reproduce ./mine", *words, cwd=tmp_path, env=variables).stdout
 
 
 def test_work_goes_on_from_what_is_stored_and_is_redrawn_without_data(tmp_path, reproduce):
-    full = "--scale full --data images --stored mine/stored"
+    full = "--scale full --stored mine/stored"
     reproduce(full, "--figure 1 --out first")
     assert re.search(r"Figure 2 +not stored", reproduce("--scale stored --out part"))
     assert re.search(r"1 +yes .*\n2 +no ", reproduce("--scale stored --list"))
 
     assert reproduce(full, "--out second").startswith("2 runs to do")
     assert len(list(tmp_path.glob("second/runs/*.h5"))) == 2
-    shutil.rmtree(tmp_path / "images")
+    shutil.rmtree(tmp_path / "data")
     reproduce("--scale stored --out drawn")
     assert not (tmp_path / "drawn/runs").exists()
     report = (tmp_path / "drawn/report.md").read_text()
@@ -52,16 +55,23 @@ def test_work_goes_on_from_what_is_stored_and_is_redrawn_without_data(tmp_path, 
     assert report.count("Why it fails: Nobody knows.") == 1
     assert re.search(r"Made by Parasol \S+ \(commit \w+", report)
 
-    (tmp_path / "mine/sweeps/training.toml").write_text("workers = 2\nbatch-size = 10\n")
+    (tmp_path / "mine/sweeps/training.toml").write_text("workers = 2\nbatch-size = 5\n")
     assert "has no results" in refusal(tmp_path, "reproduce ./mine --scale stored --out changed")
 
 
 def test_a_damaged_file_is_named(tmp_path, reproduce):
-    reproduce("--scale full --data images --stored mine/stored --figure 1 --out first")
+    reproduce("--scale full --stored mine/stored --figure 1 --out first")
     (file,) = tmp_path.glob("mine/stored/*")
     file.write_bytes(file.read_bytes()[:-20])
     failed = parasol("reproduce ./mine --scale stored --out drawn", cwd=tmp_path, code=2)
     assert f"{file.name} is damaged" in failed.stderr
+
+
+@pytest.mark.usefixtures("reproduce")
+def test_reducers_that_could_be_confused_are_refused(tmp_path):
+    second = 'PAPER.item("3", "", Sweep("training", reduce=lambda run: {}))(count)\n'
+    (tmp_path / "mine/__init__.py").write_text(PAPER + second)
+    assert "a name of its own" in refusal(tmp_path, "reproduce ./mine --out a")
 
 
 def test_the_committed_report_of_the_thesis_is_that_of_its_stored_results(tmp_path):

@@ -97,8 +97,44 @@ def test_a_thread_does_the_work_of_one_that_is_killed():
     assert_same_bits(alone, both)
 
 
+def test_a_loss_that_counts_its_calls_stays_in_one_process():
+    calls = [0]
+
+    def counting(model, batch):
+        calls[0] += 1
+        return 0 * usual_loss(model, batch) + max(calls[0], 50)
+
+    task = parasol.Task(small_net, points(), loss=counting)
+    assert parasol.run(task=task, threads=2, out="a.h5", **LONG).steps.loss.max() >= 115
+
+
+def test_an_optimizer_whose_moments_overlap_is_refused():
+    class Overlapping(torch.optim.Optimizer):
+        @torch.no_grad()
+        def step(self):
+            for weights in self.param_groups[0]["params"]:
+                if not (state := self.state[weights]):
+                    state["all"] = torch.zeros(2, *weights.shape)
+                    state["mean"] = state["all"][0]
+                state["all"] *= 0.5
+                weights -= self.param_groups[0]["lr"] * state["mean"].add_(weights.grad)
+
+    task = parasol.Task(
+        small_net, points(), optimizer=lambda model, lr: Overlapping(model.parameters(), {"lr": lr})
+    )
+    with pytest.raises(parasol.InputError, match="no views of each other"):
+        parasol.run(task=task, out="a.h5")
+
+
 OPEN_FILE = """
-import time, numpy as np, parasol, torch
+import tempfile, time, numpy as np, parasol, torch
+
+# Its flags cannot open it again.
+scratch = tempfile.TemporaryFile()
+
+class Rule(parasol.Rule):
+    def on_commit(self, server, commit):
+        server.add(commit.tensor, 1.0)
 
 class Rows:
     file = open("rows.bin", "rb", buffering=0)
@@ -121,7 +157,7 @@ task = parasol.Task(lambda: torch.nn.Linear(1, 1), Rows(), loss=loss)
 def test_each_process_has_its_own_place_in_an_open_file():
     np.arange(64, dtype="<u4").tofile("rows.bin")
     Path("job.py").write_text(OPEN_FILE)
-    run = parasol.run(task="job.py:task", threads=2, out="a.h5", **LONG)
+    run = parasol.run(task="job.py:task", rule="job.py:Rule", threads=2, out="a.h5", **LONG)
     runs = parasol.sweep(task="job.py:task", seed=[0, 1], threads=2, out="sweep", **LONG)
     assert [each.steps.loss.max() for each in (run, *runs)] == [0, 0, 0]
 

@@ -13,6 +13,7 @@ from parasol.errors import InputError, unknown
 from parasol.handover import shared_folder
 from parasol.host.engine import engine
 from parasol.host.fingerprint import Fingerprints
+from parasol.host.open_files import noting_open_files
 from parasol.host.randomness import PrivateRandom
 from parasol.host.user_files import named_in
 from parasol.hosts import Verdict
@@ -229,7 +230,8 @@ def add_handed_parts() -> dict[str, str]:
     folder = shared_folder()
     names = {}
     for path in sorted(folder.glob("*.part")) if folder else []:
-        part, name = load_object(path)
+        with noting_open_files():
+            part, name = load_object(path)
         try:
             names[path.name] = engine().add_part(HostedPart(part, type(part).__name__, name))
         except ValueError as error:

@@ -17,7 +17,7 @@ from parasol.host.compiling.step import Compiler
 from parasol.host.engine import in_child
 from parasol.host.objective import Objective
 from parasol.host.open_files import noting_open_files
-from parasol.host.pooled_objective import PooledObjective, Steps, gains_from_processes
+from parasol.host.pooled_objective import PooledObjective, Steps, suits_processes
 from parasol.host.processes import ForkServer
 from parasol.host.randomness import PrivateRandom
 from parasol.host.scoring import is_pair
@@ -67,7 +67,7 @@ class HostedTask:
             lambda set_name: in_child(lambda: _classes(Examples.sets_of(task)[set_name]))
         )
         self._server: ForkServer | None = None
-        if gains_from_processes(task, self._found.layout):
+        if suits_processes(task, self._found):
             # The fork has no server, so its objectives are plain ones.
             self._server = ForkServer(lambda settings: Steps(self.objective(settings)))
 
@@ -97,7 +97,8 @@ def _load(name: str) -> Task:
     if colon:
         return _in_file(Path(file), inner)
     if (folder := shared_folder()) and (folder / f"{name}.task").is_file():
-        task: Task = load_object(folder / f"{name}.task")
+        with noting_open_files():
+            task: Task = load_object(folder / f"{name}.task")
         return task
     raise InputError(
         f"task {name} is neither FILE.py:NAME nor an object that was given: add --task "
@@ -107,8 +108,7 @@ def _load(name: str) -> Task:
 
 @functools.cache
 def _hosted(name: str) -> HostedTask:
-    with noting_open_files():
-        task = _load(name)
+    task = _load(name)
     # The user's code may have asked for more.
     torch.set_num_threads(1)
     if task.optimizer is not None:

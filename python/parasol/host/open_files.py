@@ -40,7 +40,13 @@ def has_connections() -> bool:
 def reopen_files() -> None:
     """For a fork, at its start."""
     for descriptor in _read_from(stat.S_ISREG):
-        own = os.open(f"/proc/self/fd/{descriptor}", fcntl.fcntl(descriptor, fcntl.F_GETFL))
+        # The others were for finding or making the file.
+        flags = fcntl.fcntl(descriptor, fcntl.F_GETFL) & (os.O_ACCMODE | os.O_APPEND)
+        try:
+            own = os.open(f"/proc/self/fd/{descriptor}", flags)
+        except OSError:
+            # A read must fail, rather than give another's example.
+            own = os.open(os.devnull, os.O_WRONLY)
         os.lseek(own, os.lseek(descriptor, 0, os.SEEK_CUR), os.SEEK_SET)
         os.dup2(own, descriptor, inheritable=os.get_inheritable(descriptor))
         os.close(own)

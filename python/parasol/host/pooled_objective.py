@@ -3,7 +3,6 @@
 A step is the same code on a copy of the same numbers, so where it runs changes no bit.
 """
 
-import math
 import threading
 from collections.abc import Callable, Container
 from functools import partial
@@ -18,20 +17,16 @@ from parasol.host.open_files import has_connections
 from parasol.host.optimizers import STRUCTURE, from_bytes
 from parasol.host.processes import ForkServer, Process, UnavailableError
 from parasol.host.trial import Findings
-from parasol.layout import Layout
 from parasol.task import Task
 
-#: Beyond these, copying the weights costs more than the lock: it is held between operators only.
-MOST_WEIGHTS = 4_000_000
-MOST_WEIGHTS_PER_TENSOR = 100_000
 #: A run that ends sooner would not repay the start of a process.
 STEPS_BEFORE_PROCESS = 8
 
 
-def gains_from_processes(task: Task, layout: Layout) -> bool:
-    weights = sum(map(math.prod, layout.weights.values()))
-    is_small = weights <= min(MOST_WEIGHTS, MOST_WEIGHTS_PER_TENSOR * len(layout.weights))
-    return is_small and not task.compile and not has_connections()
+def suits_processes(task: Task, found: Findings) -> bool:
+    """Each would have its own copy of a counter, and so train another model."""
+    has_state = found.state_outside_buffers or found.optimizer_has_state_outside or found.warnings
+    return found.is_small and not (task.compile or has_state or has_connections())
 
 
 class Steps:

@@ -1,6 +1,7 @@
 """A few steps of a task before any run: to refuse what would mislead, and to learn its sizes."""
 
 import copy
+import math
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -24,6 +25,9 @@ from parasol.task import Task
 ROWS = 4
 LR = 1e-3
 OWN_GENERATOR = "draw from torch's, random's or numpy.random's own functions"
+#: Beyond these, a step waits less for Python's lock than it would for a copy of the weights.
+SMALL_WEIGHTS = 4_000_000
+SMALL_WEIGHTS_PER_TENSOR = 100_000
 
 
 @dataclass
@@ -47,6 +51,15 @@ class Findings:
     optimizer_draws: bool = False
     #: If not empty, what a graph would freeze.
     state_outside_buffers: str = ""
+    optimizer_has_state_outside: bool = False
+
+    @property
+    def is_small(self) -> bool:
+        shapes = self.layout.weights.values()
+        trained = sum(map(math.prod, shapes))
+        return trained + self.frozen <= SMALL_WEIGHTS and trained <= SMALL_WEIGHTS_PER_TENSOR * len(
+            shapes
+        )
 
 
 def _trained(module: nn.Module) -> dict[str, list[int]]:
@@ -179,8 +192,9 @@ class _Trial:
         return scored, gradient
 
     def all_state(self, replica: Replica) -> str:
-        """It takes time, and only compiling needs it."""
-        return Fingerprints().of(replica.module, self.task.loss) if self.task.compile else ""
+        """It takes time, and only compiling and step processes need it."""
+        is_needed = self.task.compile or self.found.is_small
+        return Fingerprints().of(replica.module, self.task.loss) if is_needed else ""
 
     def check_default_loss(self, replica: Replica) -> None:
         batch = self.batch()
@@ -267,17 +281,21 @@ class _Trial:
             for step in range(3):
                 if change_threads:
                     optimizers = Optimizers(factory, plain, LR)
+                    moments = {name: tensor.clone() for name, tensor in moments.items()}
                 with PrivateRandom(step) as scope:
                     changes = optimizers.step(weights, gradient.roll(step), (), LR, moments)
                 self.found.optimizer_draws |= scope.drew
                 moments = {name: t for name, t in (moments | changes).items() if t is not None}
             return weights
 
+        before = Fingerprints().of(factory)
         if not _same(after_steps(change_threads=False), after_steps(change_threads=True)):
             raise InputError(
                 "the task's optimizer keeps state that workers would share and a checkpoint would "
-                f"lose: keep it in self.state or param_groups, and {OWN_GENERATOR}"
+                "lose: keep it in self.state or param_groups, in tensors that are no views of each "
+                f"other, and {OWN_GENERATOR}"
             )
+        self.found.optimizer_has_state_outside = Fingerprints().of(factory) != before
 
     def run(self) -> Findings:
         task, found, fingerprints = self.task, self.found, Fingerprints()

@@ -10,6 +10,7 @@ from types import ModuleType
 import torch
 
 from parasol.errors import InputError, unknown
+from parasol.host.open_files import noting_open_files
 from parasol.layout import seed_globals
 
 
@@ -30,6 +31,7 @@ def _module_in(file: Path) -> ModuleType:
     return module
 
 
+@noting_open_files()
 def named_in(file: Path, name: str, kind: str, is_wanted: Callable[[object], bool]) -> object:
     """A function there is called for it."""
     if file.suffix != ".py" or not file.is_file():

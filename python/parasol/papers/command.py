@@ -63,6 +63,10 @@ def _parse(words: Sequence[str]) -> argparse.Namespace:
         raise InputError(f"there is no folder {arguments.data}: check --data")
     if arguments.stored and arguments.scale == "quick":
         raise InputError("--stored holds results at full scale: add --scale full or stored")
+    if arguments.data and (arguments.stored or arguments.scale == "stored"):
+        raise InputError(
+            "stored results are of the paper's own dataset: remove --data, and see 'parasol data'"
+        )
     if arguments.stored and arguments.stored.exists() and not arguments.stored.is_dir():
         raise InputError(f"--stored {arguments.stored} is a file: give a folder")
     return arguments
@@ -158,7 +162,7 @@ def _report(
             finding = item.script(*loaded)
             if finding.figure:
                 write_whole(context.out / item.picture, _small_png(finding.figure))
-            results.append(Result(item, finding, context.quick, bool(context.stored)))
+            results.append(Result(item, finding, context.quick, not context.to_do(item.sweeps)))
         say(f"{item.title:<13}{results[-1].verdict}")
     for name, text in documents(paper, results, command, " and ".join(sorted(builds))).items():
         write_whole(context.out / name, text.encode())

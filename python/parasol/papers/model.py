@@ -7,9 +7,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from parasol.errors import InputError, unknown
+from parasol.launch import flags_of
 from parasol.locations import papers_folder
 from parasol.markup import Grid
 from parasol.papers.stored import Reducer
+from parasol.settings import plain
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -39,7 +41,11 @@ class Sweep:
 
     def parts(self) -> list["Sweep"]:
         """What is stored in one piece. Runs on data are long, so each is stored as it ends."""
-        axes = {n: v for n, v in self.chosen.items() if self.data and isinstance(v, list | range)}
+        axes = {
+            name: plain(values)
+            for name, values in self.chosen.items()
+            if self.data and len(flags_of({name: values}, axes=True)) > 1
+        }
         return [
             self.only(**dict(zip(axes, values, strict=True)))
             for values in itertools.product(*axes.values())
@@ -113,9 +119,17 @@ class Paper:
 
         def register(script: Script) -> Script:
             self.items[key] = Item(key, claim, sweeps, script)
+            self._check_reducers(key)
             return script
 
         return register
+
+    def _check_reducers(self, key: str) -> None:
+        """Stored results go by their names."""
+        reducers = {s.reduce for item in self.items.values() for s in item.sweeps if s.reduce}
+        names = {getattr(reducer, "__name__", "<lambda>") for reducer in reducers} - {"<lambda>"}
+        if len(names) < len(reducers):
+            raise InputError(f"item {key}: give reduce= a function with a name of its own")
 
     def select(self, keys: Sequence[str]) -> list[Item]:
         """Those items, or with no keys all: figures by number, then tables, then the rest."""
