@@ -13,5 +13,6 @@ from . import (
     grid_tables,
     saturation,
     staleness,
+    starts,
 )
 from .paper import PAPER

@@ -98,11 +98,11 @@ def staleness_and_factor(runs: Runs) -> Finding:
     for axes, name in ((upper, "staleness"), (lower, "mean factor")):
         axes.set(xlabel="the worker's commit", ylabel=name)
         tidy(axes, f"the first {SHOWN_WORKERS} workers")
-    mean = run.commits.staleness.mean()
+    mean = run.commits.staleness.mean() + 1
     early, _, late = _thirds(run, staleness=19)
     checks = [
         Check(
-            "mean staleness is within 5% of 19",
+            "the mean of staleness + 1, which the thesis logs, is within 5% of 19",
             "about 19",
             f"{mean:.1f}",
             abs(mean / 19 - 1) <= 0.05,

@@ -171,10 +171,10 @@ def near_optimum(runs: Runs, descent: Runs) -> Finding:
             plain < 2 * stopping,
         ),
     ]
-    remark = """Near the optimum equation 2.10 is met at almost every step, so stopping early lets
+    cause = """Near the optimum equation 2.10 is met at almost every step, so stopping early lets
     the centre follow at once. Without it the centre moves only once in 50 steps, and holds the
-    workers back."""
-    return Finding(checks, _draw(_pair(runs)[1], region=(1, 4, -1, 1.5)), remark=remark)
+    workers back. The two runs differ in nothing else."""
+    return Finding(checks, _draw(_pair(runs)[1], region=(1, 4, -1, 1.5)), cause=cause)
 
 
 @PAPER.item(

@@ -20,7 +20,7 @@ CLUSTERS = {
 
 @PAPER.item(
     "saturation",
-    "AGN with n = 40 and λ = 10 survives because its saturated server lets workers drift apart.",
+    "AGN with n = 40 and λ = 10 oscillates, and recovers at the end if its workers drift apart.",
     *CLUSTERS.values(),
 )
 def drifting(*variants: Runs) -> Finding:
@@ -43,5 +43,11 @@ def drifting(*variants: Runs) -> Finding:
         Check("with commits in turn it does not", "", percent(in_turn), in_turn <= 0.9),
     ]
     headers = ["cluster", "staleness", "first worker ends (s)", "last (s)", "validation"]
-    remark = """A check of our own, on one seed."""
+    remark = """A check of our own, on one seed of an unstable cell, so the order of the three is
+    uncertain. The thesis' curve stays below 90% for most of the run, and rises in its last seventh.
+    Ours rises once workers begin to end, which lowers the others' staleness. dist-keras locks a
+    commit and the following pull separately, so other commits could come between them and lower
+    staleness throughout. But the lock covers one sum and one copy of the weights, which take NumPy
+    9 ms on a Zen 3, against 340 ms for a whole exchange. And the peaks of Figure 2.1 lie near
+    n - 1."""
     return Finding(checks, figure, Grid(headers, rows, text_columns=1), remark)

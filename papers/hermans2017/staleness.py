@@ -121,7 +121,7 @@ FIGURE_2_1 = [
 FIGURE_4_2 = [Histogram(18.9, 20, 51)]
 
 
-def _distributions(runs: Runs, published: list[Histogram], remark: str) -> Finding:
+def _distributions(runs: Runs, published: list[Histogram], remark: str, cause: str) -> Finding:
     figure, all_axes = panels(len(runs), most_across=2)
     for axes, run in zip(all_axes, runs, strict=True):
         _draw_distribution(axes, run)
@@ -142,7 +142,7 @@ def _distributions(runs: Runs, published: list[Histogram], remark: str) -> Findi
             )
         )
     remark += " The thesis' code logs staleness + 1, so the checks' numbers are of that."
-    return Finding(checks, figure, remark=remark)
+    return Finding(checks, figure, remark=remark, cause=cause)
 
 
 @PAPER.item(
@@ -154,7 +154,9 @@ def staleness_by_workers(runs: Runs) -> Finding:
     remark = """The cluster is fitted to this figure, so it is no independent test. The thesis names
     no task, and we take a window of 1. The tail comes from slow workers, and the low values from
     the end of the run, when only they are left. That also holds the mean below n - 1."""
-    return _distributions(runs, FIGURE_2_1, remark)
+    cause = """The fit is not exact: its slow workers are left alone for less of the run than the
+    thesis' were, and its peaks are wider. The other kinds of cluster that were tried fit worse."""
+    return _distributions(runs, FIGURE_2_1, remark, cause)
 
 
 @PAPER.item(
@@ -162,6 +164,11 @@ def staleness_by_workers(runs: Runs) -> Finding:
     "On MNIST with 20 workers, staleness centres on 19, with a long right tail.",
     # Simulated time does not depend on the network.
     replace(MNIST, needs_full_scale=False).only(rule="adag", rule__gamma=1e-3, window=15),
+    Sweep("stalls", reduce=reducing.staleness),
 )
-def staleness_on_mnist(runs: Runs) -> Finding:
-    return _distributions(runs, FIGURE_4_2, "The cluster was not fitted to this figure.")
+def staleness_on_mnist(runs: Runs, stalling: Runs) -> Finding:
+    other = Histogram.of(stalling.one())
+    cause = f"""Unlike Figure 2.1, this one fits equal workers with rare, long stalls better than
+    lasting slow ones. With a stall of 15 s in one such period out of fifty, the three numbers are
+    {other.mean:.1f}, {other.mode:.0f} and {other.percentile_99:.0f}."""
+    return _distributions(runs, FIGURE_4_2, "The cluster was not fitted to this figure.", cause)

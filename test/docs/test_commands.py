@@ -36,7 +36,7 @@ SHORTENED = {
     r"--max-time (\d)0\b": r"--max-time \1",
     r"--epochs \d+": "--epochs 1",
     r"^parasol sweep experiments/demo.*": r"\g<0> --max-time 0.5",
-    r"^parasol reproduce hermans2017(?= --out)": r"\g<0> --figure 2.13",
+    r"^parasol reproduce hermans2017 --scale stored": r"\g<0> --figure 2.13",
     r"^parasol reproduce (leaderboard|low_communication|.*table3).*": r"\g<0> --list",
     # With MNIST, a list would try every sweep.
     r"^parasol reproduce .*--list": r"PARASOL_DATA=none \g<0>",

@@ -9,6 +9,7 @@ import pytest
 from support.cli import ROOT, Images, parasol, refusal
 
 THESIS = ROOT / "papers/hermans2017"
+PLAN = 'data = "mnist"\nworkers = 2\nretire = true\nbatch-size = 10\n'
 PAPER = """
 from parasol.papers import Check, Finding, Paper, Sweep
 
@@ -31,7 +32,7 @@ PAPER.item("2", "So have more.", TRAINING.only(epochs=[1, 2, 3]))(count)
 def reproduce(tmp_path):
     (tmp_path / "mine/sweeps").mkdir(parents=True)
     (tmp_path / "mine/__init__.py").write_text(PAPER)
-    (tmp_path / "mine/sweeps/training.toml").write_text("workers = 2\nretire = true\nbatch-size = 10\n")
+    (tmp_path / "mine/sweeps/training.toml").write_text(PLAN)
     (tmp_path / "data").mkdir()
     Images(tmp_path / "data/mnist", 40, suffix=".gz")
     variables = os.environ | {"PARASOL_DATA": str(tmp_path / "data")}
@@ -55,7 +56,7 @@ def test_work_goes_on_from_what_is_stored_and_is_redrawn_without_data(tmp_path, 
     assert report.count("Why it fails: Nobody knows.") == 1
     assert re.search(r"Made by Parasol \S+ \(commit \w+", report)
 
-    (tmp_path / "mine/sweeps/training.toml").write_text("workers = 2\nbatch-size = 5\n")
+    (tmp_path / "mine/sweeps/training.toml").write_text(PLAN + "lr = 0.1\n")
     assert "has no results" in refusal(tmp_path, "reproduce ./mine --scale stored --out changed")
 
 
