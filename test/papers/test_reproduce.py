@@ -36,7 +36,7 @@ def test_the_small_network_gets_no_verdict_and_figures_share_runs(tmp_path):
     data = Images(tmp_path / "images", 200).folder
     out = tmp_path / "out"
     parasol("reproduce hermans2017 --figure 2.14,2.15,4.2 --data", data, "--out", out)
-    assert len(list(out.glob("runs/*.h5"))) == 4
+    assert len(list(out.glob("runs/*.h5"))) == 5
     report = (out / "report.md").read_text()
     assert "Figure 2.14: no verdict at quick scale" in report
     assert re.search(r"Figure 4\.2: (holds|fails) at quick scale", report)
