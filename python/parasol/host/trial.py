@@ -26,7 +26,7 @@ ROWS = 4
 LR = 1e-3
 OWN_GENERATOR = "draw from torch's, random's or numpy.random's own functions"
 #: Beyond these, a step waits less for Python's lock than it would for a copy of the weights.
-SMALL_WEIGHTS = 4_000_000
+SMALL_WEIGHTS = 500_000
 SMALL_WEIGHTS_PER_TENSOR = 100_000
 
 
