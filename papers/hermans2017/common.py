@@ -58,6 +58,12 @@ def ends(
     return Check(f"{name} ends {bound}", theirs, ", ".join(map(percent, accuracies)), holds)
 
 
+def sorted_staleness(run: Run) -> Array:
+    """Of every commit, from the kept counts."""
+    counts = run.column("staleness/count")
+    return np.repeat(np.arange(len(counts)), counts)
+
+
 def curve(run: Run) -> tuple[Array, Array]:
     return run.column("curve/time"), run.column("curve/accuracy")
 

@@ -1,13 +1,11 @@
 """Why AGN with 40 workers and a window of 10 survived in the thesis."""
 
-import numpy as np
-
 from parasol import Runs
 from parasol.markup import Grid
 from parasol.papers import Check, Finding
 from parasol.plots.style import panels
 
-from .common import draw_curves, number, percent, tidy, validation_accuracy
+from .common import draw_curves, number, percent, sorted_staleness, tidy, validation_accuracy
 from .paper import MNIST, PAPER
 
 CELL = MNIST.only(workers=40, window=10)
@@ -31,7 +29,7 @@ def drifting(*variants: Runs) -> Finding:
     for (name, run), line in zip(runs.items(), left.lines, strict=True):
         counts = run.column("staleness/count")
         right.plot(counts.cumsum() / counts.sum(), color=line.get_color(), drawstyle="steps-post")
-        values = np.repeat(np.arange(len(counts)), counts)
+        values = sorted_staleness(run)
         times = (f"{number(run, column):.0f}" for column in ("first_retires", "seconds"))
         spread = f"{values.mean():.1f} ± {values.std():.1f}"
         rows.append([name, spread, *times, percent(validation_accuracy(run))])

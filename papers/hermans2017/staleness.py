@@ -10,7 +10,17 @@ from parasol.papers import Check, Finding, Sweep
 from parasol.plots.style import panels
 
 from . import reducing
-from .common import centre, draw_beale, from_optimum, listing, number, point, setting, tidy
+from .common import (
+    centre,
+    draw_beale,
+    from_optimum,
+    listing,
+    number,
+    point,
+    setting,
+    sorted_staleness,
+    tidy,
+)
 from .paper import MNIST, PAPER
 
 
@@ -105,7 +115,7 @@ class Histogram:
     @staticmethod
     def of(run: Run) -> "Histogram":
         counts = run.column("staleness/count")
-        values = np.repeat(np.arange(len(counts)), counts) + 1
+        values = sorted_staleness(run) + 1
         return Histogram(
             values.mean(), float(counts.argmax() + 1), float(np.quantile(values, 0.99))
         )

@@ -16,10 +16,15 @@ PACKAGE = str(Path(__file__).parents[1])
 _reported: set[str] = set()
 
 
-def _send(error: BaseException, folder: Path) -> None:
+def pickled(error: BaseException) -> bytes:
+    """With its traceback."""
     pickling_support.install(error)
+    return bytes(cloudpickle.dumps(error))
+
+
+def _send(error: BaseException, folder: Path) -> None:
     own = folder / f"{EXCEPTION}.{os.getpid()}"
-    own.write_bytes(cloudpickle.dumps(error))
+    own.write_bytes(pickled(error))
     # The first run of a sweep to fail wins.
     with contextlib.suppress(FileExistsError):
         os.link(own, folder / EXCEPTION)

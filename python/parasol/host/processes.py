@@ -14,12 +14,11 @@ from collections.abc import Callable, Sequence
 from multiprocessing.connection import Connection
 from typing import Any, NoReturn
 
-import cloudpickle
 import torch
-from tblib import pickling_support
 from torch import Tensor
 
 from parasol.host.engine import engine
+from parasol.host.failures import pickled
 
 #: That of PyTorch's own tensors. Some kernels round differently at another.
 ALIGNMENT = 64
@@ -50,10 +49,9 @@ class _SharedMemory:
         return tensors
 
 
-def _pickled(error: BaseException) -> bytes:
+def _pickled_or_empty(error: BaseException) -> bytes:
     with contextlib.suppress(Exception):
-        pickling_support.install(error)
-        return bytes(cloudpickle.dumps(error))
+        return pickled(error)
     return b""
 
 
@@ -70,7 +68,7 @@ def _answer_calls(make: Make, connection: Connection, memory: _SharedMemory) -> 
             result = getattr(target, method)(tensors[method], *arguments)
             answer = pickle.dumps((None, result, time.thread_time() - began))
         except BaseException as error:
-            answer = pickle.dumps((_pickled(error), None, 0))
+            answer = pickle.dumps((_pickled_or_empty(error), None, 0))
         connection.send_bytes(answer)
 
 
