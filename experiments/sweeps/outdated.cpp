@@ -54,23 +54,33 @@ std::set<std::string> differences(const fs::path& file, const Experiment& experi
 
 }  // namespace
 
-std::optional<std::string> explain_outdated(const SweepFolder& folder,
+std::optional<std::string> explain_outdated(const SweepFolder& folder, const Manifest& earlier,
                                             const std::vector<fs::path>& unused,
                                             const std::vector<const PlannedRun*>& pending,
                                             Planner& planner) {
-  std::map<std::string, fs::path> newest;
+  std::set<std::string> planned;
+  std::set<fs::path> own;
+  for (const Manifest::Run& run : earlier.runs) {
+    planned.insert(run.slot.identity);
+    own.insert(run.slot.file);
+  }
+  // Several sweeps may share their runs' folder, so this one's own files come first.
+  const auto rank = [&](const fs::path& file) {
+    std::error_code gone;
+    return std::pair(own.contains(file), fs::last_write_time(folder.root() / file, gone));
+  };
+  std::map<std::string, fs::path> namesakes;
   for (const fs::path& file : unused) {
-    const fs::path path = folder.root() / file;
-    fs::path& known = newest.try_emplace(SweepFolder::name_in(file), path).first->second;
-    if (std::error_code gone; fs::last_write_time(path, gone) > fs::last_write_time(known, gone))
-      known = path;
+    fs::path& known = namesakes.try_emplace(SweepFolder::name_in(file), file).first->second;
+    if (rank(file) > rank(known)) known = file;
   }
   std::size_t count = 0;
   std::set<std::string> names;
   for (const PlannedRun* run : pending) {
-    const auto namesake = newest.find(SweepFolder::name_for(run->label, run->trial));
-    if (namesake == newest.end() || ++count > most_compared) continue;
-    names.merge(differences(namesake->second, planner.build(run->given)));
+    if (planned.contains(run->identity)) continue;
+    const auto namesake = namesakes.find(SweepFolder::name_for(run->label, run->trial));
+    if (namesake == namesakes.end() || ++count > most_compared) continue;
+    names.merge(differences(folder.root() / namesake->second, planner.build(run->given)));
   }
   if (count == 0) return std::nullopt;
   return fmt::format("{} runs are done again, since their earlier files, which stay, differ in {}",

@@ -41,7 +41,8 @@ class Campaign {
     if (std::error_code ignored; std::filesystem::is_regular_file(folder_.root(), ignored)) {
       throw InputError("--out {} is a file: give a folder", folder_.root().string());
     }
-    if (const auto earlier = read_manifest(folder_)) keep_device_kind(*earlier);
+    const auto earlier = read_manifest(folder_);
+    if (earlier) keep_device_kind(*earlier);
     if (sweep.tuning) {
       tuning_ = plan_tuning(*sweep.tuning, points_, planner_);
       for (const TuningGroup& group : tuning_->groups) {
@@ -57,7 +58,7 @@ class Campaign {
     }
     check_gpus_are_there();
     fill_in_memory();
-    look_for_outdated_runs();
+    if (earlier) look_for_outdated_runs(*earlier);
   }
 
   SweepState run(const SweepObserver& observer) {
@@ -200,13 +201,14 @@ class Campaign {
     }
   }
 
-  void look_for_outdated_runs() {
+  void look_for_outdated_runs(const Manifest& earlier) {
     std::vector<const PlannedRun*> pending;
     for_each_job([&](const Job& job) {
       if (job.standing.state == RunState::pending && !job.slot.file.empty())
         pending.push_back(&job.run);
     });
-    outdated_ = explain_outdated(folder_, strays_of(folder_, manifest()), pending, planner_);
+    outdated_ =
+        explain_outdated(folder_, earlier, strays_of(folder_, manifest()), pending, planner_);
   }
 
   void fill_in_memory() {

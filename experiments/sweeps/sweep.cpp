@@ -189,14 +189,13 @@ void Sweep::override_with(const std::string& name, const std::vector<std::string
   wanted.reserve(values.size());
   for (const std::string& value : values) wanted.push_back(canonical(full, value));
   for (auto& [rule, space] : per_rule) forget(space, full);
+  // What the file says of a rule that the flag leaves out is no mistake.
+  if (full == "rule.name") {
+    std::erase_if(per_rule, [&](auto& own) { return std::ranges::count(wanted, own.first) == 0; });
+  }
   const auto axis =
       std::ranges::find_if(axes, [&](const Axis& other) { return names_setting(other, full); });
   if (axis != axes.end()) {
-    // What the file says of a rule that the flag leaves out is no mistake.
-    for (const RawConfig& choice : full == "rule.name" ? axis->choices : std::vector<RawConfig>()) {
-      if (choice.contains(full) && std::ranges::count(wanted, choice.at(full)) == 0)
-        per_rule.erase(choice.at(full));
-    }
     *axis = narrowed(*axis, full, wanted);
     return;
   }

@@ -24,7 +24,7 @@ PROGRESS_LINE = re.compile(r"progress\t(nan|\d(?:\.\d+)?(?:e-\d+)?)\t(.*\d:\d\d.
 
 class Process:
     """With the folder `tasks`, a Python like this one hosts the engine. A `detached` process is
-    spared the interrupts that a terminal or a notebook sends. Lines with `hidden` are left out."""
+    spared the interrupts that a terminal or a notebook sends."""
 
     def __init__(
         self,
@@ -36,7 +36,6 @@ class Process:
         summary: bool = True,
         with_progress: bool = False,
         detached: bool = False,
-        hidden: re.Pattern[str] | None = None,
     ) -> None:
         handover.check_not_in_host()
         command, variables = handover.host_command(tasks) if tasks else ([program()], environment())
@@ -46,7 +45,7 @@ class Process:
         variables |= more_variables or {}
         if tasks:
             (tasks / handover.EXCEPTION).unlink(missing_ok=True)
-        self._command, self._tasks, self._hidden = words[0], tasks, hidden
+        self._command, self._tasks = words[0], tasks
         self.lines: list[str] = []
         self.progress: Progress | None = None
         #: Set at the first progress, or at the end.
@@ -76,7 +75,7 @@ class Process:
                             None if found[1] == "nan" else float(found[1]), found[2]
                         )
                         self.begun.set()
-                    elif not (self._hidden and self._hidden.search(line)):
+                    else:
                         self.lines.append(line)
                         self._unshown.put(line)
         finally:
@@ -140,14 +139,9 @@ class Process:
         raise InputError(cause) if code == EXIT_BAD_INPUT else RunError(cause)
 
 
-def call(
-    *words: PathLike,
-    summary: bool = True,
-    tasks: Path | None = None,
-    hidden: re.Pattern[str] | None = None,
-) -> int:
+def call(*words: PathLike, summary: bool = True, tasks: Path | None = None) -> int:
     """Runs a command to its end. Returns as Process.check()."""
-    process = Process(words, summary=summary, tasks=tasks, hidden=hidden)
+    process = Process(words, summary=summary, tasks=tasks)
     process.show_or_stop(ProgressBar())
     return process.check()
 

@@ -50,6 +50,14 @@ def test_a_flag_picks_from_an_axis_and_keeps_what_goes_with_it(tmp_path):
     assert listed(tmp_path, "rule.alpha", "window", "lr") == [(0.2, 5, 0.3)]
 
 
+@pytest.mark.parametrize("rule", ["", "rule = 'adag'"])
+def test_settings_of_a_rule_that_a_flag_leaves_out_are_no_mistake(tmp_path, rule):
+    text = f"{rule}\n[for.adag]\nlr = 0.5\n[for.agn]\nlr = 0.25"
+    assert "unused" not in sweep(tmp_path, TINY, "--rule agn", text=text).stderr
+    assert listed(tmp_path, "rule.name", "lr") == [("agn", 0.25)]
+    assert "[for.agn] is unused" in sweep(tmp_path, TINY, text=text).stderr
+
+
 def test_flags_alone(tmp_path):
     sweep(tmp_path, TINY, "--rule agn,adag --rule.gamma 1,2 --seed 3..4 --start=1,2 --start=-1,0")
     expected = [

@@ -255,6 +255,16 @@ def test_runs_that_are_done_again_are_explained_and_kept(tmp_path):
     assert "0 started" in sweep(tmp_path, *flags, 3).stdout
 
 
+def test_another_sweeps_runs_are_not_taken_for_earlier_ones(tmp_path):
+    sweep(tmp_path, TINY, "--workers 2")
+    other = tmp_path / "other"
+    (other / "out").mkdir(parents=True)
+    (other / "out/runs").symlink_to(tmp_path / "out/runs")
+    assert "done again" not in sweep(other, TINY, "--workers 3").stderr
+    message = sweep(tmp_path, TINY, "--workers 2 --window 4").stderr
+    assert re.search(r"done again, .* differ in window\n", message)
+
+
 @pytest.mark.parametrize("same_code", [True, False])
 def test_a_run_that_other_code_began_passes_for_neither(tmp_path, start, same_code):
     process = start("sweep", ENDLESS, "--out", tmp_path / "out")

@@ -3,7 +3,6 @@
 import contextlib
 import csv
 import hashlib
-import re
 import shlex
 import sys
 import tempfile
@@ -20,9 +19,6 @@ from parasol.loading import load
 from parasol.papers.model import Sweep
 from parasol.papers.stored import SUFFIX, ReducedRun, read_stored, record_of, write_stored
 from parasol.process import call, output_of
-
-# Each sweep takes a part of its file, and finds the runs of the others in its folder.
-EXPECTED_WARNINGS = re.compile(r"warning: .*(is unused: no run has rule|runs are done again)")
 
 
 @dataclass(frozen=True)
@@ -134,12 +130,12 @@ class PaperContext:
             words = " ".join(self._words(part))
             print(f"[{number}/{len(parts)}] {shorten(words, 90)}", file=sys.stderr)
             self._sweep(part, "--no-wait")
-            if self._stored_file(part) and _have_ended(load(self._folder(part))):
-                self._results_of_part(part)
+            if self._stored_file(part) and _have_ended(runs := load(self._folder(part))):
+                self._reduced(part, runs)
 
     def _sweep(self, part: Sweep, *flags: str) -> None:
         out = f"--out={self._folder(part)}"
-        call(*self._command(part), *flags, out, summary=False, hidden=EXPECTED_WARNINGS)
+        call(*self._command(part), *flags, out, summary=False)
 
     def results(self, sweep: Sweep) -> Runs:
         parts = [self._results_of_part(part) for part in self._parts(sweep)]
@@ -153,10 +149,14 @@ class PaperContext:
         if not _have_ended(runs := load(folder)):
             self._sweep(part)
             runs = load(folder)
+        return self._reduced(part, runs)
+
+    def _reduced(self, part: Sweep, runs: Runs) -> Runs:
+        """Stores them too, if the part has a file."""
         if part.reduce is None:
             return runs
         records = [record_of(run, part.reduce) for run in runs]
-        if file:
+        if file := self._stored_file(part):
             name, *flags = self._words(part)
             command = shlex.join(["parasol", "sweep", f"sweeps/{name}.toml", *flags])
             write_stored(file, command, records)
