@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable, Container
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -49,6 +49,15 @@ class Info:
     evaluation_batch: int
     test_labels: int
     validation_labels: int
+
+
+class BatchChoice(NamedTuple):
+    """What decides a gradient, beside the model."""
+
+    rows: list[int]
+    data_seed: int
+    model_seed: int
+    flip_labels: int | None
 
 
 @dataclass
@@ -262,9 +271,8 @@ class Objective:
         """Returns the loss and the accuracy in one tensor, and the labels that they count."""
         thread = self._thread(weights.device)
         began, busy = time.perf_counter(), self._core_seconds()
-        result = self._differentiate(
-            weights, buffers, rows, data_seed, model_seed, out, flip_labels
-        )
+        choice = BatchChoice(rows, data_seed, model_seed, flip_labels)
+        result = self.differentiate(weights, buffers, choice, out)
         # The first is the warm-up.
         if thread.steps > 0:
             thread.seconds += time.perf_counter() - began
@@ -275,16 +283,11 @@ class Objective:
     def _core_seconds(self) -> float:
         return time.thread_time()
 
-    def _differentiate(
-        self,
-        weights: Tensor,
-        buffers: Tensor | None,
-        rows: list[int],
-        data_seed: int,
-        model_seed: int,
-        out: Tensor,
-        flip_labels: int | None,
+    def differentiate(
+        self, weights: Tensor, buffers: Tensor | None, choice: BatchChoice, out: Tensor
     ) -> tuple[Tensor, float]:
+        """As gradient(), but not timed."""
+        rows, data_seed, model_seed, flip_labels = choice
         batch = moved_to(self._train.load(rows, data_seed), weights.device)
         if flip_labels is not None:
             batch = scoring.with_flipped_labels(batch, flip_labels)

@@ -12,7 +12,7 @@ import torch
 from torch import Tensor
 
 from parasol.host.compiling.step import Compiler
-from parasol.host.objective import Objective
+from parasol.host.objective import BatchChoice, Objective
 from parasol.host.open_files import has_connections
 from parasol.host.optimizers import STRUCTURE, from_bytes
 from parasol.host.processes import ForkServer, Process, UnavailableError
@@ -35,11 +35,10 @@ class Steps:
     def __init__(self, objective: Objective) -> None:
         self._objective = objective
 
-    def gradient(self, tensors: list[Tensor], *arguments: Any) -> tuple[list[float], float]:  # noqa: ANN401
+    def gradient(self, tensors: list[Tensor], choice: BatchChoice) -> tuple[list[float], float]:
         weights, *buffers, out = tensors
-        rows, data_seed, model_seed, flip_labels = arguments
-        both, labels = self._objective.gradient(
-            weights, buffers[0] if buffers else None, rows, data_seed, model_seed, out, flip_labels
+        both, labels = self._objective.differentiate(
+            weights, next(iter(buffers), None), choice, out
         )
         return both.tolist(), labels
 
@@ -100,30 +99,21 @@ class PooledObjective(Objective):
     def _core_seconds(self) -> float:
         return super()._core_seconds() + (self._own.process.seconds if self._own.process else 0)
 
-    def _differentiate(
-        self,
-        weights: Tensor,
-        buffers: Tensor | None,
-        rows: list[int],
-        data_seed: int,
-        model_seed: int,
-        out: Tensor,
-        flip_labels: int | None,
+    def differentiate(
+        self, weights: Tensor, buffers: Tensor | None, choice: BatchChoice, out: Tensor
     ) -> tuple[Tensor, float]:
         self._own.steps += 1
         self._stepping.add(threading.get_ident())
         try:
             both, labels = self._call(
                 "gradient",
-                *(rows, data_seed, model_seed, flip_labels),
+                choice,
                 tensors=[weights, out] if buffers is None else [weights, buffers, out],
                 read=slice(-1),
                 written=slice(1, None),
             )
         except UnavailableError:
-            return super()._differentiate(
-                weights, buffers, rows, data_seed, model_seed, out, flip_labels
-            )
+            return super().differentiate(weights, buffers, choice, out)
         return torch.tensor(both, dtype=torch.double), labels
 
     def step(
