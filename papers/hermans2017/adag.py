@@ -1,15 +1,17 @@
 """How ADAG damps commits on MNIST."""
 
 import numpy as np
+from matplotlib.figure import Figure
 
 from parasol import Run, Runs
 from parasol.papers import Check, Finding
 from parasol.plots.style import panels
 
-from .common import listing, rule_colour, tidy
+from .common import listing, percent, rule_colour, setting, tidy, validation_accuracy
 from .paper import MNIST, PAPER
 
 ADAG = MNIST.only(rule="adag", window=15)
+THIRTY = MNIST.only(rule=["agn", "adag"], workers=30, window=15)
 SHOWN_WORKERS = 12
 
 
@@ -59,29 +61,42 @@ def factors(runs: Runs) -> Finding:
     return Finding(checks, figure, remark=remark)
 
 
-@PAPER.item(
-    "4.4",
-    "With 30 workers AGN's loss rebounds early on, and ADAG prevents that.",
-    MNIST.only(rule=["agn", "adag"], workers=30, window=15),
-)
-def rebound(runs: Runs) -> Finding:
+def _rebounds(runs: Runs) -> tuple[list[Check], Figure]:
     figure, all_axes = panels(2)
+    top = 1.05 * max(run.column("by_step/loss").max() for run in runs)
     rises = []
     for axes, run in zip(all_axes, runs, strict=True):
         loss = run.table("by_step").loss
         axes.plot(loss.index, loss, color=rule_colour(run), linewidth=0.8)
-        axes.set(xlabel="step", ylabel="the workers' mean loss", ylim=(0, 2.5))
+        axes.set(xlabel="step", ylabel="the workers' mean loss", ylim=(0, top))
         tidy(axes, str(run.settings["rule"]))
         # By whole windows, since the loss jumps at every pull.
-        by_window = loss.groupby(loss.index // 15).mean()
+        by_window = loss.groupby(loss.index // setting(run, "window")).mean()
         rises.append(float((by_window - by_window.cummin()).max()))
     checks = [
         Check("AGN's loss rises by over 0.2", "to about 1.6", f"by {rises[0]:.2f}", rises[0] > 0.2),
         Check("ADAG's does not", "no rebound", f"by {rises[1]:.2f}", rises[1] <= 0.2),
     ]
+    return checks, figure
+
+
+@PAPER.item("4.4", "With 30 workers AGN's loss rebounds early on, and ADAG prevents that.", THIRTY)
+def rebound(runs: Runs) -> Finding:
     remark = """The thesis gives neither λ, γ nor the batch size. We take λ = 15, as in the rest
     of its chapter, and γ = 1e-4, as in its script."""
-    return Finding(checks, figure, remark=remark)
+    cause = """The rebound depends on the window, which we had to guess. At 15 it is small and late.
+    Rebound below has a window of 10, where it is large and early."""
+    return Finding(*_rebounds(runs), remark=remark, cause=cause)
+
+
+@PAPER.item("rebound", "Figure 4.4 holds with a window of 10.", THIRTY.only(window=10))
+def shorter_window(runs: Runs) -> Finding:
+    ends = " and ".join(percent(validation_accuracy(run)) for run in runs)
+    remark = f"""A check of our own, chosen after Figure 4.4 had failed. AGN and ADAG end at
+    validation accuracies of {ends}."""
+    cause = """At γ = 1e-4, ADAG shrinks this rebound and does not remove it. The thesis advises a
+    smaller γ for such a case, which we did not try."""
+    return Finding(*_rebounds(runs), remark=remark, cause=cause)
 
 
 @PAPER.item(

@@ -14,6 +14,7 @@ from .common import (
     ends,
     percent,
     rule_colour,
+    sorted_staleness,
     tidy,
     training_accuracy,
     validation_accuracy,
@@ -109,6 +110,12 @@ def _name(run: Run) -> str:
     return f"{run.settings['rule']}, λ = {run.settings['window']}"
 
 
+def _lowest(run: Run) -> float:
+    """The training accuracy, once the first 100 s are over."""
+    time, accuracy = curve(run)
+    return float(accuracy[time > 100].min())
+
+
 def _contest(panel_runs: list[list[Run]], training: str, validation: str) -> Finding:
     """AGN comes first in each panel."""
     figure, all_axes = panels(len(panel_runs))
@@ -126,8 +133,7 @@ def _contest(panel_runs: list[list[Run]], training: str, validation: str) -> Fin
     ):
         best = all(values[agn] > values[run] for run in others)
         checks.append(Check(f"AGN has the best {kind} accuracy", theirs, listed(values), best))
-    curves = {run: curve(run) for run in (agn, *others)}
-    lows = {run: float(accuracy[time > 100].min()) for run, (time, accuracy) in curves.items()}
+    lows = {run: _lowest(run) for run in (agn, *others)}
     dipping = {run.settings["rule"] for run, low in lows.items() if low < 0.9}
     checks.append(
         Check(
@@ -137,7 +143,10 @@ def _contest(panel_runs: list[list[Run]], training: str, validation: str) -> Fin
             dipping == {"dynsgd"},
         )
     )
-    return Finding(checks, figure)
+    cause = """DynSGD does not collapse here, and no cause was found. Its rule is that of dist-keras
+    in June 2017, when the thesis' pictures were committed. Undamped below tests the thesis' own
+    explanation."""
+    return Finding(checks, figure, cause=cause)
 
 
 @PAPER.item(
@@ -162,3 +171,27 @@ def three_rules(agn: Runs, aeasgd: Runs, dynsgd: Runs) -> Finding:
 )
 def same_window(runs: Runs) -> Finding:
     return _contest([list(runs)], "99.75%; 99.01%", "98.64%; 98.07%")
+
+
+@PAPER.item(
+    "undamped",
+    "Commits of staleness 0, which DynSGD does not damp, make it collapse.",
+    MNIST.only(rule="dynsgd", window=15),
+    MNIST.only(rule=["dynsgd", "agn"], window=15, epochs=12, cluster__jitter=1),
+)
+def undamped(fitted: Runs, uneven: Runs) -> Finding:
+    dynsgd, agn = uneven.one(rule="dynsgd"), uneven.one(rule="agn")
+    figure, (axes,) = panels(1)
+    draw_curves(axes, {"dynsgd": dynsgd, "agn": agn}, "windows of very uneven duration", floor=85)
+    shares = [f"{(sorted_staleness(run) == 0).mean():.1%}" for run in (dynsgd, fitted.one())]
+    check = Check(
+        "with many of them, DynSGD falls below 90% after 100 s",
+        "it first does at about 120 s",
+        f"its lowest is {percent(_lowest(dynsgd))}, and AGN's {percent(_lowest(agn))}",
+        _lowest(dynsgd) < 0.9,
+    )
+    remark = f"""A check of our own, of the thesis' explanation for Figures 3.5 and 3.6. It repeats
+    Figure 3.6 for 12 epochs, with each window's duration made uneven by a cluster.jitter of 1. Then
+    {shares[0]} of the commits have staleness 0, against {shares[1]} on the fitted cluster."""
+    cause = "Such commits are not enough, at least on this seed and in 12 epochs."
+    return Finding([check], figure, remark=remark, cause=cause)
