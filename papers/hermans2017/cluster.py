@@ -3,21 +3,17 @@
 import pandas as pd
 
 from parasol import Runs
-from parasol.papers import Check, Finding, Sweep
+from parasol.papers import Check, Finding
 from parasol.plots.style import colour_of, panels
 
-from . import reducing
-from .common import number, setting, tidy
-from .paper import PAPER
-from .published import INDEX, whole_thesis_grid
+from .common import tidy
+from .paper import PAPER, TIMING
+from .published import INDEX, our_times, whole_thesis_grid
 
 
 def _against_thesis(runs: Runs) -> pd.DataFrame:
-    rows = [
-        (r.settings["rule"], setting(r, "workers"), setting(r, "window"), number(r, "seconds"))
-        for r in runs
-    ]
-    frame = pd.DataFrame(rows, columns=[*INDEX, "ours"]).join(whole_thesis_grid().seconds, on=INDEX)
+    ours = our_times(runs).seconds.rename("ours").reset_index()
+    frame = ours.join(whole_thesis_grid().seconds, on=INDEX)
     # The white squares of a chessboard, so that both halves span the grid.
     return frame.assign(held_out=(frame.workers + frame.window) // 5 % 2 == 1)
 
@@ -25,7 +21,7 @@ def _against_thesis(runs: Runs) -> pd.DataFrame:
 @PAPER.item(
     "cluster",
     "Slow workers and a server that shares its time explain the run times of Table 3.2.",
-    Sweep("timing", reduce=reducing.timing),
+    TIMING,
 )
 def preset(runs: Runs) -> Finding:
     cells = _against_thesis(runs)

@@ -1,15 +1,17 @@
 """The figures of the grid: AGN and AEASGD over workers and windows."""
 
 import numpy as np
+import pandas as pd
 from matplotlib.figure import Figure
 
 from parasol import Run, Runs
 from parasol.papers import Check, Finding
 from parasol.plots.style import colour_of, panels
+from parasol.runfile import Array
 
 from .common import curve, draw_curves, listing, setting, temporal_efficiency, tidy
-from .paper import GRID, MNIST, PAPER, PART_OF_GRID
-from .published import by_cell, our_grid, thesis_grid
+from .paper import GRID, GRID_VALUES, MNIST, PAPER, PART_OF_GRID, TIMING
+from .published import by_cell, our_grid, our_times, thesis_grid, whole_thesis_grid
 
 SYMBOLS = {"workers": "n", "window": "λ"}
 AGN, AEASGD = GRID.only(rule="agn"), GRID.only(rule="aeasgd")
@@ -114,35 +116,50 @@ def efficiencies(*cells: Runs) -> Finding:
     return Finding(checks, figure, remark=remark)
 
 
+def _best_windows(grid: pd.DataFrame) -> dict[int, int]:
+    best = by_cell(grid, "agn", "training").idxmax(axis=1)
+    return dict(zip(best.index, best, strict=True))
+
+
+def _near_half(best: dict[int, int]) -> int:
+    return sum(abs(window - (workers + 4) / 2) <= 6 for workers, window in best.items())
+
+
 @PAPER.item("3.10", "AGN's best window is about half the number of workers.", AGN)
 def agn_by_workers(runs: Runs) -> Finding:
-    ours = by_cell(our_grid(runs), "agn", "training").idxmax(axis=1)
-    theirs = by_cell(thesis_grid(), "agn", "training").idxmax(axis=1).loc[ours.index]
-    counts = listing(list(ours.index), "d")
+    ours, theirs, whole = map(_best_windows, (our_grid(runs), thesis_grid(), whole_thesis_grid()))
+    counts = listing(list(ours), "d")
     check = Check(
         f"the λ with the best training accuracy is within 6 of (n + 4)/2, at n = {counts}",
-        listing(theirs.tolist(), "d"),
-        listing(ours.tolist(), "d"),
-        all(
-            abs(window - (workers + 4) / 2) <= 6
-            for workers, window in zip(ours.index, ours, strict=True)
-        ),
+        listing(list(theirs.values()), "d"),
+        listing(list(ours.values()), "d"),
+        _near_half(ours) == len(ours),
     )
-    return Finding([check], _panels_by(runs, "workers", "window"), remark=PART_OF_GRID)
+    cause = f"""Our windows are too far apart for this check. The thesis' own numbers pass it for
+    {_near_half(whole)} of {len(whole)} worker counts on its whole grid, but only for
+    {_near_half(theirs)} of {len(theirs)} on our cells. Ours pass for {_near_half(ours)}. At n = 40,
+    the window of 20 also oscillates here, and so loses to that of 30."""
+    figure = _panels_by(runs, "workers", "window")
+    return Finding([check], figure, remark=PART_OF_GRID, cause=cause)
+
+
+def _doublings(time: pd.DataFrame) -> Array:
+    return np.concatenate([time.loc[n] / time.loc[2 * n] for n in (10, 20)])
 
 
 @PAPER.item(
     "3.11",
     "Doubling AGN's workers mostly halves its time, but λ = 10 is too short for 30 or more.",
     AGN,
+    TIMING.only(rule="agn", workers=GRID_VALUES, window=GRID_VALUES, cluster__server_time=0),
 )
-def agn_by_window(runs: Runs) -> Finding:
+def agn_by_window(runs: Runs, idle_server: Runs) -> Finding:
     grids = (thesis_grid(), our_grid(runs))
-    drops, gains = [], []
-    for grid in grids:
-        accuracy, time = (by_cell(grid, "agn", column) for column in ("validation", "seconds"))
-        drops.append((accuracy[10][10] - accuracy[10].loc[30:]).min())
-        gains.append(np.concatenate([time.loc[n] / time.loc[2 * n] for n in (10, 20)]))
+    accuracies = (by_cell(grid, "agn", "validation")[10] for grid in grids)
+    drops = [(accuracy[10] - accuracy.loc[30:]).min() for accuracy in accuracies]
+    gains = [
+        _doublings(by_cell(grid, "agn", "seconds")) for grid in (*grids, our_times(idle_server))
+    ]
     halved = [f"{(g >= 1.8).sum()} of {len(g)}; {g.min():.1f} to {g.max():.1f}" for g in gains]
     checks = [
         Check(
@@ -158,7 +175,10 @@ def agn_by_window(runs: Runs) -> Finding:
             (gains[1] >= 1.8).mean() > 0.5,
         ),
     ]
-    return Finding(checks, _panels_by(runs, "window", "workers"), remark=PART_OF_GRID)
+    cause = f"""The thesis' own run times fail the second check too. The server is the limit: with
+    one that takes no time, the same steps give {halved[2]}."""
+    figure = _panels_by(runs, "window", "workers")
+    return Finding(checks, figure, remark=PART_OF_GRID, cause=cause)
 
 
 @PAPER.item("3.12", "AEASGD benefits from long windows.", AEASGD)

@@ -43,3 +43,4 @@ MNIST = Sweep(
     needs_full_scale=True,
 )
 GRID = MNIST.only(rule=["agn", "aeasgd"], workers=GRID_VALUES, window=GRID_VALUES)
+TIMING = Sweep("timing", reduce=reducing.timing)

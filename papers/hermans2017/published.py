@@ -22,19 +22,19 @@ def thesis_grid() -> pd.DataFrame:
     return whole_thesis_grid().query(f"workers in {GRID_VALUES} and window in {GRID_VALUES}")
 
 
-def our_grid(runs: Runs) -> pd.DataFrame:
+def our_times(runs: Runs) -> pd.DataFrame:
     rows = [
-        {
-            "rule": run.settings["rule"],
-            "workers": setting(run, "workers"),
-            "window": setting(run, "window"),
-            "seconds": number(run, "seconds"),
-            "training": 100 * training_accuracy(run),
-            "validation": 100 * validation_accuracy(run),
-        }
-        for run in runs
+        (r.settings["rule"], setting(r, "workers"), setting(r, "window"), number(r, "seconds"))
+        for r in runs
     ]
-    return pd.DataFrame(rows).set_index(INDEX)
+    return pd.DataFrame(rows, columns=[*INDEX, "seconds"]).set_index(INDEX)
+
+
+def our_grid(runs: Runs) -> pd.DataFrame:
+    return our_times(runs).assign(
+        training=[100 * training_accuracy(run) for run in runs],
+        validation=[100 * validation_accuracy(run) for run in runs],
+    )
 
 
 def by_cell(grid: pd.DataFrame, rule: str, column: str) -> pd.DataFrame:
