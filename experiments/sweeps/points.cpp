@@ -80,9 +80,7 @@ class Expansion {
       : sweep_(sweep), exclusion_used_(sweep.exclusions.size()) {}
 
   Points run() {
-    const bool searches =
-        is_random(sweep_) ||
-        std::ranges::any_of(sweep_.per_rule, [](auto& entry) { return is_random(entry.second); });
+    const bool searches = sweep_.searches();
     if (searches && sweep_.draws < 1) throw InputError("[random] needs its number: add draws = 20");
     if (!searches && sweep_.draws > 0) {
       throw InputError("draws has no effect without a setting under [random]: remove it");
@@ -99,10 +97,6 @@ class Expansion {
   }
 
  private:
-  static bool is_random(const Space& space) {
-    return std::ranges::any_of(space.axes, &Axis::random);
-  }
-
   static void choose(Draft& draft, const Axis& axis, const RawConfig& choice, bool own) {
     for (const auto& [name, text] : choice) {
       const bool brought_along = std::ranges::count(axis.names, name) == 0;

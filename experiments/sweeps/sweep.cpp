@@ -183,6 +183,14 @@ Space& Space::draw(const std::string& name, const Range& range) {
   return add({.names = {name}, .random = true, .range = range});
 }
 
+bool Sweep::searches() const {
+  const auto is_random = [](const Space& space) {
+    return std::ranges::any_of(space.axes, &Axis::random);
+  };
+  return is_random(*this) ||
+         std::ranges::any_of(per_rule, [&](const auto& own) { return is_random(own.second); });
+}
+
 void Sweep::override_with(const std::string& name, const std::vector<std::string>& values) {
   const std::string full = checked_name(name);
   std::vector<std::string> wanted;
@@ -191,7 +199,9 @@ void Sweep::override_with(const std::string& name, const std::vector<std::string
   for (auto& [rule, space] : per_rule) forget(space, full);
   // What the file says of a rule that the flag leaves out is no mistake.
   if (full == "rule.name") {
+    const bool searched = searches();
     std::erase_if(per_rule, [&](auto& own) { return std::ranges::count(wanted, own.first) == 0; });
+    if (searched && !searches()) draws = 0;
   }
   const auto axis =
       std::ranges::find_if(axes, [&](const Axis& other) { return names_setting(other, full); });

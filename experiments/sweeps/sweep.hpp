@@ -91,6 +91,9 @@ struct Sweep : Space {
   std::int64_t search_seed = 0;
   std::optional<Tuning> tuning;
 
+  /// Whether any setting, shared or a rule's own, is drawn at random.
+  bool searches() const;
+
   /// Gives every rule these values, whatever was said before. A value that an axis already has
   /// keeps the settings that go with it.
   void override_with(const std::string& name, const std::vector<std::string>& values);

@@ -58,6 +58,13 @@ def test_settings_of_a_rule_that_a_flag_leaves_out_are_no_mistake(tmp_path, rule
     assert "[for.agn] is unused" in sweep(tmp_path, TINY, text=text).stderr
 
 
+@pytest.mark.parametrize("rule", ["rule = 'adag'", "grid.rule = ['adag', 'agn']"])
+def test_a_flag_may_leave_out_the_only_rule_that_draws(tmp_path, rule):
+    text = f"{rule}\n[random]\ndraws = 3\n[for.adag.random]\nlr = {{from = 1e-4, to = 1e-3}}"
+    sweep(tmp_path, TINY, "--rule agn", text=text)
+    assert listed(tmp_path, "rule.name", "seed") == [("agn", 0)]
+
+
 def test_flags_alone(tmp_path):
     sweep(tmp_path, TINY, "--rule agn,adag --rule.gamma 1,2 --seed 3..4 --start=1,2 --start=-1,0")
     expected = [
