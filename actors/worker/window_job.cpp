@@ -77,7 +77,8 @@ void WindowJob::take_in_answer() {
   }
   if (client() >= 0) {
     // Nothing of the last client may reach this one, whatever the rule makes of a pull.
-    state_.weights = state_.pulled.clone();
+    state_.weights = kernels::blank_like(state_.pulled);
+    kernels::copy(state_.weights, state_.pulled);
     training_.rule->on_pull(*this);
   } else if (!state_.weights.defined()) {
     state_.weights = state_.pulled.clone();

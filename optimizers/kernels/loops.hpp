@@ -84,6 +84,7 @@ double sum_over_indices(std::int64_t count, Term term) {
     }
     double total = 0;
     for (; first < count; ++first) total += local(first);
+    if (count < lanes) return total;
     for (const double sum : sums) total += sum;
     return total;
   });

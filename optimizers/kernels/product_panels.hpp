@@ -60,11 +60,11 @@ class Panels {
       } else {
         done = 0;
       }
-      for (std::int64_t k = 0; done < padded && k < right.rows; ++k) {
-        for (std::int64_t j = done; j < padded; ++j) {
-          panel[k * padded + j] =
-              j < columns ? from[k * right.row_step + j * right.column_step] : 0;
-        }
+      for (std::int64_t k = 0; columns < padded && k < right.rows; ++k)
+        store(panel + (k + 1) * padded - lanes, Vector{});
+      for (std::int64_t j = done; j < columns; ++j) {
+        for (std::int64_t k = 0; k < right.rows; ++k)
+          panel[k * padded + j] = from[k * right.row_step + j * right.column_step];
       }
     }
   }

@@ -55,21 +55,20 @@ class Tiles : Panels<Unit, Unit::vectors> {
         __builtin_memcpy(gathered + k * tile_rows, left.data + row + k * left.column_step,
                          tile_rows * sizeof(float));
       }
+      Tile tile{.depth = left.columns,
+                .left_step = gathers ? tile_rows : left.column_step,
+                .out_step = block.out_step,
+                .rows = rows,
+                .start_step = block.start_step};
+      for (int i = 0; i < tile_rows; ++i) {
+        tile.left[i] =
+            gathers ? gathered + i : left.data + (row + least(i, rows - 1)) * left.row_step;
+      }
       for (std::int64_t column = 0; column < block.right.columns; column += width) {
-        Tile tile{.panel = block.packed + column * left.columns,
-                  .depth = left.columns,
-                  .left_step = gathers ? tile_rows : left.column_step,
-                  .out = out + column,
-                  .out_step = block.out_step,
-                  .rows = rows,
-                  .columns = least(width, block.right.columns - column),
-                  .start = block.start == nullptr ? nullptr
-                                                  : block.start + row * block.start_step + column,
-                  .start_step = block.start_step};
-        for (int i = 0; i < tile_rows; ++i) {
-          tile.left[i] =
-              gathers ? gathered + i : left.data + (row + least(i, rows - 1)) * left.row_step;
-        }
+        tile.panel = block.packed + column * left.columns;
+        tile.out = out + column;
+        tile.columns = least(width, block.right.columns - column);
+        if (block.start != nullptr) tile.start = block.start + row * block.start_step + column;
         run<Unit::vectors>(tile, wanted);
       }
       for (std::int64_t i = 0; block.consumer != nullptr && i < rows; ++i) {
@@ -89,14 +88,14 @@ class Tiles : Panels<Unit, Unit::vectors> {
 
   struct Tile {
     const float* left[tile_rows] = {};
-    const float* panel;
+    const float* panel = nullptr;
     std::int64_t depth;
     std::int64_t left_step;
-    float* out;
+    float* out = nullptr;
     std::int64_t out_step;
     std::int64_t rows;
-    std::int64_t columns;
-    const float* start;
+    std::int64_t columns = 0;
+    const float* start = nullptr;
     std::int64_t start_step;
   };
 
@@ -189,16 +188,20 @@ class Tiles : Panels<Unit, Unit::vectors> {
       }
     }
     for (std::int64_t i = 0; !whole && i < tile.rows; ++i) {
-      float* out = tile.out + i * tile.out_step;
-      // NOLINTNEXTLINE(bugprone-branch-clone): it does not look inside the pragmas.
-      if (tile.start == nullptr) {
-#pragma omp simd
-        for (std::int64_t j = 0; j < tile.columns; ++j) out[j] = edge[i][j];
-      } else {
-#pragma omp simd
-        for (std::int64_t j = 0; j < tile.columns; ++j)
-          out[j] = edge[i][j] + tile.start[i * tile.start_step + j];
-      }
+      store_edge(edge[i], tile.columns, tile.out + i * tile.out_step,
+                 tile.start == nullptr ? nullptr : tile.start + i * tile.start_step);
+    }
+  }
+
+  static void store_edge(const float* sums, std::int64_t count, float* out, const float* start) {
+    std::int64_t j = 0;
+    for (; j + lanes <= count; j += lanes)
+      store(out + j, start == nullptr ? load(sums + j) : load(sums + j) + load(start + j));
+    // As a plain loop this becomes a string move, which is slow to begin.
+#pragma GCC unroll 16
+    for (int lane = 1; lane < lanes; ++lane, ++j) {
+      if (j == count) return;
+      out[j] = start == nullptr ? sums[j] : sums[j] + start[j];
     }
   }
 };
