@@ -64,7 +64,7 @@ def factors(runs: Runs) -> Finding:
 def _rebounds(runs: Runs) -> tuple[list[Check], Figure]:
     figure, all_axes = panels(2)
     top = 1.05 * max(run.column("by_step/loss").max() for run in runs)
-    rises = []
+    rises, peaks = [], []
     for axes, run in zip(all_axes, runs, strict=True):
         loss = run.table("by_step").loss
         axes.plot(loss.index, loss, color=rule_colour(run), linewidth=0.8)
@@ -73,9 +73,16 @@ def _rebounds(runs: Runs) -> tuple[list[Check], Figure]:
         # By whole windows, since the loss jumps at every pull.
         by_window = loss.groupby(loss.index // setting(run, "window")).mean()
         rises.append(float((by_window - by_window.cummin()).max()))
+        peak = (loss - loss.cummin()).idxmax()
+        peaks.append(f"by {rises[-1]:.2f}; step {peak} reaches {loss[peak]:.2f}")
     checks = [
-        Check("AGN's loss rises by over 0.2", "to about 1.6", f"by {rises[0]:.2f}", rises[0] > 0.2),
-        Check("ADAG's does not", "no rebound", f"by {rises[1]:.2f}", rises[1] <= 0.2),
+        Check(
+            "AGN's mean loss over a window rises by over 0.2",
+            "a step near 200 reaches about 1.6",
+            peaks[0],
+            rises[0] > 0.2,
+        ),
+        Check("ADAG's does not", "no rebound", peaks[1], rises[1] <= 0.2),
     ]
     return checks, figure
 
@@ -83,9 +90,11 @@ def _rebounds(runs: Runs) -> tuple[list[Check], Figure]:
 @PAPER.item("4.4", "With 30 workers AGN's loss rebounds early on, and ADAG prevents that.", THIRTY)
 def rebound(runs: Runs) -> Finding:
     remark = """The thesis gives neither λ, γ nor the batch size. We take λ = 15, as in the rest
-    of its chapter, and γ = 1e-4, as in its script."""
-    cause = """The rebound depends on the window, which we had to guess. At 15 it is small and late.
-    Rebound below has a window of 10, where it is large and early."""
+    of its chapter, and γ = 1e-4, as in its script. Its run has about 5,200 steps a worker and ours
+    625, so its batch size or its epochs were others."""
+    cause = """The check takes means over windows, and the thesis draws single steps. Those show its
+    contrast here too, but late in the run. The rebound depends on the window, which we had to
+    guess: the item Rebound has one of 10, where it is larger and earlier."""
     return Finding(*_rebounds(runs), remark=remark, cause=cause)
 
 
@@ -101,7 +110,7 @@ def shorter_window(runs: Runs) -> Finding:
 
 @PAPER.item(
     "4.5",
-    "Staleness stays near 19, yet the same staleness is damped less as training goes on.",
+    "Staleness stays near n - 1, yet the same staleness is damped less as training goes on.",
     ADAG.only(rule__gamma=1e-3),
 )
 def staleness_and_factor(runs: Runs) -> Finding:
@@ -117,10 +126,10 @@ def staleness_and_factor(runs: Runs) -> Finding:
     early, _, late = _thirds(run, staleness=19)
     checks = [
         Check(
-            "the mean of staleness + 1, which the thesis logs, is within 5% of 19",
-            "about 19",
+            "the mean of staleness + 1, which the thesis logs, is within 5% of 20",
+            "about 20",
             f"{mean:.1f}",
-            abs(mean / 19 - 1) <= 0.05,
+            abs(mean / 20 - 1) <= 0.05,
         ),
         Check(
             "at staleness 19, the factor is higher in the last third than in the first",
@@ -129,4 +138,8 @@ def staleness_and_factor(runs: Runs) -> Finding:
             late > early,
         ),
     ]
-    return Finding(checks, figure)
+    first_half = run.commits.staleness.head(len(run.commits) // 2).mean() + 1
+    cause = f"""Staleness falls once workers have ended their share. Over the first half of the
+    commits the mean is {first_half:.1f}. The thesis' own histogram in Figure 4.2 has a mean of
+    about 18.9, which would fail too."""
+    return Finding(checks, figure, cause=cause)

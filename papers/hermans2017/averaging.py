@@ -83,14 +83,15 @@ def chances(*trials: Runs) -> Finding:
                 shares[1] > 0.5 and shares[10] - shares[1] > 0.15,
             )
         )
-    remark = f"A trial counts if its centre has x > 1 and y < 1 after 5000 steps. {STARTS}"
+    remark = f"""A trial counts if its centre has x > 1 and y < 1 after 5000 steps. {STARTS} So the
+    share of one worker is no independent test."""
     return Finding(checks, figure, remark=remark)
 
 
 @PAPER.item(
     "2.5",
     "The longer the first window, the nearer to the optimum the first average lies.",
-    Sweep("averaging-windows", reduce=paths),
+    Sweep("averaging-windows", reduce=paths).only(seed=1),
     Sweep("averaging-windows", reduce=first_average).only(seed=range(1, 31), max_commits=10),
 )
 def windows(runs: Runs, first_rounds: Runs) -> Finding:
@@ -99,17 +100,18 @@ def windows(runs: Runs, first_rounds: Runs) -> Finding:
         first = run.column("centre/first_update")
         axes.plot(*first, "s", color="#D55E00", label="first average", zorder=5)
         draw_beale(axes, run, f"λ = {run.settings['window']}", workers=10)
-    short, long = (
-        np.mean(
-            [run.column("centre/first_update") for run in first_rounds.where(window=window)], axis=0
-        )
+    firsts = [
+        [run.column("centre/first_update") for run in first_rounds.where(window=window)]
         for window in (1, 1000)
-    )
+    ]
+    short, long = np.mean(firsts, axis=1)
+    nearer = sum(from_optimum(b) < from_optimum(a) for a, b in zip(*firsts, strict=True))
     check = Check(
         "the first average is nearer at λ = 1000 than at λ = 1",
         "about (-0.1, -0.6) to (0.4, -0.25)",
         f"{point(short)} to {point(long)}",
         from_optimum(long) < from_optimum(short),
     )
-    remark = f"The pictures share one set of starts, and the check averages 30. {STARTS}"
+    remark = f"""The check averages {len(firsts[0])} sets of starts, of which {nearer} get nearer.
+    The pictures share the first. {STARTS}"""
     return Finding([check], figure, remark=remark)

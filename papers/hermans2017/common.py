@@ -85,7 +85,9 @@ def from_optimum(place: Array) -> float:
 
 
 def rule_colour(run: Run) -> str:
-    return colour_of(str(run.settings["rule"]))
+    rule = str(run.settings["rule"])
+    # As a thin line, its usual pale blue would pass for AGN's.
+    return "#882255" if rule == "dynsgd" else colour_of(rule)
 
 
 def tidy(axes: Axes, title: str = "") -> None:

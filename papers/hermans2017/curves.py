@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 
+import numpy as np
 from matplotlib.figure import Figure
 
 from parasol import Run, Runs
@@ -12,6 +13,7 @@ from .common import (
     curve,
     draw_curves,
     ends,
+    number,
     percent,
     rule_colour,
     sorted_staleness,
@@ -23,6 +25,9 @@ from .paper import MNIST, PAPER
 
 SHORT = MNIST.only(epochs=5)
 AGN = MNIST.only(rule="agn", window=15)
+STEADY = """DynSGD does not collapse here, and no cause was found. Its rule is that of dist-keras in
+June 2017, when the thesis' pictures were committed. The item Undamped tests the thesis' own
+explanation."""
 
 
 def _side_by_side(runs: Mapping[str, Run]) -> Figure:
@@ -40,14 +45,17 @@ def dynsgd(runs: Runs) -> Finding:
 
 @PAPER.item(
     "2.15",
-    "With windows of 10 steps DynSGD does worse in 5 epochs, but recovers in 40.",
+    "With windows of 10 steps DynSGD is unstable and worse in 5 epochs, but recovers in 40.",
     SHORT.only(rule="dynsgd"),
     MNIST.only(rule="dynsgd", window=10, epochs=[5, 40]),
 )
 def dynsgd_windows(single_steps: Runs, runs: Runs) -> Finding:
     short, long = runs.one(epochs=5), runs.one(epochs=40)
     own, other = training_accuracy(short), training_accuracy(single_steps.one())
+    _, accuracy = curve(short)
+    fall = 100 * (np.maximum.accumulate(accuracy) - accuracy).max()
     checks = [
+        Check("on the way it falls by over 10 points", "about 33", f"{fall:.1f}", fall > 10),
         Check(
             "after 5 epochs it is below λ = 1",
             "about 90% against 98.1%",
@@ -56,12 +64,13 @@ def dynsgd_windows(single_steps: Runs, runs: Runs) -> Finding:
         ),
         ends("the run of 40 epochs", [long], "99.7%", above=0.99),
     ]
-    return Finding(checks, _side_by_side({"λ = 10, 5 epochs": short, "λ = 10, 40 epochs": long}))
+    figure = _side_by_side({"λ = 10, 5 epochs": short, "λ = 10, 40 epochs": long})
+    return Finding(checks, figure, cause=STEADY)
 
 
 @PAPER.item(
     "2.16",
-    "AEASGD levels off short of 99%, and loses nothing with longer windows.",
+    "AEASGD levels off short of 99%, and at equal time loses nothing with longer windows.",
     MNIST.only(rule="aeasgd", window=[15, 30]),
 )
 def aeasgd(runs: Runs) -> Finding:
@@ -79,7 +88,9 @@ def aeasgd(runs: Runs) -> Finding:
             levels[1] >= levels[0] - 0.002,
         ),
     ]
-    return Finding(checks, _side_by_side({"λ = 15": short, "λ = 30": long}))
+    remark = """The thesis says that it benefits from them. Its two curves are too alike to read a
+    gain off, so the check asks for less."""
+    return Finding(checks, _side_by_side({"λ = 15": short, "λ = 30": long}), remark=remark)
 
 
 @PAPER.item(
@@ -143,10 +154,9 @@ def _contest(panel_runs: list[list[Run]], training: str, validation: str) -> Fin
             dipping == {"dynsgd"},
         )
     )
-    cause = """DynSGD does not collapse here, and no cause was found. Its rule is that of dist-keras
-    in June 2017, when the thesis' pictures were committed. Undamped below tests the thesis' own
-    explanation."""
-    return Finding(checks, figure, cause=cause)
+    remark = """The paper's numbers are in the order of ours. Its own two runs of AGN at λ = 15
+    differ by 0.15 points of validation accuracy, so a lead below that is a tie."""
+    return Finding(checks, figure, remark=remark, cause=STEADY)
 
 
 @PAPER.item(
@@ -186,12 +196,13 @@ def undamped(fitted: Runs, uneven: Runs) -> Finding:
     shares = [f"{(sorted_staleness(run) == 0).mean():.1%}" for run in (dynsgd, fitted.one())]
     check = Check(
         "with many of them, DynSGD falls below 90% after 100 s",
-        "it first does at about 120 s",
+        "it first does at about 155 s",
         f"its lowest is {percent(_lowest(dynsgd))}, and AGN's {percent(_lowest(agn))}",
         _lowest(dynsgd) < 0.9,
     )
     remark = f"""A check of our own, of the thesis' explanation for Figures 3.5 and 3.6. It repeats
     Figure 3.6 for 12 epochs, with each window's duration made uneven by a cluster.jitter of 1. Then
     {shares[0]} of the commits have staleness 0, against {shares[1]} on the fitted cluster."""
-    cause = "Such commits are not enough, at least on this seed and in 12 epochs."
+    cause = f"""Such commits are not enough here. But this is a weak test: it has one seed, and from
+    {number(dynsgd, "first_retires"):.0f} s on, some of its workers have ended."""
     return Finding([check], figure, remark=remark, cause=cause)

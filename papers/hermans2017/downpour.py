@@ -8,7 +8,7 @@ from parasol import Runs
 from parasol.papers import Check, Finding
 from parasol.plots.style import panels
 
-from .common import draw_curves, ends
+from .common import draw_curves, ends, validation_accuracy
 from .paper import MNIST, PAPER, SEEDS
 
 DOWNPOUR = MNIST.only(rule="downpour", epochs=5, workers=10, seed=SEEDS)
@@ -17,8 +17,8 @@ UNCLIPPED = DOWNPOUR.only(loss="cross-entropy")
 LONG_WINDOWS = {5: 36, 10: 38, 20: 15}
 ALL_SEEDS = "A check must hold on each of three seeds."
 BY_CHANCE = """The thesis shows one run of what is a matter of chance. With 10 workers that start
-together, about half of all seeds collapse within ten steps, and stay so. Start and Staggered below
-test this."""
+together, about half of all seeds collapse within ten steps, and stay so. The items Start and
+Staggered test this."""
 
 
 def by_seed(settings: Mapping[str, Runs]) -> Figure:
@@ -78,8 +78,10 @@ def without_clip(many: Runs, long: Runs) -> Finding:
     }
     remark = f"""A check of our own: the runs of those figures, with PyTorch's cross-entropy and no
     other change. {ALL_SEEDS} The thesis' other runs were not repeated without the clip."""
-    cause = """Keras clips probabilities to [1e-7, 1 - 1e-7], so an example that is wrong by a wide
+    recovered = [a for a in map(validation_accuracy, long) if a > 0.5]
+    cause = f"""Keras clips probabilities to [1e-7, 1 - 1e-7], so an example that is wrong by a wide
     margin has no gradient, and cannot pull the network back. So the failure of 20 workers in Figure
-    2.13 needs the clip, and that of long windows in Figure 3.2 does not."""
+    2.13 needs the clip. That of long windows in Figure 3.2 mostly does not, but it need not last:
+    validation accuracy ends above 50% in {len(recovered)} of those {len(long)} runs."""
     checks = [many_fail(many), *long_windows_fail(long)]
     return Finding(checks, by_seed(shown), remark=remark, cause=cause)

@@ -18,7 +18,9 @@ NORM_POINTS = 400
 EVERY_STEP = """The thesis' pictures need the elastic term at every step, though its pseudo-code has
 it once per window."""
 STOPPING = """We end a window as its equation 2.10 says. The thesis' centre gets much further than
-that gives, and no rule that we know of makes its elastic term collapse as drawn."""
+that gives, and its elastic term collapses. The item Latched has a rule that does both."""
+#: Where the thesis' centre ends with early stopping, by window.
+STOPPED_AT = {10: (0.65, -0.65), 30: (1.9, 0), 50: (1.8, 0)}
 
 
 def paths_and_norms(run: Run) -> Kept:
@@ -59,7 +61,7 @@ def _draw(*runs: Run, region: Region = (-4, 4, -4, 4)) -> Figure:
     figure, all_axes = panels(2 * len(runs), most_across=2)
     for run, left, right in zip(runs, all_axes[::2], all_axes[1::2], strict=True):
         title = f"λ = {run.settings['window']}, rho = {run.settings['rule.rho']:g}"
-        title += ", stopping early" if run.settings["rule.early-stop"] else ""
+        title += ", stopping early" if run.settings.get("rule.early-stop") else ""
         draw_beale(left, run, title, region, workers=1)
         _draw_norms(right, run, title)
     return figure
@@ -174,7 +176,9 @@ def near_optimum(runs: Runs, descent: Runs) -> Finding:
     cause = """Near the optimum equation 2.10 is met at almost every step, so stopping early lets
     the centre follow at once. Without it the centre moves only once in 50 steps, and holds the
     workers back. The two runs differ in nothing else."""
-    return Finding(checks, _draw(_pair(runs)[1], region=(1, 4, -1, 1.5)), cause=cause)
+    remark = "The thesis gives no count of steps, so any excess passes the first check."
+    figure = _draw(_pair(runs)[1], region=(1, 4, -1, 1.5))
+    return Finding(checks, figure, remark=remark, cause=cause)
 
 
 @PAPER.item(
@@ -185,4 +189,27 @@ def near_optimum(runs: Runs, descent: Runs) -> Finding:
 )
 def conclusion(short: Runs, long: Runs) -> Finding:
     checks = [_balance(short.one()), _gain(*_pair(long), "about (1.8, 0) with")]
-    return Finding(checks, _draw(short.one(), _pair(long)[1]), remark="It repeats 2.7 and 2.11.")
+    remark = f"It repeats 2.7 and 2.11. {STOPPING}"
+    return Finding(checks, _draw(short.one(), _pair(long)[1]), remark=remark)
+
+
+@PAPER.item(
+    "latched",
+    "Figures 2.9 to 2.11 show workers that commit at every step once they have stopped early.",
+    Sweep("latched", rule="latched_rule.py:Latched", reduce=paths_and_norms),
+)
+def latched(runs: Runs) -> Finding:
+    checks = [
+        Check(
+            f"at λ = {window}, the centre ends within 0.2 of the thesis'",
+            f"about {theirs}",
+            point(end),
+            bool(np.linalg.norm(end - theirs) < 0.2),
+        )
+        for window, theirs in STOPPED_AT.items()
+        for end in [centre(runs.one(window=window))[-1]]
+    ]
+    remark = """A check of our own, with the rule in latched_rule.py. Its threshold, half of that in
+    equation 2.10, is fitted to those figures, so this is no independent test. We do not have the
+    code that drew them."""
+    return Finding(checks, _draw(*runs), remark=remark)

@@ -66,7 +66,7 @@ def _seconds_to(run: Run, level: float) -> float:
     return float(time[(accuracy >= level).argmax()]) if accuracy.max() >= level else np.inf
 
 
-@PAPER.item("3.8", "At λ = 20, AGN reaches 99% sooner with 20 to 30 workers than with 10.", AGN)
+@PAPER.item("3.8", "At λ = 20, AGN reaches 99% sooner with more workers than with 10.", AGN)
 def sooner(runs: Runs) -> Finding:
     figure, all_axes = panels(2)
     diagonal = [run for run in runs if run.settings["workers"] == run.settings["window"]]
@@ -75,14 +75,20 @@ def sooner(runs: Runs) -> Finding:
     ):
         axes.axhline(99, color="0.3", linewidth=0.8)
         draw_curves(axes, {f"n = {run.settings['workers']}": run for run in lines}, title, floor=94)
-    times = [_seconds_to(runs.one(window=20, workers=n), 0.99) for n in (10, 20, 30)]
-    check = Check(
-        "seconds to a training accuracy of 99% at n = 10, 20, 30",
-        "about 310, then about 200",
-        listing(times, ".0f").replace("inf", "never"),
-        max(times[1:]) < times[0],
-    )
-    return Finding([check], figure, remark="The thesis also has n = 25, which we did not run.")
+    times = {n: _seconds_to(runs.one(window=20, workers=n), 0.99) for n in GRID_VALUES}
+    checks = [
+        Check(
+            f"seconds to a training accuracy of 99%: n = {n} needs fewer than 10",
+            f"about {theirs} against 310",
+            f"{times[n]:.0f} against {times[10]:.0f}".replace("inf", "never"),
+            times[n] < times[10],
+        )
+        for n, theirs in {20: 200, 30: 200, 40: 260}.items()
+    ]
+    remark = "The thesis also has n = 15, 25 and 35, which we did not run."
+    cause = """With 40 workers AGN oscillates here until some have ended. No cause was found for its
+    being less stable than in the thesis. The item Saturation tries other clusters."""
+    return Finding(checks, figure, remark=remark, cause=cause)
 
 
 @PAPER.item(
@@ -140,7 +146,8 @@ def agn_by_workers(runs: Runs) -> Finding:
     {_near_half(theirs)} of {len(theirs)} on our cells. Ours pass for {_near_half(ours)}. At n = 40,
     the window of 20 also oscillates here, and so loses to that of 30."""
     figure = _panels_by(runs, "workers", "window")
-    return Finding([check], figure, remark=PART_OF_GRID, cause=cause)
+    remark = f"The 4 is the number of the network's layers, as in the thesis' rule. {PART_OF_GRID}"
+    return Finding([check], figure, remark=remark, cause=cause)
 
 
 def _doublings(time: pd.DataFrame) -> Array:
@@ -187,13 +194,27 @@ def aeasgd_by_workers(runs: Runs) -> Finding:
         by_cell(g, "aeasgd", "validation").idxmax(axis=1) for g in (thesis_grid(), our_grid(runs))
     ]
     theirs, ours = (listing(windows.tolist(), "d") for windows in best)
-    check = Check(
-        "for most n, the λ with the best validation accuracy is 25 or more",
-        theirs,
-        ours,
-        (best[1] >= 25).mean() > 0.5,
-    )
-    return Finding([check], _panels_by(runs, "workers", "window"), remark=PART_OF_GRID)
+    gains = [
+        temporal_efficiency(runs.one(workers=n, window=40), runs.one(workers=n, window=10))
+        for n in GRID_VALUES
+    ]
+    checks = [
+        Check(
+            "at equal time: for most n, λ = 40 has a temporal efficiency over λ = 10 of above 1",
+            "its curves for long windows lie above",
+            listing(gains, ".3f"),
+            np.greater(gains, 1).mean() > 0.5,
+        ),
+        Check(
+            "at equal epochs: for most n, the λ with the best validation accuracy is 25 or more",
+            theirs,
+            ours,
+            (best[1] >= 25).mean() > 0.5,
+        ),
+    ]
+    cause = """The thesis' own Table 3.2 fails the second check too. A long window saves time, since
+    fewer commits wait for the server, but does not give a better model from the same epochs."""
+    return Finding(checks, _panels_by(runs, "workers", "window"), remark=PART_OF_GRID, cause=cause)
 
 
 @PAPER.item("3.13", "AEASGD's training accuracy falls as workers are added.", AEASGD)

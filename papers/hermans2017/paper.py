@@ -13,12 +13,16 @@ PAPER = Paper(
     ours. An MNIST result is one seed, as in the thesis, unless more are named. MNIST is by
     LeCun, Cortes and Burges.
 
-    n is the number of workers, and λ the local steps per commit. As in the thesis, validation
-    accuracy is the final centre's on the test set, and training accuracy is that of the workers'
-    own replicas on their batches. A curve averages it over 5 seconds, and its final value is the
-    mean over each worker's last ten steps. Training uses the clipped cross-entropy
-    and the Adam of Keras 2.0. Seconds are simulated, on the cluster preset hermans2017, which is
-    fitted to the thesis' run times and to its Figure 2.1.
+    n is the number of workers, and λ the local steps per commit. The MNIST network has hidden
+    layers of 1000, 2000 and 1000 units. Unless a figure says otherwise, 20 workers train it for 40
+    epochs, with batches of 128, a rate of 0.001, and the clipped cross-entropy and the Adam of
+    Keras 2.0. Seconds are simulated, on the cluster preset hermans2017, which is fitted to the
+    thesis' run times and to its Figure 2.1.
+
+    As in the thesis, validation accuracy is the final centre's on the test set, and training
+    accuracy is that of the workers' own replicas on their batches. A curve averages it over 5
+    seconds. Its final value is the mean over each worker's last ten steps, where the thesis takes
+    the last one. A run that ends above or below a number does so in training accuracy.
 
     At quick scale the MNIST network has a fortieth of the weights. It is less accurate than the
     thesis' network, and unstable at other settings, so those figures get no verdict.

@@ -38,7 +38,7 @@ def stale_commit(run: Run) -> reducing.Kept:
 STRAGGLER = Sweep("straggler", reduce=stale_commit)
 FITTED = (
     "The thesis does not say when the straggler commits. It pulls after step 1 and commits after "
-    "step 5000, which gives the thesis' picture; the numbers for the paper are those of that fit."
+    "step 5000, which gives the thesis' picture."
 )
 
 
@@ -66,7 +66,7 @@ def stale_gradient(runs: Runs) -> Finding:
         [
             Check(
                 "the commit raises the loss a thousandfold",
-                "0.28 to 2.4e+04",
+                "not given",
                 f"{before:.2g} to {after:.2g}",
                 after > 1000 * before,
             ),
@@ -157,28 +157,29 @@ def _distributions(runs: Runs, published: list[Histogram], remark: str, cause: s
 
 @PAPER.item(
     "2.1",
-    "Staleness centres on n - 1, with a long right tail.",
+    "Staleness centres on n - 1, with the long right tail that is drawn.",
     Sweep("staleness", reduce=reducing.staleness),
 )
 def staleness_by_workers(runs: Runs) -> Finding:
     remark = """The cluster is fitted to this figure, so it is no independent test. The thesis names
     no task, and we take a window of 1. The tail comes from slow workers, and the low values from
     the end of the run, when only they are left. That also holds the mean below n - 1."""
-    cause = """The fit is not exact: its slow workers are left alone for less of the run than the
-    thesis' were, and its peaks are wider. The other kinds of cluster that were tried fit worse."""
+    cause = """Our cluster fails here, and not the thesis' theory: our means are nearer to n than
+    its own. The fit leaves its slow workers alone for less of the run than the thesis' were, and
+    its peaks are wider. The other kinds of cluster that were tried fit worse."""
     return _distributions(runs, FIGURE_2_1, remark, cause)
 
 
 @PAPER.item(
     "4.2",
-    "On MNIST with 20 workers, staleness centres on 19, with a long right tail.",
+    "On MNIST with 20 workers, staleness centres on 19, with the long right tail that is drawn.",
     # Simulated time does not depend on the network.
     replace(MNIST, needs_full_scale=False).only(rule="adag", rule__gamma=1e-3, window=15),
     Sweep("stalls", reduce=reducing.staleness),
 )
 def staleness_on_mnist(runs: Runs, stalling: Runs) -> Finding:
     other = Histogram.of(stalling.one())
-    cause = f"""Unlike Figure 2.1, this one fits equal workers with rare, long stalls better than
-    lasting slow ones. With a stall of 15 s in one such period out of fifty, the three numbers are
-    {other.mean:.1f}, {other.mode:.0f} and {other.percentile_99:.0f}."""
+    cause = f"""Our cluster fails here. Unlike Figure 2.1, this one fits equal workers with rare,
+    long stalls better than lasting slow ones. If a worker stalls through one span of 15 s in fifty,
+    the three numbers are {other.mean:.1f}, {other.mode:.0f} and {other.percentile_99:.0f}."""
     return _distributions(runs, FIGURE_4_2, "The cluster was not fitted to this figure.", cause)

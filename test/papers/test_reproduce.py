@@ -83,6 +83,7 @@ def test_a_paper_is_a_folder_and_a_claim_may_fail(tmp_path):
         ("hermans2017 --figure 2.14 --data . --out a", "train-images"),
         ("hermans2017 --stored kept --out a", "add --scale full or stored"),
         ("hermans2017 --scale full --stored kept --data . --out a", "remove --data"),
+        ("hermans2017 --scale stored --stored kept --out a", "there is no folder kept"),
         ("vogels2021 --scale stored --out a", "has no results for these figures"),
     ],
 )

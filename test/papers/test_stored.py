@@ -75,6 +75,18 @@ def test_reducers_that_could_be_confused_are_refused(tmp_path):
     assert "a name of its own" in refusal(tmp_path, "reproduce ./mine --out a")
 
 
+def test_results_of_a_papers_own_rule_are_found_after_the_paper_has_moved(tmp_path):
+    (tmp_path / "mine/sweeps").mkdir(parents=True)
+    (tmp_path / "mine/sweeps/own.toml").write_text('problem = "beale"\nworkers = 2\nsteps = 2\n')
+    (tmp_path / "mine/own.py").write_text("import parasol\nclass Own(parasol.Rule): pass\n")
+    item = 'PAPER.item("3", "", Sweep("own", rule="own.py:Own", reduce=steps))(count)\n'
+    (tmp_path / "mine/__init__.py").write_text(PAPER + item)
+    parasol("reproduce ./mine --figure 3 --scale full --stored mine/stored --out a", cwd=tmp_path)
+    (tmp_path / "mine").rename(tmp_path / "moved")
+    done = parasol("reproduce ./moved --figure 3 --scale stored --out b", cwd=tmp_path)
+    assert "holds at full scale, stored" in done.stdout
+
+
 def test_the_committed_report_of_the_thesis_is_that_of_its_stored_results(tmp_path):
     summary = parasol("reproduce hermans2017 --scale stored --out", tmp_path).stdout
     assert (tmp_path / "report.md").read_text() == (THESIS / "report.md").read_text()

@@ -5,6 +5,7 @@ import io
 import os
 import shlex
 from collections.abc import Sequence
+from itertools import groupby
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -23,6 +24,9 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 PICTURE_DPI = 90
+
+#: The version, the processor and the commit.
+Build = tuple[str, str, str]
 
 
 def _parse(words: Sequence[str]) -> argparse.Namespace:
@@ -69,6 +73,8 @@ def _parse(words: Sequence[str]) -> argparse.Namespace:
         )
     if arguments.stored and arguments.stored.exists() and not arguments.stored.is_dir():
         raise InputError(f"--stored {arguments.stored} is a file: give a folder")
+    if arguments.stored and arguments.scale == "stored" and not arguments.stored.exists():
+        raise InputError(f"there is no folder {arguments.stored}: check --stored")
     return arguments
 
 
@@ -158,20 +164,29 @@ def _report(
             results.append(Result(item, None))
         else:
             loaded = [context.results(sweep) for sweep in item.sweeps]
-            builds |= {_build_of(run, bool(context.stored)) for runs in loaded for run in runs}
+            builds |= {_build_of(run) for runs in loaded for run in runs}
             finding = item.script(*loaded)
             if finding.figure:
                 write_whole(context.out / item.picture, _small_png(finding.figure))
             results.append(Result(item, finding, context.quick, not context.to_do(item.sweeps)))
         say(f"{item.title:<13}{results[-1].verdict}")
-    for name, text in documents(paper, results, command, " and ".join(sorted(builds))).items():
+    makers = _in_words(builds, with_commits=bool(context.stored))
+    for name, text in documents(paper, results, command, makers).items():
         write_whole(context.out / name, text.encode())
     say(f"{tally(results)}\nReport: {context.out / 'report.html'}")
 
 
-def _build_of(run: Run, with_commit: bool) -> str:
-    commit = f" (commit {run.attrs['git_commit']})" if with_commit else ""
-    return f"Parasol {run.attrs['parasol_version']}{commit} on {run.attrs['hardware']}"
+def _build_of(run: Run) -> Build:
+    return run.attrs["parasol_version"], run.attrs["hardware"], run.attrs["git_commit"]
+
+
+def _in_words(builds: set[Build], *, with_commits: bool) -> str:
+    texts = []
+    for (version, hardware), alike in groupby(sorted(builds), key=lambda build: build[:2]):
+        commits = [commit for *_, commit in alike]
+        listed = f" (commit{'s' * (len(commits) > 1)} {', '.join(commits)})"
+        texts.append(f"Parasol {version}{listed * with_commits} on {hardware}")
+    return " and ".join(texts)
 
 
 def reproduce_command(words: Sequence[str]) -> None:

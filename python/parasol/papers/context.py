@@ -40,8 +40,11 @@ class PaperContext:
     stored: Path | None = None
     _costs: dict[tuple[str, ...], dict[str, Cost]] = field(default_factory=dict)
 
-    def _words(self, sweep: Sweep) -> tuple[str, ...]:
+    def _words(self, sweep: Sweep, start: Path = Path()) -> tuple[str, ...]:
+        """Without `start`, as typed in the paper's folder, and so the same on every machine."""
         settings = {**(sweep.quick if self.quick else {}), **sweep.chosen}
+        if sweep.rule:
+            settings["rule"] = str(start / sweep.rule)
         return (sweep.name, *flags_of(settings, axes=True))
 
     def _folder(self, sweep: Sweep) -> Path:
@@ -57,7 +60,7 @@ class PaperContext:
         return folder
 
     def _command(self, sweep: Sweep) -> list[str]:
-        _, *flags = self._words(sweep)
+        _, *flags = self._words(sweep, start=self.paper_folder)
         data = [f"--data={self.data}"] if self.data and sweep.data else []
         return ["sweep", str(self._plan(sweep)), *flags, *data, *self._model(sweep), *self.flags]
 

@@ -34,6 +34,8 @@ class Sweep:
     reduce: Reducer | None = None
     #: Whether the quick scale is too far from the paper for a verdict.
     needs_full_scale: bool = False
+    #: For a rule that is not built in: FILE.py:NAME, from the paper's folder.
+    rule: str = ""
 
     def only(self, **settings: object) -> "Sweep":
         """The part that a figure needs."""
