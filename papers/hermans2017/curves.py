@@ -187,22 +187,23 @@ def same_window(runs: Runs) -> Finding:
     "undamped",
     "Commits of staleness 0, which DynSGD does not damp, make it collapse.",
     MNIST.only(rule="dynsgd", window=15),
-    MNIST.only(rule=["dynsgd", "agn"], window=15, epochs=12, cluster__jitter=1),
+    MNIST.only(rule="dynsgd", window=15, cluster__jitter=1),
 )
 def undamped(fitted: Runs, uneven: Runs) -> Finding:
-    dynsgd, agn = uneven.one(rule="dynsgd"), uneven.one(rule="agn")
+    run = uneven.one()
     figure, (axes,) = panels(1)
-    draw_curves(axes, {"dynsgd": dynsgd, "agn": agn}, "windows of very uneven duration", floor=85)
-    shares = [f"{(sorted_staleness(run) == 0).mean():.1%}" for run in (dynsgd, fitted.one())]
+    lines = {"the fitted cluster": fitted.one(), "windows of very uneven duration": run}
+    draw_curves(axes, lines, "dynsgd, λ = 15", floor=85)
+    shares = [f"{(sorted_staleness(each) == 0).mean():.1%}" for each in lines.values()]
     check = Check(
         "with many of them, DynSGD falls below 90% after 100 s",
         "it first does at about 155 s",
-        f"its lowest is {percent(_lowest(dynsgd))}, and AGN's {percent(_lowest(agn))}",
-        _lowest(dynsgd) < 0.9,
+        f"its lowest is {percent(_lowest(run))}",
+        _lowest(run) < 0.9,
     )
     remark = f"""A check of our own, of the thesis' explanation for Figures 3.5 and 3.6. It repeats
-    Figure 3.6 for 12 epochs, with each window's duration made uneven by a cluster.jitter of 1. Then
-    {shares[0]} of the commits have staleness 0, against {shares[1]} on the fitted cluster."""
-    cause = f"""Such commits are not enough here. But this is a weak test: it has one seed, and from
-    {number(dynsgd, "first_retires"):.0f} s on, some of its workers have ended."""
+    Figure 3.6 with each window's duration made uneven by a cluster.jitter of 1. Then {shares[1]} of
+    the commits have staleness 0, against {shares[0]} on the fitted cluster."""
+    cause = f"""Such commits are not enough on this one seed, although all its workers train for
+    {number(run, "first_retires"):.0f} s."""
     return Finding([check], figure, remark=remark, cause=cause)
