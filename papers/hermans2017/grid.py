@@ -9,7 +9,15 @@ from parasol.papers import Check, Finding
 from parasol.plots.style import colour_of, panels
 from parasol.runfile import Array
 
-from .common import curve, draw_curves, listing, setting, temporal_efficiency, tidy
+from .common import (
+    curve,
+    draw_curves,
+    listing,
+    setting,
+    temporal_efficiency,
+    tidy,
+    validation_accuracy,
+)
 from .paper import GRID, GRID_VALUES, MNIST, PAPER, PART_OF_GRID, TIMING
 from .published import by_cell, our_grid, our_times, thesis_grid, whole_thesis_grid
 
@@ -27,8 +35,14 @@ def _panels_by(runs: Runs, fixed: str, varied: str) -> Figure:
     return figure
 
 
-@PAPER.item("3.7", "AGN keeps its accuracy as workers are added, and AEASGD does not.", GRID)
-def decline(runs: Runs) -> Finding:
+@PAPER.item(
+    "3.7",
+    "AGN keeps its accuracy as workers are added, and AEASGD does not.",
+    GRID,
+    MNIST.only(workers=10, window=20, seed=1),
+    MNIST.only(workers=40, window=30, seed=1),
+)
+def decline(runs: Runs, *best_again: Runs) -> Finding:
     grids = {"thesis": thesis_grid(), "ours": our_grid(runs)}
     figure, all_axes = panels(2)
     for axes, pooling in zip(all_axes, ("max", "mean"), strict=True):
@@ -58,7 +72,10 @@ def decline(runs: Runs) -> Finding:
     remark = f"""The thesis draws AGN's best over λ against AEASGD's mean. The checks compare bests.
     By means, AGN and AEASGD lose {means[0]} points in the thesis, and {means[1]} here.
     {PART_OF_GRID}"""
-    return Finding(checks, figure, remark=remark)
+    few, many = (100 * validation_accuracy(again.one()) for again in best_again)
+    cause = f"""The miss is within the spread between seeds. On a second seed, AGN's two best cells
+    reach {few:.2f}% and {many:.2f}%, which is a loss of {few - many:.2f} points."""
+    return Finding(checks, figure, remark=remark, cause=cause)
 
 
 def _seconds_to(run: Run, level: float) -> float:

@@ -12,7 +12,7 @@ from parasol.markup import Grid
 from parasol.papers import Check, Finding
 from parasol.plots.style import panels
 
-from .common import draw_curves, listing, temporal_efficiency
+from .common import draw_curves, listing, temporal_efficiency, validation_accuracy
 from .paper import GRID, MNIST, PAPER, PART_OF_GRID, SEEDS
 from .published import by_cell, our_grid, thesis_grid
 
@@ -77,8 +77,9 @@ def _beside_thesis(ours: pd.DataFrame) -> Grid:
     "table3.2",
     "AGN has the better validation accuracy with many workers, and AEASGD with few.",
     GRID,
+    MNIST.only(rule=["agn", "aeasgd"], workers=20, window=40, seed=1),
 )
-def accuracies(runs: Runs) -> Finding:
+def accuracies(runs: Runs, closest_again: Runs) -> Finding:
     ours = our_grid(runs)
     leads = [
         by_cell(grid, "agn", "validation") - by_cell(grid, "aeasgd", "validation")
@@ -101,7 +102,12 @@ def accuracies(runs: Runs) -> Finding:
     ]
     titles = ("AGN's lead in the thesis (points)", "AGN's lead here")
     figure = _maps(dict(zip(titles, leads, strict=True)), 0, 1, "+.2f")
-    return Finding(checks, figure, _beside_thesis(ours), PART_OF_GRID)
+    agn, aeasgd = (100 * validation_accuracy(run) for run in closest_again)
+    cause = f"""Of nine cells, 90% means all, and the one at n = 20 and λ = 40 is a tie. AGN's lead
+    there is {leads[1].loc[20, 40]:+.2f} points, and {agn - aeasgd:+.2f} on a second seed. The
+    thesis' own is {leads[0].loc[20, 40]:+.2f}, less than the 0.15 between its two runs of one
+    setting in Figure 3.5."""
+    return Finding(checks, figure, _beside_thesis(ours), PART_OF_GRID, cause)
 
 
 @PAPER.item(
@@ -124,6 +130,10 @@ def cells(runs: Runs, unstable: Runs) -> Finding:
         ours = listing(our_grid(seeds).validation.tolist(), ".2f")
         rows.append(["agn", str(workers), "10", f"{theirs:.2f}", ours])
     table = Grid(["rule", "n", "λ", "validation, thesis", "ours, by seed"], rows, text_columns=1)
-    remark = """A check of our own, on seed 0. The picture and the table show the two cells in which
-    the thesis' own AGN ends below 98%, on three seeds."""
+    missed = "; ".join(
+        f"{rule} at n = {workers}, λ = {window}, by {errors[rule, workers, window]:+.2f}"
+        for rule, workers, window in errors.index[abs(errors) > 0.3]
+    )
+    remark = f"""A check of our own, on seed 0. The picture and the table show the two cells in
+    which the thesis' own AGN ends below 98%, on three seeds. The cells that miss are {missed}."""
     return Finding([check], figure, table, remark)

@@ -6,7 +6,7 @@ from parasol.papers import Check, Finding
 from parasol.plots.style import panels
 
 from .common import draw_curves, number, percent, sorted_staleness, tidy, validation_accuracy
-from .paper import MNIST, PAPER
+from .paper import MNIST, PAPER, SEEDS
 
 CELL = MNIST.only(workers=40, window=10)
 CLUSTERS = {
@@ -18,10 +18,11 @@ CLUSTERS = {
 
 @PAPER.item(
     "saturation",
-    "AGN with n = 40 and λ = 10 oscillates, and recovers at the end if its workers drift apart.",
+    "AGN with n = 40 and λ = 10 oscillates, and how far it recovers depends on the cluster.",
+    CELL.only(seed=SEEDS),
     *CLUSTERS.values(),
 )
-def drifting(*variants: Runs) -> Finding:
+def by_cluster(seeds: Runs, *variants: Runs) -> Finding:
     runs = {name: each.one() for name, each in zip(CLUSTERS, variants, strict=True)}
     figure, (left, right) = panels(2)
     draw_curves(left, runs)
@@ -35,14 +36,22 @@ def drifting(*variants: Runs) -> Finding:
         rows.append([name, spread, *times, percent(validation_accuracy(run))])
     right.set(xlabel="staleness", ylabel="share of commits up to it")
     tidy(right)
-    fitted, _, in_turn = map(validation_accuracy, runs.values())
+    fitted = [validation_accuracy(run) for run in seeds]
+    _, *others = map(validation_accuracy, runs.values())
     checks = [
-        Check("on the fitted cluster it ends above 90%", "95.55%", percent(fitted), fitted > 0.9),
-        Check("with commits in turn it does not", "", percent(in_turn), in_turn <= 0.9),
+        Check(
+            "on the fitted cluster, validation accuracy is above 90% on three seeds",
+            "95.55%",
+            ", ".join(map(percent, fitted)),
+            min(fitted) > 0.9,
+        ),
+        Check(
+            "on the other two it is not", "", ", ".join(map(percent, others)), max(others) <= 0.9
+        ),
     ]
     headers = ["cluster", "staleness", "first worker ends (s)", "last (s)", "validation"]
-    remark = """A check of our own, on one seed of an unstable cell, so the order of the three is
-    uncertain. The thesis' curve stays below 90% for most of the run, and rises in its last seventh.
+    remark = """A check of our own, whose 90% was chosen after the runs. The other clusters have one
+    seed. The thesis' curve stays below 90% for most of the run, and rises in its last seventh.
     Ours rises once workers begin to end, which lowers the others' staleness. dist-keras locks a
     commit and the following pull separately, so other commits could come between them and lower
     staleness throughout. But the lock covers one sum and one copy of the weights, which take NumPy
