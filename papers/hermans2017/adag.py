@@ -73,8 +73,8 @@ def _rebounds(runs: Runs) -> tuple[list[Check], Figure]:
         # By whole windows, since the loss jumps at every pull.
         by_window = loss.groupby(loss.index // setting(run, "window")).mean()
         rises.append(float((by_window - by_window.cummin()).max()))
-        peak = (loss - loss.cummin()).idxmax()
-        peaks.append(f"by {rises[-1]:.2f}; step {peak} reaches {loss[peak]:.2f}")
+        peak = int((loss - loss.cummin()).argmax())
+        peaks.append(f"by {rises[-1]:.2f}; step {peak} reaches {loss.iloc[peak]:.2f}")
     checks = [
         Check(
             "AGN's mean loss over a window rises by over 0.2",

@@ -131,8 +131,8 @@ def cells(runs: Runs, unstable: Runs) -> Finding:
         rows.append(["agn", str(workers), "10", f"{theirs:.2f}", ours])
     table = Grid(["rule", "n", "λ", "validation, thesis", "ours, by seed"], rows, text_columns=1)
     missed = "; ".join(
-        f"{rule} at n = {workers}, λ = {window}, by {errors[rule, workers, window]:+.2f}"
-        for rule, workers, window in errors.index[abs(errors) > 0.3]
+        "{rule} at n = {workers}, λ = {window}, by {validation:+.2f}".format_map(cell)
+        for _, cell in errors[abs(errors) > 0.3].reset_index().iterrows()
     )
     remark = f"""A check of our own, on seed 0. The picture and the table show the two cells in
     which the thesis' own AGN ends below 98%, on three seeds. The cells that miss are {missed}."""

@@ -25,7 +25,7 @@ class Latched(parasol.BarrierRule):
         if "latched" in worker.store:
             worker.end_window()
         elif worker.replica.dist(before) - elastic.norm() < self.threshold * worker.lr:
-            worker.store["latched"] = 1
+            worker.store["latched"] = elastic.new_ones(())
             worker.end_window()
         worker.replica -= elastic
 
