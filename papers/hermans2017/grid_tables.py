@@ -103,9 +103,10 @@ def accuracies(runs: Runs, closest_again: Runs) -> Finding:
     titles = ("AGN's lead in the thesis (points)", "AGN's lead here")
     figure = _maps(dict(zip(titles, leads, strict=True)), 0, 1, "+.2f")
     agn, aeasgd = (100 * validation_accuracy(run) for run in closest_again)
+    published, found = (lead[40].loc[20] for lead in leads)
     cause = f"""Of nine cells, 90% means all, and the one at n = 20 and λ = 40 is a tie. AGN's lead
-    there is {leads[1].loc[20, 40]:+.2f} points, and {agn - aeasgd:+.2f} on a second seed. The
-    thesis' own is {leads[0].loc[20, 40]:+.2f}, less than the 0.15 between its two runs of one
+    there is {found:+.2f} points, and {agn - aeasgd:+.2f} on a second seed. The
+    thesis' own is {published:+.2f}, less than the 0.15 between its two runs of one
     setting in Figure 3.5."""
     return Finding(checks, figure, _beside_thesis(ours), PART_OF_GRID, cause)
 
