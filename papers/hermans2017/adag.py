@@ -9,6 +9,7 @@ from parasol.plots.style import panels
 
 from .common import listing, percent, rule_colour, setting, tidy, validation_accuracy
 from .paper import MNIST, PAPER
+from .staleness import FIGURE_4_2
 
 ADAG = MNIST.only(rule="adag", window=15)
 THIRTY = MNIST.only(rule=["agn", "adag"], workers=30, window=15)
@@ -141,5 +142,5 @@ def staleness_and_factor(runs: Runs) -> Finding:
     first_half = run.commits.staleness.head(len(run.commits) // 2).mean() + 1
     cause = f"""Staleness falls once workers have ended their share. Over the first half of the
     commits the mean is {first_half:.1f}. The thesis' own histogram in Figure 4.2 has a mean of
-    about 18.9, which would fail too."""
+    about {FIGURE_4_2[0].mean}, which would fail too."""
     return Finding(checks, figure, cause=cause)

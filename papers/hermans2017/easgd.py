@@ -126,7 +126,7 @@ def weak_elastic(runs: Runs) -> Finding:
 def early_stopping(runs: Runs) -> Finding:
     plain, stopping = _pair(runs)
     return Finding(
-        [_gain(plain, stopping, "about (1.9, 0) with")], _draw(stopping), remark=STOPPING
+        [_gain(plain, stopping, f"about {STOPPED_AT[30]} with")], _draw(stopping), remark=STOPPING
     )
 
 
@@ -135,7 +135,7 @@ def short_windows(runs: Runs) -> Finding:
     plain, stopping = (centre(run)[-1] for run in _pair(runs))
     check = Check(
         "it moves the centre's end by under 0.05",
-        "about (0.65, -0.65) both",
+        f"about {STOPPED_AT[10]} both",
         f"{point(plain)} without, {point(stopping)} with",
         bool(np.linalg.norm(plain - stopping) < 0.05),
     )
@@ -144,7 +144,7 @@ def short_windows(runs: Runs) -> Finding:
 
 @PAPER.item("2.11", "With long windows, stopping early helps.", BOTH.only(window=50))
 def long_windows(runs: Runs) -> Finding:
-    check = _gain(*_pair(runs), "about (-1.1, -1.0) without, (1.8, 0) with")
+    check = _gain(*_pair(runs), f"about (-1.1, -1.0) without, {STOPPED_AT[50]} with")
     return Finding([check], _draw(*_pair(runs)), remark=STOPPING)
 
 
@@ -188,7 +188,7 @@ def near_optimum(runs: Runs, descent: Runs) -> Finding:
     BOTH.only(window=50),
 )
 def conclusion(short: Runs, long: Runs) -> Finding:
-    checks = [_balance(short.one()), _gain(*_pair(long), "about (1.8, 0) with")]
+    checks = [_balance(short.one()), _gain(*_pair(long), f"about {STOPPED_AT[50]} with")]
     remark = f"It repeats 2.7 and 2.11. {STOPPING}"
     return Finding(checks, _draw(short.one(), _pair(long)[1]), remark=remark)
 

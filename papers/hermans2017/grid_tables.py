@@ -116,11 +116,12 @@ def accuracies(runs: Runs, closest_again: Runs) -> Finding:
 )
 def cells(runs: Runs, unstable: Runs) -> Finding:
     errors = (our_grid(runs) - thesis_grid()).validation.round(2)
+    near = abs(errors) <= 0.3
     check = Check(
         "at least 28 of the 32 cells are within 0.3 points",
         "",
-        f"{(abs(errors) <= 0.3).sum()} are; the median distance is {abs(errors).median():.2f}",
-        (abs(errors) <= 0.3).sum() >= 28,
+        f"{near.sum()} are; the median distance is {abs(errors).median():.2f}",
+        near.sum() >= 28,
     )
     figure, all_axes = panels(2)
     rows = []
@@ -133,7 +134,7 @@ def cells(runs: Runs, unstable: Runs) -> Finding:
     table = Grid(["rule", "n", "λ", "validation, thesis", "ours, by seed"], rows, text_columns=1)
     missed = "; ".join(
         "{rule} at n = {workers}, λ = {window}, by {validation:+.2f}".format_map(cell)
-        for _, cell in errors[abs(errors) > 0.3].reset_index().iterrows()
+        for _, cell in errors[~near].reset_index().iterrows()
     )
     remark = f"""A check of our own, on seed 0. The picture and the table show the two cells in
     which the thesis' own AGN ends below 98%, on three seeds. The cells that miss are {missed}."""
