@@ -72,6 +72,18 @@ install_python_packages() {
   cp "$wanted" "$installed"
 }
 
+install_test_packages() {
+  debian_packages+=(git dpkg-dev file zsh)
+  # Slurm brings daemons, which nobody should get without asking. Beside Open MPI, MPICH is only
+  # mpirun.mpich.
+  [[ -z ${PARASOL_TEST_LAUNCHERS:-} ]] ||
+    debian_packages+=(slurm-wlm munge openmpi-bin mpich iproute2)
+  install_system_packages
+  install_python_packages requirements.txt "about 3 GB to download"
+  install_python_packages requirements-test.txt "models for the tests"
+  install_python_packages requirements-package.txt "the tools that make a wheel"
+}
+
 # Lets the environment's Python import parasol from this checkout.
 link_python_package() {
   echo "$root/python" \

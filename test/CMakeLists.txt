@@ -15,7 +15,11 @@ target_precompile_headers(parasol_tests PRIVATE support/testing.hpp)
 parasol_compile_by_folder(parasol_tests)
 catch_discover_tests(parasol_tests)
 
-add_library(parasol_no_locks MODULE support/no_locks.cpp)
-add_library(parasol_stale_files MODULE support/stale_files.cpp)
+foreach(name no_locks stale_files)
+  add_library(parasol_${name} MODULE support/${name}.cpp)
+  # These are also preloaded into programs that have no sanitizer.
+  target_compile_options(parasol_${name} PRIVATE -fno-sanitize=all)
+  target_link_options(parasol_${name} PRIVATE -fno-sanitize=all)
+endforeach()
 
 add_subdirectory(gpu)

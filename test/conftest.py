@@ -2,6 +2,7 @@ import fcntl
 import itertools
 import os
 import shutil
+import signal
 import subprocess
 
 import pytest
@@ -28,6 +29,11 @@ target_precompile_headers(released REUSE_FROM plugin)
 target_precompile_headers(named REUSE_FROM plugin)
 set_target_properties(plugin released named PROPERTIES DEFINE_SYMBOL "")
 """
+
+
+def pytest_configure():
+    """A script's background job ignores Ctrl-C, and so would each process that a test interrupts."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture

@@ -9,7 +9,7 @@ import time
 import h5py
 import pytest
 
-from support.cli import PATIENCE, ROOT, Run, parasol, refusal, size_limit, wait_until
+from support.cli import LIBRARIES, PATIENCE, Run, parasol, refusal, size_limit, wait_until
 
 ENDLESS = "run --problem tridiagonal:100000 --steps 1e9 --quiet"
 
@@ -92,13 +92,11 @@ def test_full_disk_names_the_path_and_keeps_the_last_good_file(tmp_path, clock):
     assert list(tmp_path.iterdir()) == [path]
 
 
-@pytest.fixture(
-    params=["with locks", pytest.param("without locks", marks=pytest.mark.needs_plain_build)]
-)
+@pytest.fixture(params=["with locks", "without locks"])
 def environment(request):
     if request.param == "with locks":
         return os.environ
-    shim = ROOT / "build/lib/libparasol_no_locks.so"
+    shim = LIBRARIES / "libparasol_no_locks.so"
     assert shim.exists()
     return {**os.environ, "LD_PRELOAD": str(shim), "HDF5_USE_FILE_LOCKING": "TRUE"}
 

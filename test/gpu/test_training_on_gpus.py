@@ -80,7 +80,7 @@ def test_clients_faults_and_graphs_on_gpus_follow_the_cpu(machine, images, train
     np.testing.assert_allclose(run["weights/final"], on_cpu["weights/final"], atol=2e-5)
 
 
-@pytest.mark.needs_plain_build
+@pytest.mark.loads_engine
 def test_a_rule_in_python_on_a_gpu_follows_its_twin_on_the_cpu(machine, images, train):
     flags = ("--window 3 --optimizer sgd --lr 0.05 --model mlp:8 --data", images(240).folder)
     rule = ROOT / "python/examples/classic_rules.py:Downpour"

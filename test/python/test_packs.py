@@ -107,7 +107,7 @@ def test_on_another_processor_the_statistics_decide(tmp_path):
     assert not parasol.verify(folder)
 
 
-@pytest.mark.needs_plain_build
+@pytest.mark.loads_engine
 def test_a_rule_goes_along_with_its_modules_and_an_altered_one_fails(tmp_path):
     home = tmp_path / "home"
     (home / "code/lib").mkdir(parents=True)
@@ -129,7 +129,7 @@ def test_a_rule_goes_along_with_its_modules_and_an_altered_one_fails(tmp_path):
     assert "rule is not the one that made this run" in repr(found)
 
 
-@pytest.mark.needs_plain_build
+@pytest.mark.loads_engine
 def test_objects_are_given_again_and_go_along(tmp_path):
     class Halved(parasol.Rule):
         share: float = 0.5
@@ -177,7 +177,7 @@ def test_changed_data_are_found_while_packing(tmp_path):
     assert not (tmp_path / "p.zip").exists()
 
 
-@pytest.mark.needs_plain_build
+@pytest.mark.loads_engine
 @pytest.mark.parametrize("path", ["'factor'", "'{}/factor'"])
 def test_a_file_that_a_reviewer_would_lack_is_found_while_packing(tmp_path, path):
     reading = f"FACTOR = float(open({path.format(tmp_path)}).read())"

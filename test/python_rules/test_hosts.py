@@ -7,7 +7,7 @@ import torch
 import parasol
 from support.tasks import points, small_net
 
-pytestmark = pytest.mark.needs_plain_build
+pytestmark = pytest.mark.loads_engine
 
 BOWL = {"problem": "quadratic", "optimizer": "sgd", "lr": 0.05, "cluster": "identical"}
 HESSIAN = np.array([[2.0, 1.0], [1.0, 2.0]])

@@ -13,7 +13,7 @@ from support.cli import parasol as program
 from support.cli import refusal
 from support.tasks import points, small_net
 
-pytestmark = pytest.mark.needs_plain_build
+pytestmark = pytest.mark.loads_engine
 
 BOWL = {"problem": "quadratic", "optimizer": "sgd", "lr": 0.05, "steps": 12, "quiet": True}
 

@@ -6,7 +6,7 @@ import pytest
 from support.cli import ROOT, Run, parasol
 from support.nodes import Team, assert_replays, ending
 
-pytestmark = pytest.mark.needs_plain_build
+pytestmark = pytest.mark.loads_engine
 
 EXAMPLES = ROOT / "python/examples"
 STREAMING = f"{EXAMPLES}/streaming_diloco.py:Streaming"

@@ -12,7 +12,7 @@ from scipy.stats import norm
 import parasol
 from support.cli import PARASOL
 
-pytestmark = pytest.mark.needs_plain_build
+pytestmark = pytest.mark.loads_engine
 
 BYZFL = json.loads(Path(__file__).with_name("byzfl.json").read_text())
 ROUNDS = np.array(BYZFL["rounds"])

@@ -16,7 +16,8 @@ import pandas as pd
 
 ROOT = Path(__file__).parents[2]
 PARASOL = os.environ.get("PARASOL_BINARY", str(ROOT / "build/bin/parasol"))
-ENGINE = Path(PARASOL).resolve().parents[1] / "lib/libparasol.so"
+LIBRARIES = Path(PARASOL).resolve().parents[1] / "lib"
+ENGINE = LIBRARIES / "libparasol.so"
 # Only a hang takes this long.
 PATIENCE = 120
 

@@ -13,7 +13,17 @@ import h5py
 import pytest
 
 from support.archives import unpack
-from support.cli import PATIENCE, ROOT, Images, Run, parasol, refusal, size_limit, wait_until
+from support.cli import (
+    LIBRARIES,
+    PATIENCE,
+    ROOT,
+    Images,
+    Run,
+    parasol,
+    refusal,
+    size_limit,
+    wait_until,
+)
 from support.nodes import children_of, is_gone
 from support.sweeps import TINY, manifest, runs, stamps, sweep
 
@@ -153,7 +163,6 @@ def test_four_processes_share_a_sweep_with_two_failing_runs(tmp_path, start):
     assert "2 started here" in parasol(*words, "--retry-failed", code=1).stdout
 
 
-@pytest.mark.needs_plain_build
 def test_another_machines_claim_holds_until_it_expires(tmp_path):
     sweep(tmp_path, TINY, "--seed 1,2 --slurm")
     first = manifest(tmp_path)["runs"][0]
@@ -164,7 +173,7 @@ def test_another_machines_claim_holds_until_it_expires(tmp_path):
 
     os.utime(claim, (time.time() - 598,) * 2)
     (tmp_path / f"out/{first['file']}.lock").write_text("78 elsewhere\n")
-    no_locks = {**os.environ, "LD_PRELOAD": str(ROOT / "build/lib/libparasol_no_locks.so")}
+    no_locks = {**os.environ, "LD_PRELOAD": str(LIBRARIES / "libparasol_no_locks.so")}
     done = parasol("sweep", TINY, "--seed 1,2 --out", tmp_path / "out", env=no_locks)
     assert "2 finished" in done.stdout
     assert not list(tmp_path.glob("out/claims/*"))

@@ -9,7 +9,7 @@ import h5py
 import pytest
 
 import parasol as package
-from support.cli import PATIENCE, ROOT, Run, parasol
+from support.cli import LIBRARIES, PATIENCE, Run, parasol
 
 # Fails each read in turn, until a load makes too few to meet the failure.
 LOAD_AGAIN_AND_AGAIN = """
@@ -38,7 +38,7 @@ def folder(tmp_path):
 
 
 def on_nfs(folder, **variables):
-    shim = ROOT / "build/lib/libparasol_stale_files.so"
+    shim = LIBRARIES / "libparasol_stale_files.so"
     return {**os.environ, "LD_PRELOAD": str(shim), "STALE_LOG": str(folder / "log"), **variables}
 
 
@@ -50,7 +50,6 @@ def status_with_a_stale_read(folder, name, read):
     return done.stdout if (folder / "log").exists() else None
 
 
-@pytest.mark.needs_plain_build
 def test_a_run_stays_healthy_whichever_read_is_stale(folder):
     seen = (status_with_a_stale_read(folder, ".h5", read) for read in itertools.count(1))
     reports = list(itertools.takewhile(bool, seen))
@@ -58,7 +57,6 @@ def test_a_run_stays_healthy_whichever_read_is_stale(folder):
     assert all("1 finished" in report for report in reports)
 
 
-@pytest.mark.needs_plain_build
 @pytest.mark.parametrize(
     ("name", "expected"), [("sweep.json", "1 pending"), (".failed", "its own fault")]
 )
@@ -70,14 +68,12 @@ def test_a_stale_manifest_or_failure_is_read_again(folder, name, expected):
     assert expected in status_with_a_stale_read(folder, name, 1)
 
 
-@pytest.mark.needs_plain_build
 def test_a_file_that_stays_stale_is_not_called_damaged(folder):
     env = on_nfs(folder, STALE_NAME=".h5", STALE_FROM="1", STALE_ALWAYS="1")
     complaint = parasol("status out", cwd=folder, env=env, code=1).stderr
     assert "Stale file handle; check the network file system" in complaint
 
 
-@pytest.mark.needs_plain_build
 def test_python_loads_the_same_whichever_read_is_stale(folder):
     done = subprocess.run(
         [sys.executable, "-c", LOAD_AGAIN_AND_AGAIN],

@@ -25,7 +25,7 @@ from support.tasks import (
 )
 from support.zoo import ZOO
 
-pytestmark = [pytest.mark.needs_plain_build, pytest.mark.filterwarnings("ignore")]
+pytestmark = [pytest.mark.loads_engine, pytest.mark.filterwarnings("ignore")]
 ALONE = {
     "workers": 1,
     "batch_size": BATCH,

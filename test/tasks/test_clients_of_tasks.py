@@ -13,7 +13,7 @@ from support.cli import Run
 from support.clients import assert_statistics, linear_outputs, own_means
 from support.tasks import points, usual_loss
 
-pytestmark = pytest.mark.needs_plain_build
+pytestmark = pytest.mark.loads_engine
 LINEAR = partial(nn.Linear, 6, 3)
 
 

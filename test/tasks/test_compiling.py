@@ -24,7 +24,7 @@ from parasol.host.trial import Findings
 from parasol.layout import Layout
 from support.tasks import Noisy, assert_same_bits, grouped_adamw, points, small_net
 
-pytestmark = [pytest.mark.needs_plain_build, pytest.mark.filterwarnings("ignore")]
+pytestmark = [pytest.mark.loads_engine, pytest.mark.filterwarnings("ignore")]
 RUN = {"workers": 3, "window": 2, "batch_size": 8, "epochs": 4, "lr": 0.01, "quiet": True}
 
 

@@ -1,6 +1,8 @@
 """A Task from a notebook and from the command line: errors, interrupts and side effects."""
 
+import contextlib
 import copy
+import os
 import random
 import signal
 import subprocess
@@ -20,7 +22,7 @@ from support import cli
 from support.nodes import free_address
 from support.tasks import assert_same_bits, points, small_net, usual_loss
 
-pytestmark = pytest.mark.needs_plain_build
+pytestmark = pytest.mark.loads_engine
 
 FILE = """
 import torch, parasol
@@ -84,10 +86,15 @@ except KeyboardInterrupt:
     raise SystemExit(7)
 """
     paths = f"import sys; sys.path[:0] = {sys.path!r}"
-    with subprocess.Popen([sys.executable, "-c", paths + script]) as notebook:
-        cli.wait_until(Path("a.h5").exists)
-        notebook.send_signal(signal.SIGINT)
-        assert notebook.wait(cli.PATIENCE) == 7
+    with subprocess.Popen([sys.executable, "-c", paths + script], process_group=0) as notebook:
+        try:
+            cli.wait_until(Path("a.h5").exists)
+            notebook.send_signal(signal.SIGINT)
+            assert notebook.wait(cli.PATIENCE) == 7
+        finally:
+            # The run would not end by itself.
+            with contextlib.suppress(ProcessLookupError):
+                os.killpg(notebook.pid, signal.SIGKILL)
     assert parasol.Run("a.h5").status == "interrupted"
     assert Path("a.h5.checkpoint").exists()
     with pytest.raises(parasol.InputError, match="differ in their data"):

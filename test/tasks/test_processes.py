@@ -15,7 +15,7 @@ from support.cli import PATIENCE, wait_until
 from support.tasks import Noisy, assert_same_bits, grouped_adamw, points, small_net, usual_loss
 from support.zoo import ZOO
 
-pytestmark = [pytest.mark.needs_plain_build, pytest.mark.filterwarnings("ignore")]
+pytestmark = [pytest.mark.loads_engine, pytest.mark.filterwarnings("ignore")]
 LONG = {"workers": 4, "window": 3, "batch_size": 4, "max_commits": 40, "eval_every": 0}
 
 

@@ -13,7 +13,7 @@ from support.cli import Run, rule_names
 from support.tasks import Noisy, assert_same_bits, grouped_adamw, points, small_net, usual_loss
 from support.zoo import ZOO
 
-pytestmark = [pytest.mark.needs_plain_build, pytest.mark.filterwarnings("ignore")]
+pytestmark = [pytest.mark.loads_engine, pytest.mark.filterwarnings("ignore")]
 EIGHT = {"rule": "adag", "workers": 8, "window": 2, "batch_size": 4, "eval_every": 0, "quiet": True}
 
 

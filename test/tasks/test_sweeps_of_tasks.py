@@ -13,7 +13,7 @@ import torch
 import parasol
 from support.tasks import points, small_net
 
-pytestmark = pytest.mark.needs_plain_build
+pytestmark = pytest.mark.loads_engine
 
 NOTEBOOK = """
 import json, random, sys
