@@ -32,7 +32,7 @@ set_target_properties(plugin released named PROPERTIES DEFINE_SYMBOL "")
 
 
 def pytest_configure():
-    """A script's background job ignores Ctrl-C, and so would each process that a test interrupts."""
+    """A script's background job ignores Ctrl-C, and so would the processes of its tests."""
     signal.signal(signal.SIGINT, signal.default_int_handler)
 
 

@@ -31,6 +31,7 @@ def gpu_check(*words):
     )
 
 
+@pytest.mark.loads_engine
 def test_real_gpus():
     if "There is no GPU" in parasol("devices").stdout:
         pytest.skip("needs a GPU")
@@ -40,14 +41,14 @@ def test_real_gpus():
     assert done.returncode == 0, done.stdout
 
 
-@pytest.mark.needs_plain_build
+@pytest.mark.loads_engine
 def test_the_check_passes_on_mock_gpus(machine):
     names = ("kernels", "models", "bf16", "replay", "two-gpus")
     done = gpu_check(*(f"--only={name}" for name in names))
     assert f"{len(names)} passed, 0 skipped, 0 failed" in done.stdout, done.stdout + done.stderr
 
 
-@pytest.mark.needs_plain_build
+@pytest.mark.loads_engine
 def test_without_a_gpu_the_check_skips_and_does_not_pass(machine):
     machine.install()
     done = gpu_check("--only=kernels", "--only=speed")
@@ -55,6 +56,7 @@ def test_without_a_gpu_the_check_skips_and_does_not_pass(machine):
     assert "0 passed, 2 skipped" in done.stdout
 
 
+@pytest.mark.loads_engine
 def test_the_check_reports_what_it_had_no_time_for(machine):
     done = gpu_check("--seconds=3", "--only=rules", "--only=models")
     assert done.returncode == 1

@@ -54,6 +54,7 @@ def test_a_stopped_reproduction_leaves_a_checkpoint_and_no_process(tmp_path, sta
     assert not list(tmp_path.glob("claims/*"))
 
 
+@pytest.mark.loads_engine
 def test_the_list_has_every_figure_and_needs_no_data(tmp_path):
     environment = {**os.environ, "PARASOL_DATA": str(tmp_path)}
     lines = parasol("reproduce hermans2017 --list", env=environment).stdout.splitlines()

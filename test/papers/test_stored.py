@@ -75,6 +75,7 @@ def test_reducers_that_could_be_confused_are_refused(tmp_path):
     assert "a name of its own" in refusal(tmp_path, "reproduce ./mine --out a")
 
 
+@pytest.mark.loads_engine
 def test_results_of_a_papers_own_rule_are_found_after_the_paper_has_moved(tmp_path):
     (tmp_path / "mine/sweeps").mkdir(parents=True)
     (tmp_path / "mine/sweeps/own.toml").write_text('problem = "beale"\nworkers = 2\nsteps = 2\n')
