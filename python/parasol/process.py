@@ -153,5 +153,6 @@ def output_of(*words: PathLike) -> str:
     )
     if done.returncode == 0:
         return done.stdout
-    cause = done.stderr.strip().removeprefix("parasol: ")
+    # A process that is killed says nothing.
+    cause = done.stderr.strip().removeprefix("parasol: ") or f"stopped with code {done.returncode}"
     raise InputError(cause) if done.returncode == EXIT_BAD_INPUT else RunError(cause)

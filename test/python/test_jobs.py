@@ -10,7 +10,7 @@ import termios
 import pytest
 
 import parasol
-from parasol.process import call
+from parasol.process import call, output_of
 from support import cli
 
 SHORT = {"problem": "beale", "noise": 1, "steps": 200, "quiet": True}
@@ -102,6 +102,14 @@ def test_a_job_that_is_killed_has_failed(tmp_path):
     with pytest.raises(parasol.RunError, match="code -9"):
         job.wait()
     assert job.status == "failed"
+
+
+def test_a_killed_command_that_only_prints_says_so_too(tmp_path, monkeypatch):
+    (tmp_path / "program").write_text("#!/bin/sh\nkill -9 $$")
+    (tmp_path / "program").chmod(0o755)
+    monkeypatch.setenv("PARASOL_BINARY", str(tmp_path / "program"))
+    with pytest.raises(parasol.RunError, match="code -9"):
+        output_of("sweep")
 
 
 def test_output_that_looks_like_progress_is_passed_on(tmp_path, monkeypatch, capsys):
