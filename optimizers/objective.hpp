@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <limits>
 #include <optional>
 #include <stdexcept>
@@ -143,12 +144,13 @@ class Objective {
   virtual void displace_start(Tensor& /*replica*/, int /*worker*/) const {}
   /// Overwrites `gradient` with that of the batch's mean loss.
   virtual Score gradient(const Tensor& weights, const Batch& batch, Tensor& gradient) const = 0;
-  /// Whether gradient_in_pieces() exists for weights on the host.
-  virtual bool gives_pieces() const { return false; }
-  /// The same gradient. Once a piece is taken, the consumer may change the weights under it.
-  virtual Score gradient_in_pieces(const Tensor& /*weights*/, const Batch& /*batch*/,
-                                   kernels::Consumer& /*consumer*/) const {
-    throw std::logic_error("this objective gives whole gradients only");
+  /// Hands each element of a float32 gradient over once. Once a piece is taken, the consumer may
+  /// change the weights under it.
+  using Pieces = std::function<Score(kernels::Consumer&)>;
+  /// The same gradient, for weights on the host, which must outlive the result. Empty, with nothing
+  /// changed, if there is only gradient() for this batch, as when a tensor has none.
+  virtual Pieces gradient_in_pieces(const Tensor& /*weights*/, const Batch& /*batch*/) const {
+    return {};
   }
   /// The model with buffers that fit its weights. The hosts evaluate and export only its result.
   virtual ModelState calibrated(ModelState model) const { return model; }

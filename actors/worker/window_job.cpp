@@ -238,14 +238,11 @@ void WindowJob::count_gradient(const Score& score) {
 }
 
 void WindowJob::descend() {
-  const Objective& objective = *training_.objective;
-  if (!step_ || !state_.weights.is_cpu() || !objective.gives_pieces() ||
-      !training_.optimizer->takes_pieces()) {
+  if (!step_ || !state_.weights.is_cpu() || !training_.optimizer->takes_pieces())
     return WorkerHost::descend();
-  }
-  const GradientPieces pieces = [&](kernels::Consumer& optimizer) {
-    count_gradient(objective.gradient_in_pieces(state_.weights, step_->batch, optimizer));
-  };
+  const auto give = training_.objective->gradient_in_pieces(state_.weights, step_->batch);
+  if (!give) return WorkerHost::descend();
+  const GradientPieces pieces = [&](kernels::Consumer& step) { count_gradient(give(step)); };
   training_.optimizer->step(state_.weights, pieces, lr(), state_.optimizer);
 }
 

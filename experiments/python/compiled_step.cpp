@@ -9,6 +9,7 @@
 #include <torch/csrc/inductor/aoti_runner/model_container_runner_cpu.h>
 
 #include "experiments/models/kernels/private_random.hpp"
+#include "optimizers/kernels/products.hpp"
 
 namespace parasol::python {
 namespace {
@@ -126,34 +127,71 @@ std::vector<Tensor> CompiledStep::call(std::vector<Tensor> inputs) const {
   return outputs;
 }
 
-std::optional<Score> CompiledStep::run(const Tensor& weights, const Tensor& buffers,
-                                       const std::vector<Tensor>& batch, std::uint64_t seed,
-                                       const Tensor& gradient) const {
-  const at::AutoDispatchBelowADInplaceOrView without_autograd;
+std::optional<CompiledStep::Outputs> CompiledStep::differentiate(const Tensor& weights,
+                                                                 const Tensor& buffers,
+                                                                 const std::vector<Tensor>& batch,
+                                                                 std::uint64_t seed) const {
   std::vector<Tensor> inputs{weights};
   if (buffers.defined()) inputs.push_back(buffers);
   inputs.insert(inputs.end(), fixed_.begin(), fixed_.end());
   for (const Tensor& tensor : batch) inputs.push_back(tensor.contiguous());
   const PrivateRandom random(seed);
   for (const Draw& draw : draws_) inputs.push_back(drawn(draw));
-  const std::vector<Tensor> outputs = call(std::move(inputs));
-  if (outputs.empty()) return std::nullopt;
+  std::vector<Tensor> given = call(std::move(inputs));
+  if (given.empty()) return std::nullopt;
 
-  if (buffers.defined()) buffers.copy_(outputs.back());
-  const auto figures = outputs.at(used_.size()).accessor<double, 1>();
+  const auto figures = given.at(used_.size()).accessor<double, 1>();
   const double labels = figures[2];
+  Outputs outputs{.gradients = {},
+                  .score = {.labels = labels},
+                  .buffers = buffers.defined() ? given.back() : Tensor()};
+  if (labels != 0) {
+    outputs.score.loss = figures[0];
+    outputs.score.accuracy = figures[1] / labels;
+  }
+  given.resize(used_.size());
+  for (Tensor& gradient : given) {
+    // One tensor can be another's gradient, and the optimizer may change it first.
+    if (gradient.is_alias_of(weights)) gradient = gradient.clone();
+    gradient = gradient.contiguous();
+  }
+  outputs.gradients = std::move(given);
+  return outputs;
+}
+
+std::optional<Score> CompiledStep::run(const Tensor& weights, const Tensor& buffers,
+                                       const std::vector<Tensor>& batch, std::uint64_t seed,
+                                       const Tensor& gradient) const {
+  const at::AutoDispatchBelowADInplaceOrView without_autograd;
+  const auto outputs = differentiate(weights, buffers, batch, seed);
+  if (!outputs) return std::nullopt;
+  if (buffers.defined()) buffers.copy_(outputs->buffers);
   // As in an eager step, -0 marks a tensor without a gradient, and -0 + 0 is 0.
-  if (labels == 0) {
+  if (outputs->score.labels == 0) {
     gradient.fill_(-0.0);
-    return Score{.labels = 0};
+    return outputs->score;
   }
   for (std::size_t i = 0; i < used_.size(); ++i) {
     float* own = gradient.data_ptr<float>() + used_[i].first;
-    std::copy_n(outputs[i].contiguous().const_data_ptr<float>(), used_[i].size, own);
+    std::copy_n(outputs->gradients[i].const_data_ptr<float>(), used_[i].size, own);
     own[0] += 0.0F;
   }
   for (const WeightRange& range : unused_) range.of(gradient).fill_(-0.0);
-  return Score{.loss = figures[0], .accuracy = figures[1] / labels, .labels = labels};
+  return outputs->score;
+}
+
+Objective::Pieces CompiledStep::run_in_pieces(const Tensor& weights, const Tensor& buffers,
+                                              const std::vector<Tensor>& batch,
+                                              std::uint64_t seed) const {
+  const at::AutoDispatchBelowADInplaceOrView without_autograd;
+  auto outputs = differentiate(weights, buffers, batch, seed);
+  if (!outputs || outputs->score.labels == 0) return {};
+  if (buffers.defined()) buffers.copy_(outputs->buffers);
+  return [this, outputs = std::move(*outputs)](kernels::Consumer& consumer) {
+    for (std::size_t i = 0; i < used_.size(); ++i)
+      consumer.take(used_[i].first, outputs.gradients[i].const_data_ptr<float>(), used_[i].size);
+    return outputs.score;
+  };
 }
 
 void bind_compiled_step(py::module_& module) {

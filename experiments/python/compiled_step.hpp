@@ -56,10 +56,23 @@ class CompiledStep {
   std::optional<Score> run(const Tensor& weights, const Tensor& buffers,
                            const std::vector<Tensor>& batch, std::uint64_t seed,
                            const Tensor& gradient) const;
+  /// As Objective::gradient_in_pieces(), if it uses_all_tensors(). That saves a copy.
+  Objective::Pieces run_in_pieces(const Tensor& weights, const Tensor& buffers,
+                                  const std::vector<Tensor>& batch, std::uint64_t seed) const;
+  bool uses_all_tensors() const { return unused_.empty(); }
 
  private:
   using Runner = torch::inductor::AOTIModelContainerRunnerCpu;
 
+  struct Outputs {
+    /// One for each of `used_`, contiguous.
+    std::vector<Tensor> gradients;
+    Score score;
+    Tensor buffers;
+  };
+
+  std::optional<Outputs> differentiate(const Tensor& weights, const Tensor& buffers,
+                                       const std::vector<Tensor>& batch, std::uint64_t seed) const;
   std::vector<Tensor> call(std::vector<Tensor> inputs) const;
 
   std::string library_;

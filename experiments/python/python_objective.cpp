@@ -79,26 +79,29 @@ class PythonObjective final : public GroupedObjective {
   }
 
   Score gradient(const Tensor& weights, const Batch& batch, Tensor& gradient) const override {
-    const auto key = [&](Purpose purpose) {
-      return RandomStream(seed_, batch.worker, purpose).bits(batch.step);
-    };
-    std::call_once(loading_, [&] {
-      compiled_ = call<std::shared_ptr<CompiledStep>>("load_compiled_step", /*before_start=*/false);
-    });
-    if (const auto tensors =
-            compiled_ && !batch.flip_labels ? compiled_->gather(batch.examples) : std::nullopt) {
+    const CompiledStep* step = compiled_step(batch);
+    if (const auto tensors = step != nullptr ? step->gather(batch.examples) : std::nullopt) {
       const auto score =
-          compiled_->run(weights, batch.buffers, *tensors, key(Purpose::dropout), gradient);
+          step->run(weights, batch.buffers, *tensors, key(batch, Purpose::dropout), gradient);
       if (score) return *score;
     }
     return locked([&] {
       const py::tuple result = objective_->attr("gradient")(
-          to_python(weights), to_python(batch.buffers), batch.examples, key(Purpose::augmentation),
-          key(Purpose::dropout), to_python(gradient), batch.flip_labels);
+          to_python(weights), to_python(batch.buffers), batch.examples,
+          key(batch, Purpose::augmentation), key(batch, Purpose::dropout), to_python(gradient),
+          batch.flip_labels);
       Score score = Score::of(from_python(result[0]));
       score.labels = result[1].cast<double>();
       return score;
     });
+  }
+
+  Pieces gradient_in_pieces(const Tensor& weights, const Batch& batch) const override {
+    const CompiledStep* step = compiled_step(batch);
+    if (step == nullptr || !step->uses_all_tensors()) return {};
+    const auto tensors = step->gather(batch.examples);
+    if (!tensors) return {};
+    return step->run_in_pieces(weights, batch.buffers, *tensors, key(batch, Purpose::dropout));
   }
 
   ModelState calibrated(ModelState model) const override {
@@ -140,6 +143,18 @@ class PythonObjective final : public GroupedObjective {
   }
 
  private:
+  std::uint64_t key(const Batch& batch, Purpose purpose) const {
+    return RandomStream(seed_, batch.worker, purpose).bits(batch.step);
+  }
+
+  /// Null if this batch must go through Python.
+  const CompiledStep* compiled_step(const Batch& batch) const {
+    std::call_once(loading_, [&] {
+      compiled_ = call<std::shared_ptr<CompiledStep>>("load_compiled_step", /*before_start=*/false);
+    });
+    return batch.flip_labels ? nullptr : compiled_.get();
+  }
+
   template <class Result, class... Arguments>
   Result call(const char* method, bool before_start, const Arguments&... arguments) const {
     return locked([&] { return objective_->attr(method)(arguments...).template cast<Result>(); },

@@ -116,10 +116,8 @@ class EvaluatingClients final : public WrappedObjective {
   bool has_columns() const { return !sets_.empty(); }
 
   const ObjectiveInfo& info() const override { return info_; }
-  bool gives_pieces() const override { return inner().gives_pieces(); }
-  Score gradient_in_pieces(const Tensor& weights, const Batch& batch,
-                           kernels::Consumer& consumer) const override {
-    return inner().gradient_in_pieces(weights, batch, consumer);
+  Pieces gradient_in_pieces(const Tensor& weights, const Batch& batch) const override {
+    return inner().gradient_in_pieces(weights, batch);
   }
   std::vector<double> evaluate(const Tensor& weights) const override {
     return evaluate_model({.weights = weights, .buffers = initial_buffers()});

@@ -65,9 +65,10 @@ class LocalOptimizer {
   /// Changes `weights` and `state`, never `gradient`.
   void step(Tensor& weights, const Tensor& gradient, double lr, OptimizerState& state) const;
 
-  /// Whether it can step on a gradient as that is made. The bits are the same either way.
+  /// Whether it can step on a gradient as that is made, if no tensor is unused. The bits are the
+  /// same either way.
   virtual bool takes_pieces() const {
-    return elementwise() && clipping_.value == 0 && clipping_.norm == 0 && maybe_unused_.empty();
+    return elementwise() && clipping_.value == 0 && clipping_.norm == 0;
   }
   void step(Tensor& weights, const GradientPieces& pieces, double lr, OptimizerState& state) const;
 

@@ -10,7 +10,8 @@ namespace parasol {
 
 Tensor stepped(const LocalOptimizer& optimizer, const Tensor& weights, const Tensor& gradient,
                double lr, OptimizerState& state) {
-  if (!weights.is_cpu() || weights.scalar_type() != at::kFloat || !optimizer.takes_pieces()) {
+  if (!weights.is_cpu() || weights.scalar_type() != at::kFloat || !optimizer.takes_pieces() ||
+      !optimizer.unused_in(gradient, state.offset).empty()) {
     Tensor next = weights.clone();
     optimizer.step(next, gradient, lr, state);
     return next;

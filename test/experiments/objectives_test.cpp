@@ -61,7 +61,7 @@ TEST_CASE("The MLP's backward pass agrees with autograd") {
     Tensor fused = weights.clone();
     OptimizerState state;
     sgd->step(
-        fused, [&](kernels::Consumer& step) { mlp.gradient_in_pieces(fused, batch, step); }, 1,
+        fused, [&](kernels::Consumer& step) { mlp.gradient_in_pieces(fused, batch)(step); }, 1,
         state);
     RC_ASSERT(fused.equal(weights.sub(gradient)));
 

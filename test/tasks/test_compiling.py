@@ -96,6 +96,24 @@ def test_it_trains_as_the_eager_task_does_and_repeats(monkeypatch, tmp_path):
             parasol.run(task=replace(tensors, train=wrong), out=f"wrong{label}.h5", **RUN)
 
 
+def test_a_gradient_that_goes_to_the_optimizer_uncopied_gives_the_same_bits():
+    """It does if all tensors are used, unless the batch has no label or the gradient is clipped."""
+    x, y = points(64).tensors
+    labelled = TensorDataset(x, y.where(torch.arange(64) % 8 == 0, -100))
+    task = parasol.Task(
+        lambda: nn.Sequential(nn.BatchNorm1d(6), nn.Dropout(0.2), *small_net()),
+        labelled,
+        optimizer=adamw,
+        compile=True,
+    )
+    uncopied = parasol.run(task=task, out="uncopied.h5", **RUN)
+    assert 0 < np.isnan(uncopied.column("steps/accuracy")).mean() < 0.9
+    assert_same_bits(uncopied, parasol.run(task=task, clip_value=1e30, out="copied.h5", **RUN))
+    eager = parasol.run(task=replace(task, compile=False), out="eager.h5", **RUN)
+    for column in ("steps/loss", "weights/final"):
+        np.testing.assert_allclose(uncopied.column(column), eager.column(column), atol=2e-5)
+
+
 def forward_with(change):
     class Changed(nn.Sequential):
         def forward(self, x):

@@ -30,7 +30,7 @@ class Mlp {
   /// The mean over the batch, on the weights' device. `gradient` may be null.
   Score pass(const Tensor& weights, const Tensor& inputs, const Tensor& labels, Tensor* gradient,
              Precision precision = Precision::float32) const;
-  /// As Objective::gradient_in_pieces(): in float32, on the host.
+  /// As Objective::Pieces: in float32, on the host.
   Score pass(const Tensor& weights, const Tensor& inputs, const Tensor& labels,
              kernels::Consumer& consumer) const;
 

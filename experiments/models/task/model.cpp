@@ -179,12 +179,11 @@ void Model::prepare_for(c10::Device gpu) const {
   if (task_->network) task_->network->prepare_for(gpu);
 }
 
-bool Model::gives_pieces() const { return task_->mlp && options_.precision == Precision::float32; }
-
-Score Model::gradient_in_pieces(const Tensor& weights, const Batch& batch,
-                                kernels::Consumer& consumer) const {
-  const Examples examples = training_batch(batch);
-  return task_->mlp->pass(weights, examples.inputs[0], examples.targets[0], consumer);
+Objective::Pieces Model::gradient_in_pieces(const Tensor& weights, const Batch& batch) const {
+  if (!task_->mlp || options_.precision != Precision::float32) return {};
+  return [this, &weights, examples = training_batch(batch)](kernels::Consumer& consumer) {
+    return task_->mlp->pass(weights, examples.inputs[0], examples.targets[0], consumer);
+  };
 }
 
 std::vector<ModelOutput> Model::predict(const ModelState& state, const Examples& batch,

@@ -37,9 +37,7 @@ class Model final : public GroupedObjective {
   Description attributes() const override;
   Score gradient(const Tensor& weights, const Batch& batch, Tensor& gradient) const override;
   void prepare_for(c10::Device gpu) const override;
-  bool gives_pieces() const override;
-  Score gradient_in_pieces(const Tensor& weights, const Batch& batch,
-                           kernels::Consumer& consumer) const override;
+  Pieces gradient_in_pieces(const Tensor& weights, const Batch& batch) const override;
   ModelState calibrated(ModelState model) const override;
   std::vector<double> evaluate(const Tensor& weights) const override;
   std::vector<std::int64_t> labels_of(const std::string& set) const override;
