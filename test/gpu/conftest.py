@@ -1,9 +1,8 @@
 import json
-from pathlib import Path
 
 import pytest
 
-from support.cli import PARASOL
+from support.cli import LIBRARIES
 
 
 class Machine:
@@ -12,7 +11,7 @@ class Machine:
     def __init__(self, monkeypatch, report):
         self.setenv = monkeypatch.setenv
         self.report = report
-        folder = Path(PARASOL).parents[1] / "lib/mock"
+        folder = LIBRARIES / "mock"
         self.setenv("LD_LIBRARY_PATH", str(folder), prepend=":")
         self.setenv("PARASOL_CUDA_MODULE", str(folder / "libparasol_mock_gpus.so"))
         self.setenv("MOCK_REPORT", str(report))

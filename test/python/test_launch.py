@@ -72,14 +72,9 @@ def test_an_interrupted_notebook_leaves_a_checkpoint_and_no_process(tmp_path):
         cli.wait_until(lambda: list(tmp_path.glob("runs/*.h5")))
         os.kill(os.getpid(), signal.SIGINT)
 
-    # A test runner in the background starts with the signal ignored.
-    before = signal.signal(signal.SIGINT, signal.default_int_handler)
-    try:
-        threading.Thread(target=interrupt).start()
-        with pytest.raises(KeyboardInterrupt):
-            parasol.sweep(problem="quadratic", clock="real", max_time=3, log_every=99, out=tmp_path)
-    finally:
-        signal.signal(signal.SIGINT, before)
+    threading.Thread(target=interrupt).start()
+    with pytest.raises(KeyboardInterrupt):
+        parasol.sweep(problem="quadratic", clock="real", max_time=3, log_every=99, out=tmp_path)
     (stopped,) = parasol.load(tmp_path)
     assert stopped.status == "interrupted"
     assert "1 cut" in cli.parasol("status", tmp_path).stdout
