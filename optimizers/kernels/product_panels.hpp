@@ -49,14 +49,15 @@ class Panels {
           }
         }
       } else if (right.row_step == 1 && right.rows >= lanes) {
-        for (std::int64_t j = 0; j < done; j += lanes) {
+        for (std::int64_t j = 0; j < columns; j += lanes) {
           for (std::int64_t next = 0; next < right.rows; next += lanes) {
             // The last square overlaps the one before it.
             const std::int64_t k = least(next, right.rows - lanes);
-            transpose(from + j * right.column_step + k, right.column_step, panel + k * padded + j,
-                      padded);
+            transpose(from + j * right.column_step + k, right.column_step, columns - j,
+                      panel + k * padded + j, padded);
           }
         }
+        continue;
       } else {
         done = 0;
       }
@@ -76,13 +77,13 @@ class Panels {
     return __builtin_shufflevector(a, b, (half + lane / 2 + lane % 2 * lanes)...);
   }
 
-  /// A square of one vector's size.
-  static void transpose(const float* from, std::int64_t from_step, float* to,
+  /// A square of one vector's size, with zeros for the rows beyond `count`.
+  static void transpose(const float* from, std::int64_t from_step, std::int64_t count, float* to,
                         std::int64_t to_step) {
     constexpr std::make_index_sequence<lanes> all;
     Vector rows[lanes];
 #pragma GCC unroll 16
-    for (int i = 0; i < lanes; ++i) rows[i] = load(from + i * from_step);
+    for (int i = 0; i < lanes; ++i) rows[i] = i < count ? load(from + i * from_step) : Vector{};
 #pragma GCC unroll 4
     for (int round = 0; round < __builtin_ctz(lanes); ++round) {
       Vector next[lanes];

@@ -41,7 +41,7 @@ class Tiles : Panels<Unit, Unit::vectors> {
   static void multiply(const ProductBlock& block) {
     const Matrix& left = block.left;
     pack(block.right, block.packed);
-    for (std::int64_t row = 0; row < left.rows; row += tile_rows) {
+    for (std::int64_t row = run_narrow(block); row < left.rows; row += tile_rows) {
       const std::int64_t rows = least(tile_rows, left.rows - row);
       float* out = block.consumer != nullptr ? block.out : block.out + row * block.out_step;
       const float* starts[most_runs];
@@ -134,6 +134,33 @@ class Tiles : Panels<Unit, Unit::vectors> {
       starts[wanted.runs++] = left.data + (row + 2 * line) * left.row_step;
     }
     return wanted;
+  }
+
+  /// A right factor of one vector, such as a small batch, needs more rows at once to keep the
+  /// processor busy. Returns how many rows are done. Inlined, it would run out of registers.
+  [[gnu::noinline]] static std::int64_t run_narrow(const ProductBlock& block) {
+    constexpr int rows = 8;
+    const Matrix& left = block.left;
+    if (block.right.columns > lanes || left.column_step != 1 || block.consumer != nullptr) return 0;
+    std::int64_t row = 0;
+    for (; row + rows <= left.rows; row += rows) {
+      const float* first = left.data + row * left.row_step;
+      Vector sums[rows] = {};
+      for (std::int64_t k = 0; k < left.columns; ++k) {
+        const Vector right = load(block.packed + k * lanes);
+#pragma GCC unroll 8
+        for (int i = 0; i < rows; ++i)
+          sums[i] = Unit::multiply_add(first[i * left.row_step + k] - Vector{}, right, sums[i]);
+      }
+      float edge[rows][lanes];
+#pragma GCC unroll 8
+      for (int i = 0; i < rows; ++i) store(edge[i], sums[i]);
+      for (int i = 0; i < rows; ++i) {
+        store_edge(edge[i], block.right.columns, block.out + (row + i) * block.out_step,
+                   block.start == nullptr ? nullptr : block.start + (row + i) * block.start_step);
+      }
+    }
+    return row;
   }
 
   template <int vectors>

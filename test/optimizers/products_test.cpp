@@ -50,7 +50,7 @@ TEST_CASE(
     };
     const int rows = any_between(1, 40);
     const int depth = extent(70);
-    const int columns = extent(140);
+    const int columns = extent(any_between(0, 2) == 0 ? 17 : 140);
     const Tensor left = any_matrix(rows, depth);
     const Tensor right = any_matrix(depth, columns);
     const Tensor exact = left.to(at::kDouble).mm(right.to(at::kDouble));

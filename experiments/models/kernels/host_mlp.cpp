@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <span>
 
 #include <ATen/EmptyTensor.h>
 
@@ -28,15 +27,20 @@ Matrix as_matrix(const Tensor& rows) {
 void add_bias(const Tensor& units, const float* bias, bool rectify) {
   const std::int64_t examples = units.size(1);
   const float floor = rectify ? 0 : -std::numeric_limits<float>::infinity();
-  auto* row = units.data_ptr<float>();
-  for (const float own : std::span(bias, static_cast<std::size_t>(units.size(0)))) {
-    kernels::for_each_index(examples, [=](std::int64_t i) {
-      // Written so that a NaN survives.
-      const float value = row[i] + own;
-      row[i] = value < floor ? floor : value;
-    });
-    row += examples;
-  }
+  auto* const first = units.data_ptr<float>();
+  // One choice of vectors for all rows, which a small batch makes short.
+  kernels::detail::with_widest_vectors([=, count = units.size(0)] {
+    for (std::int64_t unit = 0; unit < count; ++unit) {
+      float* const row = first + unit * examples;
+      const float own = bias[unit];
+#pragma omp simd
+      for (std::int64_t i = 0; i < examples; ++i) {
+        // Written so that a NaN survives.
+        const float value = row[i] + own;
+        row[i] = value < floor ? floor : value;
+      }
+    }
+  });
 }
 
 void mask_inactive(const Tensor& gradients, const Tensor& activations) {
