@@ -7,9 +7,8 @@
 namespace parasol {
 
 std::int64_t Payload::bytes() const {
-  std::size_t total = tensor.nbytes() + scalars.size() * sizeof(double);
-  for (const auto& [name, more] : more_tensors) total += more.nbytes();
-  return static_cast<std::int64_t>(total);
+  return static_cast<std::int64_t>(tensor.nbytes() + scalars.size() * sizeof(double)) +
+         bytes_in(more_tensors);
 }
 
 void ServerHost::add(const Tensor& delta, double scale) {

@@ -17,7 +17,7 @@ Mailboxes::~Mailboxes() {
   system_.run_pending();
 }
 
-void Mailboxes::post(Message message) {
+void Mailboxes::post(Message&& message) {
   const auto& receiver =
       goes_to_worker(message) ? workers_[static_cast<std::size_t>(worker_of(message))] : server_;
   if (!receiver) throw std::logic_error("a message for the server is on a node without one");

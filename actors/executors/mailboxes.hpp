@@ -18,7 +18,7 @@ class Mailboxes {
   ~Mailboxes();
 
   /// Puts the message into its receiver's mailbox.
-  void post(Message message);
+  void post(Message&& message);
 
  private:
   ActorSystem& system_;

@@ -23,7 +23,7 @@ void SerialScheduler::run_until_halted(const std::function<void()>& advance) {
   run_.pool.pause();
 }
 
-void SerialScheduler::deliver(Message message) {
+void SerialScheduler::deliver(Message&& message) {
   mailboxes_.post(std::move(message));
   system_.run_pending();
 }

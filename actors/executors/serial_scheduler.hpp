@@ -19,7 +19,7 @@ class SerialScheduler {
   /// `advance` delivers the next event, ends the run, or returns because a halt came first.
   void run_until_halted(const std::function<void()>& advance);
 
-  void deliver(Message message);
+  void deliver(Message&& message);
   /// Jobs of lower rank are needed sooner.
   void begin_job(const std::shared_ptr<WindowJob>& job, std::int64_t rank);
   /// False if the run is halting and the job may not be done.

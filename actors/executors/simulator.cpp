@@ -162,7 +162,7 @@ bool Simulator::move_to_true_end(const Trained& trained) {
   return true;
 }
 
-void Simulator::schedule(Nanoseconds due, Message message) {
+void Simulator::schedule(Nanoseconds due, Message&& message) {
   // A peer's event must come before those of the messages that it caused. A timer runs out after
   // all that arrives at the same time.
   int rank = std::holds_alternative<PeerEvent>(message) ? -1 : worker_of(message);
@@ -187,7 +187,8 @@ void Simulator::advance() {
   }
   if (window != nullptr && !scheduler_.await_job(worker)) return;
   now_ = due;
-  Message message = std::move(events_.extract(events_.begin()).mapped());
+  const auto event = events_.extract(events_.begin());
+  Message& message = event.mapped();
   const auto* trained = std::get_if<Trained>(&message);
   if (trained != nullptr && move_to_true_end(*trained)) return;
   // A peer hears of its crash from the server, like any other input.

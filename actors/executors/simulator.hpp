@@ -45,7 +45,7 @@ class Simulator final : public Executor, private Context {
   Window time_window(const WindowJob& job, Nanoseconds start, std::size_t most_steps) const;
   /// Schedules the window again if its finished job took more steps than were timed.
   bool move_to_true_end(const Trained& trained);
-  void schedule(Nanoseconds due, Message message);
+  void schedule(Nanoseconds due, Message&& message);
   void crash(int worker);
 
   ExecutorContext run_;

@@ -24,7 +24,7 @@ struct StepRecord {
   std::array<double, 2> position{};
 
   void set_position(const Tensor& replica) {
-    const Tensor point = replica.to(at::kDouble);
+    const Tensor point = replica.scalar_type() == at::kDouble ? replica : replica.to(at::kDouble);
     position = {point.const_data_ptr<double>()[0], point.const_data_ptr<double>()[1]};
   }
 };
@@ -87,8 +87,8 @@ struct Centre {
   /// What one shard sends.
   std::int64_t bytes(int shard) const {
     const Tensor& own = const_cast<Centre&>(*this).slice(shard);
-    const Payload whole{.tensor = own, .more_tensors = store};
-    return own.defined() ? whole.bytes() : reply.bytes();
+    return own.defined() ? static_cast<std::int64_t>(own.nbytes()) + bytes_in(store)
+                         : reply.bytes();
   }
   Tensor& slice(int shard) {
     return shard == 0 ? weights : rest.at(static_cast<std::size_t>(shard - 1));
@@ -255,9 +255,9 @@ inline bool goes_to_worker(const Message& message) {
 }
 
 /// Calls `handle` with the message's content, which must be one of the `Accepted`.
-template <class... Accepted, class Handle>
-void dispatch(const Message& message, Handle handle) {
-  const auto offer = [&](const auto* content) {
+template <class... Accepted, class Variant, class Handle>
+void dispatch(Variant& message, Handle handle) {
+  const auto offer = [&](auto* content) {
     if (content != nullptr) handle(*content);
     return content != nullptr;
   };

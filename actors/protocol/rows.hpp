@@ -49,7 +49,7 @@ struct Rows {
   template <class... Numbers>
   void add(TableId table, Numbers... numbers) {
     auto& target = (*this)[table];
-    (target.push_back(static_cast<double>(numbers)), ...);
+    target.insert(target.end(), {static_cast<double>(numbers)...});
   }
 };
 

@@ -28,7 +28,7 @@ class Mailbox {
  public:
   virtual ~Mailbox() = default;
 
-  virtual void post(Message message) = 0;
+  virtual void post(Message&& message) = 0;
   /// Tells the actor to end.
   virtual void dismiss() = 0;
 };

@@ -36,7 +36,7 @@ class TypedMailbox final : public Mailbox {
                    : system->spawn(behaviour, &machine, &context, thread_name),
                context.control, role) {}
 
-  void post(Message message) override {
+  void post(Message&& message) override {
     const auto offer = [&](auto* content) {
       if (content != nullptr) actor_.send(std::move(*content));
     };

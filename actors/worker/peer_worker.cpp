@@ -14,7 +14,7 @@
 
 namespace parasol {
 
-void PeerWorker::handle(const Message& message, Context& context) {
+void PeerWorker::handle(Message& message, Context& context) {
   effects_ = {.event = {.worker = id(), .number = ++peer().inputs}};
   to_device(peer(), job()->device());
   dispatch<PeerStart, Trained, PeerMessage>(message,

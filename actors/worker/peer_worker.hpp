@@ -12,7 +12,7 @@ class PeerWorker final : public Worker, private PeerHost {
  public:
   PeerWorker(const Training& training, int id) : Worker(training, id), rule_(*training.peer) {}
 
-  void handle(const Message& message, Context& context) override;
+  void handle(Message& message, Context& context) override;
   bool is_training() const override { return peer().computing; }
   /// Or events and their replicas would pile up behind a slow evaluation.
   std::optional<std::int64_t> most_steps_ahead() const override { return 4 * training().window; }

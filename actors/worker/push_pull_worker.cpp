@@ -9,19 +9,19 @@ namespace parasol {
 
 using Phase = WorkerState::Phase;
 
-void PushPullWorker::handle(const Message& message, Context& context) {
-  dispatch<Centre, Trained, Crash>(message, [&](const auto& content) { on(content, context); });
+void PushPullWorker::handle(Message& message, Context& context) {
+  dispatch<Centre, Trained, Crash>(message, [&](auto& content) { on(content, context); });
 }
 
-void PushPullWorker::on(const Centre& centre, Context& context) {
+void PushPullWorker::on(Centre& centre, Context& context) {
   // On a slow client's link, it may come after the answer for the next client.
   if (centre.generation < job()->state().generation) return;
   if (centre.generation != job()->state().generation) {
     on(Crash{.worker = id()}, context);
     job()->state().generation = centre.generation;
   }
-  if (state().phase == Phase::training) return mutable_state().early.push_back(centre);
-  if (state().phase != Phase::awaiting_start) return go_on(centre, context);
+  if (state().phase == Phase::training) return mutable_state().early.push_back(std::move(centre));
+  if (state().phase != Phase::awaiting_start) return go_on(std::move(centre), context);
 
   Replica& replica = job()->state();
   if (!replica.pulled.defined()) mutable_state().idle_since = context.now() - centre.transfer;
@@ -36,11 +36,11 @@ void PushPullWorker::on(const Centre& centre, Context& context) {
   replica.cursor = centre.cursor;
   replica.step = centre.step;
   if (!centre.answers_commit) replica.delay = 0;
-  take(centre);
+  take(std::move(centre));
   begin_window(context);
 }
 
-void PushPullWorker::take(Centre centre) {
+void PushPullWorker::take(Centre&& centre) {
   Replica& replica = job()->state();
   mutable_state().then_wait = centre.then_wait;
   replica.schedule_position = centre.samples;
@@ -59,7 +59,7 @@ void PushPullWorker::take(Centre centre) {
   replica.fresh_pull = true;
 }
 
-void PushPullWorker::go_on(Centre centre, Context& context) {
+void PushPullWorker::go_on(Centre&& centre, Context& context) {
   Replica& replica = job()->state();
   // The timing tells of every wait as if it had come before the window.
   WindowTiming& timing = mutable_state().timing;
@@ -140,7 +140,7 @@ void PushPullWorker::push(Context& context) {
   context.send(std::move(message));
 }
 
-void PushPullWorker::push_steps(Push message, Context& context) {
+void PushPullWorker::push_steps(Push&& message, Context& context) {
   Replica& replica = job()->state();
   message.timing = state().timing;
   message.commit.steps = std::ssize(replica.window_steps);

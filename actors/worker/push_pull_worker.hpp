@@ -9,21 +9,21 @@ class PushPullWorker final : public Worker {
  public:
   PushPullWorker(const Training& training, int id) : Worker(training, id) {}
 
-  void handle(const Message& message, Context& context) override;
+  void handle(Message& message, Context& context) override;
   bool is_training() const override { return state().phase == WorkerState::Phase::training; }
 
  private:
-  void on(const Centre& centre, Context& context);
+  void on(Centre& centre, Context& context);
   void on(const Trained& trained, Context& context);
   void on(const Crash& crash, Context& context);
   void begin_window(Context& context);
   /// Hands the answer to the replica. The rule sees it at the step that it has asked for.
-  void take(Centre centre);
+  void take(Centre&& centre);
   /// After a window's stop for that answer, or between two commits of one window.
-  void go_on(Centre centre, Context& context);
+  void go_on(Centre&& centre, Context& context);
   void push(Context& context);
   /// A window's last commit, which tells of its steps.
-  void push_steps(Push message, Context& context);
+  void push_steps(Push&& message, Context& context);
 };
 
 }  // namespace parasol

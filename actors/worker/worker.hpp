@@ -15,7 +15,8 @@ class Worker {
  public:
   virtual ~Worker() = default;
 
-  virtual void handle(const Message& message, Context& context) = 0;
+  /// It may move out of the message.
+  virtual void handle(Message& message, Context& context) = 0;
   /// Whether its job is with the executor.
   virtual bool is_training() const = 0;
   /// For a worker that never waits for the server: how far it may get ahead of the server's log.

@@ -103,8 +103,9 @@ class OpenTable {
     for (std::size_t index = 0; index < datasets_.size(); ++index) {
       const Column& column = table_.columns[index];
       values.resize(added * column.width);
-      for (std::size_t cell = 0; cell < values.size(); ++cell) {
-        values[cell] = cells[cell / column.width * row_width_ + offset + cell % column.width];
+      for (std::size_t part = 0; part < column.width; ++part) {
+        for (std::size_t row = 0; row < added; ++row)
+          values[row * column.width + part] = cells[row * row_width_ + offset + part];
       }
       offset += column.width;
 
