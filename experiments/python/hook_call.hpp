@@ -73,6 +73,25 @@ struct HookHandle {
   }
 };
 
+/// The handle as Python's object. Making one is slow, so the last is used again if no hook holds
+/// it.
+template <class Target>
+py::object handle_of(const Call& call, Target* target, bool may_change = true) {
+  struct Last {
+    py::object object;
+    HookHandle<Target>* handle = nullptr;
+  };
+  // Never destroyed, since the interpreter may go first.
+  static auto* const last = new Last;
+  if (last->handle != nullptr && last->object.ref_count() == 1) {
+    *last->handle = {call, target, may_change};
+    return last->object;
+  }
+  py::object fresh = py::cast(HookHandle<Target>{call, target, may_change});
+  *last = {.object = fresh, .handle = fresh.cast<HookHandle<Target>*>()};
+  return fresh;
+}
+
 /// A commit or another message, as a hook sees it.
 template <class Content>
 struct Received {

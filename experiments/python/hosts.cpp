@@ -6,6 +6,7 @@
 #include <torch/csrc/autograd/python_variable.h>
 
 #include "experiments/python/hook_call.hpp"
+#include "experiments/python/properties.hpp"
 #include "optimizers/peer.hpp"
 #include "optimizers/robust/aggregator.hpp"
 
@@ -40,7 +41,7 @@ template <class Host, class Map>
 auto opens(Map& (Host::*method)()) {
   return [method](const HookHandle<Host>& host) {
     host.call->check_open();
-    return HookHandle<Map>{host.call, &(host.target->*method)(), host.may_change};
+    return handle_of(host.call, &(host.target->*method)(), host.may_change);
   };
 }
 
@@ -156,70 +157,67 @@ auto field(Field Owner::* member) {
 }
 
 template <class Content>
-py::class_<Received<Content>> bind_payload(py::module_& module, const char* name,
-                                           const char* role) {
-  return py::class_<Received<Content>>(module, name)
-      .def_property_readonly("tensor",
-                             [role](const Received<Content>& received) {
-                               return received.call->lend_shared(received.content.tensor, role);
-                             })
-      .def_property_readonly("more_tensors",
-                             [role](const Received<Content>& received) {
-                               py::dict all;
-                               for (const auto& [key, tensor] : received.content.more_tensors)
-                                 all[key.c_str()] = received.call->lend_shared(tensor, role);
-                               return all;
-                             })
-      .def_property_readonly(
-          "kind",
-          [](const Received<Content>& received) {
-            return payload_kinds.at(static_cast<std::size_t>(received.content.kind));
-          })
-      .def_property_readonly("scalars", field<Content>(&Payload::scalars))
-      .def_property_readonly("tag", field<Content>(&Payload::tag))
-      .def_property_readonly("delay", field<Content>(&Payload::delay))
-      .def_property_readonly("last", field<Content>(&Payload::last))
-      .def_property_readonly("exact", field<Content>(&Payload::exact));
+ClassWithProperties<Received<Content>> bind_payload(py::module_& module, const char* name,
+                                                    const char* role) {
+  return ClassWithProperties<Received<Content>>(module, name)
+      .property("tensor",
+                [role](const Received<Content>& received) {
+                  return received.call->lend_shared(received.content.tensor, role);
+                })
+      .property("more_tensors",
+                [role](const Received<Content>& received) {
+                  py::dict all;
+                  for (const auto& [key, tensor] : received.content.more_tensors)
+                    all[key.c_str()] = received.call->lend_shared(tensor, role);
+                  return all;
+                })
+      .property("kind",
+                [](const Received<Content>& received) {
+                  return payload_kinds.at(static_cast<std::size_t>(received.content.kind));
+                })
+      .property("scalars", field<Content>(&Payload::scalars))
+      .property("tag", field<Content>(&Payload::tag))
+      .property("delay", field<Content>(&Payload::delay))
+      .property("last", field<Content>(&Payload::last))
+      .property("exact", field<Content>(&Payload::exact));
 }
 
 void bind_messages(py::module_& module) {
   bind_payload<Payload>(module, "Payload", "a tensor that it has received");
   bind_payload<Commit>(module, "Commit", "commit.tensor")
-      .def_property_readonly("worker", field<Commit>(&Commit::worker))
-      .def_property_readonly("client", field<Commit>(&Commit::client))
-      .def_property_readonly("steps", field<Commit>(&Commit::steps))
-      .def_property_readonly("samples", field<Commit>(&Commit::samples))
-      .def_property_readonly("staleness", field<Commit>(&Commit::staleness))
-      .def_property_readonly("labels", field<Commit>(&Commit::labels))
-      .def_property_readonly("examples", field<Commit>(&Commit::examples))
-      .def_property_readonly("seconds", field<Commit>(&Commit::seconds));
-  py::class_<Received<Letter>>(module, "Letter")
-      .def_property_readonly("tensor",
-                             [](const Received<Letter>& letter) {
-                               return letter.call->lend_shared(letter.content.tensor,
-                                                               "letter.tensor");
-                             })
-      .def_property_readonly("numbers", field<Letter>(&Letter::numbers));
+      .property("worker", field<Commit>(&Commit::worker))
+      .property("client", field<Commit>(&Commit::client))
+      .property("steps", field<Commit>(&Commit::steps))
+      .property("samples", field<Commit>(&Commit::samples))
+      .property("staleness", field<Commit>(&Commit::staleness))
+      .property("labels", field<Commit>(&Commit::labels))
+      .property("examples", field<Commit>(&Commit::examples))
+      .property("seconds", field<Commit>(&Commit::seconds));
+  ClassWithProperties<Received<Letter>>(module, "Letter")
+      .property("tensor",
+                [](const Received<Letter>& letter) {
+                  return letter.call->lend_shared(letter.content.tensor, "letter.tensor");
+                })
+      .property("numbers", field<Letter>(&Letter::numbers));
 }
 
 void bind_worker(py::module_& module) {
   using Worker = HookHandle<WorkerHost>;
-  py::class_<Worker>(module, "WorkerHost")
-      .def_property_readonly("worker", asks(&WorkerHost::worker))
-      .def_property_readonly("client", asks(&WorkerHost::client))
-      .def_property_readonly("live_workers", asks(&WorkerHost::live_workers))
-      .def_property_readonly("random", asks(&WorkerHost::random))
-      .def("shared_random", asks(&WorkerHost::shared_random), "round"_a)
-      .def_property_readonly("layers", asks(&WorkerHost::layers))
-      .def_property_readonly("version", asks(&WorkerHost::version))
-      .def_property_readonly("steps", asks(&WorkerHost::steps))
-      .def_property_readonly("step", asks(&WorkerHost::step))
-      .def_property_readonly("window", asks(&WorkerHost::window))
-      .def_property_readonly("lr", asks(&WorkerHost::lr))
-      .def_property_readonly("pulled", shares(&WorkerHost::pulled, "worker.pulled"))
-      .def_property_readonly("store", opens(&WorkerHost::store))
-      .def_property_readonly("moments", opens(&WorkerHost::moments))
-      .def_property(
+  ClassWithProperties<Worker>(module, "WorkerHost")
+      .property("worker", asks(&WorkerHost::worker))
+      .property("client", asks(&WorkerHost::client))
+      .property("live_workers", asks(&WorkerHost::live_workers))
+      .property("random", asks(&WorkerHost::random))
+      .property("layers", asks(&WorkerHost::layers))
+      .property("version", asks(&WorkerHost::version))
+      .property("steps", asks(&WorkerHost::steps))
+      .property("step", asks(&WorkerHost::step))
+      .property("window", asks(&WorkerHost::window))
+      .property("lr", asks(&WorkerHost::lr))
+      .property("pulled", shares(&WorkerHost::pulled, "worker.pulled"))
+      .property("store", opens(&WorkerHost::store))
+      .property("moments", opens(&WorkerHost::moments))
+      .property(
           "replica", [](const Worker& host) { return host.call->lend_own(host.write().replica()); },
           [](const Worker& host, const py::handle& value) {
             const Tensor weights = host.call->borrowed(value);
@@ -228,6 +226,7 @@ void bind_worker(py::module_& module) {
               throw py::value_error("the new replica differs from the old in shape");
             if (!weights.is_same(replica)) replica.copy_(weights);
           })
+      .def("shared_random", asks(&WorkerHost::shared_random), "round"_a)
       .def(
           "set_pulled",
           [](const Worker& host, const py::handle& weights) {
@@ -265,21 +264,21 @@ void bind_server(py::module_& module) {
     const Tensor along = host.call->borrowed(gradient);
     unlocked(along, [&] { server.damped_step(along, factor); });
   };
-  py::class_<Server>(module, "ServerHost")
-      .def_property_readonly("top", [](const Server& /*host*/) { return ServerHost::top; })
-      .def_property_readonly("centre", shares(&ServerHost::centre, "server.centre"))
-      .def_property_readonly("version", asks(&ServerHost::version))
-      .def_property_readonly("workers", asks(&ServerHost::workers))
-      .def_property_readonly("live_workers", asks(&ServerHost::live_workers))
-      .def_property_readonly("time", asks(&ServerHost::time))
-      .def_property_readonly("lr", asks(&ServerHost::lr))
-      .def_property_readonly("layers", asks(&ServerHost::layers))
-      .def_property_readonly("random", asks(&ServerHost::random))
+  ClassWithProperties<Server>(module, "ServerHost")
+      .property("top", [](const Server& /*host*/) { return ServerHost::top; })
+      .property("centre", shares(&ServerHost::centre, "server.centre"))
+      .property("version", asks(&ServerHost::version))
+      .property("workers", asks(&ServerHost::workers))
+      .property("live_workers", asks(&ServerHost::live_workers))
+      .property("time", asks(&ServerHost::time))
+      .property("lr", asks(&ServerHost::lr))
+      .property("layers", asks(&ServerHost::layers))
+      .property("random", asks(&ServerHost::random))
+      .property("held_commits", asks(&ServerHost::held_commits))
+      .property("holds_commit_of_every_live_worker",
+                asks(&ServerHost::holds_commit_of_every_live_worker))
+      .property("store", opens<ServerHost, TensorStore>(&ServerHost::store))
       .def("shared_random", asks(&ServerHost::shared_random), "round"_a)
-      .def_property_readonly("held_commits", asks(&ServerHost::held_commits))
-      .def_property_readonly("holds_commit_of_every_live_worker",
-                             asks(&ServerHost::holds_commit_of_every_live_worker))
-      .def_property_readonly("store", opens<ServerHost, TensorStore>(&ServerHost::store))
       .def("is_live", asks(&ServerHost::is_live), "worker"_a)
       .def("examples_of", asks(&ServerHost::examples_of), "worker"_a)
       .def("fewest_commits", asks(&ServerHost::fewest_commits))
@@ -336,23 +335,23 @@ void bind_server(py::module_& module) {
 
 void bind_peer(py::module_& module) {
   using Own = HookHandle<PeerHost>;
-  py::class_<Own>(module, "PeerHost")
-      .def_property_readonly("worker", asks(&PeerHost::worker))
-      .def_property_readonly("workers", asks(&PeerHost::workers))
-      .def_property_readonly("lr", asks(&PeerHost::lr))
-      .def_property_readonly("computing", asks(&PeerHost::computing))
-      .def_property_readonly("present", asks(&PeerHost::present))
-      .def_property_readonly("crashes", asks(&PeerHost::crashes))
-      .def_property_readonly("samples", asks(&PeerHost::samples))
-      .def_property_readonly("labels", asks(&PeerHost::labels))
-      .def_property_readonly("random", asks(&PeerHost::random))
+  ClassWithProperties<Own>(module, "PeerHost")
+      .property("worker", asks(&PeerHost::worker))
+      .property("workers", asks(&PeerHost::workers))
+      .property("lr", asks(&PeerHost::lr))
+      .property("computing", asks(&PeerHost::computing))
+      .property("present", asks(&PeerHost::present))
+      .property("crashes", asks(&PeerHost::crashes))
+      .property("samples", asks(&PeerHost::samples))
+      .property("labels", asks(&PeerHost::labels))
+      .property("random", asks(&PeerHost::random))
+      .property("layers", asks(&PeerHost::layers))
+      .property("replica", shares(&PeerHost::replica, "peer.replica"))
+      .property("gradient", shares(&PeerHost::gradient, "peer.gradient"))
+      .property("store", opens(&PeerHost::store))
+      .property("moments", opens(&PeerHost::moments))
+      .property("numbers", opens(&PeerHost::numbers))
       .def("shared_random", asks(&PeerHost::shared_random), "round"_a)
-      .def_property_readonly("layers", asks(&PeerHost::layers))
-      .def_property_readonly("replica", shares(&PeerHost::replica, "peer.replica"))
-      .def_property_readonly("gradient", shares(&PeerHost::gradient, "peer.gradient"))
-      .def_property_readonly("store", opens(&PeerHost::store))
-      .def_property_readonly("moments", opens(&PeerHost::moments))
-      .def_property_readonly("numbers", opens(&PeerHost::numbers))
       .def("number", asks(&PeerHost::number), "name"_a)
       .def("end_step", tells(&PeerHost::end_step))
       .def(
@@ -406,13 +405,12 @@ void bind_peer(py::module_& module) {
 
 void bind_round(py::module_& module) {
   using Round = HookHandle<RoundContext>;
-  py::class_<Round>(module, "RoundContext")
-      .def_property_readonly("f", [](const Round& round) { return round.read().f; })
-      .def_property_readonly("workers", [](const Round& round) { return round.read().workers; })
-      .def_property_readonly("random", [](const Round& round) { return round.read().random; })
-      .def_property_readonly("store", [](const Round& round) {
-        return HookHandle<TensorStore>{round.call, round.read().store};
-      });
+  ClassWithProperties<Round>(module, "RoundContext")
+      .property("f", [](const Round& round) { return round.read().f; })
+      .property("workers", [](const Round& round) { return round.read().workers; })
+      .property("random", [](const Round& round) { return round.read().random; })
+      .property("store",
+                [](const Round& round) { return handle_of(round.call, round.read().store); });
 }
 
 }  // namespace

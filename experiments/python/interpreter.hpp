@@ -6,6 +6,7 @@
 #include <type_traits>
 #include <utility>
 
+#include <torch/csrc/autograd/python_variable.h>
 #include <torch/csrc/utils/pybind.h>
 
 #include "optimizers/input_error.hpp"
@@ -48,7 +49,11 @@ std::invoke_result_t<Work> locked(Work work, bool before_start = false) {
 /// Counting the references to a tensor that Python knows takes the lock. So the engine and Python
 /// share only memory, and each has tensors of its own. An undefined one is None.
 inline py::object to_python(const Tensor& tensor) {
-  return tensor.defined() ? py::cast(tensor.variable_data()) : py::none();
+  if (!tensor.defined()) return py::none();
+  // py::cast() would count a second reference, and take the lock again for that.
+  PyObject* const wrapped = THPVariable_Wrap(tensor.variable_data());
+  if (wrapped == nullptr) throw py::error_already_set();
+  return py::reinterpret_steal<py::object>(wrapped);
 }
 
 inline Tensor from_python(const py::handle& tensor) {

@@ -6,6 +6,7 @@
 
 #include "experiments/cli/commands.hpp"
 #include "experiments/models/kernels/allocation_meter.hpp"
+#include "experiments/models/kernels/fast_arithmetic.hpp"
 #include "experiments/models/kernels/fast_pooling.hpp"
 #include "experiments/models/kernels/fast_products.hpp"
 #include "experiments/models/kernels/operation_count.hpp"
@@ -79,7 +80,8 @@ int run_program(const Words& words, const py::object& load_task, const py::objec
   });
   const py::gil_scoped_release unlocked;
   PrivateRandom::install();
-  // It keeps PyTorch's bits, which our matrix products would not.
+  // These keep PyTorch's bits, which our matrix products would not.
+  install_fast_arithmetic();
   install_fast_pooling();
   return guarded([&] { return dispatch(words); });
 }

@@ -51,7 +51,7 @@ class Hook {
   template <class Host, class... More>
   void tell(Host& host, const More&... more) const {
     (*this)([&](const py::object& method, const Call& call) {
-      return method(HookHandle<Host>{call, &host}, as_seen(call, more)...).is_none();
+      return method(handle_of(call, &host), as_seen(call, more)...).is_none();
     });
   }
 
@@ -59,7 +59,7 @@ class Hook {
   template <class Host, class Convert, class... More>
   auto ask(const Host& host, Convert convert, const More&... more) const {
     return (*this)([&](const py::object& method, const Call& call) {
-      const HookHandle<Host> handle{call, const_cast<Host*>(&host), /*may_change=*/false};
+      const py::object handle = handle_of(call, const_cast<Host*>(&host), /*may_change=*/false);
       return convert(*call, method(handle, as_seen(call, more)...));
     });
   }
@@ -112,7 +112,7 @@ class PythonRule : public Base {
   std::int64_t window(WorkerHost& worker) const override {
     if (!window_) return Base::window(worker);
     return window_([&](const py::object& method, const Call& call) {
-      return method(HookHandle<WorkerHost>{call, &worker}).cast<std::int64_t>();
+      return method(handle_of(call, &worker)).cast<std::int64_t>();
     });
   }
   void on_pull(WorkerHost& worker) const override {
@@ -125,7 +125,7 @@ class PythonRule : public Base {
   Payload commit(WorkerHost& worker) const override {
     if (!commit_) return Base::commit(worker);
     return commit_([&](const py::object& method, const Call& call) {
-      return call->payload(method(HookHandle<WorkerHost>{call, &worker}));
+      return call->payload(method(handle_of(call, &worker)));
     });
   }
   void on_sent(WorkerHost& worker, const Payload& arriving) const override {
@@ -135,8 +135,7 @@ class PythonRule : public Base {
   Verdict on_commit(ServerHost& server, const Commit& commit) const override {
     if (!on_commit_) return Base::on_commit(server, commit);
     return on_commit_([&](const py::object& method, const Call& call) {
-      const py::object verdict =
-          method(HookHandle<ServerHost>{call, &server}, Received<Commit>{call, commit});
+      const py::object verdict = method(handle_of(call, &server), Received<Commit>{call, commit});
       if (verdict.is_none()) return Verdict::applied;
       return static_cast<Verdict>(made_->attr("number_of")(verdict).template cast<int>());
     });
@@ -310,7 +309,7 @@ class PythonCompressor final : public Compressor {
 /// Calls a hook of an aggregator or an attack, which may change `given`.
 Tensor vector_from(const Hook& hook, const Tensor& given, RoundContext round) {
   return hook([&](const py::object& method, const Call& call) {
-    return call->sent(method(call->lend_own(given), HookHandle<RoundContext>{call, &round}));
+    return call->sent(method(call->lend_own(given), handle_of(call, &round)));
   });
 }
 

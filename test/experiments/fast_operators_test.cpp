@@ -1,11 +1,13 @@
-// The operators that Parasol takes over, against libtorch's own in float64, which it leaves alone.
+// The operators that Parasol takes over, against forms of libtorch's own that it leaves alone.
 
 #include <ATen/ops/arange.h>
 #include <ATen/ops/max_pool2d_with_indices.h>
 
+#include "experiments/models/kernels/fast_arithmetic.hpp"
 #include "experiments/models/kernels/fast_pooling.hpp"
 #include "experiments/models/kernels/fast_products.hpp"
 #include "experiments/models/task/task.hpp"
+#include "optimizers/runtime/maths_thread.hpp"
 #include "test/support/testing.hpp"
 
 namespace parasol::testing {
@@ -39,6 +41,39 @@ TEST_CASE("Max pooling with the channels last has libtorch's values, choices and
     RC_ASSERT(gradients_of(values.mul(gradients).sum(), {ours})[0]
                   .to(at::kDouble)
                   .equal(gradients_of(expected.mul(gradients).sum(), {theirs})[0]));
+  });
+}
+
+TEST_CASE("Arithmetic on vectors has the bits and the type that it has on a matrix of one row") {
+  install_fast_arithmetic();
+  const MathsScope scope;
+  check_property(300, [] {
+    const int size = any_between(0, 70);
+    const auto vector = [](int count) {
+      const int step = any_between(0, 3) == 0 ? 2 : 1;
+      const at::ScalarType type = std::array{at::kFloat, at::kDouble, at::kLong}[any_between(0, 2)];
+      return wave({count * step}).to(at::kDouble).mul(9.1).to(type).slice(0, 0, count * step, step);
+    };
+    const Tensor left = vector(size);
+    const Tensor row = left.unsqueeze(0);
+    const auto agrees = [](const Tensor& found, const Tensor& expected) {
+      return found.scalar_type() == expected.scalar_type() &&
+             found.sizes() == expected[0].sizes() &&
+             found.allclose(expected[0], 0, 0, /*equal_nan=*/true);
+    };
+    const auto check = [&](const auto& right) {
+      const int alpha = any_between(1, 2);
+      RC_ASSERT(agrees(left.add(right, alpha), row.add(right, alpha)));
+      RC_ASSERT(agrees(left.sub(right, alpha), row.sub(right, alpha)));
+      RC_ASSERT(agrees(left.mul(right), row.mul(right)));
+      RC_ASSERT(agrees(left.div(right), row.div(right)));
+    };
+    check(vector(size));
+    check(vector(1));
+    check(vector(3)[2]);
+    // The last two are beyond what float32 holds.
+    for (const at::Scalar& number : std::vector<at::Scalar>{0, 3, 0.1, 16777217, 1e-50})
+      check(number);
   });
 }
 

@@ -1,5 +1,7 @@
 """What the hosts offer beyond a whole commit and a whole pull, through small rules in Python."""
 
+import sys
+
 import numpy as np
 import pytest
 import torch
@@ -123,3 +125,33 @@ def test_layers_moments_and_random_numbers():
     assert len(set(commits["own"])) == len(commits["own"])
     # After moments are cleared, a step is the rate times the new velocity.
     np.testing.assert_allclose(commits["norm"], 0.1 * commits["moment"], rtol=1e-4)
+
+
+@pytest.mark.parametrize("kept", ["host", "store"])
+def test_what_is_kept_of_a_host_never_stands_for_the_next_worker(kept):
+    class Keeps(parasol.Rule):
+        def commit(self, worker):
+            # Where the check for state does not look.
+            parts = vars(sys).setdefault("kept_by_rule", [])
+            parts.append(worker if kept == "host" else worker.store)
+            _ = parts[0].steps if kept == "host" else len(parts[0])
+            return worker.replica - worker.pulled
+
+    with pytest.raises(RuntimeError, match="lasts only as long as its hook"):
+        parasol.run(rule=Keeps(), workers=2, steps=5, out="a.h5", **BOWL)
+
+
+def test_a_host_has_only_the_attributes_that_are_described():
+    class Tries(parasol.Rule):
+        def commit(self, worker):
+            with pytest.raises(AttributeError):
+                worker.pulled = worker.replica
+            with pytest.raises(AttributeError):
+                del worker.replica
+            with pytest.raises(ValueError, match="differs from the old in shape"):
+                worker.replica = torch.zeros(3)
+            worker.replica = worker.pulled + 1
+            return worker.replica - worker.pulled
+
+    run = parasol.run(rule=Tries(), workers=1, window=1, steps=4, out="a.h5", **BOWL)
+    np.testing.assert_array_equal(run.column("weights/final"), START + 4)
