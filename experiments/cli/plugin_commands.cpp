@@ -72,7 +72,9 @@ int check_rule_command(const Words& words) {
   }
   if (arguments.positional.size() != 1 || arguments.given.contains("rule.name") || arguments.out ||
       arguments.force) {
-    throw InputError("check-rule takes one name: write parasol check-rule NAME --plugin FILE.so");
+    throw InputError(
+        "check-rule takes one name: write parasol check-rule FILE.py:NAME, or "
+        "parasol check-rule NAME --plugin FILE.so");
   }
   RawConfig rule = arguments.given;
   rule["rule.name"] = arguments.positional.front();

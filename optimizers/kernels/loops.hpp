@@ -32,6 +32,9 @@ auto with_widest_vectors(Work work) {
   return work();
 }
 
+/// Throws, and says what elements() has found wrong.
+[[noreturn]] void refuse_elements(const Tensor& tensor, const Tensor& like, at::ScalarType type);
+
 }  // namespace detail
 
 /// Calls `work.operator()<T>()`, where T is the tensor's element type.
@@ -44,16 +47,11 @@ auto with_precision(const Tensor& tensor, Work work) {
 /// The elements of `tensor`, which must be as many as those of `like`, and on its device.
 template <class T>
 T* elements(const Tensor& tensor, const Tensor& like) {
-  if (!tensor.defined() || !tensor.is_contiguous() || tensor.numel() != like.numel()) {
-    throw std::invalid_argument("expected a contiguous tensor with one element per weight");
-  }
-  if (tensor.device() != like.device()) {
-    throw std::invalid_argument(
-        "a tensor is not on the weights' device: make new ones like them, with at::zeros_like");
-  }
+  constexpr at::ScalarType type = c10::CppTypeToScalarType<T>::value;
   // Unlike data_ptr<T>(), this is inlined, which a 2-D problem notices.
-  if (tensor.scalar_type() != c10::CppTypeToScalarType<T>::value) {
-    throw std::invalid_argument("expected a tensor of the weights' type");
+  if (!tensor.defined() || !tensor.is_contiguous() || tensor.numel() != like.numel() ||
+      tensor.device() != like.device() || tensor.scalar_type() != type) {
+    detail::refuse_elements(tensor, like, type);
   }
   return static_cast<T*>(tensor.mutable_data_ptr());
 }

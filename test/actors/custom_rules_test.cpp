@@ -70,7 +70,7 @@ TEST_CASE("A faulty rule fails the run with its cause, and leaves a whole file")
     CHECK(RunReader(scratch / "run.h5").text("status") == "failed");
   };
   check_failure(use<ThrowsInStep>, "at step 0: no step today");
-  check_failure(use<ThrowsOnServer>, "server: expected a contiguous tensor");
+  check_failure(use<ThrowsOnServer>, "server: expected a tensor with one element per weight");
   check_failure(use<NeverReleases>, "deadlock: all 4 live workers");
   check_failure(use<CommitsItsReplica>, "commit a clone()");
   check_failure(use<TakesTwoGradients>, "gradients_per_step");

@@ -85,7 +85,10 @@ double tridiagonal_gap(Point x) {
 }
 
 std::span<double> view(const Tensor& tensor, std::int64_t dimension) {
-  if (tensor.numel() != dimension) throw std::invalid_argument("a point has the wrong size");
+  if (tensor.numel() != dimension) {
+    throw std::invalid_argument(
+        fmt::format("a point has {} coordinates, not {}", dimension, tensor.numel()));
+  }
   return {kernels::elements<double>(tensor, tensor), static_cast<std::size_t>(dimension)};
 }
 
