@@ -84,7 +84,10 @@ def time_to_target(
 
 
 def time_resolution(run: Run, target: float, metric: str, higher_is_better: bool | None) -> float:
-    """How much sooner than time_to_target() the centre may have met it, between evaluations."""
+    """How much sooner than time_to_target() the centre may have met it, since the evaluation before.
+
+    It says nothing of an earlier touch that no evaluation saw.
+    """
     row = _first_to_meet(run, target, metric, higher_is_better)
     if row is None:
         return math.nan
