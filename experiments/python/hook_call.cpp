@@ -6,6 +6,8 @@
 #include <fmt/format.h>
 #include <torch/csrc/autograd/python_variable.h>
 
+#include "optimizers/kernels/flat_maths.hpp"
+
 namespace parasol::python {
 namespace {
 
@@ -17,7 +19,7 @@ const Tensor& tensor_in(const py::handle& value) {
         "a sparse tensor cannot travel: send its values, and its indices in more_tensors");
   }
   throw py::type_error(
-      fmt::format("a torch.Tensor is needed here, and no {}", Py_TYPE(value.ptr())->tp_name));
+      fmt::format("a torch.Tensor is needed here, not {}", Py_TYPE(value.ptr())->tp_name));
 }
 
 }  // namespace
@@ -28,10 +30,20 @@ void HookCall::check_open() const {
       "a host or a commit lasts only as long as its hook: keep tensors in store");
 }
 
+std::uint32_t HookCall::hash_of(const Tensor& tensor, const char* role) const {
+  const bool is_hashed =
+      is_watched_ && role != nullptr && tensor.is_cpu() && tensor.is_contiguous() &&
+      (tensor.scalar_type() == at::kFloat || tensor.scalar_type() == at::kDouble);
+  return is_hashed ? kernels::fingerprint(tensor).hash : 0;
+}
+
 void HookCall::close() {
   open_ = false;
   for (const Lent& each : std::exchange(lent_, {})) {
-    if (each.role == nullptr || tensor_in(each.object)._version() == each.version) continue;
+    if (each.role == nullptr || (tensor_in(each.object)._version() == each.version &&
+                                 hash_of(each.original, each.role) == each.hash)) {
+      continue;
+    }
     throw std::logic_error(fmt::format(
         "the rule changes {} in place, which is a shared tensor: write x = x - y rather than x -= "
         "y, and mul() rather than mul_(), or take a clone()",
@@ -46,8 +58,11 @@ py::object HookCall::lend_shared(const Tensor& tensor, const char* role) {
     if (each.original.is_same(tensor) && (each.role == nullptr) == (role == nullptr))
       return each.object;
   }
-  return lent_.emplace_back(Lent{.original = tensor, .object = to_python(tensor), .role = role})
-      .object;
+  lent_.push_back({.original = tensor,
+                   .object = to_python(tensor),
+                   .role = role,
+                   .hash = hash_of(tensor, role)});
+  return lent_.back().object;
 }
 
 void HookCall::release(const Tensor& tensor) {
@@ -69,10 +84,12 @@ Tensor HookCall::sent(const py::handle& value) {
     return each.role == nullptr && each.original.is_alias_of(tensor);
   };
   if (std::ranges::any_of(lent_, may_change_it)) return tensor.clone();
+  const char* const role = "what it has sent";
   lent_.push_back({.original = tensor,
                    .object = py::reinterpret_borrow<py::object>(value),
                    .version = tensor_in(value)._version(),
-                   .role = "what it has sent"});
+                   .role = role,
+                   .hash = hash_of(tensor, role)});
   return tensor;
 }
 
@@ -93,8 +110,9 @@ Tensor HookCall::stored(const py::handle& value, const Tensor& old) {
 Payload HookCall::payload(const py::handle& value) {
   if (THPVariable_Check(value.ptr())) return {.tensor = sent(value)};
   if (!py::hasattr(value, "more_tensors")) {
-    throw py::type_error(fmt::format("a tensor or a parasol.Payload is needed here, and no {}",
-                                     Py_TYPE(value.ptr())->tp_name));
+    throw py::type_error(
+        fmt::format("what a rule commits or sends must be a tensor or a parasol.Payload, not {}",
+                    Py_TYPE(value.ptr())->tp_name));
   }
   const auto& kinds = payload_kinds;
   const auto* kind = std::ranges::find(kinds, value.attr("kind").cast<std::string>());

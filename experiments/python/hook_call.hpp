@@ -16,7 +16,8 @@ namespace parasol::python {
 
 class HookCall {
  public:
-  HookCall() { lent_.reserve(4); }
+  /// A watched call also hashes what it shares, since `.data` and NumPy count no changes.
+  explicit HookCall(bool is_watched) : is_watched_(is_watched) { lent_.reserve(4); }
 
   /// Throws once the hook has returned.
   void check_open() const;
@@ -46,9 +47,14 @@ class HookCall {
     std::int64_t version = 0;
     /// Null if the hook may change it.
     const char* role = nullptr;
+    std::uint32_t hash = 0;
   };
 
+  /// 0 where it is not looked at.
+  std::uint32_t hash_of(const Tensor& tensor, const char* role) const;
+
   std::vector<Lent> lent_;
+  bool is_watched_;
   bool open_ = true;
 };
 

@@ -3,10 +3,12 @@
 #include <optional>
 
 #include <ATen/CPUGeneratorImpl.h>
+#include <fmt/ranges.h>
 #include <torch/csrc/autograd/python_variable.h>
 
 #include "experiments/python/hook_call.hpp"
 #include "experiments/python/properties.hpp"
+#include "optimizers/kernels/flat_maths.hpp"
 #include "optimizers/peer.hpp"
 #include "optimizers/robust/aggregator.hpp"
 
@@ -34,6 +36,13 @@ template <class Host>
 auto shares(const Tensor& (Host::*method)() const, const char* role) {
   return [=](const HookHandle<Host>& host) {
     return host.call->lend_shared((host.read().*method)(), role);
+  };
+}
+
+/// The setter of what only a method may replace.
+auto refers_to(const char* method) {
+  return [method](const auto& /*host*/, const py::handle& /*value*/) {
+    throw py::attribute_error(fmt::format("this cannot be assigned to: call {}()", method));
   };
 }
 
@@ -201,6 +210,17 @@ void bind_messages(py::module_& module) {
       .property("numbers", field<Letter>(&Letter::numbers));
 }
 
+void assign_replica(const HookHandle<WorkerHost>& host, const py::handle& value) {
+  const Tensor weights = host.call->borrowed(value);
+  Tensor& replica = host.write().replica();
+  if (weights.sizes() != replica.sizes()) {
+    throw py::value_error(fmt::format("the new replica has the shape {}, and the old one {}",
+                                      weights.sizes().vec(), replica.sizes().vec()));
+  }
+  // A new tensor, since the hook may have kept the old one to compare with.
+  if (!weights.is_same(replica)) replica = kernels::blank_like(replica).copy_(weights);
+}
+
 void bind_worker(py::module_& module) {
   using Worker = HookHandle<WorkerHost>;
   ClassWithProperties<Worker>(module, "WorkerHost")
@@ -214,18 +234,12 @@ void bind_worker(py::module_& module) {
       .property("step", asks(&WorkerHost::step))
       .property("window", asks(&WorkerHost::window))
       .property("lr", asks(&WorkerHost::lr))
-      .property("pulled", shares(&WorkerHost::pulled, "worker.pulled"))
+      .property("pulled", shares(&WorkerHost::pulled, "worker.pulled"), refers_to("set_pulled"))
       .property("store", opens(&WorkerHost::store))
       .property("moments", opens(&WorkerHost::moments))
       .property(
           "replica", [](const Worker& host) { return host.call->lend_own(host.write().replica()); },
-          [](const Worker& host, const py::handle& value) {
-            const Tensor weights = host.call->borrowed(value);
-            const Tensor& replica = host.write().replica();
-            if (weights.sizes() != replica.sizes())
-              throw py::value_error("the new replica differs from the old in shape");
-            if (!weights.is_same(replica)) replica.copy_(weights);
-          })
+          assign_replica)
       .def("shared_random", asks(&WorkerHost::shared_random), "round"_a)
       .def(
           "set_pulled",
@@ -266,7 +280,7 @@ void bind_server(py::module_& module) {
   };
   ClassWithProperties<Server>(module, "ServerHost")
       .property("top", [](const Server& /*host*/) { return ServerHost::top; })
-      .property("centre", shares(&ServerHost::centre, "server.centre"))
+      .property("centre", shares(&ServerHost::centre, "server.centre"), refers_to("set_centre"))
       .property("version", asks(&ServerHost::version))
       .property("workers", asks(&ServerHost::workers))
       .property("live_workers", asks(&ServerHost::live_workers))
@@ -346,7 +360,7 @@ void bind_peer(py::module_& module) {
       .property("labels", asks(&PeerHost::labels))
       .property("random", asks(&PeerHost::random))
       .property("layers", asks(&PeerHost::layers))
-      .property("replica", shares(&PeerHost::replica, "peer.replica"))
+      .property("replica", shares(&PeerHost::replica, "peer.replica"), refers_to("set_replica"))
       .property("gradient", shares(&PeerHost::gradient, "peer.gradient"))
       .property("store", opens(&PeerHost::store))
       .property("moments", opens(&PeerHost::moments))

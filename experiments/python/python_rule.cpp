@@ -33,7 +33,7 @@ class Hook {
         [&] {
           ++calls_;
           const bool is_watched = calls_ <= watched_calls_ || std::has_single_bit(calls_);
-          const auto call = std::make_shared<HookCall>();
+          const auto call = std::make_shared<HookCall>(is_watched);
           try {
             auto result = use(is_watched ? *watched_ : *method_, call);
             call->close();

@@ -49,7 +49,7 @@ TEST_CASE("Arithmetic on vectors has the bits and the type that it has on a matr
   const MathsScope scope;
   check_property(300, [] {
     const int size = any_between(0, 70);
-    const auto vector = [](int count) {
+    const auto vector = [](std::int64_t count) {
       const int step = any_between(0, 3) == 0 ? 2 : 1;
       const at::ScalarType type = std::array{at::kFloat, at::kDouble, at::kLong}[any_between(0, 2)];
       return wave({count * step}).to(at::kDouble).mul(9.1).to(type).slice(0, 0, count * step, step);

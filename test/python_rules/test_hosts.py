@@ -144,14 +144,46 @@ def test_what_is_kept_of_a_host_never_stands_for_the_next_worker(kept):
 def test_a_host_has_only_the_attributes_that_are_described():
     class Tries(parasol.Rule):
         def commit(self, worker):
-            with pytest.raises(AttributeError):
+            with pytest.raises(AttributeError, match="set_pulled"):
                 worker.pulled = worker.replica
             with pytest.raises(AttributeError):
                 del worker.replica
-            with pytest.raises(ValueError, match="differs from the old in shape"):
+            with pytest.raises(ValueError, match=r"shape \[3\], and the old one \[2\]"):
                 worker.replica = torch.zeros(3)
             worker.replica = worker.pulled + 1
             return worker.replica - worker.pulled
 
     run = parasol.run(rule=Tries(), workers=1, window=1, steps=4, out="a.h5", **BOWL)
     np.testing.assert_array_equal(run.column("weights/final"), START + 4)
+
+
+def test_assigning_to_the_replica_leaves_the_old_tensor_as_it_was():
+    class HeavyBall(parasol.Rule):
+        def step(self, worker):
+            old = worker.replica
+            speed = worker.store.state("speed", old)
+            worker.replica = old - 0.05 * worker.gradient(old) + 0.5 * speed
+            worker.store["speed"] = worker.replica - old
+
+    run = parasol.run(rule=HeavyBall(), workers=1, window=2, steps=8, out="a.h5", **BOWL)
+    x = before = START
+    for _ in range(8):
+        x, before = x - 0.05 * HESSIAN @ x + 0.5 * (x - before), x
+    np.testing.assert_allclose(run.column("weights/final"), x, rtol=1e-12)
+
+
+@pytest.mark.parametrize(
+    ("sent", "message"),
+    [
+        (torch.zeros(3, dtype=torch.float64), "one element per weight, 2 in all, not 3"),
+        (torch.zeros(2), "the weights' type, float64, not float32"),
+    ],
+    ids=["size", "type"],
+)
+def test_a_commit_of_the_wrong_form_is_described(sent, message):
+    class Sends(parasol.Rule):
+        def commit(self, worker):
+            return sent.clone()
+
+    with pytest.raises(parasol.RunError, match=message):
+        parasol.run(rule=Sends(), out="a.h5", **BOWL)

@@ -176,6 +176,17 @@ def test_a_plain_run_stops_at_such_a_fault_too():
         parasol.run(rule=Draws(source_of="python"), out="a.h5", **BOWL)
 
 
+@pytest.mark.parametrize("memory", [lambda x: x.data, lambda x: x.numpy()], ids=["data", "numpy"])
+def test_a_change_that_pytorch_does_not_count_is_noticed_too(memory):
+    class Decays(parasol.Rule):
+        def on_commit(self, server, commit):
+            memory(server.centre)[:] *= 0.9
+            server.add(commit.tensor)
+
+    with pytest.raises(parasol.RunError, match=r"changes server\.centre in place"):
+        parasol.run(rule=Decays(), out="a.h5", **BOWL)
+
+
 def test_an_exception_arrives_with_its_traceback():
     class Fails(parasol.Rule):
         def step(self, worker):
