@@ -4,6 +4,8 @@
 #include <bit>
 #include <cmath>
 
+#include "experiments/config/declarations.hpp"
+
 namespace parasol {
 namespace {
 
@@ -14,6 +16,32 @@ Pause pause_at_share(const PlannedRun& run, double share) {
   // An evaluation just at the rung is past it.
   share /= tie_margin;
   return {.time = share * run.settings.real_or("max-time", never), .samples = share * run.samples};
+}
+
+/// The seconds between evaluations, if they go by the clock alone; else 0. Another budget than time
+/// could end the run at any moment, with an evaluation.
+double evaluation_period(const PlannedRun& run) {
+  const auto may_end_it = [&](std::string_view budget) {
+    return budget != "max-time" && run.settings.has(budget);
+  };
+  if (std::ranges::any_of(budget_settings, may_end_it) || run.settings.real_or("eval-every", 0) > 0)
+    return 0;
+  return run.settings.real_or("eval-seconds", 0);
+}
+
+/// No evaluation after the one at `time` comes before this.
+double next_evaluation(const PlannedRun& run, double time) {
+  const double period = evaluation_period(run);
+  if (period == 0) return time;
+  // The server allows for rounding, and the simulator counts nanoseconds.
+  const double due = (std::floor(time / period + 1e-9) + 1) * period;
+  return std::max(time, std::min(due, run.settings.real("max-time")) - 1e-8 * (period + 1));
+}
+
+/// The first evaluation past this time is the last that can be in time for `limit`, or is late.
+double last_chance_before(const PlannedRun& run, double limit) {
+  const double period = evaluation_period(run);
+  return period == 0 ? limit : (std::floor(limit / period + 1e-7) - 1e-7) * period;
 }
 
 /// The evaluations up to the first that is past the pause; 0 if none is.
@@ -35,7 +63,7 @@ std::size_t place_from_middle(std::size_t turn, std::size_t count) {
 double Pruner::Trial::least_time() const {
   if (curve.time_to_target) return *curve.time_to_target;
   if (whole) return never;
-  return curve.times.empty() ? 0 : curve.times.back();
+  return curve.times.empty() ? 0 : next_evaluation(job->run, curve.times.back());
 }
 
 bool Pruner::Entrant::has(RunState state) const {
@@ -208,8 +236,8 @@ std::optional<Pause> Pruner::pause_for(const Trial& trial, const Entrant& entran
               .is_good_enough = [this](double value) { return meets_target(tuning_, value); }};
   // Twice the margin, so that a trial past this time is surely beaten.
   if (std::isfinite(group.best_total)) {
-    pause.time =
-        group.best_total * tie_margin * tie_margin - entrant.least_total() + trial.least_time();
+    pause.time = last_chance_before(trial.job->run, group.best_total * tie_margin * tie_margin -
+                                                        entrant.least_total() + trial.least_time());
   }
   return pause;
 }

@@ -1,6 +1,8 @@
 """Gradient descent on x² + xy + y² from (1, 1) has the gap 3 (1 - 3 lr)^(2 steps). A problem this
 small is evaluated in step with its training, so a trial stops just where it is told to."""
 
+import re
+
 import numpy as np
 import pytest
 
@@ -49,6 +51,29 @@ def test_a_trial_stops_once_it_is_past_the_best_time(tmp_path):
     assert stamps(tmp_path) == before
 
 
+def by_the_clock(text, seconds, period):
+    return re.sub(
+        r"steps = \d+\neval-every = 1", f"max-time = {seconds}\neval-seconds = {period}", text
+    )
+
+
+@pytest.mark.parametrize(
+    ("rates", "winner", "steps"),
+    [
+        # 0.1 takes 12 steps, so it is seen at 15. The others' next chance would be at 20.
+        ([0.01, 0.1, 0.6], "0.1", {0.01: 15, 0.1: 100, 0.6: 15}),
+        # 0.105 is seen at 15 too, and ends lower.
+        ([0.01, 0.1, 0.105], "0.105", {0.01: 15, 0.1: 100, 0.105: 100}),
+    ],
+)
+def test_a_trial_stops_once_its_next_evaluation_would_be_too_late(tmp_path, rates, winner, steps):
+    text = by_the_clock(DESCENT.format(steps=1, rates=rates), 1, 0.05) + TO_TARGET
+    sweep(tmp_path, "--threads 1", text=text)
+    assert chosen(tmp_path) == [({"lr": winner}, pytest.approx(0.15))]
+    trials = trials_by_rate(tmp_path)
+    assert {rate: run["evals/samples"][-1] for rate, run in trials.items()} == steps
+
+
 def test_a_pruned_trial_goes_on_when_the_winner_is_taken_away(tmp_path):
     sweep(tmp_path, text=DESCENT.format(steps=50, rates=RATES) + TO_TARGET)
     sweep(tmp_path, text=DESCENT.format(steps=50, rates=[0.001, 0.01, 0.6]) + TO_TARGET)
@@ -57,8 +82,9 @@ def test_a_pruned_trial_goes_on_when_the_winner_is_taken_away(tmp_path):
     assert {path.suffix for path in (tmp_path / "out/trials").iterdir()} == {".h5"}
 
 
+@pytest.mark.parametrize("period", [None, 0.037])
 @pytest.mark.parametrize("seed", range(4))
-def test_the_winners_are_those_of_full_trials(tmp_path, seed):
+def test_the_winners_are_those_of_full_trials(tmp_path, seed, period):
     """With noise, several seeds, ties, misses and late divergence."""
     draws = np.random.default_rng(seed)
     rates = sorted(
@@ -67,6 +93,7 @@ def test_the_winners_are_those_of_full_trials(tmp_path, seed):
     text = DESCENT.format(steps=60, rates=rates).replace("workers = 1", "workers = 3")
     text = text.replace('"identical"', '"stragglers"') + 'criterion = "time-to-target"\n'
     text += f"target = {10 ** draws.uniform(-4, -1)}\nseeds = {[*range(10, 11 + seed % 3)]}\n"
+    text = by_the_clock(text, 0.6, period) if period else text
     flags = (
         "--rule downpour,agn --noise 0.1 --schedule step --schedule.every 45 --schedule.factor 1.6"
     )
