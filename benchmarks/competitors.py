@@ -70,6 +70,18 @@ def _built_in(bench: Bench, work: Work, arrays: Path) -> Result:
     )
 
 
+def _after_first_round(measure: Callable[[], Result]) -> Result:
+    """The span that is timed of the others."""
+    whole = measure()
+    with h5py.File(whole.path) as file:
+        in_first = file["commits/round"][:] == 0
+        samples = int(file["commits/samples"][:][in_first].sum())
+        seconds = float(file["commits/wall_time"][:][in_first].max())
+    return replace(
+        whole, samples=whole.samples - samples, wall_seconds=whole.wall_seconds - seconds
+    )
+
+
 def _repeated(bench: Bench, examples: int, times: int) -> Path:
     """Examples that stand several times in a row, for which no shuffle makes a difference."""
     path = bench.folder / "repeated.npz"
@@ -115,6 +127,7 @@ def fedavg(bench: Bench) -> None:
             _fedavg, bench, replace(FEDAVG, rounds=5), f"{tasks}:federated"
         ),
     }
+    ours = {who: partial(_after_first_round, measure) for who, measure in ours.items()}
     _compare(bench, ours, {"pfl": FEDAVG, "flower": replace(FEDAVG, rounds=4)})
 
 
