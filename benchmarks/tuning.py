@@ -48,19 +48,30 @@ def _most_to_gain(folder: Path) -> float:
 def tuning(bench: Bench) -> None:
     """Seconds for the demo's sweep, with its 36 trials and 12 results, by `prune`."""
 
-    def seconds(way: str) -> float:
+    def seconds(way: str, *, anew: bool = True) -> float:
         file, folder = bench.folder / f"{way}.toml", bench.folder / way
         file.write_text(f'{DEMO.read_text()}prune = "{way}"\n')
-        shutil.rmtree(folder, ignore_errors=True)
+        if anew:
+            shutil.rmtree(folder, ignore_errors=True)
         words = ["sweep", str(file), f"--data={bench.data}", "--quiet", f"--out={folder}"]
         began = time.perf_counter()
         subprocess.run([bench.parasol, *words], check=True, capture_output=True)
         return time.perf_counter() - began
 
-    readings = bench.in_turn(*(partial(seconds, way) for way in WAYS))
+    # With nothing left to do, a sweep only starts, loads its data and plans. No pruning saves that.
+    *readings, starts = bench.in_turn(
+        *(partial(seconds, way) for way in WAYS), partial(seconds, "none", anew=False)
+    )
     winners = [[c["values"] for c in _manifest(bench.folder / way)["choices"]] for way in WAYS]
     print_row("", "seconds", "speed-up", "same winners")
     for way, own, chosen in zip(WAYS, readings, winners, strict=True):
         same = sum(a == b for a, b in zip(chosen, winners[0], strict=True))
         print_row(way, spread(own, 1), ratio(readings[0], own), f"{same} of {len(chosen)}")
-    print_row("the most that exact can gain", "", f"{_most_to_gain(bench.folder / 'none'):.2f}")
+    gain = _most_to_gain(bench.folder / "none")
+    floor = [
+        start + (whole - start) / gain for start, whole in zip(starts, readings[0], strict=True)
+    ]
+    print_row("a repeat with nothing to do", spread(starts, 1))
+    print_row("the most to gain in samples", "", f"{gain:.2f}")
+    print_row("the floor of exact", spread(floor, 1), ratio(readings[0], floor))
+    print_row("exact / its floor", ratio(readings[1], floor))
