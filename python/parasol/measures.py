@@ -84,7 +84,7 @@ def time_to_target(
 
 
 def time_resolution(run: Run, target: float, metric: str, higher_is_better: bool | None) -> float:
-    """How much sooner than time_to_target() the centre may have met it, since the evaluation before.
+    """How much sooner than time_to_target() the centre may have met it, between evaluations.
 
     It says nothing of an earlier touch that no evaluation saw.
     """
