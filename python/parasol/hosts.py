@@ -177,8 +177,7 @@ class WorkerHost(Host, Protocol):
     """What the worker's half may use.
 
     client: Whom it trains for in this window, and whose `store` it has; -1 without a population.
-    replica: The worker's own weights, flat. Change them in place, as descend() and
-        optimizer_step() do, or assign to them, which leaves the old tensor as it was.
+    replica: Its own weights, flat. Steps change them in place; assigning leaves the old tensor.
     pulled: The centre that was pulled last, which is shared.
     version: The centre's, as of the last answer that was taken in.
     moments: The local optimizer's. Change them in place, or clear them.
