@@ -8,8 +8,9 @@
 #include <ATen/ops/randperm.h>
 #include <torch/csrc/inductor/aoti_runner/model_container_runner_cpu.h>
 
+#include "experiments/models/kernels/fast_products.hpp"
 #include "experiments/models/kernels/private_random.hpp"
-#include "optimizers/kernels/products.hpp"
+#include "optimizers/kernels/offset_consumer.hpp"
 
 namespace parasol::python {
 namespace {
@@ -140,22 +141,25 @@ std::optional<CompiledStep::Outputs> CompiledStep::differentiate(const Tensor& w
   std::vector<Tensor> given = call(std::move(inputs));
   if (given.empty()) return std::nullopt;
 
-  const auto figures = given.at(used_.size()).accessor<double, 1>();
+  // One tensor can be another's gradient, and the optimizer may change it first.
+  for (Tensor& tensor : given) {
+    if (tensor.is_alias_of(weights)) tensor = tensor.clone();
+  }
+  Outputs outputs{.gradients = {}, .score = {}, .buffers = {}};
+  std::size_t next = 0;
+  for (const WeightRange& range : used_) {
+    const Tensor& first = given.at(next++);
+    outputs.gradients.push_back(first.numel() < range.size ? Gradient{first, given.at(next++)}
+                                                           : Gradient{first.contiguous()});
+  }
+  const auto figures = given.at(next).accessor<double, 1>();
   const double labels = figures[2];
-  Outputs outputs{.gradients = {},
-                  .score = {.labels = labels},
-                  .buffers = buffers.defined() ? given.back() : Tensor()};
+  outputs.score.labels = labels;
   if (labels != 0) {
     outputs.score.loss = figures[0];
     outputs.score.accuracy = figures[1] / labels;
   }
-  given.resize(used_.size());
-  for (Tensor& gradient : given) {
-    // One tensor can be another's gradient, and the optimizer may change it first.
-    if (gradient.is_alias_of(weights)) gradient = gradient.clone();
-    gradient = gradient.contiguous();
-  }
-  outputs.gradients = std::move(given);
+  if (buffers.defined()) outputs.buffers = given.back();
   return outputs;
 }
 
@@ -173,7 +177,11 @@ std::optional<Score> CompiledStep::run(const Tensor& weights, const Tensor& buff
   }
   for (std::size_t i = 0; i < used_.size(); ++i) {
     float* own = gradient.data_ptr<float>() + used_[i].first;
-    std::copy_n(outputs->gradients[i].const_data_ptr<float>(), used_[i].size, own);
+    if (const auto& [left, right] = outputs->gradients[i]; right.defined()) {
+      kernels::multiply(matrix_in(left), matrix_in(right), own);
+    } else {
+      std::copy_n(left.const_data_ptr<float>(), used_[i].size, own);
+    }
     own[0] += 0.0F;
   }
   for (const WeightRange& range : unused_) range.of(gradient).fill_(-0.0);
@@ -188,8 +196,14 @@ Objective::Pieces CompiledStep::run_in_pieces(const Tensor& weights, const Tenso
   if (!outputs || outputs->score.labels == 0) return {};
   if (buffers.defined()) buffers.copy_(outputs->buffers);
   return [this, outputs = std::move(*outputs)](kernels::Consumer& consumer) {
-    for (std::size_t i = 0; i < used_.size(); ++i)
-      consumer.take(used_[i].first, outputs.gradients[i].const_data_ptr<float>(), used_[i].size);
+    for (std::size_t i = 0; i < used_.size(); ++i) {
+      kernels::OffsetConsumer of_tensor(consumer, used_[i].first);
+      if (const auto& [left, right] = outputs.gradients[i]; right.defined()) {
+        kernels::multiply(matrix_in(left), matrix_in(right), of_tensor);
+      } else {
+        of_tensor.take(0, left.const_data_ptr<float>(), used_[i].size);
+      }
+    }
     return outputs.score;
   };
 }

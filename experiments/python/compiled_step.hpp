@@ -41,6 +41,7 @@ struct TensorRows {
 
 /// The graph takes the weights, any buffers, the fixed tensors, the batch and the draws. It gives
 /// the gradient of each used tensor; the loss, the correct labels and the labels; and any buffers.
+/// A gradient with too few elements is the left factor of a product, and the right one follows.
 class CompiledStep {
  public:
   CompiledStep(std::string library, std::vector<Tensor> fixed, std::vector<WeightRange> used,
@@ -64,9 +65,15 @@ class CompiledStep {
  private:
   using Runner = torch::inductor::AOTIModelContainerRunnerCpu;
 
+  /// Contiguous, or else the product of two matrices.
+  struct Gradient {
+    Tensor left;
+    Tensor right{};
+  };
+
   struct Outputs {
-    /// One for each of `used_`, contiguous.
-    std::vector<Tensor> gradients;
+    /// One for each of `used_`.
+    std::vector<Gradient> gradients;
     Score score;
     Tensor buffers;
   };

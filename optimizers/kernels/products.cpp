@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <array>
 #include <memory>
-#include <vector>
 
 #include "optimizers/kernels/product_tiles.hpp"
 
@@ -103,9 +102,11 @@ void multiply(const Matrix& left, const Matrix& right, float* out, const float* 
 void multiply(const Matrix& left, const Matrix& right, Consumer& consumer, Vectors vectors) {
   if (left.columns == 0 || left.columns > block_depth) {
     // No element is complete before the last block of its sum.
-    std::vector<float> all(static_cast<std::size_t>(left.rows * right.columns));
-    multiply(left, right, all.data(), nullptr, vectors);
-    return consumer.take(0, all.data(), std::ssize(all));
+    const std::int64_t size = left.rows * right.columns;
+    // NOLINTNEXTLINE(*-avoid-c-arrays): a vector would first be filled.
+    const auto all = std::make_unique_for_overwrite<float[]>(static_cast<std::size_t>(size));
+    multiply(left, right, all.get(), nullptr, vectors);
+    return consumer.take(0, all.get(), size);
   }
   multiply_in_blocks({.left = left,
                       .right = right,

@@ -96,16 +96,39 @@ def test_it_trains_as_the_eager_task_does_and_repeats(monkeypatch, tmp_path):
             parasol.run(task=replace(tensors, train=wrong), out=f"wrong{label}.h5", **RUN)
 
 
+class Wide(nn.Module):
+    """Its matrices' gradients are larger than their factors. One factor is `queries` itself, which
+    the optimizer changes first."""
+
+    def __init__(self):
+        super().__init__()
+        self.queries = nn.Parameter(torch.randn(2, 40))
+        self.first = nn.Sequential(nn.BatchNorm1d(6), nn.Dropout(0.2), nn.Linear(6, 40))
+        self.of_queries, self.middle = nn.Linear(40, 30), nn.Linear(40, 30)
+        self.out = nn.Linear(30, 3)
+
+    def forward(self, x):
+        hidden = self.middle(self.first(x).tanh()).tanh()
+        return self.out(hidden * self.of_queries(self.queries).tanh().sum(0))
+
+
+def test_a_graph_gives_large_gradients_as_their_factors(monkeypatch):
+    monkeypatch.setattr(engine(), "own_products_are_faster", lambda: True)
+    model = nn.Sequential(nn.Linear(40, 30), nn.Tanh(), nn.Linear(30, 3))
+    x, y = torch.randn(4, 40, generator=torch.Generator().manual_seed(0)), torch.arange(4) % 3
+    layout = Layout({name: list(p.shape) for name, p in model.named_parameters()}, {})
+    task = parasol.Task(model, TensorDataset(x, y))
+    captured = capture(task, Findings(layout, [], 0), model, [x, y], 4, bf16=False)
+    left, right, *others, _figures = captured.graph(*captured.inputs)
+    expected = torch.autograd.grad(f.cross_entropy(model(x), y), model.parameters())
+    torch.testing.assert_close([left @ right, *others], list(expected))
+
+
 def test_a_gradient_that_goes_to_the_optimizer_uncopied_gives_the_same_bits():
     """It does if all tensors are used, unless the batch has no label or the gradient is clipped."""
     x, y = points(64).tensors
     labelled = TensorDataset(x, y.where(torch.arange(64) % 8 == 0, -100))
-    task = parasol.Task(
-        lambda: nn.Sequential(nn.BatchNorm1d(6), nn.Dropout(0.2), *small_net()),
-        labelled,
-        optimizer=adamw,
-        compile=True,
-    )
+    task = parasol.Task(Wide, labelled, optimizer=adamw, compile=True)
     uncopied = parasol.run(task=task, out="uncopied.h5", **RUN)
     assert 0 < np.isnan(uncopied.column("steps/accuracy")).mean() < 0.9
     assert_same_bits(uncopied, parasol.run(task=task, clip_value=1e30, out="copied.h5", **RUN))

@@ -7,6 +7,7 @@
 
 #include "experiments/models/kernels/clipped_loss.hpp"
 #include "optimizers/kernels/loops.hpp"
+#include "optimizers/kernels/offset_consumer.hpp"
 #include "optimizers/kernels/sparse_products.hpp"
 
 namespace parasol {
@@ -62,24 +63,6 @@ std::vector<float> row_sums(const Matrix& matrix) {
   }
   return sums;
 }
-
-/// Passes one matrix's pieces on to a consumer of all the weights.
-class LayerConsumer final : public kernels::Consumer {
- public:
-  LayerConsumer(Consumer& whole, std::int64_t start) : whole_(whole), start_(start) {
-    std::ranges::transform(whole.companions, companions, [&](const float* array) {
-      return array == nullptr ? nullptr : array + start;
-    });
-  }
-
-  void take(std::int64_t offset, const float* values, std::int64_t count) override {
-    whole_.take(start_ + offset, values, count);
-  }
-
- private:
-  Consumer& whole_;
-  std::int64_t start_;
-};
 
 }  // namespace
 
@@ -166,7 +149,7 @@ void HostMlp::backward(const Tensor& gradient) const {
 void HostMlp::backward(kernels::Consumer& consumer) const {
   for_each_gradient([&](const Mlp::Layer& layer, const Matrix& gradients, const Matrix& inputs,
                         const std::vector<float>& of_bias) {
-    LayerConsumer of_matrix(consumer, layer.offset);
+    kernels::OffsetConsumer of_matrix(consumer, layer.offset);
     kernels::multiply_sparse(gradients, inputs, of_matrix);
     consumer.take(layer.bias_offset(), of_bias.data(), layer.outputs);
   });

@@ -11,6 +11,7 @@ from torch.overrides import TorchFunctionMode
 
 from parasol.host import scoring
 from parasol.host.compiling.draws import Draw, take_out_draws
+from parasol.host.compiling.factors import give_factors
 from parasol.host.compiling.form import Form, taken_apart
 from parasol.host.compiling.kernels import use_own_kernels
 from parasol.host.compiling.refusal import cannot_compile, explained
@@ -136,6 +137,7 @@ def _traced(step: _Step, inputs: list[Tensor]) -> Captured:
         if node.target in (torch.ops.aten.view.default, torch.ops.aten._unsafe_view.default):
             node.target = torch.ops.aten.reshape.default
     use_own_kernels(graph, with_products=engine().own_products_are_faster())
+    give_factors(graph, len(step.weights) - len(step.unused))
     return Captured(graph, inputs + [draw.blank() for draw in draws], step.unused, draws)
 
 

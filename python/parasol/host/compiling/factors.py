@@ -1,0 +1,35 @@
+"""Has a graph give a matrix's gradient as the two factors of its product, where they are smaller.
+
+The engine multiplies them piece by piece for the optimizer, so the gradient is never written out.
+"""
+
+import torch
+from torch import fx
+
+aten = torch.ops.aten
+ALIASES = aten.detach.default, aten.alias.default
+
+
+def _factors(gradient: fx.Node) -> list[fx.Node] | None:
+    node, transposed = gradient, False
+    while len(node.users) == 1 and node.target in (aten.t.default, *ALIASES):
+        transposed ^= node.target == aten.t.default
+        node = node.all_input_nodes[0]
+    if transposed or len(node.users) != 1 or node.target != torch.ops.parasol.product.default:
+        return None
+    left, right, bias = node.args
+    assert isinstance(left, fx.Node) and isinstance(right, fx.Node)
+    smaller = left.meta["val"].numel() + right.meta["val"].numel() < node.meta["val"].numel()
+    return [left, right] if smaller and bias is None else None
+
+
+def give_factors(module: fx.GraphModule, gradients: int) -> None:
+    """That many of its outputs, the first, are gradients."""
+    output = module.graph.output_node()
+    given = output.args[0]
+    assert isinstance(given, list | tuple)
+    factored = [part for node in given[:gradients] for part in _factors(node) or [node]]
+    output.update_arg(0, [*factored, *given[gradients:]])
+    # Its own would expect as many outputs as were traced.
+    module.graph.set_codegen(fx.CodeGen())
+    module.recompile()
