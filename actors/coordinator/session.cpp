@@ -239,7 +239,8 @@ class Session {
     const bool keep = status() == Status::finished && launch_.keep_checkpoint;
     // Saved before the rule flushes, so that a larger budget carries on as if nothing had stopped.
     const bool cut_short = status() == Status::interrupted || control_.stop_reason().resumable;
-    if (keep || cut_short) write_checkpoint();
+    const bool paused = control_.stop_reason().reason == paused_by_tuning;
+    if (paused ? launch_.pause_needs_checkpoint() : keep || cut_short) write_checkpoint();
     if (status() == Status::finished && !launch_.replay) {
       context().await_regions();
       server_->finish(context());

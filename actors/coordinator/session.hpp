@@ -63,6 +63,8 @@ struct Launch {
   Membership* membership = nullptr;
   /// If set, it is asked after each evaluation.
   PausesAfter pauses_after;
+  /// Asked when it has paused so.
+  std::function<bool()> pause_needs_checkpoint = [] { return true; };
 };
 
 /// Runs the actors until the training ends, and leaves its run file. Whatever goes wrong once that

@@ -6,6 +6,7 @@
 
 #include <fmt/ranges.h>
 
+#include "actors/protocol/evaluation_periods.hpp"
 #include "optimizers/devices/transfer.hpp"
 
 namespace parasol {
@@ -133,10 +134,9 @@ bool Server::evaluation_due() const {
   }
   const std::int64_t samples = training_.eval_samples;
   const double seconds = training_.eval_seconds;
-  // The allowance keeps 0.3 s from counting as short of three times 0.1 s.
-  const auto periods = [&](double time) { return std::floor(time / seconds + 1e-9); };
   return (samples > 0 && now.samples / samples > last.samples / samples) ||
-         (seconds > 0 && periods(now.time) > periods(last.time));
+         (seconds > 0 &&
+          evaluation_periods(now.time, seconds) > evaluation_periods(last.time, seconds));
 }
 
 bool Server::snapshot_due() const {

@@ -13,8 +13,8 @@ struct Job {
   RunStanding standing;
 };
 
-/// A run pauses, with a checkpoint, at the first evaluation that is past a time or samples here, or
-/// whose metric is good enough.
+/// A run pauses at the first evaluation that is past a time or samples here, or whose metric is
+/// good enough. In that case alone a run with `is_good_enough` is likely to go on later.
 struct Pause {
   double time = never;
   double samples = never;

@@ -4,6 +4,7 @@
 #include <bit>
 #include <cmath>
 
+#include "actors/protocol/evaluation_periods.hpp"
 #include "experiments/config/declarations.hpp"
 
 namespace parasol {
@@ -33,8 +34,8 @@ double evaluation_period(const PlannedRun& run) {
 double next_evaluation(const PlannedRun& run, double time) {
   const double period = evaluation_period(run);
   if (period == 0) return time;
+  const double due = (evaluation_periods(time, period) + 1) * period;
   // The server allows for rounding, and the simulator counts nanoseconds.
-  const double due = (std::floor(time / period + 1e-9) + 1) * period;
   return std::max(time, std::min(due, run.settings.real("max-time")) - 1e-8 * (period + 1));
 }
 

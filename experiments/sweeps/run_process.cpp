@@ -10,6 +10,7 @@
 #include <csignal>
 #include <cstring>
 #include <exception>
+#include <memory>
 #include <system_error>
 #include <utility>
 
@@ -50,6 +51,9 @@ namespace {
 
 namespace fs = std::filesystem;
 
+/// A beaten trial goes on only if the best one diverges. A shorter one then starts again.
+constexpr double seconds_worth_saving = 2;
+
 std::variant<PreparedRun, AlreadyEnded> prepare_or_resume(RawConfig given,
                                                           const std::string& identity,
                                                           const fs::path& file,
@@ -69,15 +73,19 @@ std::variant<PreparedRun, AlreadyEnded> prepare_or_resume(RawConfig given,
   return prepare_resume(file, given, inputs);
 }
 
-PausesAfter pausing_at(const Pause& pause, const Training& training,
-                       const RunProcess::Board& board) {
+void set_pause(Launch& launch, const Pause& pause, const Training& training,
+               const RunProcess::Board& board) {
   const auto& metrics = training.objective->info().metrics;
   const auto place = static_cast<std::size_t>(
       std::ranges::find(metrics, pause.metric, &Metric::name) - metrics.begin());
-  return [&, place](const Snapshot& snapshot, const std::vector<double>& values) {
+  const auto worth_saving = std::make_shared<bool>(!pause.is_good_enough);
+  launch.pause_needs_checkpoint = [worth_saving] { return *worth_saving; };
+  launch.pauses_after = [&, place, worth_saving](const Snapshot& snapshot,
+                                                 const std::vector<double>& values) {
+    const bool met = pause.is_good_enough && pause.is_good_enough(values.at(place));
+    if (met || snapshot.wall_time > seconds_worth_saving) *worth_saving = true;
     const Pause now{.time = board.pause_time, .samples = pause.samples};
-    return now.is_past(snapshot.time, static_cast<double>(snapshot.samples)) ||
-           (pause.is_good_enough && pause.is_good_enough(values.at(place)));
+    return met || now.is_past(snapshot.time, static_cast<double>(snapshot.samples));
   };
 }
 
@@ -89,7 +97,7 @@ StopReason carry_out(const PlannedRun& planned, const fs::path& file, const Inpu
   auto prepared = prepare_or_resume(std::move(given), planned.identity, file, inputs);
   auto* run = std::get_if<PreparedRun>(&prepared);
   if (run == nullptr) return std::get<AlreadyEnded>(prepared).stop;
-  run->launch.pauses_after = pausing_at(pause, run->experiment.training, board);
+  set_pause(run->launch, pause, run->experiment.training, board);
   const Observer observer{
       .pending_signal = [&] { return std::max(board.stop_signal.load(), pending_signal()); },
       .on_progress =
