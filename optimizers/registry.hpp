@@ -125,6 +125,12 @@ const std::map<std::string, std::string, std::less<>>& rule_aliases();
 /// The rule's own name for an alias; any other name as it is.
 std::string unaliased(const std::string& name);
 
+/// An inherited hook's address has the type of the class that declares it.
+template <class R>
+concept TakesPullsByDefault = std::is_same_v<decltype(&R::window), decltype(&Rule::window)> &&
+                              std::is_same_v<decltype(&R::on_pull), decltype(&Rule::on_pull)> &&
+                              std::is_same_v<decltype(&R::reply), decltype(&Rule::reply)>;
+
 /// `info`, able to make an `R`, which is a Rule or a Peer. One that has settings takes them in its
 /// constructor.
 template <class R>
@@ -141,7 +147,11 @@ RuleInfo rule_info_of(RuleInfo info) {
     info.make = [](const Settings&) { return make_gradient_taker(); };
     info.takes_window = info.peer_takes_window;
   } else {
-    info.make = make;
+    info.make = [make](const Settings& settings) {
+      std::unique_ptr<Rule> rule = make(settings);
+      rule->pull_replaces_replica = TakesPullsByDefault<R>;
+      return rule;
+    };
   }
   return info;
 }

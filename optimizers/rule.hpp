@@ -271,6 +271,10 @@ class Rule {
   /// How many commits take_held() gives it in a whole round or buffer; 0 if it holds none. Under an
   /// `aggregator`, each of them has the aggregate for its tensor.
   virtual std::int64_t round_size(int /*workers*/) const { return 0; }
+
+  /// Whether every window begins with a copy of the centre, so that a worker needs no replica in
+  /// between. Registering a rule finds that out from the hooks that it overrides.
+  bool pull_replaces_replica = false;
 };
 
 /// A synchronous rule: holds commits, and their workers' pulls, until every live worker has sent.

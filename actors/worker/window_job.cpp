@@ -81,7 +81,8 @@ void WindowJob::take_in_answer() {
     kernels::copy(state_.weights, state_.pulled);
     training_.rule->on_pull(*this);
   } else if (!state_.weights.defined()) {
-    state_.weights = state_.pulled.clone();
+    state_.weights = kernels::blank_like(state_.pulled);
+    kernels::copy(state_.weights, state_.pulled.contiguous());
     if (state_.step == 0) training_.objective->displace_start(state_.weights, worker_);
   } else if (answer.reply.tensor.defined()) {
     training_.rule->on_reply(*this, answer.reply);
@@ -116,6 +117,9 @@ void WindowJob::take_step() {
   if (state_.window_done && !state_.diverged() && !state_.awaits_answer &&
       training_.rule_info.exchange == Exchange::commit_then_pull) {
     make_payload();
+    // The next worker on this thread then takes over memory that is in cache.
+    if (training_.rule->pull_replaces_replica && state_.payload.last && state_.payload.delay == 0)
+      state_.weights = Tensor();
   }
 }
 

@@ -13,8 +13,10 @@
 namespace parasol {
 namespace {
 
-/// A replica, the centre that it pulled, and a commit, which lasts for part of the time.
-constexpr double copies_per_worker = 2.5;
+/// A replica and the centre that it pulled.
+constexpr double copies_per_worker = 2;
+/// It lasts for part of the time, and may take the replica's place.
+constexpr double copies_in_commit = 0.5;
 /// The centre, its successor, a velocity, and what a rule makes on the way.
 constexpr double copies_on_server = 4;
 /// Each pins a version of the centre, or of an ensemble's members.
@@ -77,8 +79,10 @@ std::vector<MemoryPart> plan_training_memory(const Experiment& experiment, int w
                       (training.eval_target ? training.eval_schedule->most_snapshots() : 0));
   // Under a schedule, each peer and each of its messages counts the samples of all.
   const double counts = training.peer && !training.equal_pace ? 16.0 * training.workers() : 0;
+  const double copies =
+      copies_per_worker + residuals + (training.rule->pull_replaces_replica ? 0 : copies_in_commit);
   return {{.name = "replicas",
-           .bytes = workers * ((copies_per_worker + residuals) * model + bytes_per_worker + counts),
+           .bytes = workers * (copies * model + bytes_per_worker + counts),
            .remedy = "fewer --workers, more --nodes or a smaller --model"},
           {.name = "optimizer state",
            .bytes = moments * model,

@@ -252,6 +252,24 @@ TEST_CASE("A spec's pauses and absences stand in its config as flags would give 
   }
 }
 
+TEST_CASE("A worker keeps its replica between windows only if the rule may read it") {
+  struct Merges : Halved {
+   private:
+    void on_pull(WorkerHost& /*worker*/) const override {}
+  };
+  struct InheritsMerging : Merges {};
+  struct ChoosesWindows : Halved {
+    std::int64_t window(WorkerHost& worker) const override { return worker.replica().numel(); }
+  };
+  const auto is_replaced = []<class R>() {
+    return rule_info_of<R>({.name = "own"}).make({})->pull_replaces_replica;
+  };
+  CHECK(is_replaced.operator()<Halved>());
+  CHECK_FALSE(is_replaced.operator()<Merges>());
+  CHECK_FALSE(is_replaced.operator()<InheritsMerging>());
+  CHECK_FALSE(is_replaced.operator()<ChoosesWindows>());
+}
+
 TEST_CASE("What a step or the server throws comes back with its type") {
   struct Own : std::exception {};
   struct Throws : Rule {
