@@ -1,6 +1,7 @@
 #include "experiments/sweeps/selection.hpp"
 
 #include <algorithm>
+#include <cmath>
 
 #include <fmt/format.h>
 
@@ -31,16 +32,26 @@ void warn_of_edges(const TuningGroup& group, Selection& selection) {
   }
 }
 
+/// Whether it met the target, and ended nearer to its start than to that.
+bool fell_back(const Tuning& tuning, const TrialCurve& curve) {
+  if (tuning.criterion != Criterion::time_to_target || !curve.time_to_target) return false;
+  const double first = curve.values.front();
+  const double last = curve.values.back();
+  return !meets_target(tuning, last) && std::abs(last - first) < std::abs(last - *tuning.target);
+}
+
 }  // namespace
 
 Selection select_winner(const Tuning& tuning, const TuningGroup& group, SweepFolder& folder,
                         const std::set<const Candidate*>& pruned) {
   Selection selection;
   Rank best;
+  bool best_fell_back = false;
   for (const Candidate& candidate : group.candidates) {
     if (pruned.contains(&candidate)) continue;
     Rank mean;
     bool diverged = false;
+    bool any_fell_back = false;
     for (const PlannedRun& trial : candidate.trials) {
       const RunSlot slot = folder.slot_of(trial.identity, trial.label, /*trial=*/true);
       const RunState state = folder.inspect(slot).state;
@@ -49,10 +60,12 @@ Selection select_winner(const Tuning& tuning, const TuningGroup& group, SweepFol
       if (diverged) continue;
       const TrialCurve curve = read_curve(tuning, folder.path_of(slot));
       mean.add(tuning, curve, curve.values.size());
+      any_fell_back = any_fell_back || fell_back(tuning, curve);
     }
     if (diverged || (selection.winner != nullptr && mean >= best)) continue;
     selection.winner = &candidate;
     best = mean;
+    best_fell_back = any_fell_back;
   }
 
   if (selection.winner == nullptr) {
@@ -69,6 +82,12 @@ Selection select_winner(const Tuning& tuning, const TuningGroup& group, SweepFol
     selection.warnings.push_back(
         fmt::format("{}: no candidate reached the target in every trial, so the fewest misses and "
                     "then the final value decided",
+                    group.label));
+  }
+  if (best_fell_back) {
+    selection.warnings.push_back(
+        fmt::format("{}: the best candidate met the target first, and then lost most of what it "
+                    "had gained: see its curve, or tune by the final value",
                     group.label));
   }
   warn_of_edges(group, selection);

@@ -32,9 +32,11 @@ std::size_t edit_distance(std::string_view from, std::string_view to) {
 
 std::string nearest_spelling(std::string_view word, const std::vector<std::string>& candidates) {
   const std::string wanted = lowercase(word.substr(0, 100));
-  // A name with a part left out (`gamma` for `rule.gamma`) is nearer than one with a wrong letter.
+  // A name with a part left out (`gamma` for `rule.gamma`), or one too many, is nearer than one
+  // with a wrong letter.
   const auto distance = [&](const std::string& candidate) -> std::size_t {
     if (candidate.ends_with('.' + wanted)) return 1;
+    if (wanted.ends_with('.' + candidate)) return 1;
     const std::size_t edits = 2 * edit_distance(wanted, candidate);
     const bool is_part = wanted.size() > 3 && candidate.find(wanted) != std::string::npos;
     return is_part ? std::min<std::size_t>(edits, 3) : edits;

@@ -95,6 +95,22 @@ def time_resolution(run: Run, target: float, metric: str, higher_is_better: bool
     return float(seconds) if updates > 1 else 0.0
 
 
+def may_hide_a_touch(run: Run, target: float, metric: str, higher_is_better: bool | None) -> bool:
+    """Whether a noisy curve came so near the target, beside a long gap in its evaluations, that it
+    may have met it there. Its largest fall before it met the target stands for the noise."""
+    if run.status != "finished":
+        return False
+    row = _first_to_meet(run, target, metric, higher_is_better)
+    rows = slice(None if row is None else row + 1)
+    sign = 1 if direction(run, metric, higher_is_better) else -1
+    values, times = sign * values_of(run, metric)[rows], run.column("time")[rows]
+    noise = np.max(-np.diff(values), initial=0)
+    is_near = np.maximum(values[:-1], values[1:]) + 2 * noise >= sign * target
+    is_long = np.diff(times) > MOST_TIME_ERROR * times[-1]
+    has_updates = np.diff(run.column("version")[rows]) > 1
+    return bool(noise > 0 and np.any(is_near & is_long & has_updates))
+
+
 def is_unresolved(times: Sequence[float], resolutions: Sequence[float]) -> bool:
     """Of a mean over seeds."""
     return sum(resolutions) > MOST_TIME_ERROR * sum(times)

@@ -235,6 +235,18 @@ def summarise(
             f"in {some_rows(unresolved, runs.groups, names)}, the evaluations lie too far apart to "
             "resolve the time to target: lower eval-every or eval-seconds"
         )
+    if noisy := [
+        row.group
+        for row in rows
+        if goal is not None
+        and not row.unresolved
+        and any(measures.may_hide_a_touch(run, goal, metric, higher) for run in row.group.runs)
+    ]:
+        notes.append(
+            f"in {some_rows(noisy, runs.groups, names)}, a noisy curve may have touched the target "
+            "between two evaluations, which would change its time and rank: lower eval-every or "
+            "eval-seconds"
+        )
     return Summary(names, metric, goal, rows, pickers, [*notes, *runs.notes], directions)
 
 

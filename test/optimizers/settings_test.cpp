@@ -41,6 +41,8 @@ TEST_CASE("The nearest spelling forgives slips and missing parts") {
   CHECK(nearest_spelling("wrokers", names) == "workers");
   CHECK(nearest_spelling("WINDOW", names) == "window");
   CHECK(nearest_spelling("gamma", names) == "rule.gamma");
+  CHECK(nearest_spelling("rule.lr", names) == "lr");
+  CHECK(nearest_spelling("optimizer.window", names) == "window");
   CHECK(nearest_spelling("batch_size", names) == "batch-size");
 }
 

@@ -123,6 +123,25 @@ def test_a_time_that_evaluations_do_not_resolve_is_a_range(write_run):
     assert (frame.time_resolution.tolist(), frame.unresolved.tolist()) == ([1, 3], [False, True])
 
 
+@pytest.mark.parametrize(
+    ("curve", "time", "noted"),
+    [
+        ([0, 0.79, 0.78, 0.81], [0, 8, 9, 10.0], True),
+        # A miss.
+        ([0, 0.79, 0.78, 0.785], [0, 8, 9, 10.0], True),
+        # Smooth; far from the target in its long gap; and often evaluated.
+        ([0, 0.78, 0.79, 0.81], [0, 8, 9, 10.0], False),
+        ([0, 0.51, 0.5, 0.81], [0, 8, 9, 10.0], False),
+        ([0, 0.5, 0.7, 0.79, 0.78, 0.81], [0, 2, 4, 6, 8, 10.0], False),
+    ],
+)
+def test_a_noisy_curve_that_may_have_touched_the_target_unseen_gets_a_note(
+    write_run, curve, time, noted
+):
+    path = write_run(curve, evals={"time": time, "version": [50 * n for n in range(len(time))]})
+    assert ("may have touched the target" in parasol.table(path, target=0.8)) == noted
+
+
 def test_every_warning_reaches_the_table_once(write_run):
     columns = "".join(f"the column 'x{n}' gives the label away\n" for n in range(7))
     runs = parasol.load(

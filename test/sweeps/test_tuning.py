@@ -80,6 +80,16 @@ def test_a_run_that_met_the_target_first_and_then_diverged_is_not_picked(tmp_pat
     assert listed(tmp_path, "lr") == [(0.1,), (0.1,)]
 
 
+@pytest.mark.parametrize(("steps", "warned"), [(2, False), (4, True)])
+def test_a_winner_that_loses_what_it_gained_is_warned_of(tmp_path, steps, warned):
+    text = DESCENT.format(rates=[0.01, 0.3]).replace("steps = 10", f"steps = {steps}")
+    # Two steps each divide the gap by 100, and the next two each multiply it by 8.6².
+    flags = "--schedule step --schedule.every 2 --schedule.factor 10.666"
+    done = sweep(tmp_path, flags, text=text + 'criterion = "time-to-target"\ntarget = 1e-3')
+    assert "lr=0.3" in done.stdout
+    assert ("lost most of what it had gained" in done.stdout) == warned
+
+
 def test_nothing_is_rerun_if_every_candidate_diverges(tmp_path):
     done = sweep(tmp_path, text=DESCENT.format(rates=[1e200, 1e201]), code=3)
     assert "every candidate diverged" in done.stdout
