@@ -18,7 +18,8 @@ def _factors(gradient: fx.Node) -> list[fx.Node] | None:
     if transposed or len(node.users) != 1 or node.target != torch.ops.parasol.product.default:
         return None
     left, right, bias = node.args
-    assert isinstance(left, fx.Node) and isinstance(right, fx.Node)
+    assert isinstance(left, fx.Node)
+    assert isinstance(right, fx.Node)
     smaller = left.meta["val"].numel() + right.meta["val"].numel() < node.meta["val"].numel()
     return [left, right] if smaller and bias is None else None
 
