@@ -102,10 +102,10 @@ class Wide(nn.Module):
 
     def __init__(self):
         super().__init__()
-        self.queries = nn.Parameter(torch.randn(2, 40))
-        self.first = nn.Sequential(nn.BatchNorm1d(6), nn.Dropout(0.2), nn.Linear(6, 40))
-        self.of_queries, self.middle = nn.Linear(40, 30), nn.Linear(40, 30)
-        self.out = nn.Linear(30, 3)
+        self.queries = nn.Parameter(torch.randn(2, 80))
+        self.first = nn.Sequential(nn.BatchNorm1d(6), nn.Dropout(0.2), nn.Linear(6, 80))
+        self.of_queries, self.middle = nn.Linear(80, 70), nn.Linear(80, 70)
+        self.out = nn.Linear(70, 3)
 
     def forward(self, x):
         hidden = self.middle(self.first(x).tanh()).tanh()

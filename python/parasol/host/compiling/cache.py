@@ -26,7 +26,7 @@ OPTIONS = {
     # Trying the compiler on each kind of vector takes longer than compiling.
     "cpp.vec_isa_ok": True,
     "aot_inductor.precompile_headers": False,
-    "aot_inductor.compile_wrapper_opt_level": "O0",
+    "aot_inductor.compile_wrapper_opt_level": "O1",
 }
 
 

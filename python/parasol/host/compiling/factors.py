@@ -1,4 +1,4 @@
-"""Has a graph give a matrix's gradient as the two factors of its product, where they are smaller.
+"""Has a graph give a matrix's gradient as the two factors of its product, where they are small.
 
 The engine multiplies them piece by piece for the optimizer, so the gradient is never written out.
 """
@@ -8,6 +8,8 @@ from torch import fx
 
 aten = torch.ops.aten
 ALIASES = aten.detach.default, aten.alias.default
+#: Of the product's size. A factor may be an input, which the graph must then copy.
+MOST_SHARE = 0.25
 
 
 def _factors(gradient: fx.Node) -> list[fx.Node] | None:
@@ -20,8 +22,8 @@ def _factors(gradient: fx.Node) -> list[fx.Node] | None:
     left, right, bias = node.args
     assert isinstance(left, fx.Node)
     assert isinstance(right, fx.Node)
-    smaller = left.meta["val"].numel() + right.meta["val"].numel() < node.meta["val"].numel()
-    return [left, right] if smaller and bias is None else None
+    share = (left.meta["val"].numel() + right.meta["val"].numel()) / node.meta["val"].numel()
+    return [left, right] if share < MOST_SHARE and bias is None else None
 
 
 def give_factors(module: fx.GraphModule, gradients: int) -> None:
