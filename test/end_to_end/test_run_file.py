@@ -95,7 +95,7 @@ def test_progress_is_a_bar_on_a_terminal_and_plain_lines_elsewhere(start, tmp_pa
 
     reader, writer = pty.openpty()
     start(*flags, stderr=writer).wait()
-    shown = os.read(reader, 100_000).decode()
+    shown = os.read(reader, 100_000).decode(errors="replace")
     os.close(reader)
     os.close(writer)
     assert "\r[" in shown

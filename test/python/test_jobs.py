@@ -90,7 +90,8 @@ def test_a_terminal_gets_a_bar_and_the_end_of_python_stops_a_job(tmp_path):
     subprocess.run(
         [sys.executable, "-c", script], cwd=tmp_path, env=variables, stderr=theirs, check=True
     )
-    shown = os.read(ours, 1 << 16).decode()
+    # A terminal gives 4,095 bytes at a time, which may end inside a character of the bar.
+    shown = os.read(ours, 1 << 16).decode(errors="replace")
     assert re.search(r"\r\|.*\| +\d+% .* left", shown)
     assert "progress\t" not in shown
     assert parasol.Run(tmp_path / "b.h5").status == "interrupted"
