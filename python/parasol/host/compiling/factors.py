@@ -3,6 +3,8 @@
 The engine multiplies them piece by piece for the optimizer, so the gradient is never written out.
 """
 
+from typing import cast
+
 import torch
 from torch import fx
 
@@ -29,10 +31,9 @@ def _factors(gradient: fx.Node) -> list[fx.Node] | None:
 def give_factors(module: fx.GraphModule, gradients: int) -> None:
     """That many of its outputs, the first, are gradients."""
     output = module.graph.output_node()
-    given = output.args[0]
-    assert isinstance(given, list | tuple)
+    given = cast("list[fx.Node]", output.args[0])
     factored = [part for node in given[:gradients] for part in _factors(node) or [node]]
     output.update_arg(0, [*factored, *given[gradients:]])
     # Its own would expect as many outputs as were traced.
-    module.graph.set_codegen(fx.CodeGen())
+    module.graph.set_codegen(fx.graph.CodeGen())  # type: ignore[no-untyped-call]
     module.recompile()
