@@ -8,8 +8,9 @@ from typing import cast
 import torch
 from torch import fx
 
+from parasol.host.compiling.nodes import ALIASES
+
 aten = torch.ops.aten
-ALIASES = aten.detach.default, aten.alias.default
 #: Of the product's size. A factor may be an input, which the graph must then copy.
 MOST_SHARE = 0.25
 

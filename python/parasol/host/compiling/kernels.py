@@ -5,7 +5,7 @@ import operator
 import torch
 from torch import fx
 
-from parasol.host.compiling.nodes import arguments_of
+from parasol.host.compiling.nodes import ALIASES, arguments_of
 
 aten = torch.ops.aten
 POOLING = aten.max_pool2d_with_indices.default
@@ -27,8 +27,7 @@ def _is_plain_pooling(node: fx.Node) -> bool:
 
 def _users(node: fx.Node) -> list[fx.Node]:
     """Also through the aliases under which autograd saves it."""
-    aliases = aten.detach.default, aten.alias.default
-    return [u for user in node.users for u in (_users(user) if user.target in aliases else [user])]
+    return [u for user in node.users for u in (_users(user) if user.target in ALIASES else [user])]
 
 
 def _pool_before_relu(pooling: fx.Node) -> None:

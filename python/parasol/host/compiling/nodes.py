@@ -2,7 +2,11 @@
 
 from typing import Any
 
+import torch
 from torch import fx
+
+#: Autograd saves a tensor under these.
+ALIASES = torch.ops.aten.detach.default, torch.ops.aten.alias.default
 
 
 def arguments_of(node: fx.Node) -> dict[str, Any]:
